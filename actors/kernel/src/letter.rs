@@ -1,0 +1,104 @@
+//! Everything that is addressed to a script actor.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ActorId, Name, Payload, Tick, Ticket};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Letter {
+    /// Letters of one round are delivered in the order of this id.
+    pub from: ActorId,
+    pub to: ActorId,
+    pub purpose: Purpose,
+    pub name: Name,
+    pub payload: Payload,
+    pub sent: Tick,
+    #[serde(skip)]
+    pub stamp: Stamp,
+}
+
+/// Nanoseconds of real time since the engine started, or zero if unknown. Only metrics read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// `alias` is the name by which the sender addressed it, kept for `on_undelivered`.
+    Message { alias: Option<Arc<Name>> },
+    /// A message whose sender, outside the world, waits to hear that it is in the mailbox.
+    Request { ticket: Ticket },
+    /// It may not begin at `deadline` or later. With `holds`, the caller takes no mail until it is answered.
+    Call { ticket: Ticket, deadline: Tick, holds: bool },
+    /// With a ticket it was triggered, and the sender waits to hear whether a listener ran.
+    Event { ticket: Option<Ticket> },
+    /// `down` or `undelivered`. It passes a full mailbox, and is dropped where there is no handler.
+    Notice,
+    Stop,
+    /// For one waiting task. It never enters a mailbox.
+    Answer { ticket: Ticket, answer: Answer },
+    /// Takes a call that has not begun out of the mailbox.
+    Withdraw { ticket: Ticket, reason: Failure },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    /// The payload holds the results.
+    Done,
+    /// The payload holds a detail, if there is one.
+    Failed(Failure),
+    /// The handler has begun and will answer later.
+    Begun,
+    /// A triggered event went to this many actors.
+    Audience(u32),
+    /// One of those actors is through with it.
+    Heard { ran: bool },
+}
+
+/// Why a message, a call or a walk came to nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failure {
+    NoActor,
+    NoHandler,
+    MailboxFull,
+    Quarantined,
+    Failed,
+    Timeout,
+    Deadlock,
+    Unreachable,
+    Interrupted,
+}
+
+impl Failure {
+    /// The word that scripts, HTTP clients and metrics see.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::NoActor => "no_actor",
+            Self::NoHandler => "no_handler",
+            Self::MailboxFull => "mailbox_full",
+            Self::Quarantined => "quarantined",
+            Self::Failed => "failed",
+            Self::Timeout => "timeout",
+            Self::Deadlock => "deadlock",
+            Self::Unreachable => "unreachable",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl Letter {
+    /// What a letter counts for in limits beside its name and payload. Fixed, so that limits trip alike everywhere.
+    pub const OVERHEAD_BYTES: usize = 128;
+
+    /// A letter with no name or payload.
+    #[inline]
+    pub fn new(from: ActorId, to: ActorId, purpose: Purpose, sent: Tick) -> Self {
+        Self { from, to, purpose, name: Name::default(), payload: Payload::default(), sent, stamp: Stamp::default() }
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        Self::OVERHEAD_BYTES + self.name.as_bytes().len() + self.payload.as_bytes().len()
+    }
+}

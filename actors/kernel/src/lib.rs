@@ -1,0 +1,22 @@
+//! Ids, values, mailboxes and their order. This crate knows no clock, I/O or Lua.
+
+mod id;
+mod letter;
+mod mailbox;
+mod name;
+mod order;
+mod payload;
+mod random;
+mod rules;
+mod small_bytes;
+mod value;
+
+pub use id::{ActorId, IdMap, KindId, Tick, Ticket};
+pub use letter::{Answer, Failure, Letter, Purpose, Stamp};
+pub use mailbox::Mailbox;
+pub use name::{Name, NameMap, Target, check_actor_name, check_message_name};
+pub use order::{merge_by_actor, stage_of};
+pub use payload::{DEPTH_MAX, Payload, Reader, Token, Writer};
+pub use random::Random;
+pub use rules::{Limits, Rules};
+pub use value::{Flavour, Table, Value, key_path};

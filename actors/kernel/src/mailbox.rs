@@ -1,0 +1,106 @@
+//! One actor's unread mail.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Letter, Limits, Purpose};
+
+/// Mail that one actor has yet to read, oldest first.
+///
+/// Only delivery between rounds adds to it, so its order never depends on threads.
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "Vec<Letter>")]
+pub struct Mailbox {
+    letters: VecDeque<Letter>,
+    bytes: usize,
+    notice_bytes: usize,
+    has_stop: bool,
+}
+
+impl Mailbox {
+    /// An emptied mailbox gives back its room if it has more than this many places.
+    const IDLE_CAPACITY: usize = 8;
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.letters.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.letters.is_empty()
+    }
+
+    /// The size of the unread notices. No limit stops those, so the actor's own memory has to answer for them.
+    #[inline]
+    pub fn notice_bytes(&self) -> usize {
+        self.notice_bytes
+    }
+
+    /// Whether `letter` fits. Notices and stops always do.
+    #[inline]
+    pub fn admits(&self, letter: &Letter, limits: &Limits) -> bool {
+        self.len() < limits.mailbox_messages && self.bytes + letter.size() <= limits.mailbox_bytes
+            || matches!(letter.purpose, Purpose::Notice | Purpose::Stop)
+    }
+
+    /// Appends a letter that it [admits](Self::admits). A second stop is dropped, as it would never be read.
+    #[inline]
+    pub fn push(&mut self, letter: Letter) {
+        match letter.purpose {
+            Purpose::Stop if std::mem::replace(&mut self.has_stop, true) => return,
+            Purpose::Notice => self.notice_bytes += letter.size(),
+            _ => {}
+        }
+        self.bytes += letter.size();
+        if self.letters.capacity() == 0 {
+            self.letters.reserve_exact(1);
+        }
+        self.letters.push_back(letter);
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<Letter> {
+        let letter = self.letters.pop_front()?;
+        self.bytes -= letter.size();
+        match letter.purpose {
+            Purpose::Stop => self.has_stop = false,
+            Purpose::Notice => self.notice_bytes -= letter.size(),
+            _ => {}
+        }
+        if self.letters.is_empty() && self.letters.capacity() > Self::IDLE_CAPACITY {
+            self.letters = VecDeque::new();
+        }
+        Some(letter)
+    }
+
+    pub fn has_stop(&self) -> bool {
+        self.has_stop
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Letter> {
+        self.letters.iter()
+    }
+
+    /// Takes out the letters that `unwanted` picks, and keeps the rest in order.
+    pub fn remove(&mut self, mut unwanted: impl FnMut(&Letter) -> bool) -> Vec<Letter> {
+        let (removed, kept): (Vec<_>, Vec<_>) = self.letters.drain(..).partition(|letter| unwanted(letter));
+        *self = kept.into();
+        removed
+    }
+}
+
+impl From<Vec<Letter>> for Mailbox {
+    fn from(letters: Vec<Letter>) -> Self {
+        let mut mailbox = Self::default();
+        letters.into_iter().for_each(|letter| mailbox.push(letter));
+        mailbox
+    }
+}
+
+impl Serialize for Mailbox {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.letters.serialize(serializer)
+    }
+}

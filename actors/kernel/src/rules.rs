@@ -1,0 +1,76 @@
+//! The settings that decide what a world does. The same rules, scripts and inputs give the same world.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tick;
+
+/// `[world]` and `[limits]` of config/default.toml, which describes each.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub name: String,
+    pub tick_rate: f64,
+    pub seed: u64,
+    pub rounds_per_tick: u32,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub messages_per_tick: u32,
+    pub mailbox_messages: usize,
+    pub mailbox_bytes: usize,
+    pub message_bytes: usize,
+    /// At most [`DEPTH_MAX`](crate::DEPTH_MAX) less 8, which leaves the engine room to wrap a payload in its own.
+    pub message_depth: usize,
+    pub actor_memory: usize,
+    pub steps_per_tick: u32,
+    pub busy_seconds: f64,
+    pub actors: usize,
+    pub world_memory: usize,
+    pub queued_events: usize,
+    pub queued_event_bytes: usize,
+    pub blackboard_keys: usize,
+    pub blackboard_bytes: usize,
+    pub metric_names: usize,
+}
+
+impl Rules {
+    /// How many ticks a wait of `seconds` lasts: one at least, and `u64::MAX` for infinity.
+    #[inline]
+    pub fn ticks(&self, seconds: f64) -> u64 {
+        ((seconds * self.tick_rate - 1e-9).ceil() as u64).max(1)
+    }
+
+    #[inline]
+    pub fn seconds(&self, tick: Tick) -> f64 {
+        tick.0 as f64 / self.tick_rate
+    }
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { name: "world".into(), tick_rate: 20.0, seed: 0, rounds_per_tick: 16, limits: Limits::default() }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            messages_per_tick: 10_000,
+            mailbox_messages: 100_000,
+            mailbox_bytes: 16 << 20,
+            message_bytes: 1 << 20,
+            message_depth: 64,
+            actor_memory: 16 << 20,
+            steps_per_tick: 500_000,
+            busy_seconds: 10.0,
+            actors: 1_000_000,
+            world_memory: 8 << 30,
+            queued_events: 100_000,
+            queued_event_bytes: 64 << 20,
+            blackboard_keys: 100_000,
+            blackboard_bytes: 64 << 20,
+            metric_names: 200,
+        }
+    }
+}

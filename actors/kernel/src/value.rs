@@ -1,0 +1,114 @@
+//! A payload as a tree, for code that builds or inspects one outside Lua.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    Nil,
+    /// JSON's `null` inside a table, where `nil` would vanish.
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    String(Vec<u8>),
+    Table(Table),
+}
+
+/// What a table is besides its contents. It is all that travels of a metatable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Flavour {
+    #[default]
+    Plain,
+    /// A JSON array, even when empty.
+    Array,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    pub flavour: Flavour,
+    /// The values at keys 1, 2, 3 and on, up to the first hole.
+    pub list: Vec<Value>,
+    /// All other entries.
+    pub fields: Vec<(Value, Value)>,
+}
+
+impl Table {
+    pub fn field(&self, name: &[u8]) -> &Value {
+        let named = |(key, _): &&(Value, Value)| matches!(key, Value::String(key) if key == name);
+        self.fields.iter().find(named).map_or(&Value::Nil, |(_, value)| value)
+    }
+}
+
+impl Value {
+    /// A table of named fields.
+    pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let fields = fields.into_iter().filter(|(_, value)| *value != Self::Nil);
+        Self::Table(Table { fields: fields.map(|(name, value)| (name.into(), value)).collect(), ..Table::default() })
+    }
+
+    pub fn list(values: impl IntoIterator<Item = Value>) -> Self {
+        Self::Table(Table { list: values.into_iter().collect(), ..Table::default() })
+    }
+
+    /// The word that Lua's `type` uses, and `null`.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Nil => "nil",
+            Self::Null => "null",
+            Self::Boolean(_) => "boolean",
+            Self::Integer(_) | Self::Float(_) => "number",
+            Self::String(_) => "string",
+            Self::Table(_) => "table",
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.into())
+    }
+}
+
+impl From<crate::ActorId> for Value {
+    fn from(id: crate::ActorId) -> Self {
+        Self::Integer(id.0 as i64)
+    }
+}
+
+impl From<&crate::Name> for Value {
+    fn from(name: &crate::Name) -> Self {
+        Self::String(name.as_bytes().into())
+    }
+}
+
+/// How a key continues a path such as `payload.items[2].use`.
+pub fn key_path(key: &Value) -> String {
+    match key {
+        Value::String(name)
+            if name.first().is_some_and(|first| !first.is_ascii_digit())
+                && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') =>
+        {
+            format!(".{}", String::from_utf8_lossy(name))
+        }
+        _ => format!("[{key}]"),
+    }
+}
+
+/// Reads like a Lua constructor.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nil | Self::Null => f.write_str(self.type_name()),
+            Self::Boolean(boolean) => write!(f, "{boolean}"),
+            Self::Integer(integer) => write!(f, "{integer}"),
+            Self::Float(float) => write!(f, "{float:?}"),
+            Self::String(bytes) => write!(f, "{:?}", String::from_utf8_lossy(bytes)),
+            Self::Table(table) => {
+                let field = |(key, value): &(Value, Value)| format!("{} = {value}", key_path(key).trim_start_matches('.'));
+                let entries: Vec<_> = table.list.iter().map(Self::to_string).chain(table.fields.iter().map(field)).collect();
+                write!(f, "{{{}}}", entries.join(", "))
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The Lua VM of an actor.

@@ -1,0 +1,1 @@
+//! One script actor: its tasks, handlers and Lua API.

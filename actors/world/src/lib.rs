@@ -1,0 +1,1 @@
+//! Maps, paths, walks and the index of bodies.
