@@ -1,0 +1,89 @@
+//! Places in the world, and the tiles that hold them.
+
+use serde::{Deserialize, Serialize};
+
+/// No body, goal or map object lies further from the origin along either axis.
+pub const COORDINATE_MAX: f64 = 1e9;
+
+/// A place, in tiles. Tile (i, j) holds `i <= x < i + 1` and `j <= y < j + 1`, and y grows downward.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+impl Point {
+    /// Whether both coordinates are numbers within [`COORDINATE_MAX`].
+    #[inline]
+    pub fn is_valid(self) -> bool {
+        self.x.abs() <= COORDINATE_MAX && self.y.abs() <= COORDINATE_MAX
+    }
+
+    #[inline]
+    pub fn distance_squared(self, other: Self) -> f64 {
+        let (dx, dy) = (other.x - self.x, other.y - self.y);
+        dx * dx + dy * dy
+    }
+
+    /// The nearest valid point, with zero for NaN.
+    #[inline]
+    pub(crate) fn made_valid(self) -> Self {
+        let valid = |value: f64| if value.is_nan() { 0.0 } else { value.clamp(-COORDINATE_MAX, COORDINATE_MAX) };
+        if self.is_valid() { self } else { Self { x: valid(self.x), y: valid(self.y) } }
+    }
+
+    #[inline]
+    pub(crate) fn tile(self) -> Tile {
+        Tile { x: floor(self.x), y: floor(self.y) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tile {
+    pub x: i32,
+    pub y: i32,
+}
+
+impl Tile {
+    #[inline]
+    pub fn centre(self) -> Point {
+        Point { x: f64::from(self.x) + 0.5, y: f64::from(self.y) + 0.5 }
+    }
+
+    #[inline]
+    pub fn plus(self, other: Self) -> Self {
+        Self { x: self.x + other.x, y: self.y + other.y }
+    }
+
+    #[inline]
+    pub fn minus(self, other: Self) -> Self {
+        Self { x: self.x - other.x, y: self.y - other.y }
+    }
+
+    /// The numbers of diagonal and of straight moves that lead to `other` when nothing is in the way.
+    #[inline]
+    pub fn moves_to(self, other: Self) -> (u32, u32) {
+        let (dx, dy) = (self.x.abs_diff(other.x), self.y.abs_diff(other.y));
+        (dx.min(dy), dx.abs_diff(dy))
+    }
+
+    /// The first move towards `other`: a diagonal one, while any is left.
+    #[inline]
+    pub fn heading(self, other: Self) -> Self {
+        Self { x: (other.x - self.x).signum(), y: (other.y - self.y).signum() }
+    }
+
+    /// Where the way to `other` turns, if it makes its diagonal moves first.
+    #[inline]
+    pub fn bend(self, other: Self) -> Self {
+        let (heading, diagonal) = (self.heading(other), self.moves_to(other).0 as i32);
+        Self { x: self.x + heading.x * diagonal, y: self.y + heading.y * diagonal }
+    }
+}
+
+/// Saturates, and gives zero for NaN. `f64::floor` is a library call on baseline x86-64.
+#[inline]
+pub(crate) fn floor(value: f64) -> i32 {
+    let truncated = value as i32;
+    truncated.saturating_sub(i32::from(f64::from(truncated) > value))
+}

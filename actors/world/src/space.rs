@@ -1,0 +1,237 @@
+//! Where the bodies are, and which are near a point.
+
+use std::collections::hash_map::Entry;
+
+use greenroom_kernel::{ActorId, IdMap, KindId};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::grid::set_bits;
+use crate::point::{Point, Tile};
+
+/// The side of a cell, in tiles. A block is eight cells by eight.
+const CELL_SIDE: f64 = 4.0;
+const STEPS_PER_LOOKUP: u64 = 2;
+
+#[derive(Clone, Copy)]
+struct Body {
+    actor: ActorId,
+    at: Point,
+    kind: KindId,
+    /// Where its slot stands in the lists of its cell and of its kind.
+    place_in_cell: u32,
+    place_in_kind: u32,
+}
+
+/// Bodies by id, by cell and by kind.
+///
+/// No list or mask is ever left empty, so what a query visits follows from the bodies alone. The order in which it
+/// visits them does not, and so it sorts what it finds.
+#[derive(Clone, Default)]
+pub struct Space {
+    slots: IdMap<ActorId, u32>,
+    bodies: Vec<Body>,
+    vacant: Vec<u32>,
+    cells: IdMap<u64, Vec<u32>>,
+    /// A bit for each cell of the block that holds a body.
+    blocks: IdMap<u64, u64>,
+    kinds: IdMap<KindId, Vec<u32>>,
+}
+
+impl Space {
+    /// Gives the actor a body, or moves the one that it has.
+    pub fn place(&mut self, actor: ActorId, kind: KindId, at: Point) {
+        if self.slots.get(&actor).is_some_and(|&slot| self.bodies[slot as usize].kind == kind) {
+            return self.shift(actor, at);
+        }
+        self.remove(actor);
+        let kin = self.kinds.entry(kind).or_default();
+        let body = Body { actor, at: at.made_valid(), kind, place_in_cell: 0, place_in_kind: kin.len() as u32 };
+        let slot = self.vacant.pop().unwrap_or(self.bodies.len() as u32);
+        match self.bodies.get_mut(slot as usize) {
+            Some(vacant) => *vacant = body,
+            None => self.bodies.push(body),
+        }
+        kin.push(slot);
+        self.slots.insert(actor, slot);
+        self.enter(cell_of(body.at), slot);
+    }
+
+    /// Moves the actor's body, if it has one.
+    #[inline]
+    pub fn shift(&mut self, actor: ActorId, at: Point) {
+        let Some(&slot) = self.slots.get(&actor) else { return };
+        let at = at.made_valid();
+        let (old, new) = (cell_of(std::mem::replace(&mut self.bodies[slot as usize].at, at)), cell_of(at));
+        if old != new {
+            self.leave(old, slot);
+            self.enter(new, slot);
+        }
+    }
+
+    pub fn remove(&mut self, actor: ActorId) {
+        let Some(slot) = self.slots.remove(&actor) else { return };
+        let body = self.bodies[slot as usize];
+        self.leave(cell_of(body.at), slot);
+        if let Some(last) = take_from_list(self.kinds.entry(body.kind), body.place_in_kind) {
+            self.bodies[last as usize].place_in_kind = body.place_in_kind;
+        }
+        self.vacant.push(slot);
+    }
+
+    #[inline]
+    pub fn position(&self, actor: ActorId) -> Option<Point> {
+        self.slots.get(&actor).map(|&slot| self.bodies[slot as usize].at)
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// Replaces `found` by the squared distance and id of each body within `radius`, in that order.
+    pub fn nearby(
+        &self,
+        centre: Point,
+        radius: f64,
+        kind: Option<KindId>,
+        found: &mut Vec<(f64, ActorId)>,
+        steps: &mut u64,
+    ) {
+        found.clear();
+        *steps += STEPS_PER_LOOKUP;
+        if radius.is_nan() || radius < 0.0 || !centre.is_valid() {
+            return;
+        }
+        // A little wide, since a distance may round down to the radius.
+        let reach = radius + 1e-3;
+        let [least, most] =
+            [-reach, reach].map(|by| cell_of(Point { x: centre.x + by, y: centre.y + by }.made_valid()));
+        let mut visited = 0;
+        let mut visit = |slots: &[u32]| {
+            visited += STEPS_PER_LOOKUP + slots.len() as u64 / 2;
+            for body in slots.iter().map(|&slot| &self.bodies[slot as usize]) {
+                let distance = centre.distance_squared(body.at);
+                if distance <= radius * radius && kind.is_none_or(|kind| kind == body.kind) {
+                    found.push((distance, body.actor));
+                }
+            }
+        };
+        match kind.map(|kind| self.kinds.get(&kind).map_or(&[][..], Vec::as_slice)) {
+            Some(kin) if kin.len() as u64 <= self.cost_of_cells(least, most) => visit(kin),
+            _ => *steps += self.visit_cells(least, most, visit),
+        }
+        // Floats that are not negative are ordered as their bits are.
+        found.sort_unstable_by_key(|&(distance, actor)| (distance.to_bits(), actor));
+        *steps += visited + found.len() as u64 * u64::from(found.len().max(1).ilog2()) / 3;
+    }
+
+    /// About how many bodies could be tested in the time that it takes to visit those cells.
+    fn cost_of_cells(&self, least: Tile, most: Tile) -> u64 {
+        let crowding = self.len() / self.cells.len().max(1);
+        let cells = area(least, most).min(self.cells.len() as u64);
+        cells * (crowding as u64 + 2 * STEPS_PER_LOOKUP)
+    }
+
+    /// Visits the lists of the cells from `least` to `most`. Returns the steps spent in finding them.
+    fn visit_cells(&self, least: Tile, most: Tile, mut visit: impl FnMut(&[u32])) -> u64 {
+        let (first, last) = (block_of(least).0, block_of(most).0);
+        let mut visit_block = |block: Tile, occupied: u64| {
+            let corner = Tile { x: block.x * 8, y: block.y * 8 };
+            let (low, high) = (least.minus(corner), most.minus(corner));
+            let columns = (0xff << low.x.max(0) & 0xff >> (7 - high.x.min(7))) * 0x0101_0101_0101_0101;
+            let rows = u64::MAX << (8 * low.y.max(0)) & u64::MAX >> (8 * (7 - high.y.min(7)));
+            for bit in set_bits(occupied & columns & rows) {
+                visit(&self.cells[&key(corner.plus(Tile { x: bit % 8, y: bit / 8 }))]);
+            }
+        };
+        if area(first, last) <= self.blocks.len() as u64 {
+            for block in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| Tile { x, y })) {
+                visit_block(block, self.blocks.get(&key(block)).copied().unwrap_or(0));
+            }
+            return area(first, last);
+        }
+        for (&key, &occupied) in &self.blocks {
+            let block = Tile { x: (key >> 32) as i32, y: key as i32 };
+            if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
+                visit_block(block, occupied);
+            }
+        }
+        self.blocks.len() as u64 / 2
+    }
+
+    fn enter(&mut self, cell: Tile, slot: u32) {
+        let list = self.cells.entry(key(cell)).or_default();
+        if list.is_empty() {
+            let (block, bit) = block_of(cell);
+            *self.blocks.entry(key(block)).or_default() |= bit;
+        }
+        self.bodies[slot as usize].place_in_cell = list.len() as u32;
+        list.push(slot);
+    }
+
+    fn leave(&mut self, cell: Tile, slot: u32) {
+        let (place, (block, bit)) = (self.bodies[slot as usize].place_in_cell, block_of(cell));
+        if let Some(last) = take_from_list(self.cells.entry(key(cell)), place) {
+            self.bodies[last as usize].place_in_cell = place;
+        } else if let Entry::Occupied(mut occupied) = self.blocks.entry(key(block)) {
+            *occupied.get_mut() &= !bit;
+            if *occupied.get() == 0 {
+                occupied.remove();
+            }
+        }
+    }
+}
+
+/// Overwrites `place` with the list's last slot and returns that slot, unless the list is now empty and gone.
+fn take_from_list<K>(entry: Entry<'_, K, Vec<u32>>, place: u32) -> Option<u32> {
+    let Entry::Occupied(mut list) = entry else { return None };
+    let last = list.get().last().copied();
+    list.get_mut().swap_remove(place as usize);
+    if list.get().is_empty() {
+        list.remove();
+        return None;
+    }
+    last
+}
+
+#[inline]
+fn cell_of(at: Point) -> Tile {
+    Point { x: at.x / CELL_SIDE, y: at.y / CELL_SIDE }.tile()
+}
+
+/// The cell's block, and its bit there.
+fn block_of(cell: Tile) -> (Tile, u64) {
+    (Tile { x: cell.x >> 3, y: cell.y >> 3 }, 1 << ((cell.y & 7) * 8 + (cell.x & 7)))
+}
+
+fn key(tile: Tile) -> u64 {
+    u64::from(tile.x as u32) << 32 | u64::from(tile.y as u32)
+}
+
+fn area(least: Tile, most: Tile) -> u64 {
+    (most.x - least.x + 1) as u64 * (most.y - least.y + 1) as u64
+}
+
+impl Serialize for Space {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bodies = self.slots.values().map(|&slot| &self.bodies[slot as usize]);
+        let mut bodies: Vec<_> = bodies.map(|body| (body.actor, body.kind, body.at)).collect();
+        bodies.sort_unstable_by_key(|&(actor, ..)| actor);
+        bodies.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Space {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bodies = Vec::<(ActorId, KindId, Point)>::deserialize(deserializer)?;
+        if !bodies.is_sorted_by(|one, next| one.0 < next.0) || bodies.iter().any(|(.., at)| !at.is_valid()) {
+            return Err(de::Error::custom("a body is out of order or outside the world"));
+        }
+        let mut space = Self::default();
+        bodies.into_iter().for_each(|(actor, kind, at)| space.place(actor, kind, at));
+        Ok(space)
+    }
+}

@@ -1,0 +1,57 @@
+//! Whether a straight line meets a wall.
+
+use super::Terrain;
+use crate::point::{Point, floor};
+
+/// How far a walker keeps from the corners of walls. Under half a tile, or a diagonal move would not pass.
+const CLEARANCE: f64 = 0.25;
+/// Enough that rounding cannot let sight slip between two walls that meet at a corner.
+const GRAZE: f64 = 1e-6;
+
+impl Terrain {
+    /// Whether the line touches no blocked tile, counting those of its ends. Swapping the ends changes nothing.
+    pub fn line_of_sight(&self, from: Point, to: Point, steps: &mut u64) -> bool {
+        self.sweep(from, to, GRAZE, steps)
+    }
+
+    /// Whether a body may walk the line. It holds between two points of a free tile, and for any row of legal moves.
+    pub(crate) fn walkable(&self, from: Point, to: Point, steps: &mut u64) -> bool {
+        self.sweep(from, to, CLEARANCE, steps)
+    }
+
+    /// Whether no wall lies within `margin` of the line, among the tiles of the rectangle that its ends' tiles span.
+    fn sweep(&self, from: Point, to: Point, margin: f64, steps: &mut u64) -> bool {
+        *steps += 2;
+        if self.blocked(from) || self.blocked(to) {
+            return false;
+        }
+        // Each pair is (across the lines, along them), with the axis chosen that crosses fewer lines.
+        let (grid, corner) = (&self.grid, self.corner);
+        let (lines, one, other, corner, size) = if (to.x - from.x).abs() >= (to.y - from.y).abs() {
+            (grid.rows(), (from.y, from.x), (to.y, to.x), (corner.y, corner.x), (grid.height(), grid.width()))
+        } else {
+            (grid.columns(), (from.x, from.y), (to.x, to.y), (corner.x, corner.y), (grid.width(), grid.height()))
+        };
+        let (start, end) = if one <= other { (one, other) } else { (other, one) };
+        let least = floor(start.1.min(end.1)).max(corner.1);
+        let most = floor(start.1.max(end.1)).min(corner.1 + size.1 - 1);
+        let rise = end.0 - start.0;
+        let along = |across: f64| start.1 + (end.1 - start.1) * ((across - start.0) / rise).clamp(0.0, 1.0);
+        for line in floor(start.0).max(corner.0)..=floor(end.0).min(corner.0 + size.0 - 1) {
+            let (enters, leaves) = match rise > 0.0 {
+                true => (along(f64::from(line) - margin), along(f64::from(line) + 1.0 + margin)),
+                false => (start.1, end.1),
+            };
+            let first = floor(enters.min(leaves) - margin).max(least);
+            let last = floor(enters.max(leaves) + margin).min(most);
+            *steps += 1;
+            if first <= last {
+                *steps += (last - first) as u64 / 512;
+                if lines.any(line - corner.0, first - corner.1, last - corner.1) {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+}

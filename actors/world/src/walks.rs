@@ -1,0 +1,180 @@
+//! The bodies that are on their way somewhere.
+
+use std::collections::BTreeMap;
+
+use greenroom_kernel::{ActorId, Ticket};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::path::{PathFinder, Route};
+use crate::point::Point;
+use crate::terrain::Terrain;
+
+/// Once a tick has spent this much on checking and mending routes, it begins on no other.
+const REVIEW_STEPS_PER_TICK: u64 = 500_000;
+/// A waypoint this near counts as reached, so that rounding never costs a walk one more tick.
+const ARRIVAL_SLACK: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Arrived,
+    Unreachable,
+}
+
+/// No walker ever moves into a blocked tile.
+///
+/// When the walls change, routes are reviewed in turn, as many in a tick as its share of work allows. Until its turn
+/// a walker checks each stride, and stands still if that is blocked. One that a door shuts on ends as unreachable.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Walks {
+    walks: BTreeMap<ActorId, Walk>,
+    /// Where the reviews go on, if the last tick could not finish them.
+    next_review: ActorId,
+    /// The terrain on which every route is known to be open. It only saves looking.
+    #[serde(skip)]
+    all_checked_on: Option<u64>,
+}
+
+impl Walks {
+    /// Replaces any walk of that actor. `speed` is in tiles a second.
+    pub fn start(&mut self, actor: ActorId, ticket: Ticket, from: Point, mut route: Route, speed: f64) {
+        if from != route.from {
+            (route.from, route.checked_on) = (from.made_valid(), None);
+        }
+        if route.checked_on != self.all_checked_on {
+            self.all_checked_on = None;
+        }
+        self.walks.insert(actor, Walk { ticket, speed: speed.max(0.0), covered: 0.0, route });
+    }
+
+    pub fn stop(&mut self, actor: ActorId) {
+        self.walks.remove(&actor);
+    }
+
+    pub fn len(&self) -> usize {
+        self.walks.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.walks.is_empty()
+    }
+
+    /// One tick. Appends new positions to `moved` and finished walks to `ended`, both in the order of actor ids.
+    pub fn advance(
+        &mut self,
+        terrain: &Terrain,
+        finder: &mut PathFinder,
+        seconds: f64,
+        moved: &mut Vec<(ActorId, Point)>,
+        ended: &mut Vec<(ActorId, Ticket, Outcome)>,
+    ) {
+        let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
+        if self.all_checked_on != walls {
+            self.review(terrain, finder, ended);
+        }
+        for (&actor, walk) in &mut self.walks {
+            let stride = (walk.speed * seconds).max(0.0);
+            if walk.route.checked_on != walls && !walk.may_stride(stride, terrain) {
+                continue;
+            }
+            let (at, arrived) = walk.stride(stride);
+            moved.push((actor, at));
+            if arrived {
+                ended.push((actor, walk.ticket, Outcome::Arrived));
+            }
+        }
+        let ended = &mut ended[first_ended..];
+        ended.sort_by_key(|&(actor, ..)| actor);
+        ended.iter().for_each(|&(actor, ..)| self.stop(actor));
+    }
+
+    fn review(&mut self, terrain: &Terrain, finder: &mut PathFinder, ended: &mut Vec<(ActorId, Ticket, Outcome)>) {
+        use std::ops::Bound::{Excluded, Included, Unbounded};
+
+        let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
+        let first = std::mem::take(&mut self.next_review);
+        let mut steps = 0;
+        self.all_checked_on = walls;
+        'reviews: for range in [(Included(first), Unbounded), (Unbounded, Excluded(first))] {
+            for (&actor, walk) in self.walks.range_mut(range).filter(|(_, walk)| walk.route.checked_on != walls) {
+                if steps >= REVIEW_STEPS_PER_TICK {
+                    (self.next_review, self.all_checked_on) = (actor, None);
+                    break 'reviews;
+                }
+                let at = walk.position();
+                if walk.route.is_open(at, terrain, &mut steps) {
+                    walk.route.checked_on = walls;
+                } else if let Ok(route) = finder.route(terrain, at, walk.route.goal(), &mut steps) {
+                    (walk.route, walk.covered) = (route, 0.0);
+                } else {
+                    ended.push((actor, walk.ticket, Outcome::Unreachable));
+                }
+            }
+        }
+        ended[first_ended..].iter().for_each(|&(actor, ..)| self.stop(actor));
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Walk {
+    ticket: Ticket,
+    #[serde(deserialize_with = "not_negative")]
+    speed: f64,
+    /// How far along the route's first leg the body is.
+    #[serde(deserialize_with = "not_negative")]
+    covered: f64,
+    route: Route,
+}
+
+impl Walk {
+    fn position(&self) -> Point {
+        let Route { from, next, .. } = self.route;
+        along(from, next, self.covered, from.distance_squared(next).sqrt())
+    }
+
+    /// Returns the new position, and whether it is the goal.
+    #[inline]
+    fn stride(&mut self, distance: f64) -> (Point, bool) {
+        let route = &mut self.route;
+        self.covered += distance;
+        loop {
+            let length = route.from.distance_squared(route.next).sqrt();
+            if self.covered < length - ARRIVAL_SLACK {
+                return (along(route.from, route.next, self.covered, length), false);
+            }
+            let Some(waypoint) = route.later.pop() else { return (route.next, true) };
+            (route.from, route.next, self.covered) = (route.next, waypoint, (self.covered - length).max(0.0));
+        }
+    }
+
+    /// Whether all that [`Self::stride`] would cover can be walked.
+    fn may_stride(&self, distance: f64, terrain: &Terrain) -> bool {
+        let (mut from, mut at, mut covered) = (self.route.from, self.position(), self.covered + distance);
+        for next in self.route.waypoints() {
+            let length = from.distance_squared(next).sqrt();
+            if covered < length - ARRIVAL_SLACK {
+                return terrain.walkable(at, along(from, next, covered, length), &mut 0);
+            }
+            if !terrain.walkable(at, next, &mut 0) {
+                return false;
+            }
+            (from, at, covered) = (next, next, (covered - length).max(0.0));
+        }
+        true
+    }
+}
+
+/// Never outside the rectangle that the leg spans, however it rounds: only that was checked for walls.
+#[inline]
+fn along(from: Point, to: Point, covered: f64, length: f64) -> Point {
+    let share = if length > 0.0 { (covered / length).min(1.0) } else { 0.0 };
+    let between = |from: f64, to: f64| {
+        let value = from + (to - from) * share;
+        if (from < to) == (value < to) { value } else { to }
+    };
+    Point { x: between(from.x, to.x), y: between(from.y, to.y) }
+}
+
+fn not_negative<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let value = f64::deserialize(deserializer)?;
+    if value >= 0.0 { Ok(value) } else { Err(de::Error::custom("a walk's speed or progress is negative or NaN")) }
+}
