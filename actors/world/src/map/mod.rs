@@ -3,6 +3,7 @@
 mod files;
 mod moving_ai;
 mod object;
+mod tiled;
 
 use std::io;
 
@@ -35,10 +36,10 @@ impl Map {
         let path = files::resolve("", path).map_err(|cause| MapError::new(path, cause))?;
         let files = Files::new(read);
         let text = || files.text(&path).map_err(|cause| MapError::new(&path, cause));
-        let _ = collision_layer;
         match path.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).as_deref() {
             Some("map") => moving_ai::parse(&path, &text()?),
-            _ => Err(MapError::new(&path, "a map's name must end in .map")),
+            Some("tmx" | "tmj" | "json") => tiled::load(&path, &text()?, collision_layer, &files),
+            _ => Err(MapError::new(&path, "a map's name must end in .tmx, .tmj, .json or .map")),
         }
     }
 
