@@ -1,0 +1,82 @@
+use greenroom_kernel::{ActorId, KindId, Random, Ticket};
+use greenroom_world::{Map, PathFinder, Space, Terrain, Walks};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::common::{centre, load, mutate, reloaded, saved, terrain};
+use crate::maps::{JSON_TOWN, TMX_TOWN};
+
+/// Damages the saved `value` in many ways. Each is refused, or else loads as a value that `exercise` accepts.
+fn damage<T: Serialize + DeserializeOwned>(value: &T, mut exercise: impl FnMut(T)) {
+    let words: [&[u8]; 7] =
+        [b"\x00", b"\xc3", b"\xff", b"\x7f\xf8", b"\xd2\x7f\xff\xff\xff", b"\xd2\x80\0\0\0", b"\xdd\xff\xff\xff\xff"];
+    let (whole, mut random, mut refused) = (saved(value), Random::new(1, 0), 0);
+    for _ in 0..1500 {
+        let mut bytes = whole.clone();
+        mutate(&mut bytes, &words, &mut random);
+        rmp_serde::from_slice(&bytes).map_or_else(|_| refused += 1, &mut exercise);
+    }
+    assert!((300..1450).contains(&refused), "{refused} refused");
+}
+
+fn room() -> Terrain {
+    terrain(&["..@..", "..@..", "....."])
+}
+
+#[test]
+fn views_can_be_shared_between_threads() {
+    let (terrain, space) = (room(), Space::default());
+    assert!(std::thread::scope(|scope| scope
+        .spawn(|| terrain.blocked(centre(2, 0)) && space.is_empty())
+        .join()
+        .unwrap()));
+}
+
+#[test]
+fn a_damaged_terrain_is_refused_or_sound() {
+    let mut open = Terrain::open();
+    open.set_blocked(&[(centre(2, 1), true)]);
+    for terrain in [room(), open] {
+        damage(&terrain, |mut terrain| {
+            terrain.set_blocked(&[(centre(1, 1), true)]);
+            let path = PathFinder::default().find_path(&terrain, centre(0, 1), centre(4, 1), &mut 0);
+            assert!(path.into_iter().flat_map(|path| path.0).all(|point| !terrain.blocked(point)));
+        });
+    }
+}
+
+#[test]
+fn a_damaged_space_is_refused_or_sound() {
+    let mut space = Space::default();
+    (1..5).for_each(|id| space.place(ActorId(id as u64), KindId(0), centre(id, -id)));
+    damage(&space, |mut space| {
+        space.shift(ActorId(1), centre(90, 0));
+        space.remove(ActorId(2));
+        let mut found = Vec::new();
+        space.nearby(centre(0, 0), f64::INFINITY, None, &mut found, &mut 0);
+        assert_eq!(found.len(), space.len());
+    });
+}
+
+#[test]
+fn damaged_walks_are_refused_or_sound() {
+    let (terrain, mut finder, mut walks) = (room(), PathFinder::default(), Walks::default());
+    let route = finder.route(&terrain, centre(0, 0), centre(4, 0), &mut 0).unwrap();
+    walks.start(ActorId(1), Ticket(1), centre(0, 0), route, 3.0);
+    damage(&walks, |mut walks| {
+        let mut moved = Vec::new();
+        (0..4).for_each(|_| walks.advance(&terrain, &mut finder, 1.0, &mut moved, &mut Vec::new()));
+        assert!(moved.iter().all(|(_, point)| point.is_valid()));
+    });
+}
+
+#[test]
+fn a_map_survives_a_save_and_a_damaged_one_is_refused_or_sound() {
+    let map = load(TMX_TOWN).unwrap();
+    assert_eq!(reloaded(&map).objects, map.objects);
+    assert_eq!(saved(&Terrain::of(&reloaded(&map))), saved(&Terrain::of(&map)));
+    damage(&load(JSON_TOWN).unwrap(), |map: Map| {
+        assert!(Terrain::of(&map).blocked(centre(map.width as i32, 0)));
+        assert!(map.objects.iter().all(|object| object.centre().is_valid()));
+    });
+}

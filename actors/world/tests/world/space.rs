@@ -1,0 +1,86 @@
+use std::collections::BTreeMap;
+
+use greenroom_kernel::{ActorId, KindId, Random};
+use greenroom_world::{COORDINATE_MAX, Point, Space};
+use proptest::prelude::*;
+
+use crate::common::{at, reloaded, saved, seeded};
+
+fn nearby(space: &Space, centre: Point, radius: f64, kind: Option<KindId>) -> (Vec<(f64, ActorId)>, u64) {
+    let (mut found, mut steps) = (vec![(0.0, ActorId::OUTSIDE)], 0);
+    space.nearby(centre, radius, kind, &mut found, &mut steps);
+    (found, steps)
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn nearby_agrees_with_a_plain_scan_whatever_the_history(
+        seed: u64,
+        reach in prop::sample::select(vec![3.0, 20.0, 100.0, 5000.0, COORDINATE_MAX]),
+    ) {
+        let (mut space, mut bodies, mut random) = (Space::default(), BTreeMap::new(), Random::new(seed, 0));
+        let point = |random: &mut Random| {
+            let mut coordinate = || ((random.fraction() * 2.0 - 1.0) * reach * 2.0).round() / 2.0;
+            at(coordinate(), coordinate())
+        };
+        for _ in 0..600 {
+            let (actor, to) = (ActorId(random.up_to(200)), point(&mut random));
+            match random.up_to(3) {
+                0 => {
+                    space.remove(actor);
+                    bodies.remove(&actor);
+                }
+                1 => {
+                    space.shift(actor, to);
+                    bodies.entry(actor).and_modify(|(_, at)| *at = to);
+                }
+                _ => {
+                    let kind = KindId(random.up_to(20).min(2) as u32);
+                    space.place(actor, kind, to);
+                    bodies.insert(actor, (kind, to));
+                }
+            }
+            prop_assert_eq!((space.position(actor), space.len()), (bodies.get(&actor).map(|body| body.1), bodies.len()));
+        }
+        let mut fresh = Space::default();
+        bodies.iter().rev().for_each(|(&actor, &(kind, at))| fresh.place(actor, kind, at));
+        prop_assert_eq!(saved(&fresh), saved(&space));
+        let loaded = reloaded(&space);
+        for radius in [0.0, 0.5, 2.5, 5.0, reach / 4.0, reach, f64::MAX, f64::INFINITY] {
+            for kind in [None, Some(KindId(0)), Some(KindId(2)), Some(KindId(9))] {
+                let centre = point(&mut random);
+                let kin = bodies.iter().filter(|(_, body)| kind.is_none_or(|kind| kind == body.0));
+                let mut wanted: Vec<_> = kin.map(|(&actor, body)| (centre.distance_squared(body.1), actor)).collect();
+                wanted.retain(|&(squared, _)| squared <= radius * radius);
+                wanted.sort_by(|one, other| one.partial_cmp(other).unwrap());
+                let answer = nearby(&space, centre, radius, kind);
+                prop_assert_eq!(&answer.0, &wanted);
+                prop_assert_eq!(&answer, &nearby(&loaded, centre, radius, kind));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_distant_crowd_costs_a_query_next_to_nothing() {
+    let (mut space, player) = (Space::default(), KindId(1));
+    (1..=10_000).for_each(|id| space.place(ActorId(id), KindId(0), at((id % 100) as f64, (id / 100) as f64)));
+    space.place(ActorId(20_000), player, at(-2000.0, 0.0));
+    for (radius, kind) in [(3.0, None), (1000.0, None), (f64::INFINITY, Some(player))] {
+        let (found, steps) = nearby(&space, at(-2000.0, 3.0), radius, kind);
+        assert_eq!(found, [(9.0, ActorId(20_000))]);
+        assert!(steps < 30, "{steps} steps");
+    }
+}
+
+#[test]
+fn numbers_that_are_not_valid_find_nothing_and_spoil_no_save() {
+    let mut space = Space::default();
+    space.place(ActorId(1), KindId(0), at(f64::NAN, f64::INFINITY));
+    assert_eq!(reloaded(&space).position(ActorId(1)), Some(at(0.0, COORDINATE_MAX)));
+    for (x, radius) in [(0.0, f64::NAN), (0.0, -1.0), (f64::NAN, f64::INFINITY)] {
+        assert_eq!(nearby(&space, at(x, COORDINATE_MAX), radius, None).0, []);
+    }
+}
