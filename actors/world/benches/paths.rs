@@ -1,7 +1,8 @@
 //! Compares `find_path` with A* from the `pathfinding` crate, on the same journeys in the same run.
 //!
-//! `cargo bench -p greenroom-world --bench paths -- FOLDER` uses the Moving AI `.map` files there, with an even sample of
-//! the journeys in their `.map.scen` files. A relative folder starts from this crate. Without one, maps are generated.
+//! `cargo bench -p greenroom-world --bench paths -- FOLDER` uses the Moving AI `.map` files there, with an even
+//! sample of the journeys in their `.map.scen` files. A relative folder starts from this crate. Without one, maps are
+//! generated.
 
 use std::error::Error;
 use std::fs;
@@ -45,22 +46,31 @@ fn compare(Course { name, map, journeys }: &Course) {
         (0..width * height).map(|index| terrain.blocked(centre((index % width, index / width)))).collect();
     let free = |x, y| (0..width).contains(&x) && (0..height).contains(&y) && !walls[(y * width + x) as usize];
 
-    let began = Instant::now();
-    let theirs: Vec<f64> = journeys.iter().map(|&(from, to)| a_star(&free, from, to)).collect();
-    let their_seconds = began.elapsed().as_secs_f64();
-
+    let (theirs, their_seconds) = timed(|| journeys.iter().map(|&(from, to)| a_star(&free, from, to)).collect());
     let (mut finder, mut steps) = (PathFinder::default(), 0);
-    let mut length =
-        |&(from, to)| finder.find_path(&terrain, centre(from), centre(to), &mut steps).map_or(-1.0, |path| path.1);
-    let began = Instant::now();
-    let ours: Vec<f64> = journeys.iter().map(&mut length).collect();
-    let our_seconds = began.elapsed().as_secs_f64();
+    let (ours, our_seconds) = timed(|| {
+        steps = 0;
+        let paths = journeys.iter().map(|&(from, to)| finder.find_path(&terrain, centre(from), centre(to), &mut steps));
+        paths.map(|path| path.map_or(-1.0, |(_, length)| length)).collect()
+    });
 
     assert!(ours.iter().zip(&theirs).all(|(ours, theirs)| (ours - theirs).abs() < 1e-3), "{name}: lengths differ");
     let count = journeys.len();
     let [their_us, our_us] = [their_seconds, our_seconds].map(|seconds| seconds * 1e6 / count as f64);
     let (ratio, step_ns) = (their_us / our_us, our_seconds * 1e9 / steps as f64);
     println!("{name:<20}{count:>10}{their_us:>12.1}{our_us:>14.1}{ratio:>8.1}{step_ns:>12.1}");
+}
+
+/// The lengths, and the mean seconds of as many passes as it takes to fill a fifth of a second.
+fn timed(mut pass: impl FnMut() -> Vec<f64>) -> (Vec<f64>, f64) {
+    let (began, mut passes) = (Instant::now(), 0.0);
+    loop {
+        let (lengths, seconds) = (pass(), began.elapsed().as_secs_f64());
+        passes += 1.0;
+        if seconds >= 0.2 {
+            return (lengths, seconds / passes);
+        }
+    }
 }
 
 fn a_star(free: &impl Fn(i32, i32) -> bool, from: Tile, to: Tile) -> f64 {

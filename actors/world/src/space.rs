@@ -111,7 +111,7 @@ impl Space {
             [-reach, reach].map(|by| cell_of(Point { x: centre.x + by, y: centre.y + by }.made_valid()));
         let mut visited = 0;
         let mut visit = |slots: &[u32]| {
-            visited += STEPS_PER_LOOKUP + slots.len() as u64 / 2;
+            visited += STEPS_PER_LOOKUP + slots.len() as u64;
             for body in slots.iter().map(|&slot| &self.bodies[slot as usize]) {
                 let distance = centre.distance_squared(body.at);
                 if distance <= radius * radius && kind.is_none_or(|kind| kind == body.kind) {

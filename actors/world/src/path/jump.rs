@@ -25,8 +25,8 @@ const HEADINGS: [Tile; 8] = [
     Tile { x: 1, y: -1 },
 ];
 
-const STEPS_PER_EXPANSION: u64 = 5;
-const STEPS_PER_NODE: u64 = 3;
+const STEPS_PER_EXPANSION: u64 = 9;
+const STEPS_PER_NODE: u64 = 4;
 
 #[derive(Clone, Copy)]
 struct Node {
