@@ -42,7 +42,8 @@ proptest! {
                     bodies.insert(actor, (kind, to));
                 }
             }
-            prop_assert_eq!((space.position(actor), space.len()), (bodies.get(&actor).map(|body| body.1), bodies.len()));
+            prop_assert_eq!(space.position(actor), bodies.get(&actor).map(|body| body.1));
+            prop_assert_eq!(space.len(), bodies.len());
         }
         let mut fresh = Space::default();
         bodies.iter().rev().for_each(|(&actor, &(kind, at))| fresh.place(actor, kind, at));
