@@ -1,0 +1,110 @@
+-- Keeps a daily round: work, the shop, an evening on the square, and bed.
+local calendar = require("calendar")
+local dice = require("dice")
+local map = require("map")
+
+local REMARKS = {
+  working = { "No rest until the basket is full.", "My back is older than I am.", "Fine weather for work." },
+  chatting = { "Have you heard the news?", "The well tastes of frogs again.", "What a long day that was." },
+  sleeping = { "Good night, all.", "Who has had my blanket?" },
+  hiding = { "Bar the door!", "That was no dog." },
+}
+local SUPPERS = { "apples", "bread", "cheese", "fish" }
+local TOPICS = { "wolf", "guards", "weather" }
+
+---@class Villager
+---@field places table<"home"|"work"|"shop"|"square"|"tower", MapObject>
+---@field coins integer
+---@field basket? string What today's work has yielded, until it is sold.
+---@field doing? string
+local Villager = {}
+
+---@param args { home: string, work: string } The properties of the villager's object on the map.
+function Villager:init(args)
+  self.places = {
+    home = map.place(args.home),
+    work = map.place(args.work),
+    shop = map.place("shop"),
+    square = map.place("square"),
+    tower = map.place("tower"),
+  }
+  self.coins = world.settings.villager.coins
+end
+
+function Villager:run()
+  while true do
+    task.race(function() self:keep_round() end, function() events.wait("growl") end)
+    map.go_to(self.places.home, world.settings.villager.running_speed)
+    self:settle("hiding")
+  end
+end
+
+---Each errand follows from the hour and from `self`, so the round picks up again after a fright or a reload.
+function Villager:keep_round()
+  while true do
+    local settings = world.settings.villager
+    local _, hour = calendar.now()
+    if hour < settings.work_hour or hour >= settings.bed_hour then
+      self:sleep()
+    elseif hour < settings.market_hour then
+      self:work()
+    elseif self.basket then
+      self:shop()
+    elseif dice.chance(settings.curiosity) then
+      self:visit_wizard()
+    else
+      map.go_to(self.places.square)
+      self:settle("chatting")
+    end
+  end
+end
+
+---Stays put for a while, perhaps with a remark.
+---@param doing "working"|"chatting"|"sleeping"|"hiding"
+function Villager:settle(doing)
+  self.doing = doing
+  if dice.chance(world.settings.villager.chattiness) then body.say(dice.pick(REMARKS[doing])) end
+  task.wait(dice.about(8))
+end
+
+function Villager:sleep()
+  map.go_to(self.places.home)
+  self:settle("sleeping")
+  repeat
+    local time = events.wait("hour")
+  until time.hour >= world.settings.villager.work_hour and time.hour < world.settings.villager.bed_hour
+end
+
+function Villager:work()
+  if map.go_to(self.places.work) then self.basket = self.places.work.properties.yields end
+  self:settle("working")
+end
+
+function Villager:shop()
+  if not map.go_to(self.places.shop) then return end
+
+  -- Atomic, or a growl could cancel this task between the shopkeeper's sums and ours, and coins would go astray.
+  task.atomic(function()
+    self.coins = self.coins + (actor.call("shopkeeper", "sell", { item = self.basket }) or 0)
+    self.basket = nil
+
+    ---@type Receipt?
+    local receipt = actor.call("shopkeeper", "buy", { item = dice.pick(SUPPERS), coins = self.coins })
+    if receipt then self.coins = self.coins - receipt.price end
+  end)
+end
+
+function Villager:visit_wizard()
+  if not map.go_to(self.places.tower) then return end
+
+  local topic = dice.pick(TOPICS)
+  body.say(("Wizard, what of the %s?"):format(topic))
+  task.wait(1)
+  actor.call("wizard", "talk", { topic = topic })
+end
+
+function Villager:on_census()
+  return { coins = self.coins, doing = self.doing }
+end
+
+return Villager

@@ -1,0 +1,56 @@
+-- What the designer has drawn on the map. `world.map()` makes a whole copy each time,
+-- so behaviours look their places up in `init` and keep them.
+local map = {}
+
+---@param name string
+---@return MapObject
+function map.place(name)
+  for _, object in ipairs(world.map().objects) do
+    if object.class == "place" and object.name == name then return object end
+  end
+  error(("the map has no place named '%s'"):format(name), 2)
+end
+
+---@param class string
+---@return MapObject[]
+function map.objects(class)
+  local found = {}
+  for _, object in ipairs(world.map().objects) do
+    if object.class == class then table.insert(found, object) end
+  end
+  return found
+end
+
+---The names of the objects that are not places.
+---@return string[]
+function map.cast()
+  local names = {}
+  for _, object in ipairs(world.map().objects) do
+    if object.class ~= "place" and object.name ~= "" then table.insert(names, object.name) end
+  end
+  return names
+end
+
+---A random point of a place, clear of its trees and walls.
+---@param place MapObject
+---@return number x
+---@return number y
+function map.spot(place)
+  for _ = 1, 100 do
+    local x = place.x + 0.5 + math.random() * (place.width - 1)
+    local y = place.y + 0.5 + math.random() * (place.height - 1)
+    if not world.blocked(x, y) then return x, y end
+  end
+  error(("there is no room to stand in '%s'"):format(place.name), 2)
+end
+
+---Walks the caller to somewhere in a place.
+---@param place MapObject
+---@param speed? number
+---@return boolean? arrived
+function map.go_to(place, speed)
+  local x, y = map.spot(place)
+  return (body.move_to(x, y, speed))
+end
+
+return map
