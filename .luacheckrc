@@ -1,0 +1,29 @@
+-- What the engine adds to Lua 5.4. Naming each field lets luacheck catch a misspelt call.
+stds.greenroom = {
+  read_globals = {
+    actor = { fields = { "alive", "call", "count", "find", "id", "send", "spawn", "stop", "watch" } },
+    body = { fields = { "move_to", "position", "say", "stop", "teleport" } },
+    events = { fields = { "abort", "queue", "subscribe", "trigger", "unsubscribe", "wait" } },
+    log = { fields = { "debug", "error", "info", "warn" } },
+    metrics = { fields = { "count", "gauge" } },
+    task = { fields = { "atomic", "cancel", "delay", "every", "join", "race", "spawn", "wait" } },
+    world = {
+      fields = {
+        "blocked", "find_path", "get", "line_of_sight", "map", "name", "nearby", "position", "set", "set_blocked",
+        "stop", "tick", "time",
+        settings = { other_fields = true },
+      },
+    },
+  },
+}
+
+std = "lua54+greenroom"
+max_line_length = 120
+-- Hooks and handlers are methods, whether or not they use `self`.
+self = false
+
+-- Definitions declare the globals, with functions that have no bodies.
+files["docs/types"] = {
+  globals = { "actor", "body", "events", "log", "math", "metrics", "print", "require", "task", "warn", "world" },
+  unused_args = false,
+}

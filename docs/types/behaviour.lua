@@ -1,0 +1,14 @@
+---@meta
+
+---What the engine looks for in the table that a behaviour's file returns, besides `on_<name>` handlers.
+---@class Behaviour
+---@field init? fun(self: self, args: any) Runs first. It cannot wait.
+---@field run? fun(self: self) The main task, which starts when `init` has returned.
+---@field tick? fun(self: self, dt: number) Runs in every later tick. It cannot wait.
+---@field stop? fun(self: self, reason: "stopped"|"failed") Runs last. It cannot wait.
+---@field reloaded? fun(self: self, from_version: any) Runs when new code has been taken up. It cannot wait.
+---@field on_down? fun(self: self, news: Down)
+---@field on_undelivered? fun(self: self, letter: Undelivered)
+---@field body? { speed?: number } The walking speed, in tiles a second. The default is 3.
+---@field restart? "keep"|"fresh"|"never" What follows an error in `run` or `tick`.
+---@field version? any What the next version's `reloaded` gets.

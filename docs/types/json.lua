@@ -1,0 +1,15 @@
+---@meta greenroom.json
+
+local json = {}
+
+---JSON's `null`, where `nil` would leave a field out.
+---@type lightuserdata
+json.null = nil
+
+---Marks a table as a JSON array, so that it is `[]` when empty.
+---@generic T: table
+---@param list? T The default is a new table.
+---@return T
+function json.array(list) end
+
+return json

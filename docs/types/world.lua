@@ -1,0 +1,98 @@
+---@meta
+
+---In tiles, with y growing downward.
+---@class Point
+---@field x number
+---@field y number
+
+---A box in tiles. `x` and `y` are its top-left corner.
+---@class MapObject: Point
+---@field name string
+---@field class string
+---@field width number
+---@field height number
+---@field properties table<string, any>
+
+---@class Map
+---@field width integer
+---@field height integer
+---@field objects MapObject[] In the order of the file.
+
+world = {}
+
+---The `[settings]` of world.toml.
+---@type table<string, any>
+world.settings = {}
+
+---The setting `world.name`.
+---@type string
+world.name = ""
+
+---The number of this tick, from 0.
+---@return integer
+function world.tick() end
+
+---Simulated seconds since the world began.
+---@return number
+function world.time() end
+
+---Ends the world when this round is over.
+---@param status? integer The exit status, from 0 to 255.
+function world.stop(status) end
+
+---Puts a copy of a value on the blackboard. `nil` removes the key.
+---@param key string
+---@param value any
+function world.set(key, value) end
+
+---A copy of a value on the blackboard.
+---@param key string
+---@return any
+function world.get(key) end
+
+---Where an actor's body is, or `nil` if there is none.
+---@param to Address
+---@return number? x
+---@return number? y
+function world.position(to) end
+
+---The bodies within a distance of a point, nearest first. The caller's own counts.
+---@param x number
+---@param y number
+---@param radius number
+---@param kind? string
+---@return ActorId[]
+function world.nearby(x, y, radius, kind) end
+
+---A shortest path, as the centre of each tile on it, or `nil, "unreachable"`.
+---@param x1 number
+---@param y1 number
+---@param x2 number
+---@param y2 number
+---@return Point[]? points
+---@return number|"unreachable" length
+function world.find_path(x1, y1, x2, y2) end
+
+---Whether the straight line between two points touches no blocked tile.
+---@param x1 number
+---@param y1 number
+---@param x2 number
+---@param y2 number
+---@return boolean
+function world.line_of_sight(x1, y1, x2, y2) end
+
+---Whether a point is in a wall or off the map.
+---@param x number
+---@param y number
+---@return boolean
+function world.blocked(x, y) end
+
+---Shuts or opens the tile that holds a point, from the next round on.
+---@param x number
+---@param y number
+---@param blocked boolean
+function world.set_blocked(x, y, blocked) end
+
+---A fresh copy of the map's size and objects. A world without a map gets `nil`.
+---@return Map
+function world.map() end
