@@ -26,20 +26,46 @@ pub struct Stamp(pub u64);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
     /// `alias` is the name by which the sender addressed it, kept for `on_undelivered`.
-    Message { alias: Option<Arc<Name>> },
+    Message {
+        alias: Option<Arc<Name>>,
+    },
     /// A message whose sender, outside the world, waits to hear that it is in the mailbox.
-    Request { ticket: Ticket },
+    Request {
+        ticket: Ticket,
+    },
     /// It may not begin at `deadline` or later. With `holds`, the caller takes no mail until it is answered.
-    Call { ticket: Ticket, deadline: Tick, holds: bool },
+    Call {
+        ticket: Ticket,
+        deadline: Tick,
+        holds: bool,
+    },
     /// With a ticket it was triggered, and the sender waits to hear whether a listener ran.
-    Event { ticket: Option<Ticket> },
+    /// Once `waited_out`, tasks in `events.wait` have had it, and it is left for the subscribers.
+    Event {
+        ticket: Option<Ticket>,
+        waited_out: bool,
+    },
     /// `down` or `undelivered`. It passes a full mailbox, and is dropped where there is no handler.
     Notice,
     Stop,
+    /// An operator's code, as a string. It never enters a mailbox.
+    Eval {
+        ticket: Ticket,
+    },
+    /// Ends a quarantine. It never enters a mailbox.
+    Revive {
+        ticket: Ticket,
+    },
     /// For one waiting task. It never enters a mailbox.
-    Answer { ticket: Ticket, answer: Answer },
+    Answer {
+        ticket: Ticket,
+        answer: Answer,
+    },
     /// Takes a call that has not begun out of the mailbox.
-    Withdraw { ticket: Ticket, reason: Failure },
+    Withdraw {
+        ticket: Ticket,
+        reason: Failure,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +121,11 @@ impl Letter {
     #[inline]
     pub fn new(from: ActorId, to: ActorId, purpose: Purpose, sent: Tick) -> Self {
         Self { from, to, purpose, name: Name::default(), payload: Payload::default(), sent, stamp: Stamp::default() }
+    }
+
+    /// An event that tasks in `events.wait` have not had yet.
+    pub fn is_fresh_event(&self) -> bool {
+        matches!(self.purpose, Purpose::Event { waited_out: false, .. })
     }
 
     #[inline]

@@ -14,7 +14,7 @@ mod value;
 pub use id::{ActorId, IdMap, KindId, Tick, Ticket};
 pub use letter::{Answer, Failure, Letter, Purpose, Stamp};
 pub use mailbox::Mailbox;
-pub use name::{Name, NameMap, Target, check_actor_name, check_message_name};
+pub use name::{Name, NameMap, Target, check_actor_name, check_message_name, check_name_length};
 pub use order::{merge_by_actor, stage_of};
 pub use payload::{DEPTH_MAX, Payload, Reader, Token, Writer};
 pub use random::Random;

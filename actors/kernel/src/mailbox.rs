@@ -83,6 +83,21 @@ impl Mailbox {
         self.letters.iter()
     }
 
+    /// Marks the oldest event that `wanted` picks among those not yet waited out, and gives it.
+    pub fn wait_out(&mut self, wanted: impl Fn(&Letter) -> bool) -> Option<&Letter> {
+        let letter = self.letters.iter_mut().find(|letter| letter.is_fresh_event() && wanted(letter))?;
+        if let Purpose::Event { waited_out, .. } = &mut letter.purpose {
+            *waited_out = true;
+        }
+        Some(letter)
+    }
+
+    /// The sum of the letters' sizes.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Takes out the letters that `unwanted` picks, and keeps the rest in order.
     pub fn remove(&mut self, mut unwanted: impl FnMut(&Letter) -> bool) -> Vec<Letter> {
         let (removed, kept): (Vec<_>, Vec<_>) = self.letters.drain(..).partition(|letter| unwanted(letter));

@@ -113,8 +113,9 @@ impl fmt::Display for Target {
     }
 }
 
+/// Says why a string is too short or too long for any name, in words that follow the name.
 #[inline]
-fn check_length(name: &[u8]) -> Result<(), &'static str> {
+pub fn check_name_length(name: &[u8]) -> Result<(), &'static str> {
     match name.len() {
         0 => Err("is empty"),
         1..=Name::BYTES_MAX => Ok(()),
@@ -124,7 +125,7 @@ fn check_length(name: &[u8]) -> Result<(), &'static str> {
 
 /// Says what keeps an actor from having this name, in words that follow the name.
 pub fn check_actor_name(name: &[u8]) -> Result<(), &'static str> {
-    check_length(name)?;
+    check_name_length(name)?;
     if name.iter().all(u8::is_ascii_digit) {
         Err("is all digits, like an id")
     } else if name.iter().any(|byte| b":/".contains(byte)) {
@@ -137,7 +138,7 @@ pub fn check_actor_name(name: &[u8]) -> Result<(), &'static str> {
 /// Says what keeps anyone but the engine from sending a message or event of this name.
 #[inline]
 pub fn check_message_name(name: &[u8]) -> Result<(), &'static str> {
-    check_length(name)?;
+    check_name_length(name)?;
     match name {
         b"actor_created" | b"actor_destroyed" | b"said" | b"actor_moved" | b"arrived" | b"teleported"
         | b"collision" | b"zone_entered" | b"zone_inside" | b"zone_left" | b"state_changed" | b"cue_started"

@@ -158,7 +158,9 @@ impl Writer {
             Value::String(bytes) => self.token(Token::String(bytes)),
             Value::Table(Table { flavour, list, fields }) => {
                 self.token(Token::Table { flavour: *flavour, list: list.len(), fields: fields.len() });
-                list.iter().chain(fields.iter().flat_map(|(key, value)| [key, value])).for_each(|item| self.value(item));
+                list.iter()
+                    .chain(fields.iter().flat_map(|(key, value)| [key, value]))
+                    .for_each(|item| self.value(item));
             }
         }
     }

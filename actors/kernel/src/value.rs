@@ -51,6 +51,12 @@ impl Value {
         Self::Table(Table { list: values.into_iter().collect(), ..Table::default() })
     }
 
+    /// Whether it is at most `depth` tables deep.
+    pub fn nests_within(&self, depth: usize) -> bool {
+        let Self::Table(Table { list, fields, .. }) = self else { return true };
+        depth > 0 && list.iter().chain(fields.iter().map(|(_, value)| value)).all(|value| value.nests_within(depth - 1))
+    }
+
     /// The word that Lua's `type` uses, and `null`.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -105,8 +111,10 @@ impl fmt::Display for Value {
             Self::Float(float) => write!(f, "{float:?}"),
             Self::String(bytes) => write!(f, "{:?}", String::from_utf8_lossy(bytes)),
             Self::Table(table) => {
-                let field = |(key, value): &(Value, Value)| format!("{} = {value}", key_path(key).trim_start_matches('.'));
-                let entries: Vec<_> = table.list.iter().map(Self::to_string).chain(table.fields.iter().map(field)).collect();
+                let field =
+                    |(key, value): &(Value, Value)| format!("{} = {value}", key_path(key).trim_start_matches('.'));
+                let entries: Vec<_> =
+                    table.list.iter().map(Self::to_string).chain(table.fields.iter().map(field)).collect();
                 write!(f, "{{{}}}", entries.join(", "))
             }
         }

@@ -1,1 +1,27 @@
-//! The Lua VM of an actor.
+//! The Lua VM of an actor, behind safe types. This is the only crate with unsafe code.
+//!
+//! Three rules make it sound:
+//!
+//! - No Lua error or yield crosses a Rust frame. Whatever can jump is in the C under vm/, and a host function returns
+//!   a [`Flow`] that tells that C what to do.
+//! - While Rust runs, Lua's allocations cannot fail. An actor's memory limit binds while Lua code runs, and is checked
+//!   when a host function returns.
+//! - Rust reads and writes Lua values without metamethods, and the collector runs no code.
+
+#[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
+compile_error!("greenroom needs a 64-bit little-endian Unix");
+
+mod codec;
+mod heap;
+mod image;
+mod layout;
+mod run;
+mod stack;
+mod state;
+
+pub use codec::{Bounds, Unsendable};
+pub use heap::{BadHeap, Heap};
+pub use image::{Chunk, Image, Library, SyntaxError, function_names};
+pub use run::{Flow, Frame, Host, Outcome, Phase};
+pub use stack::{Anchor, Slot, Stack};
+pub use state::Lua;

@@ -1,0 +1,278 @@
+//! Copies values between a Lua heap and a payload, on Lua's own structs.
+
+use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, Token, Value, Writer, key_path};
+
+use crate::layout::{self, Node, TString, TValue, Table, Vm, tag};
+use crate::state::Home;
+use crate::{Slot, Stack};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub bytes: usize,
+    pub depth: usize,
+}
+
+/// Why a value cannot be copied. It displays as the rest of a sentence that starts with the value's name.
+#[derive(Debug, thiserror::Error)]
+#[error("{path} {problem}")]
+pub struct Unsendable {
+    path: String,
+    problem: String,
+}
+
+type Encoded = Result<(), Box<Unsendable>>;
+
+#[cold]
+fn unsendable(problem: String) -> Encoded {
+    Err(Box::new(Unsendable { path: String::new(), problem }))
+}
+
+/// The tables that are being written, innermost first.
+struct Enclosing<'a> {
+    table: *mut Table,
+    outer: Option<&'a Enclosing<'a>>,
+}
+
+struct Encoder<'a> {
+    state: *mut mlua::ffi::lua_State,
+    writer: &'a mut Writer,
+    bounds: Bounds,
+    /// Places in tables that were looked at. An emptied table has many, and adds no bytes.
+    places: usize,
+}
+
+impl Encoder<'_> {
+    const PLACES_MAX: usize = 1 << 24;
+
+    /// # Safety
+    /// `value` is alive, and stays so since nothing here collects.
+    #[inline(always)]
+    unsafe fn value(&mut self, value: TValue, outer: Option<&Enclosing<'_>>) -> Encoded {
+        // SAFETY: the tag says which field is set.
+        let token = unsafe {
+            match value.tag {
+                tag::INTEGER => Token::Integer(value.bits.integer),
+                tag::SHORT_STRING | tag::LONG_STRING => {
+                    let bytes = TString::bytes(value.bits.string);
+                    if bytes.len() > self.bounds.bytes {
+                        return self.too_large();
+                    }
+                    Token::String(bytes)
+                }
+                tag::FLOAT => Token::Float(value.bits.float),
+                tag::TABLE => return self.table(value.bits.table, outer),
+                tag::FALSE | tag::TRUE => Token::Boolean(value.tag == tag::TRUE),
+                tag::NULL => Token::Null,
+                tag::THREAD => return unsendable("is a coroutine".into()),
+                tag::USERDATA => return unsendable("is a task's handle".into()),
+                _ if value.is_nil() => Token::Nil,
+                _ => return unsendable("is a function".into()),
+            }
+        };
+        self.put(token)
+    }
+
+    #[inline(always)]
+    fn put(&mut self, token: Token<'_>) -> Encoded {
+        self.writer.token(token);
+        if self.writer.size() > self.bounds.bytes { self.too_large() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn too_large(&self) -> Encoded {
+        unsendable(format!("takes it over the limit of {} bytes (limits.message_bytes)", self.bounds.bytes))
+    }
+
+    /// # Safety
+    /// As for `value`.
+    unsafe fn table(&mut self, table: *mut Table, outer: Option<&Enclosing<'_>>) -> Encoded {
+        let mut depth = 1;
+        for enclosing in std::iter::successors(outer, |enclosing| enclosing.outer) {
+            if enclosing.table == table {
+                return unsendable("is a cycle".into());
+            }
+            depth += 1;
+        }
+        if depth > self.bounds.depth.min(DEPTH_MAX) {
+            return unsendable(format!("is nested deeper than {} tables (limits.message_depth)", self.bounds.depth));
+        }
+        // SAFETY: the table is alive, and no Lua code runs that could resize it.
+        let (items, nodes, is_array): (&[TValue], &[Node], _) = unsafe {
+            if (*table).view != 0 {
+                layout::gr_fill_view(self.state, table);
+            }
+            let metatable = (*table).metatable;
+            (
+                if (*table).list.is_null() {
+                    &[]
+                } else {
+                    std::slice::from_raw_parts((*table).list, layout::gr_list_size(table) as usize)
+                },
+                std::slice::from_raw_parts((*table).nodes, 1 << (*table).node_bits),
+                !metatable.is_null() && metatable == layout::gr_array_mark(self.state, 0),
+            )
+        };
+        self.places += items.len() + nodes.len();
+        if self.places > Self::PLACES_MAX.max(4 * self.bounds.bytes) {
+            return self.too_large();
+        }
+        let list = items.iter().take_while(|item| !item.is_nil()).count();
+        let value_of = |node: &Node| TValue { bits: node.value, tag: node.value_tag };
+        let scattered = (1..).zip(items).skip(list).filter(|(_, item)| !item.is_nil());
+        let nodes = nodes.iter().filter(|node| !value_of(node).is_nil());
+        let flavour = if is_array { Flavour::Array } else { Flavour::Plain };
+        self.put(Token::Table { flavour, list, fields: scattered.clone().count() + nodes.clone().count() })?;
+
+        let enclosing = Enclosing { table, outer };
+        // SAFETY: the table keeps its keys and values alive.
+        unsafe {
+            for (index, &item) in (1..).zip(&items[..list]) {
+                self.value(item, Some(&enclosing)).map_err(|error| inside(TValue::integer(index), error))?;
+            }
+            for (index, &item) in scattered {
+                self.field(TValue::integer(index), item, &enclosing)?;
+            }
+            for node in nodes {
+                self.field(TValue { bits: node.key, tag: node.key_tag }, value_of(node), &enclosing)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `value`.
+    #[inline(always)]
+    unsafe fn field(&mut self, key: TValue, value: TValue, enclosing: &Enclosing<'_>) -> Encoded {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match key.tag {
+                tag::SHORT_STRING | tag::LONG_STRING => self.put(Token::String(TString::bytes(key.bits.string)))?,
+                tag::INTEGER => self.put(Token::Integer(key.bits.integer))?,
+                tag::FLOAT => self.put(Token::Float(key.bits.float))?,
+                tag::FALSE | tag::TRUE => self.put(Token::Boolean(key.tag == tag::TRUE))?,
+                _ => return unsendable("has a key that is not a boolean, number or string".into()),
+            }
+            self.value(value, Some(enclosing)).map_err(|error| inside(key, error))
+        }
+    }
+}
+
+/// # Safety
+/// `key` is alive, and a boolean, number or string.
+#[cold]
+unsafe fn inside(key: TValue, mut error: Box<Unsendable>) -> Box<Unsendable> {
+    // SAFETY: the tag says which field is set.
+    let key = unsafe {
+        match key.tag {
+            tag::INTEGER => Value::Integer(key.bits.integer),
+            tag::FLOAT => Value::Float(key.bits.float),
+            tag::FALSE | tag::TRUE => Value::Boolean(key.tag == tag::TRUE),
+            _ => Value::String(TString::bytes(key.bits.string).iter().copied().take(64).collect()),
+        }
+    };
+    error.path.insert_str(0, &key_path(&key));
+    error
+}
+
+impl Stack<'_> {
+    /// Appends the value at `place` to `writer`, and charges for the work.
+    #[inline]
+    pub fn encode(&mut self, place: usize, writer: &mut Writer, bounds: Bounds) -> Result<(), Box<Unsendable>> {
+        let before = writer.size();
+        let mut encoder = Encoder { state: self.state, writer, bounds, places: 0 };
+        // SAFETY: the stack keeps the value alive.
+        let encoded = unsafe { encoder.value(self.raw(place), None) };
+        self.charge(encoder.places / 2 + (encoder.writer.size() - before) / 64);
+        encoded
+    }
+
+    /// Pushes the payload's first value, or nil.
+    #[inline]
+    pub fn push_payload(&mut self, payload: &Payload) {
+        let value = self.decode(&mut payload.reader(), DEPTH_MAX);
+        // SAFETY: it was made just now.
+        unsafe { self.push_raw(value) };
+    }
+
+    /// Pushes all the payload's values and counts them, unless they do not fit on the stack.
+    #[inline]
+    pub fn push_payload_values(&mut self, payload: &Payload) -> Option<usize> {
+        let (mut reader, top) = (payload.reader(), self.top());
+        while !reader.is_empty() {
+            if !self.make_space(1) {
+                self.truncate(top);
+                return None;
+            }
+            let value = self.decode(&mut reader, DEPTH_MAX);
+            // SAFETY: it was made just now.
+            unsafe { self.push_raw(value) };
+        }
+        Some(self.top() - top)
+    }
+
+    /// Gives the table at `place` the mark of a JSON array.
+    pub fn mark_array(&mut self, place: usize) {
+        if self.get(place) == Slot::Table {
+            // SAFETY: the registry keeps the mark alive.
+            unsafe {
+                let mark = layout::gr_array_mark(self.state, 1);
+                self.push_raw(TValue::table(mark));
+            }
+            self.set_metatable(place);
+        }
+    }
+
+    /// The value is kept alive by nothing, so it must be stored before anything collects.
+    #[inline(always)]
+    fn decode(&mut self, reader: &mut Reader<'_>, depth_left: usize) -> TValue {
+        match reader.token().unwrap_or(Token::Nil) {
+            Token::String(bytes) => self.new_string(bytes),
+            Token::Integer(integer) => TValue::integer(integer),
+            Token::Float(float) => TValue::float(float),
+            Token::Boolean(boolean) => TValue::bare(if boolean { tag::TRUE } else { tag::FALSE }),
+            Token::Null => TValue::bare(tag::NULL),
+            Token::Table { flavour, list, fields } if depth_left > 0 && list.max(fields) < 1 << 29 => {
+                self.decode_table(reader, flavour, list, fields, depth_left - 1)
+            }
+            Token::Nil | Token::Table { .. } => TValue::NIL,
+        }
+    }
+
+    fn decode_table(
+        &mut self,
+        reader: &mut Reader<'_>,
+        flavour: Flavour,
+        list: usize,
+        fields: usize,
+        depth_left: usize,
+    ) -> TValue {
+        // SAFETY: the table has `list` items. Nothing here collects, and a new table needs no barrier.
+        unsafe {
+            let table = layout::gr_table(self.state, list as u32, fields as u32);
+            for index in 0..list {
+                let item = self.decode(reader, depth_left);
+                (*table).list.add(index).write(item);
+            }
+            for _ in 0..fields {
+                let key = self.decode(reader, 0);
+                let value = self.decode(reader, depth_left);
+                layout::gr_set(self.state, table, &key, &value);
+            }
+            if flavour == Flavour::Array {
+                (*table).metatable = layout::gr_array_mark(self.state, 1);
+            }
+            TValue::table(table)
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gr_host_constant(vm: *mut Vm, state: *mut mlua::ffi::lua_State, index: usize, value: *mut TValue) {
+    // SAFETY: only an actor's state has views, and its `Vm` starts a `Home`. Decoding does not touch the stack, and
+    // the caller stores the value before anything collects.
+    unsafe {
+        let home = vm.cast::<Home>();
+        let constant = (&*(*home).constants).get(index).cloned().unwrap_or_default();
+        value.write(Stack::new(state, home).decode(&mut constant.reader(), DEPTH_MAX));
+    }
+}

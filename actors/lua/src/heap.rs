@@ -1,0 +1,63 @@
+//! A whole Lua state as bytes, suspended tasks included. vm/heap.h describes them.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+
+use greenroom_kernel::Payload;
+
+use crate::{Chunk, Image, Lua, layout};
+
+/// States that no script could tell apart give equal bytes, whatever their collectors have done.
+#[derive(Debug, Default)]
+pub struct Heap {
+    pub bytes: Vec<u8>,
+    /// The files that its functions come from, in the order in which the bytes number them.
+    pub chunks: Vec<Arc<Chunk>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the Lua heap is damaged: {0}")]
+pub struct BadHeap(String);
+
+impl Lua {
+    /// Saves all that is anchored or global. The main thread's stack is not saved.
+    pub fn save(&mut self) -> Heap {
+        unsafe extern "C" fn receive(to: *mut c_void, bytes: *const u8, size: usize, chunks: *const u64, count: usize) {
+            // SAFETY: `to` is the pair below, and the saver passes two arrays with their lengths.
+            unsafe {
+                *to.cast::<(Vec<u8>, Vec<u64>)>() =
+                    (std::slice::from_raw_parts(bytes, size).into(), std::slice::from_raw_parts(chunks, count).into());
+            }
+        }
+
+        let mut saved: (Vec<u8>, Vec<u64>) = Default::default();
+        // SAFETY: no Lua code is running, since a running state's `Lua` is borrowed by its `Stack`.
+        let home = unsafe {
+            layout::gr_save(self.state, receive, (&raw mut saved).cast());
+            &*self.home
+        };
+        let chunk = |id: &u64| home.image.chunks().iter().chain(&home.copies).find(|chunk| chunk.id == *id).cloned();
+        let chunks = saved.1.iter().map(|id| chunk(id).expect("a state keeps the chunks that it has copied"));
+        Heap { chunks: chunks.collect(), bytes: saved.0 }
+    }
+
+    /// A state as it was saved, with the same anchors. `image` need not be the one that it was born from.
+    pub fn load(image: &Arc<Image>, constants: &Arc<[Payload]>, heap: &Heap) -> Result<Self, BadHeap> {
+        let mut lua = Self::bare(image, constants);
+        let mut stack = lua.stack();
+        if !stack.make_space(heap.chunks.len() + 16) {
+            return Err(BadHeap("it has too many chunks".into()));
+        }
+        heap.chunks.iter().for_each(|chunk| stack.push_chunk(chunk));
+        // SAFETY: the state is new, and its stack holds the chunks' functions. A fault is a static C string, and
+        // after one the state is only closed.
+        match unsafe {
+            layout::gr_load_heap(lua.state, heap.bytes.as_ptr(), heap.bytes.len())
+                .as_ref()
+                .map(|fault| CStr::from_ptr(fault))
+        } {
+            None => Ok(lua),
+            Some(fault) => Err(BadHeap(fault.to_string_lossy().into())),
+        }
+    }
+}

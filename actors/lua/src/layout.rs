@@ -1,0 +1,226 @@
+//! Lua's structs as far as Rust reads them, and the functions of vm/. vm/vm.h asserts the same offsets.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::mem::offset_of;
+
+use mlua::ffi::{lua_Alloc, lua_CFunction, lua_State};
+
+pub(crate) mod tag {
+    pub const NIL: u8 = 0;
+    pub const FALSE: u8 = 1;
+    pub const TRUE: u8 = 17;
+    pub const NULL: u8 = 2;
+    pub const INTEGER: u8 = 3;
+    pub const FLOAT: u8 = 19;
+    pub const NATIVE: u8 = 22;
+    pub const COLLECTABLE: u8 = 64;
+    pub const SHORT_STRING: u8 = COLLECTABLE | 4;
+    pub const LONG_STRING: u8 = COLLECTABLE | 20;
+    pub const TABLE: u8 = COLLECTABLE | 5;
+    pub const LUA_FUNCTION: u8 = COLLECTABLE | 6;
+    pub const CLOSURE: u8 = COLLECTABLE | 38;
+    pub const USERDATA: u8 = COLLECTABLE | 7;
+    pub const THREAD: u8 = COLLECTABLE | 8;
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct TValue {
+    pub bits: Bits,
+    pub tag: u8,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) union Bits {
+    pub integer: i64,
+    pub float: f64,
+    pub string: *const TString,
+    pub table: *mut Table,
+    pub function: lua_CFunction,
+}
+
+impl TValue {
+    pub const NIL: Self = Self::bare(tag::NIL);
+
+    pub const fn bare(tag: u8) -> Self {
+        Self { bits: Bits { integer: 0 }, tag }
+    }
+
+    pub const fn integer(integer: i64) -> Self {
+        Self { bits: Bits { integer }, tag: tag::INTEGER }
+    }
+
+    pub const fn float(float: f64) -> Self {
+        Self { bits: Bits { float }, tag: tag::FLOAT }
+    }
+
+    pub const fn table(table: *mut Table) -> Self {
+        Self { bits: Bits { table }, tag: tag::TABLE }
+    }
+
+    /// Lua has several tags for nil.
+    pub const fn is_nil(self) -> bool {
+        self.tag & 0x0f == tag::NIL
+    }
+}
+
+#[repr(C)]
+pub(crate) struct TString {
+    next: *mut c_void,
+    pub tag: u8,
+    marked: u8,
+    extra: u8,
+    short_length: u8,
+    hash: c_uint,
+    long_length: usize,
+    contents: [u8; 0],
+}
+
+impl TString {
+    /// # Safety
+    /// `string` must stay alive for `'a`.
+    #[inline(always)]
+    pub unsafe fn bytes<'a>(string: *const Self) -> &'a [u8] {
+        // SAFETY: a live string's bytes follow its header, and never change.
+        unsafe {
+            let length =
+                if (*string).short_length == 0xff { (*string).long_length } else { (*string).short_length.into() };
+            std::slice::from_raw_parts((&raw const (*string).contents).cast(), length)
+        }
+    }
+}
+
+#[repr(C)]
+pub(crate) struct Node {
+    pub value: Bits,
+    pub value_tag: u8,
+    pub key_tag: u8,
+    next: c_int,
+    pub key: Bits,
+}
+
+#[repr(C)]
+pub(crate) struct Table {
+    next: *mut c_void,
+    header: [u8; 3],
+    pub node_bits: u8,
+    pub list_limit: c_uint,
+    pub list: *mut TValue,
+    pub nodes: *mut Node,
+    last_free: *mut Node,
+    pub metatable: *mut Table,
+    serial: c_uint,
+    pub view: c_uint,
+}
+
+/// The start of a `lua_State`.
+#[repr(C)]
+pub(crate) struct Thread {
+    header: [usize; 2],
+    pub top: *mut TValue,
+    global: *mut c_void,
+    pub frame: *mut CallInfo,
+}
+
+/// The start of a `CallInfo`.
+#[repr(C)]
+pub(crate) struct CallInfo {
+    pub function: *mut TValue,
+    pub top: *mut TValue,
+}
+
+#[repr(C)]
+pub(crate) struct Vm {
+    pub image: *const c_void,
+    pub used: usize,
+    pub ceiling: usize,
+    pub limit: usize,
+    pub host: *mut c_void,
+    pub fuel: i64,
+    pub floor: i64,
+    pub serials: c_uint,
+    pub depth: u16,
+    pub flags: [u8; 4],
+}
+
+impl Vm {
+    pub fn new(image: *const c_void) -> Self {
+        let (ceiling, limit, host) = (usize::MAX, isize::MAX as usize, std::ptr::null_mut());
+        Self { image, used: 0, ceiling, limit, host, fuel: 0, floor: 0, serials: 0, depth: 0, flags: [0; 4] }
+    }
+}
+
+const _: () = {
+    assert!(size_of::<Vm>() == 72 && offset_of!(Vm, depth) == 60);
+    assert!(size_of::<TValue>() == 16 && size_of::<Node>() == 24 && offset_of!(Node, key) == 16);
+    assert!(offset_of!(TString, short_length) == 11 && offset_of!(TString, contents) == 24);
+    assert!(offset_of!(Table, node_bits) == 11 && offset_of!(Table, metatable) == 40 && offset_of!(Table, view) == 52);
+    assert!(offset_of!(Thread, top) == 16 && offset_of!(Thread, frame) == 32);
+};
+
+pub(crate) const HOST_FUNCTIONS_MAX: usize = 128;
+
+pub(crate) type Receiver = unsafe extern "C" fn(*mut c_void, *const u8, usize, *const u64, usize);
+
+unsafe extern "C" {
+    pub(crate) safe static gr_host_functions: [lua_CFunction; HOST_FUNCTIONS_MAX];
+
+    pub(crate) fn gr_name_library();
+    pub(crate) fn gr_name_host_function(name: *const c_char, index: c_int, takes_text: c_int);
+    pub(crate) fn gr_native_name(index: c_int) -> *const c_char;
+
+    pub(crate) fn gr_image_new(allocate: lua_Alloc, vm: *mut Vm) -> *mut c_void;
+    pub(crate) fn gr_image_function(image: *mut c_void, library: *const c_char, field: *const c_char, f: lua_CFunction);
+    pub(crate) fn gr_image_constant(image: *mut c_void, library: *const c_char, field: *const c_char, index: usize);
+    pub(crate) fn gr_image_compile(
+        image: *mut c_void,
+        name: *const c_char,
+        text: *const u8,
+        length: usize,
+        chunk: u64,
+    ) -> *mut c_void;
+    pub(crate) fn gr_image_state(image: *mut c_void) -> *mut lua_State;
+    pub(crate) fn gr_image_freeze(image: *mut c_void);
+    pub(crate) fn gr_image_free(image: *mut c_void);
+
+    pub(crate) fn gr_open(state: *mut lua_State);
+    pub(crate) fn gr_push_shared(state: *mut lua_State, prototype: *mut c_void);
+    pub(crate) fn gr_push_copied(state: *mut lua_State, bytecode: *const u8, length: usize, chunk: u64);
+    pub(crate) fn gr_compile(state: *mut lua_State, name: *const c_char, mode: *const c_char) -> c_int;
+    pub(crate) fn gr_has_copy(state: *mut lua_State, chunk: u64) -> c_int;
+    pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;
+    pub(crate) fn gr_fuel_of(vm: *mut Vm) -> *mut i64;
+
+    pub(crate) fn gr_string(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
+    pub(crate) fn gr_table(state: *mut lua_State, list: c_uint, fields: c_uint) -> *mut Table;
+    pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
+    pub(crate) fn gr_list_size(table: *const Table) -> c_uint;
+    pub(crate) fn gr_array_mark(state: *mut lua_State, create: c_int) -> *mut Table;
+    pub(crate) fn gr_fill_view(state: *mut lua_State, view: *mut Table);
+    pub(crate) fn gr_anchored(state: *mut lua_State, anchor: c_int) -> *const TValue;
+    pub(crate) fn gr_inherited(
+        state: *mut lua_State,
+        of: *const TValue,
+        name: *const u8,
+        length: usize,
+    ) -> *const TValue;
+
+    pub(crate) fn gr_can_wait(state: *mut lua_State) -> c_int;
+    pub(crate) fn gr_push_task_thread(state: *mut lua_State);
+    pub(crate) fn gr_task_thread(state: *mut lua_State, anchor: c_int) -> *mut lua_State;
+    pub(crate) fn gr_inner_thread(thread: *mut lua_State) -> *mut lua_State;
+    pub(crate) fn gr_prepare(state: *mut lua_State, anchor: c_int, count: c_int);
+    pub(crate) fn gr_resume(
+        state: *mut lua_State,
+        anchor: c_int,
+        host: *mut c_void,
+        can_pause: c_int,
+        results: *mut c_int,
+    ) -> c_int;
+    pub(crate) fn gr_close(state: *mut lua_State, anchor: c_int, host: *mut c_void) -> c_int;
+    pub(crate) fn gr_ask(state: *mut lua_State, host: *mut c_void, arguments: c_int) -> c_int;
+
+    pub(crate) fn gr_save(state: *mut lua_State, receive: Receiver, context: *mut c_void);
+    pub(crate) fn gr_load_heap(state: *mut lua_State, bytes: *const u8, size: usize) -> *const c_char;
+}

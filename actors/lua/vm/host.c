@@ -1,0 +1,123 @@
+/*
+** Host functions: one plain C function for each, which asks Rust what to do and then does the part that may jump.
+** A frame that waits in one holds only the function and its arguments, so it can be saved.
+*/
+
+#define GR_HOST_FUNCTIONS_MAX 128
+
+enum { GR_ENTERED, GR_RESUMED, GR_CALL_RETURNED, GR_CALL_FAILED };
+/* What Rust answers when it is not a count of results. GR_CALL - n calls a function with n arguments. */
+enum { GR_RAISE = -1, GR_WAIT = -2, GR_PAUSE = -3, GR_ABANDON = -4, GR_CALL = -5 };
+
+static lu_byte gr_takes_text[GR_HOST_FUNCTIONS_MAX];
+
+static int gr_host_resumed(lua_State *L, int status, lua_KContext function);
+static int gr_host_called(lua_State *L, int status, lua_KContext function);
+
+static int gr_host(lua_State *L, int function, int phase) {
+  Vm *vm = gr_vm(L);
+  size_t used = vm->used;
+  int flow;
+  vm->ceiling = SIZE_MAX;
+  flow = gr_host_call(vm, L, function, phase);
+  vm->ceiling = vm->limit;
+  luaC_checkGC(L);
+  if (l_likely(flow >= 0)) {
+    if (l_unlikely(vm->used > vm->limit) && vm->used > used && !gr_make_room(L, 0)) luaM_error(L);
+    return flow;
+  }
+  switch (flow) {
+    case GR_RAISE: gr_keep_ending(L); return lua_error(L);
+    case GR_ABANDON: gr_end(L, GR_ABANDONED);
+    case GR_WAIT:
+    case GR_PAUSE:
+      vm->suspended = flow == GR_WAIT ? GR_WAITING : GR_PAUSED;
+      return lua_yieldk(L, 0, function, gr_host_resumed);
+    default: {
+      int arguments = GR_CALL - flow;
+      int status = lua_pcallk(L, arguments, LUA_MULTRET, -arguments - 2, function, gr_host_called);
+      return gr_host_called(L, status, function);
+    }
+  }
+}
+
+static int gr_host_resumed(lua_State *L, int status, lua_KContext function) {
+  (void)status;
+  return gr_host(L, (int)function, GR_RESUMED);
+}
+
+static int gr_host_called(lua_State *L, int status, lua_KContext function) {
+  return gr_host(L, (int)function, errorstatus(status) ? GR_CALL_FAILED : GR_CALL_RETURNED);
+}
+
+static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function) {
+  for (int i = 1; gr_takes_text[function] && i <= lua_gettop(L); i++) {
+    luaL_tolstring(L, i, NULL);
+    lua_replace(L, i);
+  }
+  return gr_host(L, function, GR_ENTERED);
+}
+
+#define GR_EIGHT(each, high) \
+  each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) each(high##7)
+#define GR_SIXTY_FOUR(each, high) \
+  GR_EIGHT(each, high##0) GR_EIGHT(each, high##1) GR_EIGHT(each, high##2) GR_EIGHT(each, high##3) \
+  GR_EIGHT(each, high##4) GR_EIGHT(each, high##5) GR_EIGHT(each, high##6) GR_EIGHT(each, high##7)
+#define GR_DEFINE(octal) static int gr_host_##octal(lua_State *L) { return gr_host_entered(L, octal); }
+#define GR_LIST(octal) gr_host_##octal,
+
+GR_SIXTY_FOUR(GR_DEFINE, 00)
+GR_SIXTY_FOUR(GR_DEFINE, 01)
+
+const lua_CFunction gr_host_functions[GR_HOST_FUNCTIONS_MAX] = {GR_SIXTY_FOUR(GR_LIST, 00) GR_SIXTY_FOUR(GR_LIST, 01)};
+
+int gr_can_wait(lua_State *L) { return gr_vm(L)->can_wait && yieldable(L) && !gr_vm(L)->ending; }
+
+/* What the payload codec builds values with. They never collect, so nothing needs an anchor or a barrier. */
+
+TString *gr_string(lua_State *L, const char *text, size_t length) { return luaS_newlstr(L, text, length); }
+
+Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
+  Table *table = luaH_new(L);
+  if (fields > 0) setnodevector(L, table, fields);
+  if (list > 0) {
+    table->array = luaM_newvector(L, list, TValue);
+    table->alimit = list;
+    for (unsigned int i = 0; i < list; i++) setempty(&table->array[i]);
+  }
+  invalidateTMcache(table);
+  return table;
+}
+
+void gr_set(lua_State *L, Table *table, const TValue *key, TValue *value) {
+  if (!ttisnil(key) && !(ttisfloat(key) && luai_numisnan(fltvalue(key)))) luaH_set(L, table, key, value);
+}
+
+unsigned int gr_list_size(const Table *table) { return luaH_realasize(table); }
+
+/* The metatable that marks JSON arrays, at index 0 of the registry. */
+Table *gr_array_mark(lua_State *L, int create) {
+  Table *registry = hvalue(&G(L)->l_registry);
+  const TValue *found = luaH_getint(registry, 0);
+  TValue mark;
+  if (ttistable(found)) return hvalue(found);
+  if (!create) return NULL;
+  sethvalue(L, &mark, luaH_new(L));
+  luaH_setint(L, registry, 0, &mark);
+  luaC_barrierback(L, obj2gco(registry), &mark);
+  return hvalue(&mark);
+}
+
+/* Reads a field as Lua would, or gives NULL where that takes running code. */
+const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name, size_t length) {
+  TString *key = luaS_newlstr(L, name, length);
+  for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->view; depth++) {
+    const TValue *found = luaH_getstr(hvalue(object), key);
+    if (!isempty(found)) return found;
+    object = fasttm(L, hvalue(object)->metatable, TM_INDEX);
+    if (object == NULL) return &G(L)->nilvalue;
+  }
+  return NULL;
+}
+
+const TValue *gr_anchored(lua_State *L, int anchor) { return luaH_getint(hvalue(&G(L)->l_registry), anchor); }

@@ -1,0 +1,159 @@
+/*
+** Images, and the states that are born from one.
+**
+** An image's objects are black and old for ever, so no actor's collector marks, sweeps or writes them. A state looks
+** for a short string in its image before its own table, so equal strings are still one object.
+*/
+
+#define GR_GLOBALS 1
+#define GR_STRING_METATABLE 2
+
+static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash) {
+  const Image *image = ((Vm *)g->ud)->image;
+  const stringtable *strings;
+  if (image == NULL) return NULL;
+  strings = &G(image->state)->strt;
+  for (TString *s = strings->hash[lmod(hash, strings->size)]; s != NULL; s = s->u.hnext) {
+    size_t same = 0;
+    if (s->hash != hash || s->shrlen != length) continue;
+    while (same < length && getshrstr(s)[same] == text[same]) same++;
+    if (same == length) return s;
+  }
+  return NULL;
+}
+
+static int gr_share_names(global_State *g) {
+  const Image *image = ((Vm *)g->ud)->image;
+  if (image != NULL) memcpy(g->tmname, G(image->state)->tmname, sizeof g->tmname);
+  return image != NULL;
+}
+
+/* Pushes the template of a library, which it makes if there is none. A template's serial is its index. */
+static void gr_push_template(Image *image, const char *name) {
+  lua_State *L = image->state;
+  unsigned int index = 1;
+  while (image->names[index] != NULL && strcmp(getstr(image->names[index]), name) != 0) index++;
+  if (image->names[index] == NULL) {
+    if (index == GR_TEMPLATES_MAX - 1) abort();
+    image->names[index] = luaS_new(L, name);
+    image->templates[index] = gr_table(L, 0, 1);
+    image->templates[index]->serial = index;
+    if (*name != '\0' && *name != '_') {
+      TValue key, value;
+      setsvalue(L, &key, image->names[index]);
+      sethvalue(L, &value, image->templates[index]);
+      luaH_set(L, image->templates[GR_GLOBALS], &key, &value);
+    }
+  }
+  sethvalue2s(L, L->top.p++, image->templates[index]);
+}
+
+/* Pops a value into a library. */
+static void gr_define(Image *image, const char *library, const char *field) {
+  gr_push_template(image, library);
+  lua_insert(image->state, -2);
+  lua_setfield(image->state, -2, field);
+  lua_pop(image->state, 1);
+}
+
+void gr_image_function(Image *image, const char *library, const char *field, lua_CFunction function) {
+  lua_pushcfunction(image->state, function);
+  gr_define(image, library, field);
+}
+
+void gr_image_constant(Image *image, const char *library, const char *field, size_t index) {
+  lua_pushlightuserdata(image->state, (void *)index);
+  gr_define(image, library, field);
+}
+
+/* Its collector never runs, so nothing in it needs an anchor. */
+Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
+  Image *image = calloc(1, sizeof(Image));
+  lua_State *L = lua_newstate(allocate, vm);
+  if (image == NULL || L == NULL) abort();
+  image->state = L;
+  lua_gc(L, LUA_GCSTOP);
+  gr_push_template(image, "");
+  gr_define(image, "", "_G");
+  lua_pushliteral(L, LUA_VERSION);
+  gr_define(image, "", "_VERSION");
+  gr_push_template(image, "_strings");
+  lua_pop(L, 1);
+  for (int i = 0; gr_libraries[i].name != NULL; i++)
+    for (const luaL_Reg *entry = gr_libraries[i].functions; entry->name != NULL; entry++)
+      if (entry->func != NULL) gr_image_function(image, gr_libraries[i].name, entry->name, entry->func);
+  lua_pushnumber(L, PI);
+  gr_define(image, "math", "pi");
+  lua_pushnumber(L, HUGE_VAL);
+  gr_define(image, "math", "huge");
+  lua_pushinteger(L, LUA_MAXINTEGER);
+  gr_define(image, "math", "maxinteger");
+  lua_pushinteger(L, LUA_MININTEGER);
+  gr_define(image, "math", "mininteger");
+  lua_pushlstring(L, UTF8PATT, sizeof(UTF8PATT) - 1);
+  gr_define(image, "utf8", "charpattern");
+  return image;
+}
+
+/* Leaves the chunk's function at the top and gives its prototype, or leaves the error and gives NULL. */
+Proto *gr_image_compile(Image *image, const char *name, const char *text, size_t length, lua_Unsigned chunk) {
+  lua_State *L = image->state;
+  lua_settop(L, 0);
+  if (luaL_loadbufferx(L, text, length, name, "t") != LUA_OK) return NULL;
+  gr_stamp(L, clLvalue(s2v(L->top.p - 1))->p, chunk, NULL, 0);
+  return clLvalue(s2v(L->top.p - 1))->p;
+}
+
+lua_State *gr_image_state(Image *image) { return image->state; }
+
+void gr_image_freeze(Image *image) {
+  global_State *g = G(image->state);
+  luaS_resize(image->state, g->strt.size * 4);
+  for (GCObject *object = g->allgc; object != NULL; object = object->next) {
+    if (object->tt == LUA_VLNGSTR) luaS_hashlongstr(gco2ts(object));
+    object->marked = bitmask(BLACKBIT) | G_OLD;
+  }
+}
+
+void gr_image_free(Image *image) {
+  lua_close(image->state);
+  free(image);
+}
+
+/* Gives a new state its globals and the metatable of strings. */
+void gr_open(lua_State *L) {
+  Table *globals = hvalue(getGtable(L)), *strings = gr_new_view(L, GR_STRING_METATABLE);
+  TValue key, library;
+  globals->view = GR_GLOBALS;
+  gr_fill_view(L, globals);
+  gr_fill_view(L, strings);
+  setsvalue(L, &key, G(L)->tmname[TM_INDEX]);
+  setobj(L, &library, luaH_getshortstr(globals, luaS_newliteral(L, "string")));
+  luaH_set(L, strings, &key, &library);
+  G(L)->mt[LUA_TSTRING] = strings;
+}
+
+/* Pushes the main function of a chunk in the state's own image. */
+void gr_push_shared(lua_State *L, Proto *p) {
+  LClosure *function = luaF_newLclosure(L, 1);
+  function->p = p;
+  setclLvalue2s(L, L->top.p++, function);
+  luaF_initupvals(L, function);
+  setobj(L, function->upvals[0]->v.p, getGtable(L));
+}
+
+/* The same for a chunk of another image, of which the state gets a copy, at the same charge. On a full stack it
+** pushes an error message, and calling that raises an error in its turn. */
+void gr_push_copied(lua_State *L, const char *bytecode, size_t length, lua_Unsigned chunk) {
+  lua_Integer fuel = gr_fuel;
+  if (luaL_loadbufferx(L, bytecode, length, "=", "b") != LUA_OK) return;
+  gr_stamp(L, clLvalue(s2v(L->top.p - 1))->p, chunk, NULL, 0);
+  gr_fuel = fuel - 3;
+}
+
+/* Whether the state still has a copy of any function of that chunk. */
+int gr_has_copy(lua_State *L, lua_Unsigned chunk) {
+  for (GCObject *object = G(L)->allgc; object != NULL; object = object->next)
+    if (object->tt == LUA_VPROTO && gco2p(object)->chunk == chunk) return 1;
+  return 0;
+}

@@ -1,0 +1,84 @@
+/*
+** Identity without addresses. Every C function and continuation that a heap can hold has a name, whose hash stands for
+** it in saves, as a table key and in `tostring`. Every other object gets a serial number when it first needs one.
+**
+** The names are declared once, before any actor's state exists, and only read after that.
+*/
+
+#define GR_NATIVE_SLOTS 1024
+
+typedef struct Native {
+  void (*code)(void);
+  unsigned int id;
+  int is_continuation;
+  int host_index; /* -1 unless it is a host function */
+  char name[40];
+} Native;
+
+static Native gr_natives[GR_NATIVE_SLOTS / 2];
+static int gr_native_count;
+static const Native *gr_by_code[GR_NATIVE_SLOTS];
+static const Native *gr_by_id[GR_NATIVE_SLOTS];
+
+#define gr_code_slot(code) ((size_t)(((size_t)(code) * 0x9e3779b97f4a7c15u) >> 40) % GR_NATIVE_SLOTS)
+
+static const Native *gr_native_of(void (*code)(void)) {
+  size_t slot = gr_code_slot(code);
+  while (gr_by_code[slot] != NULL && gr_by_code[slot]->code != code) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  return gr_by_code[slot];
+}
+
+static const Native *gr_native_with_id(unsigned int id) {
+  size_t slot = id % GR_NATIVE_SLOTS;
+  while (gr_by_id[slot] != NULL && gr_by_id[slot]->id != id) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  return gr_by_id[slot];
+}
+
+/* A function with two names is saved under the first. */
+static void gr_name(const char *library, const char *name, void (*code)(void), int is_continuation, int host_index) {
+  Native *native = &gr_natives[gr_native_count];
+  size_t slot;
+  if (gr_native_of(code) != NULL) return;
+  snprintf(native->name, sizeof native->name, "%s%s%s", library, *library ? "." : "", name);
+  native->code = code;
+  native->is_continuation = is_continuation;
+  native->host_index = host_index;
+  native->id = 2166136261u; /* FNV-1a */
+  for (const char *c = native->name; *c; c++) native->id = (native->id ^ (unsigned char)*c) * 16777619u;
+  if (gr_native_with_id(native->id) != NULL || ++gr_native_count == GR_NATIVE_SLOTS / 2) {
+    fprintf(stderr, "the function name %s is taken, or one too many\n", native->name);
+    abort();
+  }
+  for (slot = gr_code_slot(code); gr_by_code[slot] != NULL;) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  gr_by_code[slot] = native;
+  for (slot = native->id % GR_NATIVE_SLOTS; gr_by_id[slot] != NULL;) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  gr_by_id[slot] = native;
+}
+
+const char *gr_native_name(int index) { return index < gr_native_count ? gr_natives[index].name : NULL; }
+
+/* Replaces the function at the top by its name, or pops it. */
+static int gr_replace_by_name(lua_State *L) {
+  const Native *native = gr_native_of((void (*)(void))lua_tocfunction(L, -1));
+  lua_pop(L, 1);
+  if (native != NULL) lua_pushstring(L, native->name);
+  return native != NULL;
+}
+
+/* With L, an object that has no serial gets one. Without, it gives 0, under which no key is stored. */
+static size_t gr_identity(lua_State *L, const TValue *value) {
+  unsigned int *serial;
+  switch (ttypetag(value)) {
+    case LUA_VTABLE: serial = &hvalue(value)->serial; break;
+    case LUA_VLCL: serial = &clLvalue(value)->serial; break;
+    case LUA_VCCL: serial = &clCvalue(value)->serial; break;
+    case LUA_VTHREAD: serial = &thvalue(value)->serial; break;
+    case LUA_VUSERDATA: serial = &uvalue(value)->serial; break;
+    case LUA_VLCF: return (size_t)1 << 32 | gr_native_of((void (*)(void))fvalue(value))->id;
+    case LUA_VSHRSTR: return (size_t)2 << 32 | tsvalue(value)->hash;
+    case LUA_VLNGSTR: return (size_t)2 << 32 | luaS_hashlongstr(tsvalue(value));
+    default: return 0;
+  }
+  while (*serial == 0 && L != NULL) *serial = ++gr_vm(L)->serials;
+  return *serial;
+}

@@ -1,0 +1,198 @@
+/* Writes a state's heap as heap.h describes. */
+
+typedef struct Saver {
+  lua_State *L;
+  GR_LIST_OF(unsigned char) bytes;
+  GR_LIST_OF(lua_Unsigned) chunks;
+  GR_LIST_OF(GCObject *) objects;
+  unsigned int *numbers; /* open addressing: 1 + an object's place in `objects` */
+  size_t number_slots;
+} Saver;
+
+static inline void gr_put(Saver *s, lua_Unsigned number) {
+  gr_reserve(s->bytes, 10);
+  for (; number >= 0x80; number >>= 7) s->bytes.items[s->bytes.count++] = (unsigned char)(number | 0x80);
+  s->bytes.items[s->bytes.count++] = (unsigned char)number;
+}
+
+static inline void gr_put_signed(Saver *s, lua_Integer number) {
+  gr_put(s, (lua_Unsigned)number << 1 ^ (lua_Unsigned)(number >> 63));
+}
+
+static inline void gr_put_bytes(Saver *s, const void *bytes, size_t count) {
+  gr_reserve(s->bytes, count + 1);
+  memcpy(s->bytes.items + s->bytes.count, bytes, count);
+  s->bytes.count += count;
+}
+
+static void gr_put_native(Saver *s, void (*code)(void)) {
+  unsigned int id = code != NULL ? gr_native_of(code)->id : 0;
+  gr_put_bytes(s, &id, sizeof id);
+}
+
+static int gr_same_object(GCObject *a, GCObject *b) {
+  return a == b || (a->tt == LUA_VLNGSTR && b->tt == LUA_VLNGSTR && luaS_eqlngstr(gco2ts(a), gco2ts(b)));
+}
+
+static unsigned int *gr_number_of(Saver *s, GCObject *object) {
+  size_t key = object->tt == LUA_VLNGSTR ? luaS_hashlongstr(gco2ts(object)) : (size_t)object;
+  size_t slot = (key * 0x9e3779b97f4a7c15u) >> 32;
+  for (;; slot++) {
+    unsigned int *number = &s->numbers[slot & (s->number_slots - 1)];
+    if (*number == 0 || gr_same_object(s->objects.items[*number - 1], object)) return number;
+  }
+}
+
+static void gr_grow_numbers(Saver *s) {
+  s->number_slots = s->number_slots ? s->number_slots * 4 : 512;
+  free(s->numbers);
+  if ((s->numbers = calloc(s->number_slots, sizeof *s->numbers)) == NULL) abort();
+  for (size_t i = 0; i < s->objects.count; i++) *gr_number_of(s, s->objects.items[i]) = (unsigned int)i + 1;
+}
+
+static void gr_put_object(Saver *s, GCObject *object);
+
+static void gr_put_prototype(Saver *s, const Proto *p) {
+  if (p->text != NULL) {
+    gr_put(s, 0);
+    gr_put_object(s, obj2gco(p->text));
+    gr_put_object(s, obj2gco(p->source));
+  } else {
+    size_t place = 0;
+    while (place < s->chunks.count && s->chunks.items[place] != p->chunk) place++;
+    if (place == s->chunks.count) gr_append(s->chunks, p->chunk);
+    gr_put(s, 1 + place);
+  }
+  gr_put(s, (lua_Unsigned)p->ordinal);
+}
+
+static void gr_put_object(Saver *s, GCObject *object) {
+  unsigned int *number;
+  if (object == NULL) return gr_put(s, GR_NIL);
+  if (object == obj2gco(G(s->L)->mainthread)) return gr_put(s, GR_MAIN);
+  /* A library function's buffer, on the stack of a coroutine that died in it. */
+  if (object->tt == LUA_VUSERDATA && gco2u(object)->nuvalue == 0) return gr_put(s, GR_NIL);
+  if (2 * s->objects.count >= s->number_slots) gr_grow_numbers(s);
+  number = gr_number_of(s, object);
+  if (*number != 0) return gr_put(s, GR_SEEN), gr_put(s, *number - 1);
+  gr_append(s->objects, object);
+  *number = (unsigned int)s->objects.count;
+  switch (object->tt) {
+    case LUA_VSHRSTR: case LUA_VLNGSTR:
+      gr_put(s, GR_STRING), gr_put(s, tsslen(gco2ts(object)));
+      return gr_put_bytes(s, getstr(gco2ts(object)), tsslen(gco2ts(object)));
+    case LUA_VTABLE:
+      gr_put(s, gco2t(object)->view ? GR_VIEW : GR_TABLE), gr_put(s, gco2t(object)->serial);
+      if (gco2t(object)->view) gr_put_object(s, obj2gco(gr_vm(s->L)->image->names[gco2t(object)->view]));
+      return;
+    case LUA_VLCL:
+      gr_put(s, GR_FUNCTION), gr_put(s, gco2lcl(object)->serial);
+      return gr_put_prototype(s, gco2lcl(object)->p);
+    case LUA_VCCL:
+      gr_put(s, GR_CLOSURE), gr_put(s, gco2ccl(object)->serial);
+      return gr_put_native(s, (void (*)(void))gco2ccl(object)->f);
+    case LUA_VUSERDATA:
+      gr_put(s, GR_HANDLE), gr_put(s, gco2u(object)->serial);
+      return gr_put(s, *(lua_Unsigned *)getudatamem(gco2u(object)));
+    case LUA_VTHREAD: return gr_put(s, GR_THREAD), gr_put(s, gco2th(object)->serial);
+    default: return gr_put(s, GR_UPVALUE);
+  }
+}
+
+static void gr_put_value(Saver *s, const TValue *value) {
+  switch (ttypetag(value)) {
+    case LUA_VFALSE: return gr_put(s, GR_FALSE);
+    case LUA_VTRUE: return gr_put(s, GR_TRUE);
+    case LUA_VNUMINT: return gr_put(s, GR_INTEGER), gr_put_signed(s, ivalue(value));
+    case LUA_VNUMFLT: return gr_put(s, GR_FLOAT), gr_put_bytes(s, &fltvalue(value), sizeof(lua_Number));
+    case LUA_VLIGHTUSERDATA: return gr_put(s, GR_NULL);
+    case LUA_VLCF: return gr_put(s, GR_NATIVE), gr_put_native(s, (void (*)(void))fvalue(value));
+    default: return gr_put_object(s, iscollectable(value) ? gcvalue(value) : NULL);
+  }
+}
+
+static void gr_put_table(Saver *s, Table *table) {
+  unsigned int size = luaH_realasize(table);
+  gr_put_object(s, (GCObject *)table->metatable);
+  if (table->view) return;
+  gr_put(s, table->flags), gr_put(s, size), gr_put(s, table->alimit);
+  for (unsigned int i = 0; i < size; i++) gr_put_value(s, &table->array[i]);
+  gr_put(s, isdummy(table) ? 0 : 1 + table->lsizenode);
+  if (isdummy(table)) return;
+  gr_put(s, (lua_Unsigned)(table->lastfree - table->node));
+  for (Node *node = table->node; node < gnodelast(table); node++) {
+    TValue key;
+    getnodekey(s->L, &key, node);
+    gr_put_value(s, &key);
+    if (!keyisnil(node)) gr_put_value(s, gval(node)), gr_put_signed(s, gnext(node));
+  }
+}
+
+static void gr_put_frame(Saver *s, lua_State *th, CallInfo *ci) {
+  int goes_on = th->status == LUA_YIELD;
+  gr_put(s, (lua_Unsigned)(ci->func.p - th->stack.p));
+  gr_put(s, ci->callstatus & GR_FRAME_FLAGS);
+  if (isLua(ci)) {
+    const Proto *p = ci_func(ci)->p;
+    gr_put(s, (lua_Unsigned)(ci->u.l.savedpc - p->code));
+    if (!goes_on) return;
+    if (p->is_vararg && gr_has_begun(th, ci)) gr_put(s, (lua_Unsigned)ci->u.l.nextraargs);
+    if (GET_OPCODE(ci->u.l.savedpc[-1]) == OP_RETURN) gr_put(s, ci != th->ci ? (lua_Unsigned)ci->u2.nres : 0);
+  } else if (goes_on) {
+    gr_put_native(s, (void (*)(void))ci->u.c.k);
+    if (ci->u.c.k == gr_forward) gr_put(s, (lua_Unsigned)ci->u.c.ctx);
+    if (ci->callstatus & CIST_YPCALL) {
+      gr_put(s, (lua_Unsigned)ci->u2.funcidx / sizeof(StackValue));
+      gr_put(s, (lua_Unsigned)ci->u.c.old_errfunc / sizeof(StackValue));
+    }
+  }
+}
+
+/* Frames run from the outermost, variables to close and open upvalues from the innermost, and 0 ends each list. */
+static void gr_put_thread(Saver *s, lua_State *th) {
+  gr_clear_stale_slots(th);
+  gr_put(s, th->task), gr_put(s, th->status), gr_put(s, (lua_Unsigned)(th->top.p - th->stack.p));
+  for (StkId slot = th->stack.p + 1; slot < th->top.p; slot++) gr_put_value(s, s2v(slot));
+  gr_put(s, th->status == LUA_YIELD ? (lua_Unsigned)th->errfunc / sizeof(StackValue) : 0);
+  for (CallInfo *ci = &th->base_ci; ci != th->ci;) gr_put_frame(s, th, ci = ci->next);
+  gr_put(s, 0);
+  for (StkId slot = th->tbclist.p; slot > th->stack.p; slot = gr_next_to_close(th, slot))
+    gr_put(s, (lua_Unsigned)(slot - th->stack.p));
+  gr_put(s, 0);
+  for (UpVal *upvalue = th->openupval; upvalue != NULL; upvalue = upvalue->u.open.next)
+    gr_put(s, (lua_Unsigned)(uplevel(upvalue) - th->stack.p)), gr_put_object(s, obj2gco(upvalue));
+  gr_put(s, 0);
+}
+
+/* An upvalue is written as closed, and its thread reopens it: whether an unreachable thread has been collected yet
+** then makes no difference. */
+static void gr_put_body(Saver *s, GCObject *object) {
+  switch (object->tt) {
+    case LUA_VTABLE: return gr_put_table(s, gco2t(object));
+    case LUA_VTHREAD: return gr_put_thread(s, gco2th(object));
+    case LUA_VUPVAL: return gr_put_value(s, gco2upv(object)->v.p);
+    case LUA_VUSERDATA: return gr_put_value(s, &gco2u(object)->uv[0].uv);
+    case LUA_VLCL:
+      for (int i = 0; i < gco2lcl(object)->nupvalues; i++) gr_put_object(s, obj2gco(gco2lcl(object)->upvals[i]));
+      return;
+    case LUA_VCCL:
+      for (int i = 0; i < gco2ccl(object)->nupvalues; i++) gr_put_value(s, &gco2ccl(object)->upvalue[i]);
+      return;
+    default: return;
+  }
+}
+
+typedef void (*gr_Receiver)(void *context, const unsigned char *bytes, size_t size, const lua_Unsigned *chunks, size_t count);
+
+/* No Lua code may be running. */
+void gr_save(lua_State *L, gr_Receiver receive, void *context) {
+  Saver s = {.L = L};
+  gr_reserve(s.bytes, 2048);
+  gr_reserve(s.chunks, 1);
+  gr_put(&s, gr_vm(L)->serials), gr_put(&s, L->serial);
+  gr_put_value(&s, &G(L)->l_registry);
+  gr_put_object(&s, obj2gco(G(L)->mt[LUA_TSTRING]));
+  for (size_t i = 0; i < s.objects.count; i++) gr_put_body(&s, s.objects.items[i]);
+  receive(context, s.bytes.items, s.bytes.count, s.chunks.items, s.chunks.count);
+  free(s.bytes.items), free(s.chunks.items), free(s.objects.items), free(s.numbers);
+}

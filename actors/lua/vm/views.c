@@ -1,0 +1,54 @@
+/*
+** Library tables that cost an actor nothing until it changes them.
+**
+** A view is an empty table that reads through to a template in the image. Anything but a plain read of a function,
+** number or string first fills it with a copy of the template, so a script cannot tell it from an ordinary table.
+** In a template, a table stands for a new view of it, and a light userdata for the host's constant of that index.
+*/
+
+static Table *gr_new_view(lua_State *L, unsigned int index) {
+  Table *view = luaH_new(L);
+  view->view = index;
+  return view;
+}
+
+/* Never fails, collects or moves the stack, so its callers may hold pointers to values. */
+void gr_fill_view(lua_State *L, Table *view) {
+  Vm *vm = gr_vm(L);
+  const Table *template = vm->image->templates[view->view];
+  size_t ceiling = vm->ceiling;
+  vm->ceiling = SIZE_MAX;
+  view->node = luaM_newvector(L, sizenode(template), Node);
+  memcpy(view->node, template->node, sizenode(template) * sizeof(Node));
+  view->lsizenode = template->lsizenode;
+  view->lastfree = view->node + (template->lastfree - template->node);
+  view->view = 0;
+  invalidateTMcache(view);
+  for (Node *node = view->node; node < gnodelast(view); node++) {
+    TValue own;
+    if (ttistable(gval(node))) {
+      Table *inner = hvalue(gval(node));
+      sethvalue(L, &own, inner == template ? view : gr_new_view(L, inner->serial));
+    } else if (ttislightuserdata(gval(node))) {
+      gr_host_constant(vm, L, (size_t)pvalue(gval(node)), &own);
+    } else {
+      continue;
+    }
+    setobj2t(L, gval(node), &own);
+  }
+  if (isblack(view)) luaC_barrierback_(L, obj2gco(view));
+  vm->ceiling = ceiling;
+}
+
+static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result) {
+  const TValue *found;
+  if (!ttisshrstring(key)) return 0;
+  found = luaH_getshortstr(gr_vm(L)->image->templates[view->view], tsvalue(key));
+  if (ttistable(found) || ttislightuserdata(found)) {
+    gr_fill_view(L, view);
+    found = luaH_getshortstr(view, tsvalue(key));
+  }
+  if (isempty(found)) return 0;
+  setobj2s(L, result, found);
+  return 1;
+}

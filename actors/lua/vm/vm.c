@@ -1,0 +1,85 @@
+/*
+** Lua and the C that needs its insides, as one translation unit, so that each can use and inline the other's static
+** functions. Whatever can raise or yield lives here: no longjmp ever crosses a Rust frame.
+*/
+
+#define _GNU_SOURCE
+#define LUA_CORE
+#define LUA_LIB
+#define LUA_USE_POSIX
+#define LUA_COMPAT_MATHLIB
+
+/* The same hashes and sort pivots in every process. */
+#define luai_makeseed(L) 0x9e3779b9u
+#define l_randomizePivot() 0x85ebca6bu
+
+/* Most of a state's strings are in its image, so its own tables start small. */
+#define MINSTRTABSIZE 8
+#define STRCACHE_N 3
+#define STRCACHE_M 1
+
+#define lvm_c
+#define ltable_c
+#include "lprefix.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "lstate.h"
+
+#include "vm.h"
+
+#include "lzio.c"
+#include "lctype.c"
+#include "lopcodes.c"
+#include "lmem.c"
+#include "lundump.c"
+#include "ldump.c"
+#include "lstate.c"
+#include "lgc.c"
+#include "llex.c"
+#include "lcode.c"
+#include "lparser.c"
+#include "ldebug.c"
+#include "lfunc.c"
+#include "lobject.c"
+#include "ltm.c"
+#include "lstring.c"
+#include "ltable.c"
+#include "ldo.c"
+#include "lvm.c"
+#include "lapi.c"
+
+#include "lauxlib.c"
+#include "lbaselib.c"
+#include "lcorolib.c"
+#include "lmathlib.c"
+#include "lstrlib.c"
+#include "lutf8lib.c"
+#include "ltablib.c"
+#undef lua_geti
+
+/* The os library reads simulated time, in UTC. */
+#define l_gmtime(t, r) gmtime_r(t, r)
+#define l_localtime(t, r) gmtime_r(t, r)
+#define lua_tmpnam(name, failed) ((failed) = 1)
+#define LUA_TMPNAMBUFSIZE 1
+#define mktime timegm
+#define time(ignored) ((time_t)gr_host_seconds(gr_vm(L)))
+#include "loslib.c"
+#undef time
+
+#include "names.c"
+#include "budget.c"
+#include "views.c"
+#include "host.c"
+#include "coroutines.c"
+#include "tasks.c"
+#include "library.c"
+#include "image.c"
+#include "liveness.c"
+#include "heap.h"
+#include "save.c"
+#include "load.c"

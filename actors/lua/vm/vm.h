@@ -1,0 +1,71 @@
+/* What the patched Lua calls, and what C and Rust share. src/layout.rs mirrors every struct that is asserted here. */
+
+#define GR_TEMPLATES_MAX 32
+
+/* One actor's VM: the allocator's `ud`. */
+typedef struct Vm {
+  const struct Image *image; /* NULL in the state that an image itself is built in */
+  size_t used;               /* bytes allocated */
+  size_t ceiling;            /* `used` may not pass it; SIZE_MAX while the host runs, whose allocations cannot fail */
+  size_t limit;              /* the ceiling while Lua code runs */
+  void *host;
+  lua_Integer fuel;          /* steps left, while no Lua code runs; gr_fuel has them while it does */
+  lua_Integer floor;         /* code that cannot pause is ended below this */
+  unsigned int serials;
+  unsigned short depth;      /* entries from the host that have not returned */
+  lu_byte can_wait;          /* every coroutine from here out to the task can yield */
+  lu_byte can_pause;         /* so can every task that is running this one */
+  lu_byte suspended;         /* GR_WAITING or GR_PAUSED, while such a yield travels out to the task */
+  lu_byte ending;            /* GR_OVERRAN or GR_ABANDONED, while an error that nothing may catch does */
+} Vm;
+
+/* A frozen state. Many VMs on many threads read its strings, prototypes and templates, and none writes them. */
+typedef struct Image {
+  lua_State *state;
+  Table *templates[GR_TEMPLATES_MAX]; /* by Table.view, from 1 */
+  TString *names[GR_TEMPLATES_MAX];
+} Image;
+
+enum { GR_RETURNED, GR_WAITING, GR_PAUSED, GR_FAILED, GR_OVERRAN, GR_ABANDONED };
+
+#define gr_vm(L) ((Vm *)G(L)->ud)
+
+_Static_assert(sizeof(Vm) == 72 && offsetof(Vm, depth) == 60, "Vm");
+_Static_assert(sizeof(TValue) == 16 && sizeof(StackValue) == 16 && sizeof(Node) == 24, "values");
+_Static_assert(offsetof(Node, u.key_tt) == 9 && offsetof(Node, u.key_val) == 16, "Node");
+_Static_assert(offsetof(TString, shrlen) == 11 && offsetof(TString, contents) == 24, "TString");
+_Static_assert(offsetof(Table, lsizenode) == 11 && offsetof(Table, metatable) == 40 && offsetof(Table, view) == 52, "Table");
+_Static_assert(offsetof(lua_State, top) == 16 && offsetof(lua_State, ci) == 32, "lua_State");
+_Static_assert(offsetof(CallInfo, func) == 0 && offsetof(CallInfo, top) == 8, "CallInfo");
+
+/* In Rust. None of them raises. */
+int gr_host_call(Vm *vm, lua_State *L, int function, int phase);
+double gr_host_seconds(Vm *vm);
+void gr_host_constant(Vm *vm, lua_State *L, size_t index, TValue *value);
+
+/*
+** Steps. A charge must follow from the world's history alone: never from the collector, an address, or a cache that a
+** save does not keep.
+*/
+static __thread lua_Integer gr_fuel;
+
+static void gr_check_floor(lua_State *L);
+static void gr_out_of_fuel(lua_State *L, CallInfo *ci, const Instruction *pc, int at_statement);
+static void gr_charge_for_error(lua_State *L);
+static void gr_keep_ending(lua_State *L);
+
+/* Anywhere. */
+#define gr_charge(steps) ((void)(gr_fuel -= (lua_Integer)(steps)))
+/* Where an error may be raised. */
+#define gr_spend(L, steps) (luai_unlikely((gr_fuel -= (lua_Integer)(steps)) <= 0) ? gr_check_floor(L) : (void)0)
+/* In the interpreter, where it may also pause: at the start of a statement, or with L->top at the last live value. */
+#define gr_step(steps, at_statement) \
+  (luai_unlikely((gr_fuel -= (steps)) <= 0) ? gr_out_of_fuel(L, ci, pc, at_statement) : (void)0)
+
+static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_t old_size, size_t size);
+static size_t gr_identity(lua_State *L, const TValue *value);
+static int gr_replace_by_name(lua_State *L);
+static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
+static int gr_share_names(global_State *g);
+void gr_fill_view(lua_State *L, Table *view);
+static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);
