@@ -1,1 +1,40 @@
-//! One script actor: its tasks, handlers and Lua API.
+//! One script actor: its tasks, handlers, limits and Lua API.
+//!
+//! An actor takes a turn in a [`Round`]. It reads the round's [`Views`] and writes [`Effects`], and touches nothing
+//! else that another actor can see, so turns may run on any threads. All that it knows between turns is its Lua heap
+//! and plain data.
+
+mod actor;
+mod api;
+mod atomic;
+mod births;
+mod delivery;
+mod effects;
+mod ending;
+mod fault;
+mod life;
+mod listeners;
+mod mail;
+mod program;
+mod reload;
+mod schema;
+mod supervision;
+mod tally;
+mod tasks;
+mod timers;
+mod turn;
+mod views;
+
+pub use actor::{SavedActor, ScriptActor};
+pub use api::function_names;
+pub use births::{Birth, Births};
+pub use effects::{
+    Authored, BlackboardOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit, Level, MetricType,
+    NavigationOrder, News, Output, QueuedEvent, ScriptError, Who,
+};
+pub use greenroom_lua::{BadHeap, Chunk, Heap};
+pub use program::{Program, ProgramError, Scripts};
+pub use schema::Schema;
+pub use tally::{Tallies, Tally};
+pub use turn::{Round, Scratch};
+pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};

@@ -1,0 +1,260 @@
+//! A script actor as its stage sees it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Name, Payload, Random, Tick, Ticket};
+use greenroom_lua::{Anchor, BadHeap, Heap, Lua};
+use serde::{Deserialize, Serialize};
+
+use crate::listeners::Listeners;
+use crate::supervision::Supervision;
+use crate::tasks::{TaskId, Tasks};
+use crate::turn::{After, Turn};
+use crate::{Birth, Exit, Program, Round, Tallies, Who, reload};
+
+pub struct ScriptActor {
+    pub(crate) lua: Lua,
+    pub(crate) mailbox: Mailbox,
+    pub(crate) me: Actor,
+    /// What the tallies were last told.
+    reported: Footprint,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Footprint {
+    memory: usize,
+    waiting: usize,
+    mail_bytes: usize,
+    quarantined: bool,
+}
+
+/// All of an actor but its Lua heap and its mailbox.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Actor {
+    pub id: ActorId,
+    pub kind: KindId,
+    /// `None` until the behaviour's file has run.
+    pub object: Option<Object>,
+    pub tasks: Tasks,
+    /// What runs before anything else: paused code first, then tasks that other tasks have woken.
+    pub agenda: VecDeque<Step>,
+    /// Tasks whose answers have come.
+    pub answered: VecDeque<TaskId>,
+    /// The first step of the agenda is code that has paused.
+    pub paused: bool,
+    /// Its handlers that are in calls that hold the mailbox, or have yet to go on after one.
+    pub holders: Vec<TaskId>,
+    /// The tick of its last turn, and the messages that it took in it.
+    pub last_turn: (Tick, u32),
+    /// When `tick` is next called.
+    pub next_tick: Tick,
+    pub listeners: Listeners,
+    /// The wait of the task that is in `body.move_to`.
+    pub walk: Option<Ticket>,
+    pub random: Random,
+    pub seldom: Box<Seldom>,
+    /// Something in `seldom` needs looking at in each turn.
+    pub unsettled: bool,
+}
+
+/// What an ordinary turn does not touch.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Seldom {
+    pub name: Option<Arc<Name>>,
+    /// For a fresh restart.
+    pub args: Payload,
+    /// The ids of the chunks that it runs: its behaviour's, and each module's by name.
+    pub behaviour_chunk: u64,
+    pub module_chunks: Vec<(Name, u64)>,
+    /// The table of modules that `require` has loaded.
+    pub modules: Option<Anchor>,
+    /// The task of `run`, from its start until it has returned, failures and restarts included.
+    pub run: Option<TaskId>,
+    pub supervision: Supervision,
+    /// The owners of its atomic sections, outermost first, and the steps that wait for those to end.
+    pub atomic_owners: Vec<TaskId>,
+    pub deferred: Vec<Step>,
+    /// Letters that bypass the mailbox and are dealt with at the start of its next turn.
+    pub urgent: Vec<Letter>,
+    /// Its scripts have changed, and it has yet to take up the new ones.
+    pub outdated: bool,
+    /// Its mailbox has refused mail, and has not been empty since.
+    pub overloaded: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Object {
+    pub this: Anchor,
+    pub behaviour: Anchor,
+    /// The metatable of `self`, whose `__index` is the behaviour.
+    pub link: Anchor,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Start,
+    Resume(TaskId),
+    /// Tells the sender of a triggered event that the listeners before this step have had it.
+    Acknowledge {
+        to: ActorId,
+        ticket: Ticket,
+        ran: bool,
+    },
+    RestartRun,
+    RestartFresh,
+    Exit(Exit),
+}
+
+impl Actor {
+    pub fn who(&self) -> Who {
+        Who { id: self.id, kind: self.kind, name: self.seldom.name.clone() }
+    }
+
+    #[inline]
+    pub fn is_quarantined(&self) -> bool {
+        self.unsettled && self.seldom.supervision.quarantined
+    }
+
+    #[inline]
+    pub fn is_atomic(&self) -> bool {
+        self.unsettled && !self.seldom.atomic_owners.is_empty()
+    }
+
+    #[inline]
+    pub fn takes_mail(&self) -> bool {
+        self.holders.is_empty() && !self.is_atomic()
+    }
+
+    /// For changing something that each turn must then look at.
+    pub fn unsettle(&mut self) -> &mut Seldom {
+        self.unsettled = true;
+        &mut self.seldom
+    }
+
+    fn resettle(&mut self) {
+        let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, .. } = &*self.seldom;
+        self.unsettled =
+            supervision.is_pending() || !atomic_owners.is_empty() || !urgent.is_empty() || *outdated || *overloaded;
+    }
+}
+
+/// An actor between two ticks, but for its Lua heap. It serialises as [`ScriptActor::save`] gives it.
+#[derive(Deserialize)]
+pub struct SavedActor(Actor, Mailbox, i64);
+
+impl ScriptActor {
+    /// It runs nothing until its first turn.
+    pub fn new(birth: Birth, program: &Program, now: Tick) -> Self {
+        let mut lua = Lua::new(&program.image, &program.constants);
+        lua.stack().set_fuel(program.rules.limits.steps_per_tick.into());
+        let me = Actor {
+            id: birth.id,
+            kind: birth.kind,
+            object: None,
+            tasks: Tasks::default(),
+            agenda: [Step::Start].into(),
+            answered: VecDeque::new(),
+            paused: false,
+            holders: Vec::new(),
+            last_turn: (now, 0),
+            next_tick: Tick::NEVER,
+            listeners: Listeners::default(),
+            walk: None,
+            random: Random::new(program.rules.seed, birth.id.0),
+            seldom: Box::new(Seldom { name: birth.name, args: birth.args, ..Seldom::default() }),
+            unsettled: false,
+        };
+        Self { lua, mailbox: Mailbox::default(), me, reported: Footprint::default() }
+    }
+
+    #[inline]
+    pub fn id(&self) -> ActorId {
+        self.me.id
+    }
+
+    pub fn kind(&self) -> KindId {
+        self.me.kind
+    }
+
+    /// Runs all that it has to do in this round, and says whether it is still alive.
+    #[inline]
+    pub fn turn(&mut self, round: &mut Round<'_>) -> bool {
+        let alive = loop {
+            let mut stack = self.lua.stack();
+            match Turn::new(&mut self.me, &mut self.mailbox, round).run(&mut stack) {
+                After::Rest => break true,
+                After::Gone => break false,
+                After::NewState => self.renew(round.program),
+                After::Reload => reload::apply(self, round),
+            }
+        };
+        round.scratch.end_turn();
+        if self.me.unsettled {
+            self.me.seldom.overloaded &= !self.mailbox.is_empty();
+            self.me.resettle();
+        }
+        self.report(alive, round.tallies, round.memory_change);
+        alive
+    }
+
+    fn renew(&mut self, program: &Program) {
+        let fuel = self.lua.stack().fuel();
+        self.lua = Lua::new(&program.image, &program.constants);
+        self.lua.stack().set_fuel(fuel);
+        self.me.tasks = self.me.tasks.renewed();
+        (self.me.object, self.me.seldom.modules, self.me.seldom.run) = (None, None, None);
+        self.me.seldom.module_chunks.clear();
+        self.me.next_tick = Tick::NEVER;
+        self.me.agenda.push_front(Step::Start);
+    }
+
+    /// Tells the tallies what has changed.
+    #[inline]
+    pub fn report(&mut self, alive: bool, tallies: &mut Tallies, memory_change: &mut isize) {
+        let (waiting, mail_bytes) = (self.mailbox.len(), self.mailbox.bytes());
+        let now = Footprint { memory: self.lua.memory(), waiting, mail_bytes, quarantined: self.me.is_quarantined() };
+        let now = if alive { now } else { Footprint::default() };
+        let then = std::mem::replace(&mut self.reported, now);
+        let tally = tallies.of(self.me.kind);
+        tally.memory_change += now.memory as i64 - then.memory as i64;
+        if now.waiting != then.waiting {
+            tally.restack(then.waiting, now.waiting);
+        }
+        tally.quarantined_change += i64::from(now.quarantined) - i64::from(then.quarantined);
+        *memory_change += (now.memory + now.mail_bytes) as isize - (then.memory + then.mail_bytes) as isize;
+    }
+
+    /// The first tick in which it has something to do even if no letter comes. It is in the past if work is left over.
+    #[inline]
+    pub fn due(&self) -> Tick {
+        let me = &self.me;
+        let has_work = !me.agenda.is_empty() || !me.answered.is_empty() || !self.mailbox.is_empty() && me.takes_mail();
+        let due = if has_work { Tick(0) } else { me.tasks.timers.next() };
+        match &*me.seldom {
+            _ if !me.unsettled => due.min(me.next_tick),
+            seldom if !seldom.urgent.is_empty() || seldom.outdated => Tick(0),
+            seldom if seldom.supervision.quarantined => {
+                if self.mailbox.has_stop() {
+                    Tick(0)
+                } else {
+                    Tick::NEVER
+                }
+            }
+            _ if me.is_atomic() && me.awaited_event_has_come(&self.mailbox) => Tick(0),
+            seldom => due.min(me.next_tick).min(seldom.supervision.next_restart()),
+        }
+    }
+
+    /// Its plain data, which reads back as a [`SavedActor`], and its heap.
+    pub fn save(&mut self) -> (impl Serialize + '_, Heap) {
+        let (fuel, heap) = (self.lua.stack().fuel(), self.lua.save());
+        ((&self.me, &self.mailbox, fuel), heap)
+    }
+
+    pub fn load(SavedActor(me, mailbox, fuel): SavedActor, heap: &Heap, program: &Program) -> Result<Self, BadHeap> {
+        let mut lua = Lua::load(&program.image, &program.constants, heap)?;
+        lua.stack().set_fuel(fuel);
+        Ok(Self { lua, mailbox, me, reported: Footprint::default() })
+    }
+}

@@ -1,0 +1,227 @@
+//! `actor`: spawning, sending, calling, stopping and looking up.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{
+    ActorId, Failure, KindId, Letter, Name, Payload, Purpose, Target, Value, check_actor_name, check_message_name,
+};
+use greenroom_lua::{Flow, Slot, Stack};
+use greenroom_world::Point;
+
+use super::{leave, return_boolean, return_values};
+use crate::births::Claim;
+use crate::fault::{Argument, Checked, argument, refuse};
+use crate::tasks::{Role, Wait};
+use crate::turn::Turn;
+use crate::{Birth, DirectoryOrder, Exit};
+
+const CALL_SECONDS: f64 = 5.0;
+
+impl Turn<'_, '_> {
+    /// Where a letter goes, and the name that led there. A name that this turn has spawned under leads there already.
+    #[inline(always)]
+    fn address(&self, target: &Target) -> Option<(ActorId, Option<Arc<Name>>)> {
+        match target {
+            Target::Id(ActorId::OUTSIDE) => None,
+            Target::Id(id) => Some((*id, None)),
+            Target::Name(name) => {
+                let own = || self.round.scratch.own.as_ref()?.names.get(name);
+                self.round.views.roster.named(name.as_bytes()).or_else(own).map(|(id, name)| (*id, Some(name.clone())))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn letter(&self, to: ActorId, purpose: Purpose, name: Name, payload: Payload) -> Letter {
+        Letter { from: self.me.id, to, purpose, name, payload, sent: self.now(), stamp: self.round.tallies.stamp() }
+    }
+
+    pub(super) fn kind(&self, stack: &mut Stack<'_>, argument: Argument<'_>) -> Checked<KindId> {
+        let name = argument.string(stack)?;
+        if let Some(kind) = self.round.program.kind(name) {
+            return Ok(kind);
+        }
+        let problem =
+            format!("unknown kind '{}'{}", Name::new(&name[..name.len().min(64)]), self.round.program.kind_like(name));
+        stack.charge(10_000);
+        argument.bad(problem)
+    }
+
+    fn notify_down(&mut self, id: Value, reason: &str) {
+        let news = Payload::of(&Value::record([("id", id), ("reason", reason.into())]));
+        self.round.notify(self.me.id, self.me.id, "down", news);
+    }
+}
+
+pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let kind = turn.kind(stack, argument(1))?;
+    let args = turn.copy(stack, 2, "args")?;
+    let (mut name, mut at) = (None, None);
+    if let Some(options) = argument(3).given(stack) {
+        options.options(stack, &["name", "x", "y"])?;
+        name = options.field(stack, "name").map(|name| name.name(stack, check_actor_name)).transpose()?;
+        at = match (options.field(stack, "x"), options.field(stack, "y")) {
+            (Some(x), Some(y)) => Some(Point { x: x.coordinate(stack)?, y: y.coordinate(stack)? }),
+            (None, None) => None,
+            _ => return options.bad("a body needs both x and y"),
+        };
+    }
+    let (views, limits) = (turn.round.views, &turn.round.program.rules.limits);
+    if let Some(name) = name.as_ref().filter(|name| views.roster.named(name.as_bytes()).is_some()) {
+        return refuse(format!("the name '{name}' is taken"));
+    }
+    if views.memory >= limits.world_memory {
+        return refuse(format!(
+            "the world has used up its {} bytes of memory (limits.world_memory)",
+            limits.world_memory
+        ));
+    }
+    turn.hold_memory(stack, args.as_bytes().len())?;
+    stack.charge(40);
+
+    // Each newborn is reckoned at its least size, so that one round cannot spawn far past the world's memory.
+    const NEWBORN_BYTES: usize = 8 << 10;
+    let room_by_count = limits.actors.saturating_sub(views.roster.total());
+    let room_by_memory = (limits.world_memory - views.memory).div_ceil(NEWBORN_BYTES);
+    let (id, holder) = match turn.round.births.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
+        Claim::Granted(id) => (id, id),
+        Claim::NameTaken { id, holder } => (id, holder),
+        Claim::NoRoom if room_by_count <= room_by_memory => {
+            return refuse(format!("the world has its limit of {} actors (limits.actors)", limits.actors));
+        }
+        Claim::NoRoom => {
+            return refuse(format!(
+                "the world has used up its {} bytes of memory (limits.world_memory)",
+                limits.world_memory
+            ));
+        }
+    };
+    let name = name.map(Arc::new);
+    if let Some(name) = &name {
+        turn.own().names.insert(Name::clone(name), (holder, name.clone()));
+    }
+    if id == holder {
+        turn.round
+            .effects
+            .directory
+            .push((turn.me.id, DirectoryOrder::Spawn(Box::new(Birth { id, kind, name, args, at }))));
+    } else {
+        turn.own().stillborn.push(id);
+        turn.notify_down(id.into(), "name_taken");
+    }
+    stack.push_integer(id.0 as i64);
+    Ok(Flow::Return(1))
+}
+
+pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let target = argument(1).target(stack)?;
+    let name = argument(2).name(stack, check_message_name)?;
+    let payload = turn.payload(stack, 3, &name)?;
+    stack.charge(2);
+    match turn.address(&target) {
+        Some((to, alias)) => {
+            let letter = turn.letter(to, Purpose::Message { alias }, name, payload);
+            turn.round.effects.post(letter);
+        }
+        None => {
+            let letter = turn.letter(ActorId::OUTSIDE, Purpose::Message { alias: None }, name, payload);
+            turn.round.return_to_sender(letter.from, &target, &letter, Failure::NoActor);
+            turn.round.count_dead_letter(letter.from, letter.from, target, letter.name, Failure::NoActor);
+        }
+    }
+    Ok(Flow::Return(0))
+}
+
+pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let target = argument(1).target(stack)?;
+    let name = argument(2).name(stack, check_message_name)?;
+    let (mut seconds, mut may_hold) = (CALL_SECONDS, true);
+    if stack.get(4) == Slot::Table {
+        let options = argument(4).options(stack, &["timeout", "hold"])?;
+        seconds = options.field(stack, "timeout").map_or(Ok(seconds), |timeout| timeout.number(stack))?;
+        may_hold = options.field(stack, "hold").map_or(Ok(true), |hold| hold.boolean(stack))?;
+    } else if let Some(timeout) = argument(4).given(stack) {
+        seconds = timeout.number(stack)?;
+    }
+    let task = turn.waiter(stack)?;
+    let payload = turn.payload(stack, 3, &name)?;
+    stack.truncate(0);
+    stack.charge(8);
+    let Some((callee, _)) = turn.address(&target) else {
+        turn.round.count_dead_letter(turn.me.id, turn.me.id, target, name, Failure::NoActor);
+        return return_values(stack, &turn.round.scratch.failure(Failure::NoActor, &Payload::default()));
+    };
+
+    let is_handler =
+        turn.me.tasks.get(task).is_some_and(|task| matches!(task.role, Role::Handler { .. } | Role::Listener { .. }));
+    if is_handler && may_hold {
+        turn.me.holders.push(task);
+    }
+    let holds = is_handler && may_hold || turn.me.is_atomic() && turn.may_run(task);
+    let deadline = turn.now().after(turn.round.program.rules.ticks(seconds));
+    let ticket = turn.me.tasks.begin_wait(task, Wait::Call { callee, deadline, holds, begun: false }, deadline);
+    if holds {
+        turn.round.scratch.holding.push(ticket);
+    }
+    let letter = turn.letter(callee, Purpose::Call { ticket, deadline, holds }, name, payload);
+    turn.round.effects.post(letter);
+    Ok(Flow::Wait)
+}
+
+pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    // Only a missing argument means the caller: a nil one is more likely an id that was never set.
+    if stack.top() == 0 {
+        match turn.current.and_then(|id| turn.me.tasks.get_mut(id)) {
+            Some(task) if turn.is_ending => task.rare().cancelled = true,
+            _ => turn.exit = turn.exit.or((!turn.is_ending).then_some(Exit::Stopped)),
+        }
+        return Ok(leave(stack));
+    }
+    let target = argument(1).target(stack)?;
+    turn.hold_memory(stack, 0)?;
+    if let Some((to, _)) = turn.address(&target) {
+        let letter = turn.letter(to, Purpose::Stop, Name::default(), Payload::default());
+        turn.round.effects.post(letter);
+    }
+    Ok(Flow::Return(0))
+}
+
+pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let target = argument(1).target(stack)?;
+    turn.hold_memory(stack, 0)?;
+    stack.charge(20);
+    match (turn.address(&target), target) {
+        (Some((id, _)), _) if turn.own().stillborn.binary_search(&id).is_ok() => {}
+        (Some((id, _)), _) => turn.round.effects.directory.push((turn.me.id, DirectoryOrder::Watch(id))),
+        (None, Target::Id(id)) => turn.notify_down(id.into(), "no_actor"),
+        (None, Target::Name(name)) => turn.notify_down((&name).into(), "no_actor"),
+    }
+    Ok(Flow::Return(0))
+}
+
+pub(super) fn id(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    stack.push_integer(turn.me.id.0 as i64);
+    Ok(Flow::Return(1))
+}
+
+pub(super) fn find(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    match turn.round.views.roster.named(argument(1).string(stack)?) {
+        Some((id, _)) => stack.push_integer(id.0 as i64),
+        None => stack.push_nil(),
+    }
+    stack.charge(4);
+    Ok(Flow::Return(1))
+}
+
+pub(super) fn alive(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let target = argument(1).target(stack)?;
+    stack.charge(4);
+    return_boolean(stack, turn.round.views.roster.find(&target).is_some())
+}
+
+pub(super) fn count(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let kind = argument(1).given(stack).map(|kind| turn.kind(stack, kind)).transpose()?;
+    let roster = &turn.round.views.roster;
+    stack.push_integer(kind.map_or(roster.total(), |kind| roster.count(kind)) as i64);
+    Ok(Flow::Return(1))
+}

@@ -1,0 +1,166 @@
+//! `events`: publishing to whoever listens.
+
+use greenroom_kernel::{ActorId, Name, Purpose, check_message_name, check_name_length};
+use greenroom_lua::{Flow, Phase, Stack};
+
+use super::{results, return_boolean};
+use crate::fault::{Checked, argument, refuse};
+use crate::listeners::{Ear, Listener, Listeners};
+use crate::tasks::Wait;
+use crate::turn::Turn;
+use crate::{EventOrder, QueuedEvent};
+
+const TRIGGER_SECONDS: f64 = 5.0;
+
+impl Turn<'_, '_> {
+    /// How many actors listen, by the last barrier and by this actor's own doing since.
+    fn audience(&self, name: &Name) -> usize {
+        let listening = self.round.views.subscriptions.listeners.get(name);
+        let others = listening.map_or(0, |actors| actors.len() - usize::from(actors.contains(&self.me.id)));
+        others + usize::from(!self.me.listeners.of(name.as_bytes()).is_empty())
+    }
+
+    /// The listener that the second argument stands for, if it is there.
+    fn subscribed(&self, stack: &mut Stack<'_>, name: &Name) -> Checked<Option<Ear>> {
+        let function = argument(2).given(stack).map(|function| function.function(stack)).transpose()?;
+        let listeners = self.me.listeners.of(name.as_bytes());
+        stack.charge(20 + listeners.len());
+        Ok(listeners.iter().map(|listener| listener.ear).find(|ear| match (ear, function) {
+            (Ear::Handler, None) => true,
+            (Ear::Function(anchor), Some(())) => {
+                stack.push_anchored(*anchor);
+                let same = stack.same(2, stack.top());
+                stack.pop(1);
+                same
+            }
+            _ => false,
+        }))
+    }
+
+    fn check_room_to_listen(&mut self, stack: &mut Stack<'_>, name: &Name) -> Checked<()> {
+        if !self.me.listeners.has_room(name.as_bytes()) {
+            let (names, each) = (Listeners::NAMES_MAX, Listeners::LISTENERS_MAX);
+            return refuse(format!("an actor listens to {names} names at most, with {each} listeners for each"));
+        }
+        self.hold_memory(stack, 0)
+    }
+
+    fn listen(&mut self, name: &Name, ear: Ear) {
+        let from_run = self.current.and_then(|id| self.me.tasks.get(id)).is_some_and(|task| task.from_run);
+        self.me.listeners.add(self.me.id, name, Listener { ear, from_run }, &mut self.round.effects.events);
+    }
+}
+
+pub(super) fn subscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_name_length)?;
+    if turn.subscribed(stack, &name)?.is_some() {
+        return return_boolean(stack, false);
+    }
+    turn.check_room_to_listen(stack, &name)?;
+    stack.truncate(2);
+    let ear = argument(2).given(stack).map_or(Ear::Handler, |_| Ear::Function(stack.anchor()));
+    turn.listen(&name, ear);
+    return_boolean(stack, true)
+}
+
+pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_name_length)?;
+    let Some(ear) = turn.subscribed(stack, &name)? else { return return_boolean(stack, false) };
+    turn.me.listeners.remove(
+        turn.me.id,
+        name.as_bytes(),
+        |listener| listener.ear == ear,
+        &mut turn.round.effects.events,
+    );
+    if let Ear::Function(function) = ear {
+        stack.release(function);
+    }
+    return_boolean(stack, true)
+}
+
+pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_message_name)?;
+    let mut earshot = None;
+    if let Some(options) = argument(3).given(stack)
+        && let Some(radius) = options.options(stack, &["radius"])?.field(stack, "radius")
+    {
+        let Some(centre) = turn.position() else { return radius.bad("this actor has no body to measure it from") };
+        earshot = Some((centre, radius.not_negative(stack)?));
+    }
+    let payload = turn.payload(stack, 2, &name)?;
+    let audience = turn.audience(&name);
+    let letter = turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: None, waited_out: false }, name, payload);
+
+    let (queue, limits) = (&turn.round.views.subscriptions, &turn.round.program.rules.limits);
+    let own = turn.round.scratch.own.get_or_insert_default();
+    if queue.queued_events + own.queued_events >= limits.queued_events {
+        return refuse(format!(
+            "the event queue has its limit of {} events (limits.queued_events)",
+            limits.queued_events
+        ));
+    }
+    if queue.queued_bytes + own.queued_bytes + letter.size() > limits.queued_event_bytes {
+        return refuse(format!(
+            "the event queue has its limit of {} bytes (limits.queued_event_bytes)",
+            limits.queued_event_bytes
+        ));
+    }
+    own.queued_events += 1;
+    own.queued_bytes += letter.size();
+
+    // The sender pays for the copies that it causes.
+    let mut steps = 0;
+    let reached = earshot.map_or(audience, |(centre, radius)| {
+        turn.round.views.space.nearby(centre, radius, None, &mut turn.round.scratch.found, &mut steps);
+        turn.round.scratch.found.len()
+    });
+    stack.charge(20 + reached + steps as usize);
+    turn.round.effects.events.push((turn.me.id, EventOrder::Queue(Box::new(QueuedEvent { letter, earshot }))));
+    return_boolean(stack, audience > 0)
+}
+
+pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_message_name)?;
+    let task = turn.waiter(stack)?;
+    let payload = turn.payload(stack, 2, &name)?;
+    stack.charge(20 + 2 * turn.audience(&name));
+    let (ticket, _) = turn.wait(task, Wait::Trigger { audience: None, heard: 0, ran: false }, TRIGGER_SECONDS);
+    let letter =
+        turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: Some(ticket), waited_out: false }, name, payload);
+    turn.round.effects.events.push((turn.me.id, EventOrder::Trigger(Box::new(letter))));
+    Ok(Flow::Wait)
+}
+
+pub(super) fn abort(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_message_name)?;
+    let all = argument(2).given(stack).map_or(Ok(false), |all| all.boolean(stack))?;
+    let task = turn.waiter(stack)?;
+    stack.charge(20 + turn.round.views.subscriptions.queued_events + turn.own().queued_events);
+    let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
+    turn.round.effects.events.push((turn.me.id, EventOrder::Abort { name, all, ticket }));
+    Ok(Flow::Wait)
+}
+
+pub(super) fn wait(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_name_length)?;
+    let seconds = argument(2).given(stack).map_or(Ok(f64::INFINITY), |timeout| timeout.number(stack))?;
+    let task = turn.waiter(stack)?;
+    turn.check_room_to_listen(stack, &name)?;
+    stack.charge(20 + turn.me.listeners.of(name.as_bytes()).len() / 4);
+    let (ticket, _) = turn.wait(task, Wait::Event(name.clone()), seconds);
+    turn.listen(&name, Ear::Waiter(ticket));
+    Ok(Flow::Wait)
+}
+
+pub(super) fn waited(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
+    let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
+    let Some(sender) = task.rare().event_sender.take() else { return results(turn, stack, phase) };
+    stack.charge(task.results.as_bytes().len() / 16);
+    stack.push_payload(&std::mem::take(&mut task.results));
+    if sender == ActorId::OUTSIDE {
+        stack.push_nil()
+    } else {
+        stack.push_integer(sender.0 as i64)
+    }
+    Ok(Flow::Return(2))
+}

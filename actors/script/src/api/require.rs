@@ -1,0 +1,130 @@
+//! `require`: the world's lib/ folder, and the modules that are built in.
+
+use greenroom_kernel::{Name, check_name_length};
+use greenroom_lua::{Flow, Phase, Slot, Stack};
+
+use super::{JSON_ARRAY, NOTE_CAUSE};
+use crate::fault::{Checked, argument, refuse};
+use crate::turn::Turn;
+
+/// The stack while a module runs. The loaded table has `false` for a module that is running.
+const NAME: usize = 1;
+const LOADED: usize = 2;
+const FILE: usize = 3;
+
+const STANDARD: [&[u8]; 8] = [b"_G", b"coroutine", b"debug", b"math", b"os", b"string", b"table", b"utf8"];
+/// How many names that lead to no file an actor remembers, in case a reload adds them.
+const MISSING_MAX: usize = 64;
+
+impl Turn<'_, '_> {
+    fn count_requiring(&mut self, change: i32) {
+        if let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) {
+            task.rare().requiring = task.rare().requiring.saturating_add_signed(change);
+        }
+    }
+
+    fn depend_on(&mut self, module: Name, chunk: u64) {
+        let modules = &mut self.me.seldom.module_chunks;
+        let has_room = chunk != 0 || modules.iter().filter(|(_, chunk)| *chunk == 0).count() < MISSING_MAX;
+        if has_room && !modules.iter().any(|(known, _)| *known == module) {
+            modules.push((module, chunk));
+        }
+    }
+}
+
+pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let given = argument(1).name(stack, check_name_length)?;
+    let dotted: Vec<u8> = given.as_bytes().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+    stack.charge(20);
+    stack.truncate(0);
+    stack.push_string(&dotted);
+    let loaded = *turn.me.seldom.modules.get_or_insert_with(|| {
+        stack.push_table(0, 1);
+        stack.anchor()
+    });
+    stack.push_anchored(loaded);
+    stack.push_field(LOADED, &dotted);
+    match stack.get(FILE) {
+        Slot::Nil => stack.pop(1),
+        Slot::Boolean(false) => return refuse(format!("module '{given}' requires itself, directly or through others")),
+        _ => return Ok(Flow::Return(1)),
+    }
+
+    let program = turn.round.program;
+    match program.module(&dotted) {
+        _ if STANDARD.contains(&dotted.as_slice()) => {
+            stack.push_globals();
+            stack.push_field(FILE, &dotted);
+            Ok(Flow::Return(1))
+        }
+        _ if dotted == b"greenroom.json" => {
+            stack.push_table(0, 2);
+            stack.push_null();
+            stack.set_field(FILE, "null");
+            stack.push_host_function(JSON_ARRAY);
+            stack.set_field(FILE, "array");
+            stack.push_copy(FILE);
+            stack.set_field(LOADED, &dotted);
+            Ok(Flow::Return(1))
+        }
+        Some(chunk) => {
+            stack.push_boolean(false);
+            stack.set_field(LOADED, &dotted);
+            turn.depend_on(Name::new(&dotted), chunk.id());
+            turn.count_requiring(1);
+            stack.push_string(chunk.name());
+            stack.push_host_function(NOTE_CAUSE);
+            stack.push_chunk(chunk);
+            stack.push_string(given.as_bytes());
+            stack.push_copy(FILE);
+            Ok(Flow::Call(2))
+        }
+        None => {
+            stack.charge(10_000);
+            turn.depend_on(Name::new(&dotted), 0);
+            let path = given.to_string().replace('.', "/");
+            let problem = match given.as_bytes().split(|byte| b"./".contains(byte)).any(<[u8]>::is_empty) {
+                true => "a module's name is a path inside lib/, with dots between its parts".into(),
+                false => format!("there is no lib/{path}.lua or lib/{path}/init.lua{}", program.module_like(&dotted)),
+            };
+            refuse(format!("module '{given}' not found: {problem}"))
+        }
+    }
+}
+
+pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
+    turn.count_requiring(-1);
+    let name = argument(NAME).name(stack, check_name_length)?;
+    if phase == Phase::CallFailed {
+        stack.push_nil();
+        stack.set_field(LOADED, name.as_bytes());
+        return Ok(Flow::Raise);
+    }
+    // The message handler is between the file's name and the results.
+    let result = FILE + 2;
+    if stack.get(result).is_absent() {
+        stack.push_boolean(true)
+    } else {
+        stack.push_copy(result)
+    }
+    // As in Lua, a module that returns false runs again the next time.
+    if stack.get(result) == Slot::Boolean(false) {
+        stack.push_nil()
+    } else {
+        stack.push_copy(stack.top())
+    }
+    stack.set_field(LOADED, name.as_bytes());
+    stack.push_copy(FILE);
+    Ok(Flow::Return(2))
+}
+
+/// `json.array(table?)`.
+pub(super) fn json_array(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    match stack.get(1) {
+        Slot::Table => stack.push_copy(1),
+        Slot::Missing | Slot::Nil => stack.push_table(0, 0),
+        _ => return argument(1).expected(stack, "table"),
+    }
+    stack.mark_array(stack.top());
+    Ok(Flow::Return(1))
+}

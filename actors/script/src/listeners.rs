@@ -1,0 +1,91 @@
+//! What one actor listens to, and with what.
+
+use greenroom_kernel::{ActorId, Name, Ticket};
+use greenroom_lua::Anchor;
+use serde::{Deserialize, Serialize};
+
+use crate::{Authored, EventOrder};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Ear {
+    /// The behaviour's `on_<name>`.
+    Handler,
+    Function(Anchor),
+    /// A task in `events.wait`.
+    Waiter(Ticket),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Listener {
+    pub ear: Ear,
+    pub from_run: bool,
+}
+
+/// Sorted by name; a name's listeners are in the order in which they came, and there is always one.
+///
+/// The events subsystem is told whenever a name comes or goes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Listeners(Vec<(Name, Vec<Listener>)>);
+
+impl Listeners {
+    pub const NAMES_MAX: usize = 1000;
+    /// For each name.
+    pub const LISTENERS_MAX: usize = 10_000;
+
+    #[inline]
+    fn place(&self, name: &[u8]) -> Result<usize, usize> {
+        self.0.binary_search_by(|(known, _)| known.as_bytes().cmp(name))
+    }
+
+    #[inline]
+    pub fn of(&self, name: &[u8]) -> &[Listener] {
+        self.place(name).map_or(&[], |place| &self.0[place].1)
+    }
+
+    pub fn has_room(&self, name: &[u8]) -> bool {
+        self.place(name).map_or(self.0.len() < Self::NAMES_MAX, |place| self.0[place].1.len() < Self::LISTENERS_MAX)
+    }
+
+    pub fn add(&mut self, owner: ActorId, name: &Name, listener: Listener, orders: &mut Authored<EventOrder>) {
+        match self.place(name.as_bytes()) {
+            Ok(place) => self.0[place].1.push(listener),
+            Err(place) => {
+                self.0.insert(place, (name.clone(), vec![listener]));
+                orders.push((owner, EventOrder::Subscribe(name.clone())));
+            }
+        }
+    }
+
+    /// Takes out the listeners of one name that `unwanted` picks.
+    pub fn remove(
+        &mut self,
+        owner: ActorId,
+        name: &[u8],
+        unwanted: impl Fn(&Listener) -> bool,
+        orders: &mut Authored<EventOrder>,
+    ) {
+        if let Ok(place) = self.place(name) {
+            self.0[place].1.retain(|listener| !unwanted(listener));
+            if self.0[place].1.is_empty() {
+                orders.push((owner, EventOrder::Unsubscribe(self.0.remove(place).0)));
+            }
+        }
+    }
+
+    /// The same for every name. It gives the functions that are no longer needed.
+    pub fn sweep(
+        &mut self,
+        owner: ActorId,
+        unwanted: impl Fn(&Listener) -> bool,
+        orders: &mut Authored<EventOrder>,
+    ) -> Vec<Anchor> {
+        let going = self.0.iter().flat_map(|(_, listeners)| listeners).filter(|listener| unwanted(listener));
+        let functions = going
+            .filter_map(|listener| if let Ear::Function(anchor) = listener.ear { Some(anchor) } else { None })
+            .collect();
+        for name in self.0.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.remove(owner, name.as_bytes(), &unwanted, orders);
+        }
+        functions
+    }
+}

@@ -1,0 +1,144 @@
+//! Figures by kind, kept in plain numbers on a stage's own thread. Nothing in the world depends on them.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use greenroom_kernel::{KindId, Stamp};
+
+/// What one kind's actors on one stage have done since the stage last reported.
+#[derive(Default)]
+pub struct Tally {
+    pub messages: u64,
+    pub restarts: u64,
+    pub waiting_change: i64,
+    /// How many of its mailboxes were left at each depth above zero. This alone is never started afresh.
+    pub standing: BTreeMap<usize, usize>,
+    pub memory_change: i64,
+    pub quarantined_change: i64,
+    pub deepest_mailbox: usize,
+    pub wait_seconds: Vec<f64>,
+    pub handler_seconds: Vec<f64>,
+    wait_sampler: Sampler,
+    handler_sampler: Sampler,
+    is_listed: bool,
+}
+
+impl Tally {
+    /// One mailbox was left at another depth than the last time.
+    pub(crate) fn restack(&mut self, then: usize, now: usize) {
+        self.waiting_change += now as i64 - then as i64;
+        match self.standing.get_mut(&then) {
+            Some(1) => drop(self.standing.remove(&then)),
+            Some(count) => *count -= 1,
+            None => {}
+        }
+        if now > 0 {
+            *self.standing.entry(now).or_default() += 1;
+        }
+    }
+}
+
+/// Picks every event while a tick has few, and about 64 a tick, evenly spaced, once it has many.
+#[derive(Default)]
+struct Sampler {
+    skip: u32,
+    this_tick: u32,
+    last_tick: u32,
+}
+
+impl Sampler {
+    #[inline]
+    fn picks(&mut self) -> bool {
+        self.this_tick = self.this_tick.saturating_add(1);
+        let picks = self.skip == 0;
+        self.skip = if picks { self.this_tick.max(self.last_tick) / 64 } else { self.skip - 1 };
+        picks
+    }
+
+    fn next_tick(&mut self) {
+        *self = Self { last_tick: self.this_tick, ..Self::default() };
+    }
+}
+
+pub struct Tallies {
+    epoch: Instant,
+    /// When this stage last looked at the clock.
+    now: Stamp,
+    kinds: Vec<Tally>,
+    changed: Vec<KindId>,
+}
+
+impl Tallies {
+    /// Stamps count from `epoch`, which all stages share.
+    pub fn new(epoch: Instant) -> Self {
+        Self { epoch, now: Stamp::default(), kinds: Vec::new(), changed: Vec::new() }
+    }
+
+    pub fn begin_round(&mut self, begins_tick: bool) {
+        self.read_clock();
+        for tally in self.kinds.iter_mut().filter(|_| begins_tick) {
+            tally.wait_sampler.next_tick();
+            tally.handler_sampler.next_tick();
+        }
+    }
+
+    #[inline]
+    pub fn of(&mut self, kind: KindId) -> &mut Tally {
+        if !self.kinds.get(kind.index()).is_some_and(|tally| tally.is_listed) {
+            self.kinds.resize_with(self.kinds.len().max(kind.index() + 1), Tally::default);
+            self.kinds[kind.index()].is_listed = true;
+            self.changed.push(kind);
+        }
+        &mut self.kinds[kind.index()]
+    }
+
+    /// Shows `report` each tally that has changed, and starts it afresh.
+    pub fn drain(&mut self, mut report: impl FnMut(KindId, &Tally)) {
+        for kind in self.changed.drain(..) {
+            let tally = &mut self.kinds[kind.index()];
+            report(kind, tally);
+            (tally.messages, tally.restarts, tally.deepest_mailbox, tally.is_listed) = (0, 0, 0, false);
+            (tally.waiting_change, tally.memory_change, tally.quarantined_change) = (0, 0, 0);
+            tally.wait_seconds.clear();
+            tally.handler_seconds.clear();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.now
+    }
+
+    fn read_clock(&mut self) -> Stamp {
+        self.now = Stamp(self.epoch.elapsed().as_nanos() as u64);
+        self.now
+    }
+
+    fn seconds_since(&mut self, then: Stamp) -> f64 {
+        self.read_clock().0.saturating_sub(then.0) as f64 * 1e-9
+    }
+
+    /// A message that was sent at `sent` is about to be handled.
+    #[inline]
+    pub(crate) fn count_message(&mut self, kind: KindId, sent: Stamp) {
+        let tally = self.of(kind);
+        tally.messages += 1;
+        if tally.wait_sampler.picks() && sent != Stamp::default() {
+            let waited = self.seconds_since(sent);
+            self.of(kind).wait_seconds.push(waited);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn begin_timing(&mut self, kind: KindId) -> Option<Stamp> {
+        self.of(kind).handler_sampler.picks().then(|| self.read_clock())
+    }
+
+    #[inline]
+    pub(crate) fn end_timing(&mut self, kind: KindId, began: Option<Stamp>) {
+        if let Some(began) = began {
+            let took = self.seconds_since(began);
+            self.of(kind).handler_seconds.push(took);
+        }
+    }
+}

@@ -1,0 +1,388 @@
+//! One actor's turn in a round: what runs next, and running it.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{
+    ActorId, Answer, Failure, Letter, Mailbox, Name, NameMap, Payload, Purpose, Tick, Ticket, Token, Writer,
+};
+use greenroom_lua::{Anchor, Bounds, Outcome, Stack};
+use greenroom_world::{PathFinder, Point};
+
+use crate::actor::{Actor, Step};
+use crate::listeners::Ear;
+use crate::tasks::{Role, State, TaskId, Wait};
+use crate::{Births, DirectoryOrder, Effects, Exit, Program, Tallies, Views};
+
+/// All that a stage gives its actors for one round.
+pub struct Round<'a> {
+    pub tick: Tick,
+    /// False in the pass that ends a tick, which only puts letters in mailboxes.
+    pub runs_code: bool,
+    pub program: &'a Program,
+    pub views: &'a Views,
+    pub births: &'a Births,
+    pub effects: &'a mut Effects,
+    pub tallies: &'a mut Tallies,
+    pub scratch: &'a mut Scratch,
+    /// In bytes of Lua heaps and mailboxes.
+    pub memory_change: &'a mut isize,
+}
+
+/// Buffers that a stage's actors use in turn.
+#[derive(Default)]
+pub struct Scratch {
+    pub(crate) writer: Writer,
+    pub(crate) finder: PathFinder,
+    pub(crate) found: Vec<(f64, ActorId)>,
+    pub(crate) handler_name: Vec<u8>,
+    /// Tasks that have paused, innermost first.
+    pub(crate) pausing: Vec<TaskId>,
+    /// Calls of this turn that hold the mailbox.
+    pub(crate) holding: Vec<Ticket>,
+    pub(crate) own: Option<Box<Own>>,
+}
+
+/// What the running actor has done in this turn, and sees before the rest of the world does.
+#[derive(Default)]
+pub(crate) struct Own {
+    pub position: Option<Point>,
+    pub entries: NameMap<Payload>,
+    pub added_keys: isize,
+    pub added_bytes: isize,
+    pub metrics: NameMap<crate::MetricType>,
+    /// Who has each name that it spawned under.
+    pub names: NameMap<(ActorId, Arc<Name>)>,
+    /// Spawns that lost their name, in the order of their ids.
+    pub stillborn: Vec<ActorId>,
+    pub queued_events: usize,
+    pub queued_bytes: usize,
+}
+
+impl Scratch {
+    #[inline]
+    pub(crate) fn end_turn(&mut self) {
+        if self.own.is_some() {
+            self.own = None;
+        }
+    }
+
+    pub(crate) fn values(&mut self, tokens: &[Token<'_>]) -> Payload {
+        self.writer.clear();
+        tokens.iter().for_each(|token| self.writer.token(*token));
+        self.writer.finish()
+    }
+
+    /// `nil, code, detail`.
+    pub(crate) fn failure(&mut self, failure: Failure, detail: &Payload) -> Payload {
+        self.writer.clear();
+        self.writer.token(Token::Nil);
+        self.writer.token(Token::String(failure.code().as_bytes()));
+        self.writer.payload(detail);
+        self.writer.finish()
+    }
+}
+
+/// What a turn needs from the owner of its Lua state.
+pub(crate) enum After {
+    Rest,
+    Gone,
+    /// Then the turn goes on.
+    NewState,
+    /// Then the turn goes on.
+    Reload,
+}
+
+pub(crate) struct Turn<'t, 'r> {
+    pub me: &'t mut Actor,
+    pub mailbox: &'t mut Mailbox,
+    pub round: &'t mut Round<'r>,
+    /// The innermost running task. `None` in `<close>` variables and metamethods that the host itself runs.
+    pub current: Option<TaskId>,
+    /// The actor ends as soon as no task is running.
+    pub exit: Option<Exit>,
+    /// It is ending, so asking it to stop changes nothing.
+    pub is_ending: bool,
+    /// Nothing may pause or wait, since the actor is not free to go on with it.
+    pub is_intruding: bool,
+    /// The first result of a [`Role::Reloaded`] task that has returned.
+    pub reload_result: Option<Anchor>,
+}
+
+impl<'t, 'r> Turn<'t, 'r> {
+    /// Code that cannot pause is ended when it owes this many ticks' worth of steps.
+    pub const DEBT_TICKS_MAX: i64 = 20;
+
+    #[inline]
+    pub fn new(me: &'t mut Actor, mailbox: &'t mut Mailbox, round: &'t mut Round<'r>) -> Self {
+        Self {
+            me,
+            mailbox,
+            round,
+            current: None,
+            exit: None,
+            is_ending: false,
+            is_intruding: false,
+            reload_result: None,
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Tick {
+        self.round.tick
+    }
+
+    #[inline]
+    pub fn steps_per_tick(&self) -> i64 {
+        self.round.program.rules.limits.steps_per_tick.into()
+    }
+
+    #[inline]
+    pub fn bounds(&self) -> Bounds {
+        let limits = &self.round.program.rules.limits;
+        Bounds { bytes: limits.message_bytes, depth: limits.message_depth }
+    }
+
+    pub fn own(&mut self) -> &mut Own {
+        self.round.scratch.own.get_or_insert_default()
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, stack: &mut Stack<'_>) -> After {
+        let tally = self.round.tallies.of(self.me.kind);
+        tally.deepest_mailbox = tally.deepest_mailbox.max(self.mailbox.len());
+        if self.me.unsettled {
+            self.withdraw_calls();
+        }
+        if !self.round.runs_code {
+            return After::Rest;
+        }
+        self.set_budget(stack);
+        let after = self.work(stack);
+        if !self.round.scratch.holding.is_empty() {
+            self.announce_holds();
+        }
+        after
+    }
+
+    #[inline(always)]
+    pub fn set_budget(&mut self, stack: &mut Stack<'_>) {
+        let (steps, elapsed) = (self.steps_per_tick(), self.now().0.saturating_sub(self.me.last_turn.0.0));
+        if elapsed > 0 {
+            stack.set_fuel(steps.min(stack.fuel() + steps * elapsed.min(1 << 20) as i64));
+            self.me.last_turn = (self.now(), 0);
+        }
+        stack.set_limits(-steps * (Self::DEBT_TICKS_MAX - 1), self.round.program.rules.limits.actor_memory);
+    }
+
+    /// Paused code, `tick`, due tasks, replies, then mail.
+    #[inline(always)]
+    fn work(&mut self, stack: &mut Stack<'_>) -> After {
+        let (now, messages_max) = (self.now(), self.round.program.rules.limits.messages_per_tick);
+        if self.me.paused && !self.me.is_quarantined() {
+            self.end_code_that_is_busy_too_long(stack);
+        }
+        loop {
+            if self.me.unsettled && self.exit.is_none() {
+                match self.attend(stack) {
+                    Some(after) if self.exit.is_none() => return after,
+                    _ => {}
+                }
+            }
+            if let Some(exit) = self.exit {
+                self.end(stack, exit);
+                return After::Gone;
+            }
+            if stack.fuel() <= 0 {
+                return After::Rest;
+            }
+            if let Some(step) = self.me.agenda.pop_front() {
+                if let Some(after) = self.take_step(stack, step) {
+                    return after;
+                }
+            } else if self.me.next_tick <= now {
+                self.call_tick(stack);
+            } else if let Some(ticket) = self.me.tasks.timers.pop_due(now) {
+                if let Some(task) = self.expire(ticket) {
+                    self.activate(stack, task);
+                }
+            } else if let Some(task) = self.me.answered.pop_front() {
+                self.activate(stack, task);
+            } else if self.me.is_atomic() {
+                if !self.offer_events_to_atomic_section(stack) {
+                    return After::Rest;
+                }
+            } else if self.me.holders.is_empty()
+                && self.me.last_turn.1 < messages_max
+                && let Some(letter) = self.mailbox.pop()
+            {
+                self.me.last_turn.1 += 1;
+                self.read(stack, letter);
+            } else {
+                return After::Rest;
+            }
+        }
+    }
+
+    /// Looks at what is seldom there, and says if the turn cannot go on as it is.
+    #[cold]
+    fn attend(&mut self, stack: &mut Stack<'_>) -> Option<After> {
+        if self.me.seldom.outdated && self.can_reload() {
+            return Some(After::Reload);
+        }
+        self.serve_operators(stack);
+        if self.me.is_quarantined() {
+            self.exit = self.exit.or(self.mailbox.has_stop().then_some(Exit::Stopped));
+            return Some(After::Rest);
+        }
+        self.queue_due_restarts();
+        None
+    }
+
+    fn take_step(&mut self, stack: &mut Stack<'_>, step: Step) -> Option<After> {
+        self.me.paused = false;
+        match step {
+            Step::Resume(task) => self.activate(stack, task),
+            Step::Exit(exit) => self.exit = Some(exit),
+            Step::Start => self.load_behaviour(stack),
+            Step::Acknowledge { to, ticket, ran } => self.acknowledge(to, ticket, ran),
+            Step::RestartRun | Step::RestartFresh if self.me.is_atomic() => self.me.seldom.deferred.push(step),
+            Step::RestartRun => self.start_run(stack),
+            Step::RestartFresh => {
+                self.abandon_work(stack, Failure::Failed);
+                return self.exit.is_none().then_some(After::NewState);
+            }
+        }
+        None
+    }
+
+    /// Ends the wait whose timer is due.
+    #[inline]
+    fn expire(&mut self, ticket: Ticket) -> Option<TaskId> {
+        let task = self.me.tasks.waiting(ticket)?;
+        let (id, scratch) = (task.id, &mut *self.round.scratch);
+        let State::Waiting(wait) = std::mem::replace(&mut task.state, State::Ready) else { return None };
+        match wait {
+            Wait::Time => return Some(id),
+            Wait::Call { callee, begun, .. } => {
+                let detail = scratch.values(&[Token::String(if begun { b"started" } else { b"not_started" })]);
+                task.results = scratch.failure(Failure::Timeout, &detail);
+                if !begun {
+                    let withdraw = Purpose::Withdraw { ticket, reason: Failure::Timeout };
+                    self.round.effects.post(Letter::new(self.me.id, callee, withdraw, self.round.tick));
+                }
+            }
+            Wait::Trigger { ran, .. } => task.results = scratch.values(&[Token::Boolean(ran)]),
+            _ => task.results = scratch.failure(Failure::Timeout, &Payload::default()),
+        }
+        self.forget_wait(ticket, &wait);
+        Some(id)
+    }
+
+    /// Tells whoever knows of a wait that it has ended unanswered.
+    pub fn forget_wait(&mut self, ticket: Ticket, wait: &Wait) {
+        let (me, effects) = (self.me.id, &mut *self.round.effects);
+        match wait {
+            Wait::Call { holds: true, .. } => {
+                effects.directory.push((me, DirectoryOrder::Release { caller: me, ticket }))
+            }
+            Wait::Event(name) => {
+                self.me.listeners.remove(
+                    me,
+                    name.as_bytes(),
+                    |listener| listener.ear == Ear::Waiter(ticket),
+                    &mut effects.events,
+                );
+            }
+            Wait::Walk { .. } if self.me.walk == Some(ticket) => self.interrupt_walk(),
+            _ => {}
+        }
+    }
+
+    /// Makes a waiting task go on after the running one.
+    pub fn wake(&mut self, ticket: Ticket, results: Payload) {
+        if let Some(task) = self.me.tasks.waiting(ticket) {
+            (task.state, task.results) = (State::Ready, results);
+            self.me.agenda.push_back(Step::Resume(task.id));
+            self.me.tasks.timers.remove(ticket);
+        }
+    }
+
+    /// The directory hears only of the holds that outlast the turn.
+    pub fn announce_holds(&mut self) {
+        for ticket in self.round.scratch.holding.drain(..) {
+            if let Some(&mut State::Waiting(Wait::Call { callee, .. })) =
+                self.me.tasks.waiting(ticket).map(|task| &mut task.state)
+            {
+                self.round.effects.directory.push((self.me.id, DirectoryOrder::Hold { callee, ticket }));
+            }
+        }
+    }
+
+    /// Runs a ready task from the top level, unless an atomic section keeps it out.
+    #[inline(always)]
+    pub fn activate(&mut self, stack: &mut Stack<'_>, id: TaskId) {
+        if self.me.is_atomic() && !self.may_run(id) {
+            return self.me.seldom.deferred.push(Step::Resume(id));
+        }
+        let began = self.round.tallies.begin_timing(self.me.kind);
+        self.resume(stack, id);
+        self.round.tallies.end_timing(self.me.kind, began);
+        if !self.round.scratch.pausing.is_empty() {
+            self.put_paused_first();
+        }
+    }
+
+    #[cold]
+    fn put_paused_first(&mut self) {
+        for id in self.round.scratch.pausing.drain(..).rev() {
+            self.me.agenda.push_front(Step::Resume(id));
+            self.me.paused = true;
+        }
+    }
+
+    /// Runs a ready task until it ends, waits or pauses. A host function may call this for a task that it has started.
+    pub fn resume(&mut self, stack: &mut Stack<'_>, id: TaskId) {
+        let Some(task) = self.me.tasks.get_mut(id).filter(|task| matches!(task.state, State::Ready)) else { return };
+        if let Role::Every { .. } = task.role {
+            return self.fire(stack, id);
+        }
+        task.state = State::Running;
+        let thread = task.thread;
+        if !self.me.holders.is_empty() {
+            self.me.holders.retain(|holder| *holder != id);
+        }
+        let (outer, may_pause) = (self.current.replace(id), !self.is_intruding);
+        let outcome = stack.resume(thread, self, may_pause);
+        self.current = outer;
+        match outcome {
+            Outcome::Returned(count) => self.finish(stack, id, count),
+            Outcome::Waiting | Outcome::Paused => self.suspend(stack, id, outcome == Outcome::Paused),
+            Outcome::Failed => self.fail(stack, id),
+            Outcome::Overran => {
+                self.overrun(stack, id, "it ran for too long where Lua cannot pause (limits.steps_per_tick)")
+            }
+            Outcome::Abandoned => self.discard(stack, id),
+        }
+    }
+
+    #[inline]
+    fn suspend(&mut self, stack: &mut Stack<'_>, id: TaskId, paused: bool) {
+        let now = self.now();
+        let Some(task) = self.me.tasks.get_mut(id) else { return };
+        if task.is_cancelled() || self.exit.is_some() {
+            return self.discard(stack, id);
+        }
+        if paused {
+            task.state = State::Ready;
+            task.rare().busy_since.get_or_insert(now);
+            self.round.scratch.pausing.push(id);
+        } else if let Some(rare) = &mut task.rare {
+            rare.busy_since = None;
+        }
+        if let Some(caller) = task.role.caller_mut()
+            && !std::mem::replace(&mut caller.knows_it_began, true)
+        {
+            self.round.answer(self.me.id, caller.actor, caller.ticket, Answer::Begun, Payload::default());
+        }
+    }
+}
