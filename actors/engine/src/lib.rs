@@ -1,1 +1,27 @@
-//! The actix actors that run a world.
+//! The actix actors that run a world, one module each, under the name that its metrics carry.
+//!
+//! There is no global queue. The clock sends each stage that has work one message a round; at the barrier that
+//! follows, it hands each subsystem that has mail its batch, and gets back the view that scripts read next.
+
+mod blackboard;
+mod clock;
+mod directory;
+mod engine;
+mod events;
+mod holds;
+mod hosting;
+mod log;
+mod metrics;
+mod navigation;
+mod opening;
+mod requests;
+mod space;
+mod stage;
+
+pub use engine::{Ending, Engine, Options, Pace, Reloaded, Report, StartError, Status, THREADS_MAX, World};
+pub use greenroom_kernel::{
+    ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, Payload, Rules, Table, Target, Value, key_path,
+};
+pub use greenroom_script::Scripts;
+pub use greenroom_world::{Map, MapError};
+pub use requests::Refusal;

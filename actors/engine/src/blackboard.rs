@@ -1,0 +1,91 @@
+//! The blackboard subsystem owns what scripts publish: `world.set`'s entries, and their own metrics.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{Name, NameMap, merge_by_actor};
+use greenroom_script::{Authored, Blackboard, BlackboardOrder, MetricType};
+use prometheus::{Counter, Gauge, Registry};
+
+use crate::clock::{Encode, encode};
+use crate::hosting::{Handles, Subsystem};
+
+pub(crate) struct Board {
+    board: Arc<Blackboard>,
+    names_max: usize,
+    registry: Registry,
+    series: NameMap<Series>,
+}
+
+enum Series {
+    Counter(Counter),
+    Gauge(Gauge),
+}
+
+pub(crate) struct Orders(pub Vec<Authored<BlackboardOrder>>);
+
+impl Subsystem for Board {
+    const NAME: &'static str = "blackboard";
+}
+
+impl Board {
+    pub fn new(registry: Registry, names_max: usize) -> Self {
+        Self { board: Arc::default(), names_max, registry, series: NameMap::new() }
+    }
+
+    fn register(&self, name: &Name, of_type: MetricType) -> prometheus::Result<Series> {
+        let (name, help) = (format!("greenroom_script_{name}"), "Recorded by the world's scripts.");
+        Ok(if of_type == MetricType::Counter {
+            let counter = Counter::new(name, help)?;
+            self.registry.register(Box::new(counter.clone()))?;
+            Series::Counter(counter)
+        } else {
+            let gauge = Gauge::new(name, help)?;
+            self.registry.register(Box::new(gauge.clone()))?;
+            Series::Gauge(gauge)
+        })
+    }
+
+    /// Actors that bring in names in the same round cannot know of each other. The later ones may find no room or
+    /// another type here, and get their errors from the next round on.
+    fn record(&mut self, name: Name, of_type: MetricType, value: f64) {
+        if !self.series.contains_key(&name) && self.board.metrics.len() < self.names_max {
+            Arc::make_mut(&mut self.board).metrics.insert(name.clone(), of_type);
+            self.register(&name, of_type).into_iter().for_each(|series| drop(self.series.insert(name.clone(), series)));
+        }
+        match (self.series.get(&name), of_type) {
+            (Some(Series::Counter(counter)), MetricType::Counter) => counter.inc_by(value),
+            (Some(Series::Gauge(gauge)), MetricType::Gauge) => gauge.set(value),
+            _ => {}
+        }
+    }
+}
+
+impl Handles<Orders> for Board {
+    type Reply = Arc<Blackboard>;
+
+    fn handle(&mut self, Orders(mut orders): Orders) -> Arc<Blackboard> {
+        merge_by_actor(
+            &mut orders,
+            |(author, _)| *author,
+            |(_, order)| match order {
+                BlackboardOrder::Metric(name, of_type, value) => self.record(name, of_type, value),
+                BlackboardOrder::Set(key, value) => {
+                    let (board, size) = (Arc::make_mut(&mut self.board), Blackboard::size_of(key.as_bytes(), &value));
+                    let earlier =
+                        if size == 0 { board.entries.remove(&key) } else { board.entries.insert(key.clone(), value) };
+                    board.bytes = (board.bytes + size)
+                        .saturating_sub(earlier.map_or(0, |earlier| Blackboard::size_of(key.as_bytes(), &earlier)));
+                }
+            },
+        );
+        self.board.clone()
+    }
+}
+
+impl Handles<Encode> for Board {
+    type Reply = Vec<u8>;
+
+    fn handle(&mut self, _: Encode) -> Vec<u8> {
+        encode(&self.board)
+    }
+}

@@ -1,0 +1,178 @@
+//! Between two rounds: each effect goes to the mailbox of whoever carries it out. Who has none is not woken.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Answer, Failure, Letter, Purpose, merge_by_actor, stage_of};
+use greenroom_script::{Authored, Effects, Exit, News, Output};
+use greenroom_world::Outcome;
+
+use super::Conductor;
+use crate::events::Post;
+use crate::hosting::Crashed;
+use crate::stage::Broadcast;
+use crate::{Ending, blackboard, directory, events, navigation, space};
+
+const DIRECTOR: ActorId = ActorId(1);
+/// A list of letters that a burst has grown past this gives back its room once it is mostly unused.
+const LETTERS_KEPT: usize = 1 << 14;
+
+impl Conductor {
+    /// One list from each stage and the sum of their lengths, unless all are empty.
+    fn gather<T>(&mut self, list: impl Fn(&mut Effects) -> &mut Authored<T>) -> Option<(usize, Vec<Authored<T>>)> {
+        let count = self.stages.iter_mut().map(|stage| list(&mut stage.tray.effects).len()).sum();
+        (count > 0).then(|| {
+            (count, self.stages.iter_mut().map(|stage| std::mem::take(list(&mut stage.tray.effects))).collect())
+        })
+    }
+
+    pub(super) async fn barrier(&mut self, mut news: Vec<News>) -> Result<(), Crashed> {
+        self.exchange_letters();
+        if let Some((_, mut outputs)) = self.gather(|effects| &mut effects.output) {
+            merge_by_actor(&mut outputs, |(author, _)| *author, |(_, output)| self.emit(output));
+        }
+
+        // Before the directory forgets the kinds of those that have ended.
+        let mut bodies = space::Orders { placed: Vec::new(), removed: Vec::new() };
+        if let Some((_, mut teleports)) = self.gather(|effects| &mut effects.teleports) {
+            merge_by_actor(
+                &mut teleports,
+                |(author, _)| *author,
+                |(actor, to)| {
+                    bodies.placed.extend(self.views.roster.get(actor).map(|member| (actor, member.kind, to)));
+                },
+            );
+        }
+        if let Some((count, orders)) = self.gather(|effects| &mut effects.directory) {
+            self.views.roster = self.blank.roster.clone();
+            let orders = directory::Orders { tick: self.tick, stamp: self.stamp(Instant::now()), orders };
+            let changes = self.directory.post(count, orders).await?;
+            self.take_changes(changes, &mut bodies, &mut news);
+        }
+        if let count @ 1.. = bodies.placed.len() + bodies.removed.len() {
+            self.views.space = self.blank.space.clone();
+            self.views.space = self.space.post(count, bodies).await?;
+        }
+        if let Some((count, orders)) = self.gather(|effects| &mut effects.navigation) {
+            self.views.ground = self.blank.ground.clone();
+            (self.views.ground, self.walkers) = self.navigation.post(count, navigation::Orders(orders)).await?;
+        }
+        if let Some((count, orders)) = self.gather(|effects| &mut effects.blackboard) {
+            self.views.blackboard = self.blank.blackboard.clone();
+            self.views.blackboard = self.blackboard.post(count, blackboard::Orders(orders)).await?;
+        }
+        self.tell_events(news).await
+    }
+
+    /// Each stage's letters for each other change places with the list that the other has emptied.
+    fn exchange_letters(&mut self) {
+        for from in 0..self.stages.len() {
+            for to in 0..self.stages.len() {
+                let outbox = &mut self.stages[from].tray.effects.letters[to];
+                if outbox.capacity() > LETTERS_KEPT.max(8 * outbox.len()) {
+                    outbox.shrink_to(LETTERS_KEPT.min(2 * outbox.len()));
+                }
+                if !outbox.is_empty() {
+                    let letters = std::mem::take(outbox);
+                    let emptied = std::mem::replace(&mut self.stages[to].tray.inbox.letters[from], letters);
+                    self.stages[from].tray.effects.letters[to] = emptied;
+                }
+            }
+        }
+    }
+
+    fn take_changes(&mut self, changes: directory::Changes, bodies: &mut space::Orders, news: &mut Vec<News>) {
+        let directory::Changes { roster, born, ended, letters, orders } = changes;
+        self.views.roster = roster;
+        self.stages.iter_mut().zip(orders).for_each(|(stage, emptied)| stage.tray.effects.directory = emptied);
+        for birth in born {
+            bodies.placed.extend(birth.at.map(|at| (birth.id, birth.kind, at)));
+            news.push(News::Created(birth.id, birth.kind));
+            self.inbox_of(birth.id).births.push(birth);
+        }
+        for (actor, kind, exit) in ended {
+            bodies.removed.push(actor);
+            news.push(News::Destroyed(actor, kind));
+            if (actor, exit) == (DIRECTOR, Exit::NeverStarted) {
+                self.ending = Some(Ending::DirectorFailed);
+            }
+        }
+        letters.into_iter().for_each(|letter| self.deliver(letter));
+    }
+
+    async fn tell_events(&mut self, news: Vec<News>) -> Result<(), Crashed> {
+        let (count, orders) = self.gather(|effects| &mut effects.events).unwrap_or_default();
+        if let count @ 1.. = count + news.len() {
+            self.views.subscriptions = self.blank.subscriptions.clone();
+            let orders = events::Orders { tick: self.tick, stamp: self.stamp(Instant::now()), orders, news };
+            let post = self.events.post(count, orders).await?;
+            self.take_post(post);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_post(&mut self, Post { subscriptions, has_queue, broadcasts, letters }: Post) {
+        (self.views.subscriptions, self.has_queued_events) = (subscriptions, has_queue);
+        letters.into_iter().for_each(|letter| self.deliver(letter));
+        for (events, audience) in broadcasts {
+            let (events, mut shares) = (Arc::<[Letter]>::from(events), vec![Vec::new(); self.stages.len()]);
+            audience.into_iter().for_each(|actor| shares[stage_of(actor, self.stages.len())].push(actor));
+            for (stage, audience) in self.stages.iter_mut().zip(shares).filter(|(_, audience)| !audience.is_empty()) {
+                stage.tray.inbox.broadcasts.push(Broadcast { events: events.clone(), audience });
+            }
+        }
+    }
+
+    pub(super) async fn move_walkers(&mut self) -> Result<(), Crashed> {
+        let advance =
+            navigation::Advance { seconds: 1.0 / self.program.rules.tick_rate, moved: std::mem::take(&mut self.moved) };
+        let navigation::Advanced { moved, ended, walkers } = self.navigation.post(1, advance).await?;
+        self.views.space = self.blank.space.clone();
+        (self.views.space, self.moved) = self.space.post(moved.len(), space::Shift(moved)).await?;
+        self.walkers = walkers;
+
+        let is_heard = |name: &str| self.views.subscriptions.listeners.contains_key(name.as_bytes());
+        let mut news = Vec::new();
+        if is_heard("actor_moved") {
+            news.extend(self.moved.iter().map(|&(actor, at)| News::Moved(actor, at)));
+        }
+        let arrivals_are_heard = is_heard("arrived");
+        for (actor, ticket, outcome) in ended {
+            let has_arrived = matches!(outcome, Outcome::Arrived);
+            let answer = if has_arrived { Answer::Done } else { Answer::Failed(Failure::Unreachable) };
+            if has_arrived && arrivals_are_heard {
+                news.extend(self.views.space.position(actor).map(|at| News::Arrived(actor, at)));
+            }
+            self.deliver(Letter::new(ActorId::OUTSIDE, actor, Purpose::Answer { ticket, answer }, self.tick));
+        }
+        self.tell_events(news).await
+    }
+
+    pub(super) fn emit(&mut self, output: Output) {
+        let (program, roster) = (&*self.program, &*self.views.roster);
+        match output {
+            Output::Print(line) => self.printed.extend(line),
+            Output::Log { who, level, text } => self.log.script(program.kind_name(who.kind), who.id, level, &text),
+            Output::Error(error) => {
+                self.errors += 1;
+                self.meters.of(error.who.kind).errors.inc();
+                self.log.error(program, &error);
+            }
+            Output::Quarantined(who) => {
+                self.quarantined.push(who.id);
+                self.log.quarantine(program, &who);
+            }
+            Output::DeadLetter(letter) => {
+                self.shared.metrics.count_dead_letters(letter.reason, letter.count);
+                self.log.dead_letter(program, roster, &letter);
+            }
+            Output::Overload { who, sender, letters } => self.log.overload(program, roster, &who, sender, letters),
+            Output::Answer(letter) => {
+                if let Purpose::Answer { ticket, answer } = letter.purpose {
+                    self.shared.requests.answer(ticket, answer, letter.payload);
+                }
+            }
+            Output::StopWorld(status) => self.ending = self.ending.or(Some(Ending::Stopped(status))),
+        }
+    }
+}

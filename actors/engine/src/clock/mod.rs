@@ -1,0 +1,166 @@
+//! The clock owns ticks and rounds. It alone looks at real time, and all that comes from outside enters through it.
+
+mod barrier;
+mod conductor;
+mod input;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
+use greenroom_script::{Program, Views};
+use serde::Serialize;
+use tokio::sync::oneshot;
+
+pub(crate) use self::conductor::{Conductor, Opening};
+pub(crate) use self::input::{Input, Verb};
+use crate::engine::Shared;
+use crate::{Ending, Pace, Report};
+
+/// When real time has run ahead by more ticks than this, simulated time slips.
+const CATCH_UP_TICKS: u32 = 3;
+
+/// Asks a subsystem for all its state, as bytes that do not depend on how it got there.
+pub(crate) struct Encode;
+
+pub(crate) fn encode(state: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec(state).expect("plain data can be written to memory")
+}
+
+pub(crate) enum Command {
+    Run(Pace, oneshot::Sender<Ending>),
+    Submit(Input, Instant),
+    /// Between two ticks.
+    Report(oneshot::Sender<Report>),
+    /// Between two ticks: what is running, and what its scripts see.
+    Glimpse(oneshot::Sender<(Arc<Program>, Views)>),
+    /// Something that it should notice has changed.
+    Look,
+}
+
+impl Message for Command {
+    type Result = ();
+}
+
+struct Run {
+    pace: Pace,
+    next_tick_at: Instant,
+    reply: oneshot::Sender<Ending>,
+}
+
+pub(crate) struct Clock {
+    /// Away while it runs a tick or a report.
+    conductor: Option<Box<Conductor>>,
+    shared: Arc<Shared>,
+    period: Duration,
+    run: Option<Run>,
+    /// The world can run no more.
+    ending: Option<Ending>,
+    inputs: Vec<(Input, Instant)>,
+    reports: Vec<oneshot::Sender<Report>>,
+    glimpses: Vec<oneshot::Sender<(Arc<Program>, Views)>>,
+    alarm: Option<SpawnHandle>,
+}
+
+impl Actor for Clock {
+    type Context = Context<Self>;
+}
+
+impl Handler<Command> for Clock {
+    type Result = ();
+
+    fn handle(&mut self, command: Command, context: &mut Context<Self>) {
+        match command {
+            Command::Run(pace, reply) => self.run = Some(Run { pace, next_tick_at: Instant::now(), reply }),
+            Command::Submit(..) if self.ending.is_some() => self.shared.clock_meter.depth.dec(),
+            Command::Submit(input, at) => return self.inputs.push((input, at)),
+            Command::Report(reply) => self.reports.push(reply),
+            Command::Glimpse(reply) => self.glimpses.push(reply),
+            Command::Look => {}
+        }
+        self.go_on(context);
+    }
+}
+
+impl Clock {
+    pub fn new(conductor: Conductor) -> Self {
+        let (shared, period) = (conductor.shared.clone(), conductor.period());
+        let (inputs, reports, glimpses) = Default::default();
+        Self {
+            conductor: Some(Box::new(conductor)),
+            shared,
+            period,
+            run: None,
+            ending: None,
+            inputs,
+            reports,
+            glimpses,
+            alarm: None,
+        }
+    }
+
+    /// Starts whatever is next, unless the conductor is away. It is called again when the conductor is back.
+    fn go_on(&mut self, context: &mut Context<Self>) {
+        let Some(mut conductor) = self.conductor.take() else { return };
+        // Whoever asked may have gone, here and below.
+        self.glimpses.drain(..).for_each(|reply| drop(reply.send(conductor.glimpse())));
+        if let Some(reply) = self.reports.pop() {
+            return self.lend(context, async move {
+                drop(reply.send(conductor.report().await.unwrap_or_default()));
+                (conductor, None)
+            });
+        }
+        if self.ending.is_none() && self.shared.is_halted.load(Relaxed) {
+            self.end(Ending::Halted);
+        }
+        let is_finished = |run: &Run| run.pace == Pace::Fast { ticks: Some(0) };
+        if let Some(run) = self.run.take_if(|run| self.ending.is_some() || is_finished(run)) {
+            conductor.sum_up_log();
+            run.reply.send(self.ending.unwrap_or(Ending::Finished)).unwrap_or_default();
+        }
+        let now = Instant::now();
+        let deadline = match &mut self.run {
+            None => return self.conductor = Some(conductor),
+            Some(Run { pace: Pace::Fast { ticks }, .. }) => {
+                *ticks = ticks.map(|left| left - 1);
+                None
+            }
+            Some(Run { next_tick_at, .. }) if *next_tick_at > now => {
+                let alarm = context.run_later(*next_tick_at - now, |clock, context| clock.go_on(context));
+                self.alarm.replace(alarm).into_iter().for_each(|earlier| _ = context.cancel_future(earlier));
+                return self.conductor = Some(conductor);
+            }
+            Some(Run { next_tick_at, .. }) => {
+                self.alarm = None;
+                let slip = (now - *next_tick_at).saturating_sub(self.period * CATCH_UP_TICKS);
+                *next_tick_at += slip + self.period;
+                Some(now + self.period)
+            }
+        };
+        let inputs = std::mem::take(&mut self.inputs);
+        self.lend(context, async move {
+            let ending = conductor.tick(inputs, deadline).await.unwrap_or(Some(Ending::Crashed));
+            (conductor, ending)
+        });
+    }
+
+    /// The mailbox stays open while the conductor is away.
+    fn lend(
+        &mut self,
+        context: &mut Context<Self>,
+        work: impl Future<Output = (Box<Conductor>, Option<Ending>)> + 'static,
+    ) {
+        context.spawn(work.into_actor(self).map(|(conductor, ending), clock, context| {
+            clock.conductor = Some(conductor);
+            ending.into_iter().for_each(|ending| clock.end(ending));
+            clock.go_on(context);
+        }));
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.ending = Some(ending);
+        self.shared.clock_meter.depth.sub(self.inputs.drain(..).len() as i64);
+        self.shared.requests.close();
+    }
+}

@@ -1,0 +1,136 @@
+//! The directory owns who is alive, their names, who watches whom, and who waits for whom.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use greenroom_kernel::{
+    ActorId, Answer, Failure, KindId, Letter, Payload, Purpose, Stamp, Tick, Value, merge_by_actor,
+};
+use greenroom_script::{Authored, Birth, DirectoryOrder, Exit, Member, Roster};
+
+use crate::clock::{Encode, encode};
+use crate::holds::Holds;
+use crate::hosting::{Handles, Subsystem};
+use crate::metrics::KindMeters;
+
+pub(crate) struct Directory {
+    roster: Arc<Roster>,
+    /// Each watch, as (watched, watcher) and as (watcher, watched).
+    watchers: BTreeSet<(ActorId, ActorId)>,
+    watching: BTreeSet<(ActorId, ActorId)>,
+    holds: Holds,
+    meters: KindMeters,
+}
+
+pub(crate) struct Orders {
+    pub tick: Tick,
+    pub stamp: Stamp,
+    pub orders: Vec<Authored<DirectoryOrder>>,
+}
+
+pub(crate) struct Changes {
+    pub roster: Arc<Roster>,
+    pub born: Vec<Birth>,
+    pub ended: Vec<(ActorId, KindId, Exit)>,
+    pub letters: Vec<Letter>,
+    /// The emptied lists, to be used again.
+    pub orders: Vec<Authored<DirectoryOrder>>,
+}
+
+impl Subsystem for Directory {
+    const NAME: &'static str = "directory";
+}
+
+/// Takes out the pairs that start with `first`, and their mirror images.
+fn take_pairs(
+    pairs: &mut BTreeSet<(ActorId, ActorId)>,
+    mirror: &mut BTreeSet<(ActorId, ActorId)>,
+    first: ActorId,
+) -> Vec<ActorId> {
+    let seconds: Vec<_> =
+        pairs.range((first, ActorId(0))..=(first, ActorId(u64::MAX))).map(|(_, second)| *second).collect();
+    for &second in &seconds {
+        pairs.remove(&(first, second));
+        mirror.remove(&(second, first));
+    }
+    seconds
+}
+
+impl Directory {
+    pub fn new(meters: KindMeters) -> Self {
+        Self {
+            roster: Arc::default(),
+            watchers: BTreeSet::new(),
+            watching: BTreeSet::new(),
+            holds: Holds::default(),
+            meters,
+        }
+    }
+}
+
+impl Handles<Orders> for Directory {
+    type Reply = Changes;
+
+    fn handle(&mut self, Orders { tick, stamp, mut orders }: Orders) -> Changes {
+        let (mut born, mut ended, mut letters, mut holds) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let down = |to, id: ActorId, reason: &str| {
+            let payload = Payload::of(&Value::record([("id", id.into()), ("reason", reason.into())]));
+            Letter { name: "down".into(), payload, stamp, ..Letter::new(id, to, Purpose::Notice, tick) }
+        };
+        merge_by_actor(
+            &mut orders,
+            |(author, _)| *author,
+            |(author, order)| match order {
+                DirectoryOrder::Hold { callee, ticket } => holds.push((author, ticket, callee)),
+                DirectoryOrder::Release { caller, ticket } => self.holds.remove(caller, ticket),
+                DirectoryOrder::Spawn(birth) => {
+                    Arc::make_mut(&mut self.roster)
+                        .add(birth.id, Member { kind: birth.kind, name: birth.name.clone() });
+                    self.meters.of(birth.kind).actors.inc();
+                    born.push(*birth);
+                }
+                DirectoryOrder::Watch(watched) if self.roster.get(watched).is_none() => {
+                    letters.push(down(author, watched, "no_actor"))
+                }
+                DirectoryOrder::Watch(watched) => {
+                    self.watchers.insert((watched, author));
+                    self.watching.insert((author, watched));
+                }
+                DirectoryOrder::Ended(exit) => {
+                    let Some(member) = Arc::make_mut(&mut self.roster).remove(author) else { return };
+                    self.meters.of(member.kind).actors.dec();
+                    take_pairs(&mut self.watching, &mut self.watchers, author);
+                    let watchers = take_pairs(&mut self.watchers, &mut self.watching, author);
+                    letters.extend(watchers.into_iter().map(|watcher| down(watcher, author, exit.reason())));
+                    ended.push((author, member.kind, exit));
+                }
+            },
+        );
+        // After all releases, since a wait that ended in this round is part of no deadlock.
+        for (caller, ticket, callee) in holds {
+            if !self.holds.add(caller, ticket, callee) {
+                letters.push(Letter::new(
+                    caller,
+                    callee,
+                    Purpose::Withdraw { ticket, reason: Failure::Deadlock },
+                    tick,
+                ));
+                letters.push(Letter::new(
+                    callee,
+                    caller,
+                    Purpose::Answer { ticket, answer: Answer::Failed(Failure::Deadlock) },
+                    tick,
+                ));
+            }
+        }
+        Changes { roster: self.roster.clone(), born, ended, letters, orders }
+    }
+}
+
+impl Handles<Encode> for Directory {
+    type Reply = Vec<u8>;
+
+    fn handle(&mut self, _: Encode) -> Vec<u8> {
+        encode(&(self.roster.sorted(), &self.watchers, self.holds.sorted()))
+    }
+}

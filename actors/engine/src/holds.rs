@@ -1,0 +1,74 @@
+//! Which actors keep their mailboxes shut while they wait for which others.
+
+use greenroom_kernel::{ActorId, IdMap, Ticket};
+
+/// A longer cycle is not found, and its calls time out.
+const SEARCH_MAX: usize = 1000;
+
+/// A graph without cycles: a call that would close one is refused.
+#[derive(Default)]
+pub(crate) struct Holds {
+    /// By caller. Nearly every caller has one call, so the rest are kept apart.
+    first: IdMap<ActorId, (Ticket, ActorId)>,
+    more: IdMap<ActorId, Vec<(Ticket, ActorId)>>,
+    frontier: Vec<ActorId>,
+}
+
+impl Holds {
+    fn calls_of(&self, caller: ActorId) -> impl Iterator<Item = &(Ticket, ActorId)> {
+        self.first.get(&caller).into_iter().chain(self.more.get(&caller).into_iter().flatten())
+    }
+
+    /// Adds the call, unless `callee` is already waiting for `caller`.
+    pub fn add(&mut self, caller: ActorId, ticket: Ticket, callee: ActorId) -> bool {
+        if callee == caller || self.first.contains_key(&callee) && self.leads(callee, caller) {
+            return false;
+        }
+        if *self.first.entry(caller).or_insert((ticket, callee)) != (ticket, callee) {
+            self.more.entry(caller).or_default().push((ticket, callee));
+        }
+        true
+    }
+
+    fn leads(&mut self, from: ActorId, to: ActorId) -> bool {
+        let mut frontier = std::mem::take(&mut self.frontier);
+        frontier.clear();
+        frontier.push(from);
+        let mut next = 0;
+        while next < frontier.len().min(SEARCH_MAX) && frontier[next] != to {
+            frontier.extend(self.calls_of(frontier[next]).take(SEARCH_MAX).map(|(_, callee)| *callee));
+            frontier.truncate(SEARCH_MAX);
+            next += 1;
+        }
+        let found = frontier.get(next) == Some(&to);
+        self.frontier = frontier;
+        found
+    }
+
+    /// The others keep their order.
+    pub fn remove(&mut self, caller: ActorId, ticket: Ticket) {
+        let Some(more) = self.more.get_mut(&caller) else {
+            if self.first.get(&caller).is_some_and(|(held, _)| *held == ticket) {
+                self.first.remove(&caller);
+            }
+            return;
+        };
+        match self.first.get_mut(&caller) {
+            Some(first) if first.0 == ticket => *first = more.remove(0),
+            _ => more.retain(|(held, _)| *held != ticket),
+        }
+        if more.is_empty() {
+            self.more.remove(&caller);
+        }
+    }
+
+    /// Each call as caller, ticket and callee, by caller and then by age.
+    pub fn sorted(&self) -> Vec<(ActorId, Ticket, ActorId)> {
+        let mut callers: Vec<_> = self.first.keys().copied().collect();
+        callers.sort_unstable();
+        callers
+            .into_iter()
+            .flat_map(|caller| self.calls_of(caller).map(move |&(ticket, callee)| (caller, ticket, callee)))
+            .collect()
+    }
+}

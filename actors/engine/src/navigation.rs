@@ -1,0 +1,83 @@
+//! The navigation subsystem owns the map and the walks. Scripts plan their own routes, in parallel, on its view.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, Ticket, merge_by_actor};
+use greenroom_script::{Authored, Ground, NavigationOrder};
+use greenroom_world::{Outcome, PathFinder, Point, Walks};
+
+use crate::clock::{Encode, encode};
+use crate::hosting::{Handles, Subsystem};
+
+pub(crate) struct Navigation {
+    ground: Arc<Ground>,
+    walks: Walks,
+    finder: PathFinder,
+}
+
+/// The reply is the ground, and how many are walking.
+pub(crate) struct Orders(pub Vec<Authored<NavigationOrder>>);
+
+/// Moves the walkers on, and fills `moved` anew.
+pub(crate) struct Advance {
+    pub seconds: f64,
+    pub moved: Vec<(ActorId, Point)>,
+}
+
+pub(crate) struct Advanced {
+    pub moved: Vec<(ActorId, Point)>,
+    pub ended: Vec<(ActorId, Ticket, Outcome)>,
+    pub walkers: usize,
+}
+
+impl Navigation {
+    pub fn new(ground: Arc<Ground>) -> Self {
+        Self { ground, walks: Walks::default(), finder: PathFinder::default() }
+    }
+}
+
+impl Subsystem for Navigation {
+    const NAME: &'static str = "navigation";
+}
+
+impl Handles<Orders> for Navigation {
+    type Reply = (Arc<Ground>, usize);
+
+    fn handle(&mut self, Orders(mut orders): Orders) -> Self::Reply {
+        let mut doors = Vec::new();
+        merge_by_actor(
+            &mut orders,
+            |(author, _)| *author,
+            |(author, order)| match order {
+                NavigationOrder::Walk { ticket, from, route, speed } => {
+                    self.walks.start(author, ticket, from, route, speed)
+                }
+                NavigationOrder::Halt => self.walks.stop(author),
+                NavigationOrder::SetBlocked(at, blocked) => doors.push((at, blocked)),
+            },
+        );
+        if !doors.is_empty() {
+            Arc::make_mut(&mut self.ground).terrain.set_blocked(&doors);
+        }
+        (self.ground.clone(), self.walks.len())
+    }
+}
+
+impl Handles<Advance> for Navigation {
+    type Reply = Advanced;
+
+    fn handle(&mut self, Advance { seconds, mut moved }: Advance) -> Advanced {
+        let mut ended = Vec::new();
+        moved.clear();
+        self.walks.advance(&self.ground.terrain, &mut self.finder, seconds, &mut moved, &mut ended);
+        Advanced { moved, ended, walkers: self.walks.len() }
+    }
+}
+
+impl Handles<Encode> for Navigation {
+    type Reply = Vec<u8>;
+
+    fn handle(&mut self, _: Encode) -> Vec<u8> {
+        encode(&(&self.ground, &self.walks))
+    }
+}

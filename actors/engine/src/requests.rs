@@ -1,0 +1,108 @@
+//! Requests from outside the world, from the moment they are accepted until they are answered.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use dashmap::DashMap;
+use greenroom_kernel::{ActorId, Answer, Failure, Payload, Ticket, Value};
+use tokio::sync::oneshot;
+
+/// So many requests may wait for their answers, and their payloads may have so many bytes.
+const REQUESTS_MAX: usize = 10_000;
+const BYTES_MAX: usize = 256 << 20;
+
+/// Why a request came to nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{}{}", failure.code(), detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default())]
+    Failure { failure: Failure, detail: Option<String> },
+    #[error("{0}")]
+    BadName(String),
+    #[error("{0}")]
+    BadPayload(String),
+    #[error("{0}")]
+    TooLarge(String),
+    /// It starts with the file, and with the line where there is one.
+    #[error("{0}")]
+    BadScripts(String),
+    #[error("too many requests are waiting for the world")]
+    Busy,
+    #[error("the world has ended")]
+    Stopped,
+}
+
+pub(crate) type Outcome = Result<Payload, Refusal>;
+
+struct Open {
+    reply: oneshot::Sender<Outcome>,
+    /// Known once the clock has taken it.
+    addressee: Option<ActorId>,
+    has_begun: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Requests {
+    open: DashMap<Ticket, Open>,
+    tickets: AtomicU64,
+    count: AtomicUsize,
+    bytes: AtomicUsize,
+    is_closed: AtomicBool,
+}
+
+impl Requests {
+    /// Every ticket must be [released](Self::release) with the same size, also after an answer.
+    pub fn open(&self, bytes: usize) -> Result<(Ticket, oneshot::Receiver<Outcome>), Refusal> {
+        let ticket = Ticket(self.tickets.fetch_add(1, Ordering::Relaxed));
+        let (count, held) =
+            (self.count.fetch_add(1, Ordering::Relaxed), self.bytes.fetch_add(bytes, Ordering::Relaxed));
+        let (reply, answer) = oneshot::channel();
+        self.open.insert(ticket, Open { reply, addressee: None, has_begun: false });
+        let refusal = match self.is_closed.load(Ordering::SeqCst) {
+            true => Refusal::Stopped,
+            false if count >= REQUESTS_MAX || held >= BYTES_MAX => Refusal::Busy,
+            false => return Ok((ticket, answer)),
+        };
+        self.release(ticket, bytes);
+        Err(refusal)
+    }
+
+    /// Gives the mailbox that it is still waiting in, if any.
+    pub fn release(&self, ticket: Ticket, bytes: usize) -> Option<ActorId> {
+        self.count.fetch_sub(1, Ordering::Relaxed);
+        self.bytes.fetch_sub(bytes, Ordering::Relaxed);
+        self.open.remove(&ticket).and_then(|(_, open)| open.addressee.filter(|_| !open.has_begun))
+    }
+
+    pub fn has_begun(&self, ticket: Ticket) -> bool {
+        self.open.get(&ticket).is_some_and(|open| open.has_begun)
+    }
+
+    /// Notes where it is going, and says whether anyone still waits for it.
+    pub fn address(&self, ticket: Ticket, addressee: ActorId) -> bool {
+        self.open.get_mut(&ticket).map(|mut open| open.addressee = Some(addressee)).is_some()
+    }
+
+    pub fn answer(&self, ticket: Ticket, answer: Answer, payload: Payload) {
+        let outcome = match answer {
+            Answer::Done => Ok(payload),
+            Answer::Failed(failure) => {
+                let detail = if let Value::String(text) = payload.value() {
+                    Some(String::from_utf8_lossy(&text).into())
+                } else {
+                    None
+                };
+                Err(Refusal::Failure { failure, detail })
+            }
+            _ => return self.open.get_mut(&ticket).into_iter().for_each(|mut open| open.has_begun = true),
+        };
+        if let Some((_, open)) = self.open.remove(&ticket) {
+            // Whoever asked may have gone.
+            open.reply.send(outcome).unwrap_or_default();
+        }
+    }
+
+    /// The world has ended. Dropping a sender tells its receiver so.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::SeqCst);
+        self.open.clear();
+    }
+}

@@ -1,0 +1,54 @@
+//! The space subsystem owns the bodies, and the index that finds them.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, KindId};
+use greenroom_world::{Point, Space};
+
+use crate::clock::{Encode, encode};
+use crate::hosting::{Handles, Subsystem};
+
+#[derive(Default)]
+pub(crate) struct Bodies(Arc<Space>);
+
+/// Bodies that were spawned or teleported, then bodies whose actors have ended.
+pub(crate) struct Orders {
+    pub placed: Vec<(ActorId, KindId, Point)>,
+    pub removed: Vec<ActorId>,
+}
+
+/// One tick's walking. The reply has the list too, to be used again.
+pub(crate) struct Shift(pub Vec<(ActorId, Point)>);
+
+impl Subsystem for Bodies {
+    const NAME: &'static str = "space";
+}
+
+impl Handles<Orders> for Bodies {
+    type Reply = Arc<Space>;
+
+    fn handle(&mut self, Orders { placed, removed }: Orders) -> Arc<Space> {
+        let space = Arc::make_mut(&mut self.0);
+        placed.into_iter().for_each(|(actor, kind, at)| space.place(actor, kind, at));
+        removed.into_iter().for_each(|actor| space.remove(actor));
+        self.0.clone()
+    }
+}
+
+impl Handles<Shift> for Bodies {
+    type Reply = (Arc<Space>, Vec<(ActorId, Point)>);
+
+    fn handle(&mut self, Shift(moved): Shift) -> Self::Reply {
+        let space = Arc::make_mut(&mut self.0);
+        moved.iter().for_each(|&(actor, at)| space.shift(actor, at));
+        (self.0.clone(), moved)
+    }
+}
+
+impl Handles<Encode> for Bodies {
+    type Reply = Vec<u8>;
+
+    fn handle(&mut self, _: Encode) -> Vec<u8> {
+        encode(&self.0)
+    }
+}
