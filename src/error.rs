@@ -1,0 +1,39 @@
+//! Why the process ends badly, and with which status.
+
+use std::fmt::Display;
+use std::io;
+
+use crate::text::Inert;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A flag, setting, script or map cannot be used. The text starts with the place.
+    #[error("{}", Inert(.0))]
+    Input(String),
+    #[error("the director failed to start")]
+    DirectorFailed,
+    /// The operating system refused something that the process needs.
+    #[error("cannot {}: {cause}", Inert(.action))]
+    System { action: String, cause: io::Error },
+    #[error("greenroom has crashed, which is a bug in it and not in the world's scripts")]
+    Crashed,
+}
+
+impl Error {
+    pub(crate) fn at(place: impl Display, cause: impl Display) -> Self {
+        Self::Input(format!("{place}: {cause}"))
+    }
+
+    pub(crate) fn system(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::System { action: action.into(), cause }
+    }
+
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::DirectorFailed | Self::System { .. } => 1,
+            Self::Input(_) => 2,
+            Self::Crashed => 101,
+        }
+    }
+}

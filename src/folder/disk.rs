@@ -1,0 +1,82 @@
+//! A folder on the disk, from which no path or link leads out.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+pub struct Disk {
+    /// Absolute, with no link in it.
+    root: PathBuf,
+}
+
+impl Disk {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let root = fs::canonicalize(path)
+            .map_err(|cause| Error::at(path.display(), format!("cannot open the world's folder: {cause}")))?;
+        if !root.is_dir() {
+            return Err(Error::at(
+                path.display(),
+                "it is a file, but a world is a folder: the one with main.lua in it",
+            ));
+        }
+        Ok(Self { root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where a path really leads, once every link is followed.
+    pub fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        let real = fs::canonicalize(self.root.join(path))?;
+        match real.starts_with(&self.root) {
+            true => Ok(real),
+            false => Err(io::Error::other("a link leads out of the world's folder; copy its target in instead")),
+        }
+    }
+
+    pub fn read(&self, path: &str, bytes_max: usize) -> io::Result<Vec<u8>> {
+        let real = self.resolve(path)?;
+        // Opening a named pipe would wait for ever.
+        if !real.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        read_limited(&real, bytes_max)
+    }
+
+    /// The names in a folder, sorted, less hidden ones and editors' backups.
+    pub fn names(&self, folder: &str) -> Result<Vec<OsString>, Error> {
+        let list = || -> io::Result<Vec<_>> {
+            fs::read_dir(self.resolve(folder)?)?.map(|entry| Ok(entry?.file_name())).collect()
+        };
+        let place = if folder.is_empty() { self.root.as_path() } else { Path::new(folder) };
+        let mut names = list().map_err(|cause| Error::at(place.display(), cause))?;
+        names.retain(|name| !matches!(name.as_encoded_bytes(), [b'.', ..] | [.., b'~']));
+        names.sort();
+        Ok(names)
+    }
+
+    /// The name at the top of the folder that is `fixed` in some letter case.
+    pub fn spelling_of(&self, fixed: &str) -> Result<Option<String>, Error> {
+        let names = self.names("")?;
+        let mut spellings =
+            names.iter().filter_map(|name| name.to_str()).filter(|name| name.eq_ignore_ascii_case(fixed));
+        match (spellings.next(), spellings.next()) {
+            (Some(one), Some(other)) => Err(Error::at(one, format!("{other} goes by the same name; keep one of them"))),
+            (spelling, _) => Ok(spelling.map(str::to_owned)),
+        }
+    }
+}
+
+/// `bytes_max` is a whole number of MiB.
+pub fn read_limited(path: &Path, bytes_max: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(bytes_max as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > bytes_max {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", bytes_max >> 20)));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,90 @@
+//! Who may use `/v1`: whoever has the token or, where there is none, programs on the same machine.
+
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
+
+use actix_web::body::BoxBody;
+use actix_web::dev::{ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{self, HeaderMap};
+use actix_web::middleware::Next;
+use actix_web::web::Data;
+use subtle::ConstantTimeEq;
+
+use super::{Problem, Service};
+use crate::Error;
+use crate::settings::ServerSettings;
+
+pub enum Access {
+    Token(String),
+    /// The socket is on loopback, but a web page can still make a browser reach it. `Origin` gives such a page away,
+    /// and `Host` does if the page has pointed its own domain at loopback.
+    Local,
+}
+
+/// No socket beyond loopback is opened without a token.
+pub fn bind(settings: &ServerSettings) -> Result<(TcpListener, Access), Error> {
+    let refusal = |cause: String| Error::Input(format!("cannot listen on {}: {cause}", settings.listen));
+    let addresses: Vec<SocketAddr> =
+        settings.listen.to_socket_addrs().map_err(|cause| refusal(cause.to_string()))?.collect();
+    let access = match &settings.admin_token {
+        Some(token) => Access::Token(token.clone()),
+        None if addresses.iter().all(|address| is_loopback(address.ip())) => Access::Local,
+        None => {
+            return Err(refusal("beyond loopback, server.admin_token (GREENROOM_SERVER__ADMIN_TOKEN) is needed".into()));
+        }
+    };
+    let listener = TcpListener::bind(addresses.as_slice())
+        .map_err(|cause| refusal(format!("{cause}; choose another address with --listen")))?;
+    Ok((listener, access))
+}
+
+pub async fn guard(
+    service: Data<Service>,
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> actix_web::Result<ServiceResponse> {
+    match service.access.check(request.headers()) {
+        Ok(()) => next.call(request).await,
+        Err(problem) => Ok(request.error_response(problem)),
+    }
+}
+
+impl Access {
+    fn check(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        match self {
+            Self::Token(token) => {
+                let credentials = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+                let given = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+                if given.is_some_and(|(_, given)| given.trim().as_bytes().ct_eq(token.as_bytes()).into()) {
+                    return Ok(());
+                }
+                let message = "this route needs the admin token, as 'Authorization: Bearer TOKEN'";
+                Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+                    .header(header::WWW_AUTHENTICATE, "Bearer"))
+            }
+            Self::Local => {
+                let host = text(header::HOST);
+                let is_own =
+                    |origin: &str| host.is_some_and(|host| origin.eq_ignore_ascii_case(&format!("http://{host}")));
+                let foreign = match (host.is_none_or(is_local_host), text(header::ORIGIN).is_none_or(is_own)) {
+                    (true, true) => return Ok(()),
+                    (false, _) => "a Host other than localhost or a loopback address",
+                    (true, false) => "a request from another Origin",
+                };
+                let message = format!("{foreign} is refused unless the service has a server.admin_token");
+                Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", message))
+            }
+        }
+    }
+}
+
+fn is_local_host(host: &str) -> bool {
+    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let name = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
+    name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(is_loopback)
+}
+
+fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
+}

@@ -1,0 +1,69 @@
+//! The routes under `/v1/actors/{ref}`.
+
+use actix_web::http::StatusCode;
+use actix_web::web::{Data, Path, Payload};
+use actix_web::{HttpRequest, HttpResponse};
+use greenroom_engine::{Target, Value};
+use serde_json::{Value as Json, json};
+
+use super::{Problem, Service, json, request};
+
+pub async fn send(
+    service: Data<Service>,
+    path: Path<(String, String)>,
+    request: HttpRequest,
+    body: Payload,
+) -> Result<HttpResponse, Problem> {
+    let (to, name) = path.into_inner();
+    let payload = request::body(&service, body).await?;
+    service.answer(service.engine.send(Target::parse(&to), &name, payload, request::timeout(&request)?)).await?;
+    Ok(HttpResponse::Accepted().json(json!({})))
+}
+
+pub async fn call(
+    service: Data<Service>,
+    path: Path<(String, String)>,
+    request: HttpRequest,
+    body: Payload,
+) -> Result<HttpResponse, Problem> {
+    let (to, name) = path.into_inner();
+    let payload = request::body(&service, body).await?;
+    let call = service.engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
+    let results = render(&service.answer(call).await?, Some("reply"))?;
+    Ok(HttpResponse::Ok().json(json!({ "reply": results.first(), "results": results })))
+}
+
+pub async fn eval(
+    service: Data<Service>,
+    to: Path<String>,
+    request: HttpRequest,
+    body: Payload,
+) -> Result<HttpResponse, Problem> {
+    let body = request::body(&service, body).await?;
+    let code = match &body {
+        Value::Table(table) => table.field(b"code"),
+        _ => &Value::Nil,
+    };
+    let Value::String(code) = code else {
+        return Err(Problem::bad_request(r#"the body must hold Lua as a string, such as {"code": "return self"}"#));
+    };
+    let code = String::from_utf8_lossy(code);
+    let results = service.answer(service.engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
+    Ok(HttpResponse::Ok().json(json!({ "results": render(&results, None)? })))
+}
+
+pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let revived = service.answer(service.engine.revive(Target::parse(&to), request::timeout(&request)?)).await?;
+    Ok(HttpResponse::Ok().json(json!({ "revived": revived })))
+}
+
+/// An error counts results from 1, as Lua does, and calls the first by `first_name` if it has one.
+fn render(results: &[Value], first_name: Option<&str>) -> Result<Vec<Json>, Problem> {
+    let rendered = results.iter().zip(1..).map(|(result, place)| {
+        json::render(result).map_err(|error| {
+            let name = first_name.filter(|_| place == 1).map_or_else(|| format!("results[{place}]"), str::to_owned);
+            Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "not_json", format!("{name}{error}"))
+        })
+    });
+    rendered.collect()
+}

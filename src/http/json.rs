@@ -1,0 +1,150 @@
+//! JSON and payloads. What comes in as JSON goes out the same, and what JSON cannot hold is refused, never altered.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use greenroom_engine::{Flavour, Table, Value, key_path};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::Value as Json;
+
+/// An empty body is nil, and so is a lone `null`.
+pub fn parse(body: &[u8], depth_max: usize) -> Result<Value, serde_json::Error> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    if body.trim_ascii().is_empty() {
+        return Ok(Value::Nil);
+    }
+    let mut deserializer = serde_json::Deserializer::from_slice(body);
+    deserializer.disable_recursion_limit();
+    let value = Reader { depth: 0, depth_max }.deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(if value == Value::Null { Value::Nil } else { value })
+}
+
+/// Bounds the recursion, in place of the parser's fixed limit.
+#[derive(Clone, Copy)]
+struct Reader {
+    depth: usize,
+    depth_max: usize,
+}
+
+impl Reader {
+    fn inner<E: Error>(self) -> Result<Self, E> {
+        match self.depth < self.depth_max {
+            true => Ok(Self { depth: self.depth + 1, ..self }),
+            false => Err(E::custom(format!("it nests deeper than limits.message_depth ({})", self.depth_max))),
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E: Error>(self, boolean: bool) -> Result<Value, E> {
+        Ok(Value::Boolean(boolean))
+    }
+
+    fn visit_i64<E: Error>(self, integer: i64) -> Result<Value, E> {
+        Ok(Value::Integer(integer))
+    }
+
+    fn visit_u64<E: Error>(self, integer: u64) -> Result<Value, E> {
+        let refusal = |_| E::custom(format!("{integer} is too large for a Lua integer; send it as a string"));
+        integer.try_into().map(Value::Integer).map_err(refusal)
+    }
+
+    fn visit_f64<E: Error>(self, float: f64) -> Result<Value, E> {
+        Ok(Value::Float(float))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let (inner, mut list) = (self.inner()?, Vec::new());
+        while let Some(item) = items.next_element_seed(inner)? {
+            list.push(item);
+        }
+        Ok(Value::Table(Table { flavour: Flavour::Array, list, fields: Vec::new() }))
+    }
+
+    /// Keys are sorted, so that their order in a request cannot change a world. Of two equal keys the later wins.
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let (inner, mut fields) = (self.inner()?, BTreeMap::new());
+        while let Some(key) = entries.next_key::<String>()? {
+            fields.insert(key, entries.next_value_seed(inner)?);
+        }
+        let fields = fields.into_iter().map(|(key, value)| (Value::String(key.into()), value)).collect();
+        Ok(Value::Table(Table { fields, ..Table::default() }))
+    }
+}
+
+/// It displays as the rest of a sentence that begins with the name of the whole value.
+#[derive(Debug, thiserror::Error)]
+#[error("{path} {problem}, which JSON cannot hold")]
+pub struct NotJson {
+    path: String,
+    problem: String,
+}
+
+impl NotJson {
+    fn new(problem: impl Into<String>) -> Self {
+        Self { path: String::new(), problem: problem.into() }
+    }
+
+    fn under(self, key: &Value) -> Self {
+        Self { path: key_path(key) + &self.path, ..self }
+    }
+}
+
+pub fn render(value: &Value) -> Result<Json, NotJson> {
+    match value {
+        Value::Nil | Value::Null => Ok(Json::Null),
+        Value::Boolean(boolean) => Ok((*boolean).into()),
+        Value::Integer(integer) => Ok((*integer).into()),
+        Value::Float(float) if float.is_nan() => Err(NotJson::new("is NaN")),
+        Value::Float(float) if float.is_infinite() => Err(NotJson::new("is infinite")),
+        Value::Float(float) => Ok((*float).into()),
+        Value::String(bytes) => {
+            str::from_utf8(bytes).map(Json::from).map_err(|_| NotJson::new("has bytes that are not UTF-8"))
+        }
+        Value::Table(table) if table.flavour == Flavour::Array || !table.list.is_empty() => render_array(table),
+        Value::Table(table) => render_object(table),
+    }
+}
+
+fn render_array(table: &Table) -> Result<Json, NotJson> {
+    if let Some((key, _)) = table.fields.first() {
+        return Err(NotJson::new("is an entry outside its table's sequence").under(key));
+    }
+    let items = table.list.iter().zip(1..);
+    items.map(|(item, index)| render(item).map_err(|error| error.under(&Value::Integer(index)))).collect()
+}
+
+fn render_object(table: &Table) -> Result<Json, NotJson> {
+    let entry = |key: &Value, value| match key {
+        Value::String(name) => {
+            let name = str::from_utf8(name).map_err(|_| NotJson::new("has a key that is not UTF-8"))?;
+            Ok((name.to_owned(), render(value)?))
+        }
+        _ => Err(NotJson::new(format!("has a {} for a key", key.type_name()))),
+    };
+    let entries = table.fields.iter().map(|(key, value)| entry(key, value).map_err(|error| error.under(key)));
+    entries.collect::<Result<_, _>>().map(Json::Object)
+}

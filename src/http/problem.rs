@@ -1,0 +1,103 @@
+//! Every error that a client sees: `{"error": {"code", "message"}}`, with a fitting status.
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::HeaderName;
+use actix_web::{HttpResponse, ResponseError};
+use greenroom_engine::{Failure, Refusal};
+use serde_json::{Value as Json, json};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct Problem {
+    status: StatusCode,
+    error: Json,
+    header: Option<(HeaderName, &'static str)>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
+        Self { status, error: json!({ "code": code, "message": message.into() }), header: None }
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    }
+
+    pub fn header(self, name: HeaderName, value: &'static str) -> Self {
+        Self { header: Some((name, value)), ..self }
+    }
+
+    fn field(mut self, name: &str, value: impl Into<Json>) -> Self {
+        self.error[name] = value.into();
+        self
+    }
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = HttpResponse::build(self.status);
+        if let Some(header) = self.header.clone() {
+            response.insert_header(header);
+        }
+        response.json(json!({ "error": self.error }))
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Failure { failure, detail } => {
+                let (status, meaning) = explain(failure);
+                match detail {
+                    Some(detail) => {
+                        Self::new(status, failure.code(), format!("{meaning}: {detail}")).field("detail", detail)
+                    }
+                    None => Self::new(status, failure.code(), meaning),
+                }
+            }
+            Refusal::BadName(message) => Self::new(StatusCode::BAD_REQUEST, "bad_name", message),
+            Refusal::BadPayload(message) => Self::new(StatusCode::BAD_REQUEST, "bad_payload", message),
+            Refusal::TooLarge(message) => Self::too_large(message),
+            Refusal::BadScripts(message) => {
+                let (file, line) = place(&message);
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "bad_scripts", &message)
+                    .field("file", file)
+                    .field("line", line)
+            }
+            Refusal::Busy => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "too many requests are waiting; try again")
+            }
+            Refusal::Stopped => Self::new(StatusCode::SERVICE_UNAVAILABLE, "stopped", "the world has ended"),
+        }
+    }
+}
+
+fn explain(failure: Failure) -> (StatusCode, &'static str) {
+    match failure {
+        Failure::NoActor => (StatusCode::NOT_FOUND, "there is no such actor"),
+        Failure::NoHandler => (StatusCode::NOT_FOUND, "the actor has no handler for this message"),
+        Failure::MailboxFull => (StatusCode::TOO_MANY_REQUESTS, "the actor's mailbox is full"),
+        Failure::Quarantined => (StatusCode::CONFLICT, "the actor is quarantined until it is revived or reloaded"),
+        Failure::Timeout => (StatusCode::GATEWAY_TIMEOUT, "the actor did not answer in time"),
+        Failure::Failed | Failure::Deadlock | Failure::Unreachable | Failure::Interrupted => {
+            (StatusCode::INTERNAL_SERVER_ERROR, "the script failed")
+        }
+    }
+}
+
+/// What a message that starts with `file:line: ` or `file: ` says of its place.
+fn place(message: &str) -> (Option<&str>, Option<u32>) {
+    let Some((place, _)) = message.lines().next().and_then(|line| line.split_once(": ")) else { return (None, None) };
+    match place.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
+        Some((file, line)) => (Some(file), Some(line)),
+        None => (Some(place).filter(|file| std::path::Path::new(file).extension().is_some()), None),
+    }
+}

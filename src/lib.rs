@@ -1,0 +1,20 @@
+//! The greenroom process: its command line, settings, logs and HTTP service, around the engine that runs a world.
+
+mod cli;
+mod error;
+mod folder;
+mod http;
+mod logging;
+mod metrics;
+mod reload;
+mod run;
+mod serve;
+mod settings;
+mod signals;
+mod start;
+mod terminal;
+mod text;
+mod watch;
+
+pub use cli::Cli;
+pub use error::Error;

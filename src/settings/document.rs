@@ -1,0 +1,70 @@
+//! A TOML file as a layer. The `config` crate's own reader forgets lines, so this one takes them from the parser.
+
+use config::{Value, ValueKind};
+use toml::de::{DeTable, DeValue};
+
+use super::Tree;
+use crate::{Error, text};
+
+pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
+    let bytes = text::without_mark(bytes).map_err(|cause| Error::at(name, cause))?;
+    let line_ends = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at).collect();
+    let document = Document { name, line_ends };
+    let text = str::from_utf8(&bytes)
+        .map_err(|error| Error::at(document.place(error.valid_up_to()), "this is not UTF-8; save the file as UTF-8"))?;
+    // The parser's full message quotes the line, which may hold a token.
+    let table = DeTable::parse(text).map_err(|error| {
+        let place = error.span().map_or_else(|| name.into(), |span| document.place(span.start));
+        Error::at(place, format!("this is not valid TOML: {}", error.message()))
+    })?;
+    document.table(table.get_ref())
+}
+
+/// The TOML number or boolean that the whole text is, if it is one.
+pub fn scalar(text: &str) -> Option<ValueKind> {
+    let value = DeValue::parse(text).ok().filter(|value| value.span() == (0..text.len()))?;
+    number_or_boolean(value.get_ref())
+}
+
+fn number_or_boolean(value: &DeValue<'_>) -> Option<ValueKind> {
+    match value {
+        DeValue::Boolean(boolean) => Some(ValueKind::Boolean(*boolean)),
+        DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(ValueKind::I64),
+        DeValue::Float(float) => {
+            let fits = |number: &f64| !number.is_infinite() || float.as_str().contains("inf");
+            float.as_str().parse().ok().filter(fits).map(ValueKind::Float)
+        }
+        _ => None,
+    }
+}
+
+struct Document<'a> {
+    name: &'a str,
+    line_ends: Vec<usize>,
+}
+
+impl Document<'_> {
+    fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.name, self.line_ends.partition_point(|&end| end < offset) + 1)
+    }
+
+    fn table(&self, table: &DeTable<'_>) -> Result<Tree, Error> {
+        let entries = table.iter().map(|(key, value)| (key.get_ref().to_string(), key.span().start, value.get_ref()));
+        entries.map(|(key, offset, value)| Ok((key, self.value(value, offset)?))).collect()
+    }
+
+    fn value(&self, value: &DeValue<'_>, offset: usize) -> Result<Value, Error> {
+        let place = self.place(offset);
+        let kind = match value {
+            DeValue::String(text) => ValueKind::String(text.to_string()),
+            DeValue::Datetime(moment) => ValueKind::String(moment.to_string()),
+            DeValue::Table(table) => ValueKind::Table(self.table(table)?),
+            DeValue::Array(items) => {
+                let items = items.iter().map(|item| self.value(item.get_ref(), item.span().start));
+                ValueKind::Array(items.collect::<Result<_, _>>()?)
+            }
+            _ => number_or_boolean(value).ok_or_else(|| Error::at(&place, "this number is too large for TOML"))?,
+        };
+        Ok(Value::new(Some(&place), kind))
+    }
+}

@@ -1,0 +1,201 @@
+//! Settings, from all their layers. Every value remembers where it was set, and every error starts with that place.
+
+mod assignment;
+mod designers;
+mod document;
+mod keys;
+mod values;
+
+use std::path::PathBuf;
+
+use config::{Config, ConfigError, Source};
+use greenroom_engine::{DEPTH_MAX, Limits, Payload, Rules};
+use tracing::Level;
+
+pub use self::assignment::Assignment;
+use self::keys::Keys;
+use self::values::Values;
+use crate::Error;
+use crate::folder::{Folder, read_limited};
+use crate::logging::LogFormat;
+
+const DEFAULTS: &str = include_str!("../../config/default.toml");
+const FILE_BYTES_MAX: usize = 1 << 20;
+/// The section whose keys are free.
+const DESIGNERS: &str = "settings";
+
+type Tree = config::Map<String, config::Value>;
+
+/// The layers that the command line gives.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    pub file: Option<PathBuf>,
+    pub flags: Vec<Assignment>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    pub world: WorldSettings,
+    pub server: ServerSettings,
+    pub log: LogSettings,
+    /// `[settings]`, the only section that a reload applies.
+    pub designers: Payload,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct WorldSettings {
+    pub rules: Rules,
+    pub map: Option<String>,
+    pub collision_layer: String,
+}
+
+/// It has no `Debug`, so that the token cannot reach a log.
+#[derive(Clone, PartialEq)]
+pub struct ServerSettings {
+    pub listen: String,
+    pub admin_token: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct LogSettings {
+    pub format: LogFormat,
+    pub level: Level,
+}
+
+impl Settings {
+    pub fn load(folder: &Folder, overrides: &Overrides) -> Result<Self, Error> {
+        let mut tree = defaults();
+        let keys = Keys::of(&tree);
+        if let Some((name, bytes)) = folder.settings_file(FILE_BYTES_MAX)? {
+            let layer = document::parse(&name, bytes)?;
+            keys.check_world(&layer)?;
+            tree = merge(tree, layer);
+        }
+        if let Some(path) = &overrides.file {
+            let name = path.display().to_string();
+            let bytes = read_limited(path, FILE_BYTES_MAX).map_err(|cause| Error::at(&name, cause))?;
+            let layer = document::parse(&name, bytes)?;
+            keys.check(&layer)?;
+            tree = merge(tree, layer);
+        }
+        for assignment in Assignment::from_environment()?.iter().chain(&overrides.flags) {
+            let layer = assignment.layer(&tree)?;
+            keys.check(&layer)?;
+            tree = merge(tree, layer);
+        }
+        Self::read(&tree)
+    }
+
+    fn read(tree: &Tree) -> Result<Self, Error> {
+        let values = Values(tree);
+        let is_world_name = |name: &str| {
+            (1..=255).contains(&name.len()) && !name.contains([':', '/']) && !name.contains(char::is_control)
+        };
+        let is_address = |address: &str| {
+            address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+        };
+        let optional = |text: String| Some(text).filter(|text| !text.is_empty());
+        let levels = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
+        Ok(Self {
+            world: WorldSettings {
+                rules: Rules {
+                    name: values.text("world.name", "text of 1 to 255 bytes with no ':' or '/'", is_world_name)?,
+                    tick_rate: values.number("world.tick_rate", 0.01..=1000.0)?,
+                    seed: values.whole("world.seed", 0..=u64::MAX)?,
+                    rounds_per_tick: values.whole("world.rounds_per_tick", 1..=1_000_000)?,
+                    limits: limits(&values)?,
+                },
+                map: optional(values.text("world.map", "a path inside the world", |_| true)?),
+                collision_layer: values.text("world.collision_layer", "a layer's name", |name| !name.is_empty())?,
+            },
+            server: ServerSettings {
+                listen: values.text("server.listen", "HOST:PORT, such as 127.0.0.1:7878", is_address)?,
+                admin_token: optional(values.secret("server.admin_token")?),
+            },
+            log: LogSettings {
+                format: values.choice("log.format", &[("text", LogFormat::Text), ("json", LogFormat::Json)])?,
+                level: values.choice("log.level", &levels.map(|level| (level.as_str(), level)))?,
+            },
+            designers: Payload::of(&designers::table(&tree[DESIGNERS])?),
+        })
+    }
+}
+
+fn limits(values: &Values<'_>) -> Result<Limits, Error> {
+    const KIB: u64 = 1 << 10;
+    const GIB: u64 = 1 << 30;
+    const COUNT_MAX: u64 = 1_000_000_000;
+    Ok(Limits {
+        messages_per_tick: values.whole("limits.messages_per_tick", 1..=COUNT_MAX)?,
+        mailbox_messages: values.whole("limits.mailbox_messages", 1..=COUNT_MAX)?,
+        mailbox_bytes: values.size("limits.mailbox_bytes", KIB..=64 * GIB)?,
+        message_bytes: values.size("limits.message_bytes", 64..=GIB)?,
+        message_depth: values.whole("limits.message_depth", 1..=DEPTH_MAX as u64 - 8)?,
+        actor_memory: values.size("limits.actor_memory", 64 * KIB..=64 * GIB)?,
+        steps_per_tick: values.whole("limits.steps_per_tick", 100..=COUNT_MAX)?,
+        busy_seconds: values.number("limits.busy_seconds", 0.001..=1_000_000.0)?,
+        actors: values.whole("limits.actors", 1..=COUNT_MAX)?,
+        world_memory: values.size("limits.world_memory", 64 * KIB..=65_536 * GIB)?,
+        queued_events: values.whole("limits.queued_events", 1..=COUNT_MAX)?,
+        queued_event_bytes: values.size("limits.queued_event_bytes", KIB..=64 * GIB)?,
+        blackboard_keys: values.whole("limits.blackboard_keys", 1..=COUNT_MAX)?,
+        blackboard_bytes: values.size("limits.blackboard_bytes", KIB..=64 * GIB)?,
+        metric_names: values.whole("limits.metric_names", 1..=100_000)?,
+    })
+}
+
+/// A line for each variable that is ignored, though it is one underscore short of a setting.
+pub fn near_misses() -> Vec<String> {
+    let keys = Keys::of(&defaults());
+    let variables = keys.iter().map(assignment::variable_for);
+    let misses = variables.map(|variable| (variable.replace("__", "_"), variable));
+    let present = misses.filter(|(miss, _)| std::env::var_os(miss).is_some());
+    present.map(|(miss, variable)| format!("{miss} is ignored; did you mean {variable}?")).collect()
+}
+
+fn defaults() -> Tree {
+    document::parse("config/default.toml", DEFAULTS.into()).expect("the built-in defaults are TOML")
+}
+
+fn origin(value: &config::Value) -> &str {
+    value.origin().unwrap_or("the settings")
+}
+
+/// The `config` crate reads a source's outermost keys as paths, and takes inner ones as they are. So a layer is
+/// checked before it is merged, which leaves only the names of sections outermost.
+#[derive(Clone, Debug)]
+struct Layer(Tree);
+
+impl Source for Layer {
+    fn clone_into_box(&self) -> Box<dyn Source + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    fn collect(&self) -> Result<Tree, ConfigError> {
+        Ok(self.0.clone())
+    }
+}
+
+/// Tables merge key by key, and anything else is replaced.
+fn merge(earlier: Tree, later: Tree) -> Tree {
+    let merged = Config::builder().add_source(Layer(earlier)).add_source(Layer(later)).build();
+    merged.and_then(|config| config.collect()).expect("layers in memory always merge")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn default_file_gives_the_default_rules() {
+        assert_eq!(Settings::read(&defaults()).unwrap().world.rules, Rules::default());
+    }
+
+    #[test]
+    fn manual_describes_every_key() {
+        let manual = include_str!("../../docs/settings.md");
+        for key in Keys::of(&defaults()).iter() {
+            assert!(manual.contains(&format!("`{key}`")), "docs/settings.md lacks {key}");
+        }
+    }
+}

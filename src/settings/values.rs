@@ -1,0 +1,119 @@
+//! Reads greenroom's own keys from the merged layers, each as its type and within its range.
+
+use std::ops::RangeInclusive;
+
+use config::{Value, ValueKind};
+
+use super::{Tree, document, origin};
+use crate::Error;
+
+const UNITS: [(&str, u64); 9] = [
+    ("TiB", 1 << 40),
+    ("GiB", 1 << 30),
+    ("MiB", 1 << 20),
+    ("KiB", 1 << 10),
+    ("B", 1),
+    ("kB", 1_000),
+    ("MB", 1_000_000),
+    ("GB", 1_000_000_000),
+    ("TB", 1_000_000_000_000),
+];
+
+/// The tree has the defaults as its first layer, so every key is in it.
+pub struct Values<'a>(pub &'a Tree);
+
+impl Values<'_> {
+    pub fn text(&self, key: &str, wanted: &str, fits: impl Fn(&str) -> bool) -> Result<String, Error> {
+        self.read(key, wanted, |kind| as_text(kind).filter(|text| fits(text)).map(str::to_owned))
+    }
+
+    /// Text that fits an HTTP header. The error does not show it.
+    pub fn secret(&self, key: &str) -> Result<String, Error> {
+        let value = self.get(key);
+        let text = as_text(&value.kind).map(str::trim).filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
+        let refusal = || Error::at(origin(value), format!("{key} must be text, in ASCII and without spaces"));
+        text.map(str::to_owned).ok_or_else(refusal)
+    }
+
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<T, Error> {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name.to_lowercase()).collect();
+        self.read(key, &format!("one of {}", names.join(", ")), |kind| {
+            let text = as_text(kind)?;
+            choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, choice)| *choice)
+        })
+    }
+
+    pub fn number(&self, key: &str, range: RangeInclusive<f64>) -> Result<f64, Error> {
+        let wanted = format!("a number from {} to {}", range.start(), range.end());
+        self.read(key, &wanted, |kind| as_number(kind).filter(|number| range.contains(number)))
+    }
+
+    pub fn whole<T: TryFrom<u64>>(&self, key: &str, range: RangeInclusive<u64>) -> Result<T, Error> {
+        let wanted = format!("a whole number from {} to {}", range.start(), range.end());
+        self.read(key, &wanted, |kind| as_whole(kind).filter(|whole| range.contains(whole))?.try_into().ok())
+    }
+
+    pub fn size(&self, key: &str, range: RangeInclusive<u64>) -> Result<usize, Error> {
+        let (least, most) = (show_size(*range.start()), show_size(*range.end()));
+        let wanted = format!("a size from {least} to {most}, in bytes or as text such as \"16 MiB\"");
+        self.read(key, &wanted, |kind| {
+            let bytes = as_whole(kind).or_else(|| parse_size(as_text(kind)?)).filter(|bytes| range.contains(bytes))?;
+            Some(bytes.try_into().unwrap_or(usize::MAX))
+        })
+    }
+
+    fn read<T>(&self, key: &str, wanted: &str, convert: impl Fn(&ValueKind) -> Option<T>) -> Result<T, Error> {
+        let value = self.get(key);
+        convert(&value.kind).ok_or_else(|| {
+            let given = match &value.kind {
+                ValueKind::String(text) => format!("{text:?}"),
+                ValueKind::Float(float) => format!("{float:?}"),
+                ValueKind::Table(_) => "a table".into(),
+                ValueKind::Array(_) => "an array".into(),
+                other => other.to_string(),
+            };
+            Error::at(origin(value), format!("{key} must be {wanted}, not {given}"))
+        })
+    }
+
+    fn get(&self, key: &str) -> &Value {
+        let (section, name) = key.split_once('.').expect("a key names its section");
+        let ValueKind::Table(section) = &self.0[section].kind else { unreachable!("each layer was checked") };
+        &section[name]
+    }
+}
+
+fn as_text(kind: &ValueKind) -> Option<&str> {
+    if let ValueKind::String(text) = kind { Some(text) } else { None }
+}
+
+fn as_number(kind: &ValueKind) -> Option<f64> {
+    match kind {
+        ValueKind::I64(integer) => Some(*integer as f64),
+        ValueKind::Float(float) => Some(*float),
+        ValueKind::String(text) => as_number(&document::scalar(text.trim())?),
+        _ => None,
+    }
+}
+
+fn as_whole(kind: &ValueKind) -> Option<u64> {
+    const EXACT_MAX: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    match kind {
+        ValueKind::I64(integer) => (*integer).try_into().ok(),
+        ValueKind::Float(float) => (float.fract() == 0.0 && (0.0..=EXACT_MAX).contains(float)).then_some(*float as u64),
+        // TOML's integers end at half of the range of a seed.
+        ValueKind::String(text) => text.parse().ok().or_else(|| as_whole(&document::scalar(text.trim())?)),
+        _ => None,
+    }
+}
+
+fn parse_size(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let (_, unit_bytes) = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))?;
+    Some((number.trim().parse::<f64>().ok()? * *unit_bytes as f64) as u64)
+}
+
+fn show_size(bytes: u64) -> String {
+    let (name, unit_bytes) = UNITS.into_iter().find(|(_, unit)| bytes.is_multiple_of(*unit)).unwrap_or(("B", 1));
+    format!("{} {name}", bytes / unit_bytes)
+}

@@ -1,0 +1,112 @@
+//! Standard output, standard error and the progress bar, which may all share one screen.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+const HELD_BYTES_MAX: usize = 64 << 10;
+
+/// The bar, while it is on the screen.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn bar() -> MutexGuard<'static, Option<ProgressBar>> {
+    BAR.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `write` must write whole lines, or the bar would be drawn over the last.
+fn above_bar<T>(write: impl FnOnce() -> T) -> T {
+    match &*bar() {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+/// A log that cannot be written has nowhere to say so.
+pub fn write_log(lines: &str) {
+    let _ = above_bar(|| io::stderr().write_all(lines.as_bytes()));
+}
+
+/// A bar on standard error, from the first `show` until it is dropped.
+pub struct Progress {
+    ticks: Option<u64>,
+}
+
+impl Progress {
+    pub fn on_terminal(ticks: Option<u64>) -> Option<Self> {
+        io::stderr().is_terminal().then(|| Self { ticks })
+    }
+
+    pub fn show(&self, tick: u64, actors: usize) {
+        // The lock is held for as long as a write blocks, and the caller must go on hearing signals.
+        let Ok(mut bar) = BAR.try_lock() else { return };
+        let bar = bar.get_or_insert_with(|| {
+            let (bar, template) = match self.ticks {
+                Some(ticks) => (ProgressBar::new(ticks), "{wide_bar} tick {pos}/{len}, {msg}, {eta} left"),
+                None => (ProgressBar::no_length(), "{spinner} tick {pos}, {msg}, {elapsed}"),
+            };
+            bar.with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
+        });
+        bar.set_position(tick);
+        bar.set_message(format!("{actors} actors"));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some(bar) = bar().take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+/// Why standard output can no longer be written, once that is so.
+#[derive(Clone, Default)]
+pub struct OutputLoss(Arc<OnceLock<io::ErrorKind>>);
+
+impl OutputLoss {
+    pub fn cause(&self) -> Option<io::ErrorKind> {
+        self.0.get().copied()
+    }
+}
+
+/// What scripts print. It never fails: after an error it discards, so a world does not depend on its reader.
+pub struct ScriptOutput {
+    held: Vec<u8>,
+    shares_screen: bool,
+    loss: OutputLoss,
+}
+
+impl ScriptOutput {
+    pub fn new(loss: OutputLoss) -> Self {
+        Self { held: Vec::new(), shares_screen: io::stdout().is_terminal(), loss }
+    }
+
+    fn release(&mut self) {
+        if !self.held.is_empty() && self.loss.cause().is_none() {
+            let write = || io::stdout().write_all(&self.held).and_then(|()| io::stdout().flush());
+            if let Err(error) = if self.shares_screen { above_bar(write) } else { write() } {
+                if error.kind() != io::ErrorKind::BrokenPipe {
+                    tracing::error!("standard output cannot be written, so what scripts print is lost: {error}");
+                }
+                self.loss.0.get_or_init(|| error.kind());
+            }
+        }
+        self.held.clear();
+    }
+}
+
+impl Write for ScriptOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.held.extend_from_slice(bytes);
+        if self.held.len() >= HELD_BYTES_MAX && self.held.ends_with(b"\n") {
+            self.release();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.release();
+        Ok(())
+    }
+}
