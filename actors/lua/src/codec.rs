@@ -272,7 +272,8 @@ unsafe extern "C" fn gr_host_constant(vm: *mut Vm, state: *mut mlua::ffi::lua_St
     // the caller stores the value before anything collects.
     unsafe {
         let home = vm.cast::<Home>();
-        let constant = (&*(*home).constants).get(index).cloned().unwrap_or_default();
+        let constants: &[Payload] = &(*home).constants;
+        let constant = constants.get(index).cloned().unwrap_or_default();
         value.write(Stack::new(state, home).decode(&mut constant.reader(), DEPTH_MAX));
     }
 }

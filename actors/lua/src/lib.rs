@@ -11,13 +11,17 @@
 #[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
 compile_error!("greenroom needs a 64-bit little-endian Unix");
 
+mod budget;
 mod codec;
+#[cfg(feature = "faults")]
+pub mod faults;
 mod heap;
 mod image;
 mod layout;
 mod run;
 mod stack;
 mod state;
+mod tables;
 
 pub use codec::{Bounds, Unsendable};
 pub use heap::{BadHeap, Heap};

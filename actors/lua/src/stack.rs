@@ -8,9 +8,9 @@ use greenroom_kernel::Payload;
 use mlua::ffi;
 use serde::{Deserialize, Serialize};
 
-use crate::Chunk;
 use crate::layout::{self, Bits, TString, TValue, Thread, tag};
 use crate::state::Home;
+use crate::{Chunk, Image};
 
 /// Keeps a Lua value alive, and finds it again, also after a save. It belongs to one state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,8 +85,8 @@ impl Stack<'_> {
 
     #[inline(always)]
     pub(crate) fn raw(&self, place: usize) -> TValue {
-        // SAFETY: the places up to the top hold values.
         if (1..=self.top()).contains(&place) {
+            // SAFETY: the places up to the top hold values.
             unsafe { *(*(*self.thread()).frame).function.add(place) }
         } else {
             TValue::NIL
@@ -237,134 +237,6 @@ impl Stack<'_> {
             && unsafe { ffi::lua_rawequal(self.state, a as c_int, b as c_int) } != 0
     }
 
-    /// A new table with room for so many entries.
-    pub fn push_table(&mut self, list: usize, fields: usize) {
-        // SAFETY: the sizes are within Lua's limits, and it is pushed at once.
-        unsafe {
-            let table = layout::gr_table(self.state, list.min(1 << 24) as u32, fields.min(1 << 24) as u32);
-            self.push_raw(TValue::table(table));
-        }
-    }
-
-    /// A new list of integers.
-    pub fn push_integers(&mut self, integers: impl ExactSizeIterator<Item = i64>) {
-        let count = integers.len().min(1 << 30);
-        // SAFETY: the table has `count` items, and is pushed before anything collects.
-        unsafe {
-            let table = layout::gr_table(self.state, count as u32, 0);
-            integers
-                .take(count)
-                .enumerate()
-                .for_each(|(index, item)| (*table).list.add(index).write(TValue::integer(item)));
-            self.push_raw(TValue::table(table));
-        }
-    }
-
-    /// Whether it is a library's table that is still shared, and so has not copied its constants.
-    pub fn is_view(&self, place: usize) -> bool {
-        // SAFETY: the stack keeps the table alive.
-        self.get(place) == Slot::Table && unsafe { (*self.raw(place).bits.table).view } != 0
-    }
-
-    pub fn push_globals(&mut self) {
-        self.push_anchored(Anchor(ffi::LUA_RIDX_GLOBALS as c_int));
-    }
-
-    /// Replaces the key at the top by its value in the table at `table`.
-    pub fn get_keyed(&mut self, table: usize) {
-        if self.get(table) == Slot::Table {
-            // SAFETY: there is a table, so there is a top.
-            unsafe { ffi::lua_rawget(self.state, table as c_int) };
-        } else {
-            self.pop(1);
-            self.push_nil();
-        }
-    }
-
-    pub fn push_field(&mut self, table: usize, name: impl AsRef<[u8]>) {
-        self.push_string(name);
-        self.get_keyed(table);
-    }
-
-    pub fn push_item(&mut self, table: usize, index: i64) {
-        self.push_integer(index);
-        self.get_keyed(table);
-    }
-
-    /// Pops a value into the table at `table`, which is below it.
-    pub fn set_field(&mut self, table: usize, name: impl AsRef<[u8]>) {
-        if table < self.top() && self.get(table) == Slot::Table {
-            self.push_string(name);
-            self.insert(self.top() - 1);
-            // SAFETY: a table, a valid key and a value are in place.
-            unsafe { ffi::lua_rawset(self.state, table as c_int) };
-        } else {
-            self.pop(1);
-        }
-    }
-
-    /// Pops a value into the table at `table`, which is below it.
-    pub fn set_item(&mut self, table: usize, index: i64) {
-        if table < self.top() && self.get(table) == Slot::Table {
-            // SAFETY: a table and a value are in place.
-            unsafe { ffi::lua_rawseti(self.state, table as c_int, index) };
-        } else {
-            self.pop(1);
-        }
-    }
-
-    /// Replaces the key at the top by the table's next key and its value, or pops it at the end. The key is nil or
-    /// one that this gave, and the table has not changed since.
-    pub(crate) fn next(&mut self, table: usize) -> bool {
-        self.need(1);
-        // SAFETY: the callers in this crate keep to the above.
-        unsafe { ffi::lua_next(self.state, table as c_int) != 0 }
-    }
-
-    /// The first key of the table at `table` that is not among `known`, as text.
-    pub fn stray_key(&mut self, table: usize, known: &[&str]) -> Option<String> {
-        if self.get(table) != Slot::Table {
-            return None;
-        }
-        let top = self.top();
-        self.push_nil();
-        while self.next(table) {
-            let stray = match self.get(top + 1) {
-                Slot::String(key) if known.iter().any(|name| name.as_bytes() == key) => None,
-                Slot::String(key) => Some(String::from_utf8_lossy(&key[..key.len().min(64)]).into_owned()),
-                Slot::Integer(index) => Some(format!("[{index}]")),
-                other => Some(format!("[{}]", other.type_name())),
-            };
-            self.truncate(top + usize::from(stray.is_none()));
-            if stray.is_some() {
-                return stray;
-            }
-        }
-        None
-    }
-
-    /// Pops a table and makes it the metatable of the table at `table`.
-    pub fn set_metatable(&mut self, table: usize) {
-        if self.get(table) == Slot::Table && self.get(self.top()) == Slot::Table {
-            // SAFETY: both are tables.
-            unsafe { ffi::lua_setmetatable(self.state, table as c_int) };
-        } else {
-            self.pop(1);
-        }
-    }
-
-    /// Whether the value there is a function, or has `__call`.
-    pub fn is_callable(&mut self, place: usize) -> bool {
-        if self.get(place) != Slot::Table {
-            return self.get(place) == Slot::Function;
-        }
-        self.need(2);
-        // SAFETY: the place holds a table, there is room, and the access is raw.
-        let found = unsafe { ffi::luaL_getmetafield(self.state, place as c_int, c"__call".as_ptr()) } != ffi::LUA_TNIL;
-        self.pop(found.into());
-        found
-    }
-
     /// Pops a value and keeps it until [`Stack::release`].
     pub fn anchor(&mut self) -> Anchor {
         assert!(self.top() > 0, "nothing to anchor");
@@ -427,7 +299,8 @@ impl Stack<'_> {
         self.need(1);
         // SAFETY: the image outlives the state, and the bytecode is what this build of Lua dumped.
         unsafe {
-            if let Some(&prototype) = (&*(*self.home).image).prototypes.get(&chunk.id) {
+            let image: &Image = &(*self.home).image;
+            if let Some(&prototype) = image.prototypes.get(&chunk.id) {
                 return layout::gr_push_shared(self.state, prototype);
             }
             let state = self.state;
@@ -449,51 +322,5 @@ impl Stack<'_> {
     pub fn set_constants(&mut self, constants: &Arc<[Payload]>) {
         // SAFETY: `home` outlives the stack, and no constant is being read.
         unsafe { (*self.home).constants = constants.clone() };
-    }
-
-    /// Steps left. It falls below zero where code could not pause.
-    #[inline]
-    pub fn fuel(&self) -> i64 {
-        // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) }
-    }
-
-    #[inline]
-    pub fn set_fuel(&mut self, fuel: i64) {
-        // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) = fuel.clamp(i64::MIN / 2, i64::MAX / 2) };
-    }
-
-    #[inline]
-    pub fn charge(&mut self, steps: usize) {
-        // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) -= steps.min(1 << 40) as i64 };
-    }
-
-    /// Code that cannot pause is ended when its fuel is below `floor`. Lua code cannot allocate past `memory` bytes.
-    #[inline]
-    pub fn set_limits(&mut self, floor: i64, memory: usize) {
-        // SAFETY: `home` outlives the stack.
-        unsafe { ((*self.home).vm.floor, (*self.home).vm.limit) = (floor, memory.min(isize::MAX as usize)) };
-    }
-
-    /// Whether so many more bytes fit under the memory limit, after a collection if it takes one.
-    #[inline]
-    pub fn has_memory_for(&mut self, bytes: usize) -> bool {
-        // SAFETY: `home` outlives the stack, and all that the host uses is on the stack or anchored.
-        unsafe {
-            (*self.home).vm.used.saturating_add(bytes) <= (*self.home).vm.limit
-                || layout::gr_make_room(self.state, bytes) != 0
-        }
-    }
-
-    /// Takes bytes that the host holds for this state out of its memory limit, until that is next set, if they fit.
-    #[inline]
-    #[must_use]
-    pub fn reserve_memory(&mut self, bytes: usize) -> bool {
-        let fits = self.has_memory_for(bytes);
-        // SAFETY: `home` outlives the stack.
-        unsafe { (*self.home).vm.limit -= if fits { bytes } else { 0 } };
-        fits
     }
 }

@@ -49,6 +49,10 @@ pub(crate) unsafe extern "C" fn allocate(
             }
             return std::ptr::null_mut();
         }
+        #[cfg(feature = "faults")]
+        if size > old_size && vm.ceiling != usize::MAX && crate::faults::strikes() {
+            (vm.ceiling, vm.limit) = (0, 0);
+        }
         let used = vm.used - old_size + size;
         if used > vm.ceiling && size > old_size {
             return std::ptr::null_mut();

@@ -1,0 +1,5 @@
+//! One actor on its own, close to the VM. CI also runs these under valgrind.
+
+mod allocation;
+mod saving;
+mod solo;

@@ -1,0 +1,91 @@
+//! A stage for one actor, with no subsystems.
+
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Letter, Payload, Purpose, Rules, Tick};
+use greenroom_script::{
+    Birth, Births, Effects, Heap, Output, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Views,
+};
+
+const ME: ActorId = ActorId(1);
+
+pub fn program(main: &str, steps_per_tick: u32) -> Program {
+    let module =
+        "local Module = { uses = 0 } function Module.nap() Module.uses = Module.uses + 1 task.wait() end return Module";
+    let files = [("main.lua", main), ("lib/module.lua", module)].map(|(path, text)| (path.into(), text.into()));
+    let mut rules = Rules::default();
+    rules.limits.steps_per_tick = steps_per_tick;
+    Program::new(rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap()
+}
+
+pub struct Solo {
+    pub program: Program,
+    pub actor: ScriptActor,
+    pub tick: Tick,
+    /// What it printed, and its errors.
+    pub lines: Vec<String>,
+    /// To itself.
+    mail: Vec<Letter>,
+}
+
+impl Solo {
+    pub fn new(program: Program) -> Self {
+        let birth =
+            Birth { id: ME, kind: program.kind(b"main").unwrap(), name: None, args: Payload::default(), at: None };
+        Self {
+            actor: ScriptActor::new(birth, &program, Tick(0)),
+            program,
+            tick: Tick(0),
+            lines: Vec::new(),
+            mail: Vec::new(),
+        }
+    }
+
+    pub fn send(&mut self, name: &str) {
+        self.mail.push(Letter {
+            name: name.into(),
+            ..Letter::new(ActorId::OUTSIDE, ME, Purpose::Message { alias: None }, self.tick)
+        });
+    }
+
+    pub fn step(&mut self) {
+        assert!(self.step_while_alive(), "it ended: {:?}", self.lines);
+    }
+
+    /// One round, and then the next tick.
+    pub fn step_while_alive(&mut self) -> bool {
+        let mut effects = Effects::new(1);
+        let mut round = Round {
+            tick: self.tick,
+            runs_code: true,
+            program: &self.program,
+            views: &Views::empty(),
+            births: &Births::new(0, ME),
+            effects: &mut effects,
+            tallies: &mut Tallies::new(Instant::now()),
+            scratch: &mut Scratch::default(),
+            memory_change: &mut 0,
+        };
+        self.mail.drain(..).for_each(|letter| self.actor.deliver(letter, &mut round));
+        let is_alive = self.actor.turn(&mut round);
+        self.mail = effects.letters.remove(0);
+        self.lines.extend(effects.output.into_iter().filter_map(|(_, output)| match output {
+            Output::Print(line) => Some(String::from_utf8_lossy(&line).trim_end().to_string()),
+            Output::Error(error) => Some(format!("error: {}", error.message)),
+            _ => None,
+        }));
+        self.tick = self.tick.after(1);
+        is_alive
+    }
+
+    pub fn save(&mut self) -> (Vec<u8>, Heap) {
+        let (data, heap) = self.actor.save();
+        (rmp_serde::to_vec(&data).unwrap(), heap)
+    }
+
+    /// Replaces the actor by one that is loaded from its save.
+    pub fn rebuild(&mut self) {
+        let (data, heap) = self.save();
+        self.actor = ScriptActor::load(rmp_serde::from_slice(&data).unwrap(), &heap, &self.program).unwrap();
+    }
+}
