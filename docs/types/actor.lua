@@ -29,6 +29,7 @@
 ---@field payload any
 ---@field reason Failure
 
+---@class greenroom.actor
 actor = {}
 
 ---Creates an actor, which starts in the next round. An unknown kind or a name in use raises.

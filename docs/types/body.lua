@@ -1,5 +1,6 @@
 ---@meta
 
+---@class greenroom.body
 body = {}
 
 ---Where the caller's body is, or `nil` if there is none.

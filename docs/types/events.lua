@@ -16,6 +16,7 @@
 ---@class Movement: Point
 ---@field actor ActorId
 
+---@class greenroom.events
 events = {}
 
 ---Listens to an event with a function, or else with the behaviour's `on_<name>`.

@@ -1,9 +1,10 @@
 ---@meta greenroom.json
 
+---@class greenroom.json
 local json = {}
 
 ---JSON's `null`, where `nil` would leave a field out.
----@type lightuserdata
+---@type userdata
 json.null = nil
 
 ---Marks a table as a JSON array, so that it is `[]` when empty.

@@ -1,6 +1,7 @@
 ---@meta
 
 ---The service's log, on standard error. Each function joins its arguments with spaces.
+---@class greenroom.log
 log = {}
 
 ---@param ... any
@@ -16,6 +17,7 @@ function log.warn(...) end
 function log.error(...) end
 
 ---Prometheus metrics, named `greenroom_script_<name>` and shared by all actors.
+---@class greenroom.metrics
 metrics = {}
 
 ---Adds to a counter.

@@ -3,6 +3,7 @@
 ---The handle of a task or a timer. It means nothing to another actor, and cannot be sent.
 ---@class Task
 
+---@class greenroom.task
 task = {}
 
 ---Suspends the calling task for that much simulated time, and for one tick at least.

@@ -18,6 +18,7 @@
 ---@field height integer
 ---@field objects MapObject[] In the order of the file.
 
+---@class greenroom.world
 world = {}
 
 ---The `[settings]` of world.toml.

@@ -10,7 +10,7 @@ function TownClock:tick()
   if hour == self.struck then return end
 
   self.struck = hour
-  body.say(("It is %d o'clock."):format(hour))
+  body.say(("It is %d o'clock."):format((hour - 1) % 12 + 1))
   events.queue("hour", { day = day, hour = hour })
   metrics.gauge("day", day)
 end

@@ -1,4 +1,6 @@
 -- The time of day in the village, worked out from simulated time.
+
+---@class village.calendar
 local calendar = {}
 
 ---@return integer day From 1.

@@ -1,4 +1,6 @@
 -- Each actor has its own random stream, so the same seed always tells the same story.
+
+---@class village.dice
 local dice = {}
 
 ---@param probability number From 0 to 1.

@@ -1,5 +1,7 @@
 -- What the designer has drawn on the map. `world.map()` makes a whole copy each time,
 -- so behaviours look their places up in `init` and keep them.
+
+---@class village.map
 local map = {}
 
 ---@param name string
