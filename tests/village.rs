@@ -1,0 +1,314 @@
+//! The village in scripts/ and the scripting documentation, through the real binary.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+/// From 07:00 on the first day to just after the third midnight.
+const TICKS: u32 = 7850;
+
+/// The village as it is shipped.
+static STORY: LazyLock<Run> = LazyLock::new(|| run(&project("scripts"), TICKS, &["--threads", "1"]));
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(project(path)).unwrap()
+}
+
+struct Run {
+    stdout: String,
+    report: Value,
+}
+
+/// A line of the chronicle.
+#[derive(Debug)]
+struct Entry<'a> {
+    hour: u32,
+    speaker: &'a str,
+    text: &'a str,
+}
+
+/// Runs a world, which must log no warning and have no error.
+fn run(world: &Path, ticks: u32, flags: &[&str]) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.json");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
+    command.arg("run").arg(world).args(["--ticks", &ticks.to_string()]).arg("--report").arg(&report).args(flags);
+    let output = command.output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && !log.contains("WARN"), "{log}");
+    let report: Value = serde_json::from_slice(&fs::read(report).unwrap()).unwrap();
+    assert_eq!(report["errors"], 0, "{log}");
+    Run { stdout: String::from_utf8(output.stdout).unwrap(), report }
+}
+
+/// Runs the village under another director, and gives what that prints.
+fn run_under(director: &str, ticks: u32, flags: &[&str]) -> String {
+    let world = tempfile::tempdir().unwrap();
+    copy_folder(&project("scripts"), world.path());
+    fs::write(world.path().join("main.lua"), director).unwrap();
+    run(world.path(), ticks, flags).stdout
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy_folder(&from, &to);
+        } else {
+            fs::copy(from, to).unwrap();
+        }
+    }
+}
+
+fn chronicle(run: &Run) -> impl Iterator<Item = Entry<'_>> {
+    run.stdout.lines().map(|line| {
+        let (time, rest) = line.split_once("  ").unwrap();
+        let (speaker, text) = rest.split_once("  ").unwrap();
+        Entry { hour: numbers(time)[1], speaker, text: text.trim_start() }
+    })
+}
+
+fn said_by(speaker: &str) -> impl Iterator<Item = Entry<'static>> {
+    chronicle(&STORY).filter(move |entry| entry.speaker == speaker)
+}
+
+fn numbers(text: &str) -> Vec<u32> {
+    text.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+/// Asserts that the chronicle has lines that begin like these, in this order.
+#[track_caller]
+fn assert_told(run: &Run, story: &[(&str, &str)]) {
+    let mut rest = chronicle(run);
+    for (speaker, text) in story {
+        let is_told = rest.any(|entry| entry.speaker == *speaker && entry.text.starts_with(text));
+        assert!(is_told, "{speaker} does not go on to say {text:?} in:\n{}", run.stdout);
+    }
+}
+
+#[test]
+fn chronicle_starts_at_once_and_stays_readable() {
+    let first_seconds = run(&project("scripts"), 40, &[]).stdout;
+    assert!(first_seconds.lines().count() >= 3, "{first_seconds}");
+    let (lines, seconds) = (chronicle(&STORY).count() as u32, TICKS / 20);
+    assert!((seconds / 3..=seconds).contains(&lines), "{lines} lines in {seconds} s");
+    assert_eq!(said_by("someone").count(), 0, "every speaker has a name");
+}
+
+#[test]
+fn two_threads_tell_the_same_story_as_one() {
+    let other = run(&project("scripts"), TICKS, &["--threads", "2"]);
+    assert_eq!(other.stdout, STORY.stdout);
+    assert!(other.report["hash"].is_string());
+    assert_eq!(other.report["hash"], STORY.report["hash"]);
+}
+
+#[test]
+fn clock_strikes_every_hour_once() {
+    let strokes: Vec<_> = said_by("town_clock").map(|entry| (entry.hour, numbers(entry.text)[0])).collect();
+    assert_eq!(strokes, (7..=3 * 24).map(|hour| (hour % 24, (hour - 1) % 12 + 1)).collect::<Vec<_>>());
+}
+
+#[test]
+fn villagers_work_by_day_chat_in_the_evening_and_are_in_bed_at_midnight() {
+    for (remark, hours) in [("Fine weather for work.", 6..19), ("Have you heard the news?", 14..24)] {
+        let heard: Vec<_> = chronicle(&STORY).filter(|entry| entry.text == remark).collect();
+        assert!(!heard.is_empty() && heard.iter().all(|entry| hours.contains(&entry.hour)), "{remark} {heard:?}");
+    }
+    let sleepers: Vec<_> = said_by("census").map(|entry| numbers(entry.text)[0]).collect();
+    assert!(sleepers.len() == 3 && sleepers.iter().all(|count| (28..=33).contains(count)), "{sleepers:?}");
+}
+
+#[test]
+fn trade_moves_coins_and_loses_none() {
+    assert!(said_by("shopkeeper").filter(|entry| entry.text.contains("neighbour")).count() >= 4);
+    let counts: Vec<_> = said_by("census").map(|entry| numbers(entry.text)).collect();
+    let (purses, till) = (2, 3);
+    assert_eq!(counts.iter().map(|count| count[purses] + count[till]).collect::<Vec<_>>(), [500; 3]);
+    assert!(counts.iter().any(|count| count[till] != counts[0][till]), "the till never changes: {counts:?}");
+}
+
+#[test]
+fn wizard_answers_a_visitor() {
+    assert!(chronicle(&STORY).any(|entry| entry.text.starts_with("Wizard, what of the")));
+    assert!(said_by("wizard").any(|entry| !entry.text.contains("stars")), "{}", STORY.stdout);
+}
+
+#[test]
+fn guards_answer_the_alarm_and_go_back_to_their_beats() {
+    assert_told(&STORY, &[("wolf", "Grrr."), ("shepherd", "Wolf!"), ("gate_guard", "Stand back!"), ("wolf", "Yelp!")]);
+    assert_told(
+        &STORY,
+        &[("shepherd", "Wolf!"), ("square_guard", "Stand back!"), ("square_guard", "All's well at the square")],
+    );
+}
+
+#[test]
+fn guard_whom_the_wolf_kills_is_replaced() {
+    let flags = ["--set", "settings.wolf.bite=1000", "--set", "settings.wolf.rest_seconds=1000"];
+    let massacre = run(&project("scripts"), 2000, &flags);
+    assert_told(
+        &massacre,
+        &[
+            ("gate_guard", "Stand back!"),
+            ("captain", "We have lost our gate_guard."),
+            ("captain", "You are the new gate_guard."),
+            ("gate_guard", "All's well at the gate."),
+        ],
+    );
+    assert_eq!(massacre.report["actors"], 50);
+}
+
+#[test]
+fn guard_walks_the_corners_of_his_square() {
+    let director = r#"return { run = function()
+        events.subscribe("arrived", function(news)
+          if news.actor == actor.find("square_guard") then print(news.x, news.y) end
+        end)
+    end }"#;
+    let corners = run_under(director, 500, &["--set", "settings.wolf.first_raid_seconds=1000"]);
+    assert_eq!(corners, "19.5\t21.5\n30.5\t21.5\n30.5\t28.5\n19.5\t28.5\n19.5\t21.5\n");
+}
+
+#[test]
+fn every_place_can_be_reached_from_the_square() {
+    let director = r#"return { run = function()
+        local map = require("map")
+        local x, y = map.spot(map.place("square"))
+        for _, place in ipairs(map.objects("place")) do
+          print(place.name, world.find_path(x, y, map.spot(place)) ~= nil)
+        end
+    end }"#;
+    let places = run_under(director, 5, &[]);
+    assert!(places.lines().count() > 20 && places.lines().all(|line| line.ends_with("true")), "{places}");
+}
+
+#[test]
+fn shopkeeper_refuses_what_he_cannot_sell() {
+    let director = r#"return { run = function()
+        print(actor.call("shopkeeper", "buy", { item = "sword" }))
+        print(actor.call("shopkeeper", "buy", { item = "cheese", coins = 2 }))
+        print(actor.call("shopkeeper", "buy", { item = "cheese", coins = 3 }).left)
+        print(actor.call("shopkeeper", "buy", { item = "cheese" }))
+        print(actor.call("shopkeeper", "till"))
+    end }"#;
+    let answers = run_under(director, 5, &["--set", "settings.shop.shelf=1"]);
+    assert_eq!(answers, "nil\tunknown_item\nnil\ttoo_dear\n0\nnil\tsold_out\n173\n");
+}
+
+/// The village, served on a free port until this is dropped.
+struct Service {
+    process: Child,
+    address: String,
+}
+
+impl Service {
+    fn start(flags: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
+        command.arg("serve").arg(project("scripts")).args(["--listen", "127.0.0.1:0"]).args(flags);
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let address = log.find_map(|line| Some(line.split_once("listening on http://")?.1.trim().to_owned()));
+        Self { address: address.expect("the service says where it listens"), process }
+    }
+
+    /// Gives the body of an answer, which must be a success.
+    fn request(&self, method: &str, path: &str, body: &str) -> String {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let head = format!("{method} {path} HTTP/1.1\r\nHost: {}\r\nConnection: close", self.address);
+        write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.starts_with("HTTP/1.1 2"), "{answer}");
+        answer.split_once("\r\n\r\n").unwrap().1.to_owned()
+    }
+
+    fn call(&self, actor: &str, name: &str, payload: &str) -> Value {
+        let answer = self.request("POST", &format!("/v1/actors/{actor}/call/{name}"), payload);
+        serde_json::from_str::<Value>(&answer).unwrap()["reply"].take()
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+#[test]
+fn operator_can_shop_talk_and_kill_a_guard() {
+    let mut service = Service::start(&["--set", "settings.guard.hiring_seconds=0.1"]);
+    let receipt = service.call("shopkeeper", "buy", r#"{"item":"bread"}"#);
+    assert_eq!(receipt, json!({ "item": "bread", "price": 2, "left": 19 }));
+    assert_eq!(service.call("wizard", "talk", ""), "Ask me about the wolf, the guards or the weather.");
+    assert_eq!(service.call("shopkeeper", "buy", r#"{"item":"fish","coins":null}"#)["price"], 2);
+    assert_eq!(service.call("town_clock", "time", "")["day"], 1);
+
+    service.request("POST", "/v1/actors/square_guard/send/hurt", r#"{"damage":100}"#);
+    let chronicle = BufReader::new(service.process.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+    assert!(chronicle.take(20).any(|line| line.contains("You are the new square_guard.")));
+    assert_eq!(service.call("wizard", "talk", r#"{"topic":"guards"}"#), "I did warn the last square_guard.");
+
+    let metrics = service.request("GET", "/metrics", "");
+    for sample in ["sales 2", "guards_hired 1", "day 1"] {
+        assert!(metrics.lines().any(|line| line == format!("greenroom_script_{sample}")), "{sample} in {metrics}");
+    }
+}
+
+/// Runs each example of a page, and counts them. An example is some blocks that each follow a line such as
+/// `` `main.lua`: ``, and then one that follows `Output:`.
+fn run_examples(page: &str) -> usize {
+    let (mut world, mut count) = (tempfile::tempdir().unwrap(), 0);
+    let text = read(page);
+    let parts: Vec<_> = text.split("```").collect();
+    for pair in parts.chunks_exact(2) {
+        let (caption, block) = (pair[0].trim_end().lines().last().unwrap_or(""), pair[1].split_once('\n').unwrap().1);
+        if let Some(path) = caption.strip_prefix('`').and_then(|rest| rest.strip_suffix("`:")) {
+            let path = world.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, block).unwrap();
+        } else if caption == "Output:" {
+            count += 1;
+            assert_eq!(run(world.path(), 200, &[]).stdout, block, "example {count} of {page}");
+            world = tempfile::tempdir().unwrap();
+        }
+    }
+    count
+}
+
+#[test]
+fn examples_print_what_the_documentation_says() {
+    assert!(run_examples("docs/scripting.md") >= 6);
+    assert!(run_examples("docs/maps.md") >= 2);
+}
+
+#[test]
+fn every_function_is_in_the_reference_and_the_definitions() {
+    let source = read("actors/script/src/api/mod.rs");
+    let table = source.split_once("const FUNCTIONS").unwrap().1.split_once("];").unwrap().0;
+    let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with("_host."));
+    let functions: BTreeSet<_> = names.map(|name| name.trim_start_matches('_')).collect();
+    assert!(functions.contains("actor.send"), "the table of functions was not understood");
+
+    let reference = read("docs/scripting.md");
+    let is_described = |name: &str| ["(", "`"].iter().any(|end| reference.contains(&format!("`{name}{end}")));
+    let missing: Vec<_> = functions.iter().filter(|name| !is_described(name)).collect();
+    assert!(missing.is_empty(), "docs/scripting.md lacks {missing:?}");
+
+    let files = fs::read_dir(project("docs/types")).unwrap();
+    let types: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let defined = types.lines().filter_map(|line| Some(line.strip_prefix("function ")?.split_once('(')?.0));
+    assert_eq!(defined.collect::<BTreeSet<_>>(), functions);
+}
