@@ -27,3 +27,6 @@ files["docs/types"] = {
   globals = { "actor", "body", "events", "log", "math", "metrics", "print", "require", "task", "warn", "world" },
   unused_args = false,
 }
+
+-- These tests extend the string library on purpose.
+files["actors/script/tests"] = { globals = { "string" } }
