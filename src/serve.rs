@@ -24,7 +24,7 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
     let started = launch.start(&folder, sources.clone())?;
     let engine: &Engine = &started.engine;
-    metrics::register(&started.registry, engine);
+    metrics::register(&started.registry).expect("the engine leaves these names free");
 
     let limits = sources.settings.world.rules.limits.clone();
     let reloader = Arc::new(Reloader::new(engine.clone(), launch, sources));

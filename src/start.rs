@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use greenroom_engine::{Engine, Options, Scripts, World};
+use greenroom_engine::{Engine, Options, Scripts, StartError, World};
 use prometheus::Registry;
 
 use crate::folder::Folder;
@@ -56,8 +56,11 @@ impl Launch {
         let (registry, output_loss) = (Registry::new(), OutputLoss::default());
         let output = Box::new(ScriptOutput::new(output_loss.clone()));
         let options = Options { threads: self.threads, registry: registry.clone(), output };
-        let engine = Engine::start(World { rules: world.rules, scripts, map }, options)
-            .map_err(|error| Error::Input(error.to_string()))?;
+        let engine =
+            Engine::start(World { rules: world.rules, scripts, map }, options).map_err(|error| match error {
+                StartError::World(message) => Error::Input(message),
+                other => Error::system("start the world")(std::io::Error::other(other)),
+            })?;
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
     }
 }

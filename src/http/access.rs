@@ -30,7 +30,9 @@ pub fn bind(settings: &ServerSettings) -> Result<(TcpListener, Access), Error> {
         Some(token) => Access::Token(token.clone()),
         None if addresses.iter().all(|address| is_loopback(address.ip())) => Access::Local,
         None => {
-            return Err(refusal("beyond loopback, server.admin_token (GREENROOM_SERVER__ADMIN_TOKEN) is needed".into()));
+            return Err(refusal(
+                "beyond loopback, server.admin_token (GREENROOM_SERVER__ADMIN_TOKEN) is needed".into(),
+            ));
         }
     };
     let listener = TcpListener::bind(addresses.as_slice())

@@ -7,7 +7,7 @@ use super::Tree;
 use crate::{Error, text};
 
 pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
-    let bytes = text::without_mark(bytes).map_err(|cause| Error::at(name, cause))?;
+    let bytes = without_carriage_returns(&text::without_mark(bytes).map_err(|cause| Error::at(name, cause))?);
     let line_ends = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at).collect();
     let document = Document { name, line_ends };
     let text = str::from_utf8(&bytes)
@@ -18,6 +18,11 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
         Error::at(place, format!("this is not valid TOML: {}", error.message()))
     })?;
     document.table(table.get_ref())
+}
+
+/// The parser keeps CRLF in a multi-line string, which would make a world depend on how it was checked out.
+fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
+    (0..bytes.len()).filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
 }
 
 /// The TOML number or boolean that the whole text is, if it is one.

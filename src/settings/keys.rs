@@ -36,14 +36,20 @@ impl Keys {
                 (false, true) => return Err(self.unknown_section(section, value)),
                 (true, true) if section == DESIGNERS => {}
                 (true, true) => {
-                    if let Some((key, value)) = entries(section, value).iter().find(|(key, _)| !self.keys.contains(key))
-                    {
-                        return Err(self.unknown_key(key, value));
-                    }
+                    entries(section, value).iter().try_for_each(|(key, value)| self.check_key(key, value))?
                 }
             }
         }
         Ok(())
+    }
+
+    /// A table is refused here because merging forgets where it came from.
+    fn check_key(&self, key: &str, value: &Value) -> Result<(), Error> {
+        match value.kind {
+            _ if !self.keys.contains(key) => Err(self.unknown_key(key, value)),
+            ValueKind::Table(_) => Err(Error::at(origin(value), format!("{key} must be one value, not a table"))),
+            _ => Ok(()),
+        }
     }
 
     /// A world cannot open a port or silence the log.

@@ -68,7 +68,6 @@ impl Values<'_> {
             let given = match &value.kind {
                 ValueKind::String(text) => format!("{text:?}"),
                 ValueKind::Float(float) => format!("{float:?}"),
-                ValueKind::Table(_) => "a table".into(),
                 ValueKind::Array(_) => "an array".into(),
                 other => other.to_string(),
             };

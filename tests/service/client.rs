@@ -1,0 +1,112 @@
+//! A running service, and just enough HTTP to send it anything.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use crate::process::{PATIENCE, Process, poll};
+
+pub struct Service {
+    pub process: Process,
+    pub address: String,
+}
+
+impl Service {
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = Process::start(command);
+        let address = poll(|| {
+            assert!(!process.has_ended(), "it ended before it listened");
+            let log = process.stderr.text();
+            let (_, rest) = log.split_once("listening on http://")?;
+            Some(rest.split_once(['\n', '"'])?.0.to_owned())
+        });
+        Self { process, address }
+    }
+
+    /// `headers` are whole lines. `Host` is the service's own address unless they give one.
+    pub fn begin(&self, method: &str, path: &str, headers: &[&str], body: &str) -> Pending {
+        let mut head = format!("{method} {path} HTTP/1.1\r\nConnection: close\r\nContent-Length: {}\r\n", body.len());
+        if !headers.iter().any(|header| header.starts_with("Host:")) {
+            head += &format!("Host: {}\r\n", self.address);
+        }
+        headers.iter().for_each(|header| head += &format!("{header}\r\n"));
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+        Pending(stream)
+    }
+
+    pub fn request(&self, method: &str, path: &str, headers: &[&str], body: &str) -> Response {
+        self.begin(method, path, headers, body).finish()
+    }
+
+    pub fn get(&self, path: &str) -> Response {
+        self.request("GET", path, &[], "")
+    }
+
+    pub fn post(&self, path: &str, body: &str) -> Response {
+        self.request("POST", path, &[], body)
+    }
+
+    /// The reply to a call that must succeed.
+    #[track_caller]
+    pub fn ask(&self, actor: &str, name: &str) -> Json {
+        self.post(&format!("/v1/actors/{actor}/call/{name}?timeout=60"), "").ok()["reply"].take()
+    }
+
+    pub fn eval(&self, actor: &str, code: &str) -> Response {
+        self.post(&format!("/v1/actors/{actor}/eval?timeout=60"), &json!({ "code": code }).to_string())
+    }
+
+    /// The value of one series, given with its labels.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        self.get("/metrics").body.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    }
+}
+
+pub struct Pending(TcpStream);
+
+impl Pending {
+    pub fn finish(mut self) -> Response {
+        let mut bytes = Vec::new();
+        // A server that refuses a body unread may reset the connection after its answer.
+        let ending = self.0.read_to_end(&mut bytes);
+        let text = String::from_utf8(bytes).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no answer: {ending:?}"));
+        Response { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body: body.into() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    /// In lower case.
+    pub head: String,
+    pub body: String,
+}
+
+impl Response {
+    #[track_caller]
+    pub fn json(&self) -> Json {
+        assert!(self.head.contains("content-type: application/json"), "{self:?}");
+        let mut deserializer = serde_json::Deserializer::from_str(&self.body);
+        deserializer.disable_recursion_limit();
+        Json::deserialize(&mut deserializer).unwrap()
+    }
+
+    #[track_caller]
+    pub fn ok(&self) -> Json {
+        assert_eq!(self.status, 200, "{}", self.body);
+        self.json()
+    }
+
+    #[track_caller]
+    pub fn assert_error(&self, status: u16, code: &str, part: &str) {
+        let error = &self.json()["error"];
+        assert_eq!((self.status, error["code"].as_str()), (status, Some(code)), "{}", self.body);
+        assert!(error["message"].as_str().unwrap().contains(part), "{part:?} is not in {}", self.body);
+    }
+}
