@@ -17,6 +17,11 @@ pub(crate) const STACK_BYTES: usize = 32 << 20;
 /// How long a thread looks out for the other side of a barrier before it sleeps. Waking it takes a good part of this.
 const SPIN: Duration = Duration::from_micros(200);
 
+/// One beat of looking out. It gives way, in case the thread that it waits for needs this core.
+fn relax() {
+    std::thread::yield_now();
+}
+
 /// State that one actix actor owns.
 pub(crate) trait Subsystem: Unpin + 'static {
     /// Its `actor` label.
@@ -90,7 +95,7 @@ impl<S: Subsystem> Handler<Linger> for Hosted<S> {
         while self.doorbell.as_ref().is_some_and(|rung| rung.load(Ordering::Acquire) <= self.handled)
             && Instant::now() < until
         {
-            std::hint::spin_loop();
+            relax();
         }
     }
 }
@@ -147,7 +152,7 @@ impl<S: Subsystem> Address<S> {
                 if let Poll::Ready(reply) = request.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
                     return reply.map_err(|_| Crashed);
                 }
-                std::hint::spin_loop();
+                relax();
             }
             poll_fn(|context| request.as_mut().poll(context)).await.map_err(|_| Crashed)
         }

@@ -189,6 +189,7 @@ unsafe extern "C" {
     pub(crate) fn gr_push_copied(state: *mut lua_State, bytecode: *const u8, length: usize, chunk: u64);
     pub(crate) fn gr_compile(state: *mut lua_State, name: *const c_char, mode: *const c_char) -> c_int;
     pub(crate) fn gr_has_copy(state: *mut lua_State, chunk: u64) -> c_int;
+    pub(crate) fn gr_sweep(state: *mut lua_State);
     pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;
     pub(crate) fn gr_fuel_of(vm: *mut Vm) -> *mut i64;
 

@@ -95,6 +95,13 @@ impl Lua {
         unsafe { Stack::new(self.state, self.home) }
     }
 
+    /// Frees the garbage that it has just made, while that is still in the cache.
+    #[inline]
+    pub fn sweep(&mut self) {
+        // SAFETY: the state is alive and idle.
+        unsafe { layout::gr_sweep(self.state) };
+    }
+
     /// Bytes in use, garbage included.
     #[inline]
     pub fn memory(&self) -> usize {

@@ -50,6 +50,7 @@ static int gr_close_coroutine(lua_State *L, lua_State *co) {
   lu_byte can_wait = vm->can_wait, can_pause = vm->can_pause;
   int status;
   vm->can_wait = vm->can_pause = 0;
+  gr_touch(co);
   status = lua_closethread(co, L);
   vm->can_wait = can_wait, vm->can_pause = can_pause;
   return status;
@@ -64,6 +65,7 @@ static int gr_drive(lua_State *L, int wraps) {
   /* lua_resume's own refusals allocate outside any handler, so it must never get to them. */
   if (getCcalls(L) >= LUAI_MAXCCALLS - 1) return gr_refuse(L, wraps, "C stack overflow");
   if (!lua_checkstack(co, arguments)) return gr_refuse(L, wraps, "too many arguments to resume");
+  gr_touch(co);
   lua_xmove(L, co, arguments);
   if (!yieldable(L)) vm->can_wait = vm->can_pause = 0;
   gr_charge(4);

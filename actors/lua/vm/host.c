@@ -104,7 +104,7 @@ Table *gr_array_mark(lua_State *L, int create) {
   if (!create) return NULL;
   sethvalue(L, &mark, luaH_new(L));
   luaH_setint(L, registry, 0, &mark);
-  luaC_barrierback(L, obj2gco(registry), &mark);
+  luaC_barrier(L, registry, &mark);
   return hvalue(&mark);
 }
 

@@ -303,14 +303,11 @@ const char *gr_load_heap(lua_State *L, const unsigned char *bytes, size_t size) 
   int status;
   lua_gc(L, LUA_GCSTOP);
   lua_checkstack(L, 4);
-  /* Pushing the chunks may have begun a cycle, and barriers are skipped from here on. */
-  luaC_runtilstate(L, bitmask(GCSpause));
   status = luaD_rawrunprotected(L, gr_get_heap, &l);
   free(l.objects.items), free(l.compiled.items), free(l.scratch.items);
   if (status != LUA_OK) return l.fault;
   lua_settop(L, 0);
   lua_gc(L, LUA_GCRESTART);
-  G(L)->GCestimate = gettotalbytes(G(L));
-  setpause(G(L));
+  G(L)->survival = NULL; /* the roots are new, and nothing has marked them */
   return NULL;
 }

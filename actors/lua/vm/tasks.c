@@ -47,7 +47,7 @@ lua_State *gr_task_thread(lua_State *L, int anchor) {
 void gr_prepare(lua_State *L, int anchor, int count) {
   lua_State *co = gr_task_thread(L, anchor);
   if (co != NULL && co->status == LUA_OK && lua_checkstack(co, count))
-    lua_xmove(L, co, count);
+    gr_touch(co), lua_xmove(L, co, count);
   else
     L->top.p -= count;
 }
@@ -64,6 +64,7 @@ int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results)
   luaC_checkGC(L);
   if (l_unlikely(vm->used > vm->limit) && starts && !gr_make_room(L, 0)) return gr_fail(L, MEMERRMSG);
   setthvalue2s(L, L->top.p++, co); /* the host may drop the anchor while it runs */
+  gr_touch(co);
   outer = gr_enter(L, host, 1, can_pause);
   outcome = gr_leave(vm, outer, lua_resume(co, L, starts ? lua_gettop(co) - 1 : 0, results));
   L->top.p--;
@@ -83,6 +84,7 @@ static int gr_close_chain(lua_State *L, lua_State *co, int depth) {
   int had_failed = errorstatus(co->status);
   TValue earlier;
   if (had_failed) setobj(L, &earlier, s2v(co->top.p - 1));
+  gr_touch(co);
   if (lua_closethread(co, L) != LUA_OK) {
     /* `earlier` may be collected by now, so it is compared by its bits only. */
     const TValue *error = s2v(co->top.p - 1);
@@ -122,6 +124,9 @@ int gr_ask(lua_State *L, void *host, int arguments) {
   Entry outer;
   lua_pushcfunction(L, arguments == 1 ? luaB_tostring : gr_index);
   lua_insert(L, -arguments - 1);
+  /* A Lua function's frame takes in slots as they are, and gr_sweep leaves the main thread's unswept. */
+  if (L == G(L)->mainthread)
+    for (StkId slot = L->top.p; slot < L->stack_last.p + EXTRA_STACK; slot++) setnilvalue(s2v(slot));
   outer = gr_enter(L, host, 0, 0);
   return gr_leave(gr_vm(L), outer, lua_pcall(L, arguments, 1, 0));
 }

@@ -36,7 +36,7 @@ void gr_fill_view(lua_State *L, Table *view) {
     }
     setobj2t(L, gval(node), &own);
   }
-  if (isblack(view)) luaC_barrierback_(L, obj2gco(view));
+  if (isblack(view)) linkgclist(view, G(L)->gray);
   vm->ceiling = ceiling;
 }
 

@@ -72,6 +72,7 @@
 #undef time
 
 #include "names.c"
+#include "collector.c"
 #include "budget.c"
 #include "views.c"
 #include "host.c"

@@ -62,6 +62,8 @@ static void gr_keep_ending(lua_State *L);
 #define gr_step(steps, at_statement) \
   (luai_unlikely((gr_fuel -= (steps)) <= 0) ? gr_out_of_fuel(L, ci, pc, at_statement) : (void)0)
 
+static void gr_collect(lua_State *L);
+static void gr_collect_all(lua_State *L, int is_emergency);
 static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_t old_size, size_t size);
 static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);

@@ -189,6 +189,7 @@ impl ScriptActor {
                 After::Reload => reload::apply(self, round),
             }
         };
+        self.lua.sweep();
         round.scratch.end_turn();
         if self.me.unsettled {
             self.me.seldom.overloaded &= !self.mailbox.is_empty();
