@@ -1,0 +1,115 @@
+//! Changes to names on the disk that a crash leaves either done or not done.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::disk::Disk;
+use crate::error::{At, Error};
+
+const DRAFT_SUFFIX: &str = ".greenroom-tmp";
+
+/// A whole, synced file under a temporary name. Dropping it removes it.
+pub(crate) struct Draft<'a> {
+    disk: &'a dyn Disk,
+    temporary: Option<PathBuf>,
+    target: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn write(disk: &'a dyn Disk, target: &'a Path, bytes: &[u8]) -> Result<Self, Error> {
+        let mut number = 0u64;
+        let (temporary, mut file) = loop {
+            let path = parent(target).join(format!(".{number}{DRAFT_SUFFIX}"));
+            match disk.create(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                Err(error) if error.kind() == ErrorKind::NotFound => return Err(error).at(parent(target)),
+                created => break (Some(path), created.at(target)?),
+            }
+        };
+        let draft = Self { disk, temporary, target };
+        file.write_at(0, bytes).at(target)?;
+        file.sync().at(target)?;
+        Ok(draft)
+    }
+
+    /// After an error the target is whole, but may be either the old file or the new one.
+    pub fn publish(mut self) -> Result<(), Error> {
+        if let Some(temporary) = &self.temporary {
+            self.disk.rename(temporary, self.target).at(self.target)?;
+        }
+        // From here on the temporary name may be another writer's.
+        self.temporary = None;
+        self.disk.sync_folder(parent(self.target)).at(self.target)
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if let Some(temporary) = &self.temporary {
+            // A draft that stays is never read.
+            let _ = self.disk.remove(temporary);
+        }
+    }
+}
+
+pub(crate) fn is_draft(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| name.ends_with(DRAFT_SUFFIX))
+}
+
+/// The names in a folder, of which a missing one has none.
+pub(crate) fn names(disk: &dyn Disk, folder: &Path) -> Result<Vec<OsString>, Error> {
+    match disk.list(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed.at(folder),
+    }
+}
+
+/// Makes a folder exist durably, even one that an earlier attempt created and did not sync.
+pub(crate) fn ensure_folder(disk: &dyn Disk, folder: &Path) -> Result<(), Error> {
+    let above = parent(folder);
+    if disk.entry(folder).at(folder)?.is_none() {
+        if above != folder {
+            ensure_folder(disk, above)?;
+        }
+        match disk.create_folder(folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            created => created.at(folder)?,
+        }
+        return disk.sync_folder(above).at(above);
+    }
+    match disk.sync_folder(above) {
+        // A mount point may lie in a folder that is closed to us, or that cannot be synced.
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::InvalidInput
+            ) =>
+        {
+            Ok(())
+        }
+        synced => synced.at(above),
+    }
+}
+
+/// Gives a damaged file a name that nothing reads, prunes or replaces.
+pub(crate) fn set_aside(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
+    let mut number = 1u64;
+    loop {
+        let mut aside = path.as_os_str().to_owned();
+        aside.push(format!(".damaged-{number}"));
+        if disk.entry(aside.as_ref()).at(path)?.is_none() {
+            disk.rename(path, aside.as_ref()).at(path)?;
+            return disk.sync_folder(parent(path)).at(path);
+        }
+        number += 1;
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
+        Some(parent) => parent,
+        None => path,
+    }
+}

@@ -1,0 +1,45 @@
+//! A look at a data folder that changes nothing and takes no lock.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::disk::System;
+use crate::error::{At, Cause, Error};
+use crate::layout::Layout;
+use crate::{Position, Save, journal, save};
+
+/// A data folder, read-only. Beside a live process, a file may be pruned before it is read, and
+/// the last batch may be one that is not yet acknowledged.
+pub struct Folder {
+    layout: Layout,
+    checkpoints: Vec<Position>,
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> Result<Folder, Error> {
+        let layout = Layout::new(Arc::new(System), path);
+        layout.disk.entry(path).at(path)?.ok_or(Cause::Missing).at(path)?;
+        let checkpoints = layout.list()?.checkpoints;
+        Ok(Self { layout, checkpoints })
+    }
+
+    /// The checkpoints that it had when it was opened, ascending.
+    pub fn checkpoints(&self) -> Vec<Position> {
+        self.checkpoints.clone()
+    }
+
+    pub fn checkpoint(&self, at: Position) -> Result<(PathBuf, Save), Error> {
+        let path = self.layout.checkpoint(at);
+        let save = save::read(&*self.layout.disk, &path)?;
+        Ok((path, save))
+    }
+
+    /// The records from a position to the end, and a warning if a torn end was dropped. Other
+    /// damage, or a gap, is an error.
+    pub fn records(&self, from: Position) -> Result<(Vec<Vec<u8>>, Vec<String>), Error> {
+        let read = || journal::read(&self.layout, &self.layout.list()?, from);
+        // A live writer's rollback or rotation can look like damage, but only for a moment.
+        let reading = read().or_else(|_| read())?;
+        Ok((reading.records, reading.warnings))
+    }
+}

@@ -1,0 +1,104 @@
+//! Where things lie in the data folder.
+//!
+//! ```text
+//! lock                          held by the one process that writes; never removed
+//! checkpoints/<position>.save   the world after the records before that position
+//! journal/<position>.log        the records from that position up to the next segment
+//! saves/<name>.save             named saves
+//! ```
+//!
+//! Positions are in plain decimal. A segment at a checkpoint's position is durable before the
+//! checkpoint is written, so a journal that stops short of a checkpoint has lost a file.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::Position;
+use crate::disk::Disk;
+use crate::durable::{is_draft, names};
+use crate::error::{Cause, Error};
+
+const LOCK: &str = "lock";
+const CHECKPOINTS: &str = "checkpoints";
+const JOURNAL: &str = "journal";
+const SAVES: &str = "saves";
+
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub disk: Arc<dyn Disk>,
+    pub root: PathBuf,
+}
+
+/// The positions that have files, ascending.
+pub(crate) struct Listing {
+    pub checkpoints: Vec<Position>,
+    pub segments: Vec<Position>,
+    /// Whether other files lie among them, such as those set aside. Drafts do not count.
+    pub has_strays: bool,
+}
+
+impl Layout {
+    pub fn new(disk: Arc<dyn Disk>, root: &Path) -> Self {
+        Self { disk, root: root.to_owned() }
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.root.join(LOCK)
+    }
+
+    pub fn checkpoints(&self) -> PathBuf {
+        self.root.join(CHECKPOINTS)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.root.join(JOURNAL)
+    }
+
+    pub fn saves(&self) -> PathBuf {
+        self.root.join(SAVES)
+    }
+
+    pub fn checkpoint(&self, at: Position) -> PathBuf {
+        self.checkpoints().join(format!("{at}.save"))
+    }
+
+    pub fn segment(&self, start: Position) -> PathBuf {
+        self.journal().join(format!("{start}.log"))
+    }
+
+    /// Refuses a folder that holds other things, and no history.
+    pub fn list(&self) -> Result<Listing, Error> {
+        let mut has_strays = false;
+        // In this order, a live writer cannot show a checkpoint without its segment.
+        let checkpoints = self.positions(&self.checkpoints(), ".save", &mut has_strays)?;
+        let segments = self.positions(&self.journal(), ".log", &mut has_strays)?;
+        if checkpoints.is_empty() && segments.is_empty() {
+            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, "lost+found"];
+            let names = names(&*self.disk, &self.root)?;
+            if has_strays || names.iter().any(|name| !known.iter().any(|known| name == known)) {
+                return Err(Cause::Foreign("data folder, and not empty").at(&self.root));
+            }
+        }
+        Ok(Listing { checkpoints, segments, has_strays })
+    }
+
+    fn positions(&self, folder: &Path, suffix: &str, has_strays: &mut bool) -> Result<Vec<Position>, Error> {
+        let mut positions = Vec::new();
+        for name in names(&*self.disk, folder)? {
+            match position_in(&name, suffix) {
+                Some(position) => positions.push(position),
+                None => *has_strays |= !is_draft(&name),
+            }
+        }
+        positions.sort_unstable();
+        Ok(positions)
+    }
+}
+
+/// A position has one spelling, and leaves room to count on from it.
+fn position_in(name: &OsStr, suffix: &str) -> Option<Position> {
+    let digits = name.to_str()?.strip_suffix(suffix)?;
+    let position: Position = digits.parse().ok()?;
+    (position.to_string() == digits && position <= Position::MAX / 2).then_some(position)
+}

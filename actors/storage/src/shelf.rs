@@ -1,0 +1,72 @@
+//! Named saves.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::disk::{Disk, Entry, System};
+use crate::durable::{ensure_folder, names};
+use crate::error::{At, Cause, Error};
+use crate::save;
+
+const SUFFIX: &str = ".save";
+
+/// A folder of saves, each in `<name>.save`.
+#[derive(Clone)]
+pub struct Shelf {
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) folder: PathBuf,
+}
+
+/// A save on a shelf.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shelved {
+    pub name: String,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+impl Shelf {
+    /// The folder is created on the first write.
+    pub fn at(folder: &Path) -> Shelf {
+        Self { disk: Arc::new(System), folder: folder.to_owned() }
+    }
+
+    /// Keeps the promises of [`write_save`](crate::write_save), and refuses a bad name.
+    pub fn write(&self, name: &str, sections: &[Vec<u8>]) -> Result<u64, Error> {
+        check_save_name(name).map_err(|why| Cause::Name(name.to_owned(), why)).at(&self.folder)?;
+        ensure_folder(&*self.disk, &self.folder)?;
+        save::write(&*self.disk, &self.folder.join(format!("{name}{SUFFIX}")), sections)
+    }
+
+    /// In order of name. It does not look inside the files.
+    pub fn list(&self) -> Result<Vec<Shelved>, Error> {
+        let mut saves = Vec::new();
+        for file in names(&*self.disk, &self.folder)? {
+            let path = self.folder.join(&file);
+            if let Some(name) = file.to_str().and_then(|file| file.strip_suffix(SUFFIX))
+                && check_save_name(name).is_ok()
+                && let Some(Entry::File { bytes, modified }) = self.disk.entry(&path).at(&path)?
+            {
+                saves.push(Shelved { name: name.to_owned(), bytes, modified });
+            }
+        }
+        saves.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(saves)
+    }
+}
+
+/// A good name cannot lead out of its folder. The error's words follow the name.
+pub fn check_save_name(name: &str) -> Result<(), &'static str> {
+    if name.is_empty() {
+        Err("is empty")
+    } else if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_. ".contains(&byte)) {
+        Err("may hold only ASCII letters, digits, '-', '_', '.' and spaces")
+    } else if name.len() > 64 {
+        Err("is longer than 64 characters")
+    } else if name.starts_with(['.', ' ']) || name.ends_with(['.', ' ']) {
+        Err("begins or ends with a dot or a space")
+    } else {
+        Ok(())
+    }
+}
