@@ -25,6 +25,9 @@ fn main() -> Result<()> {
         .warnings(false)
         .flag("-std=gnu11")
         .flag("-ffp-contract=off")
+        // GCC would merge the interpreter's jumps, which then predict badly.
+        .flag_if_supported("-fno-crossjumping")
+        .flag_if_supported("-fno-gcse")
         .flag_if_supported("-ftls-model=initial-exec")
         .flag_if_supported("-fno-semantic-interposition")
         .flag_if_supported("-Werror=implicit-function-declaration")

@@ -40,7 +40,7 @@ function Shopkeeper:on_buy(order, customer)
   local price, stock = world.settings.shop.prices[item], self.stock[item] or 0
   if not price then return nil, "unknown_item" end
   if stock == 0 then return nil, "sold_out" end
-  if type(order.coins) == "number" and order.coins < price then return nil, "too_dear" end
+  if order.coins and order.coins < price then return nil, "too_dear" end
 
   self.stock[item] = stock - 1
   self.coins = self.coins + price

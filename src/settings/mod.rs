@@ -128,18 +128,18 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
     Ok(Limits {
         messages_per_tick: values.whole("limits.messages_per_tick", 1..=COUNT_MAX)?,
         mailbox_messages: values.whole("limits.mailbox_messages", 1..=COUNT_MAX)?,
-        mailbox_bytes: values.size("limits.mailbox_bytes", KIB..=64 * GIB)?,
-        message_bytes: values.size("limits.message_bytes", 64..=GIB)?,
+        mailbox_bytes: values.size("limits.mailbox_bytes", 1..=64 * GIB)?,
+        message_bytes: values.size("limits.message_bytes", 1..=GIB)?,
         message_depth: values.whole("limits.message_depth", 1..=DEPTH_MAX as u64 - 8)?,
         actor_memory: values.size("limits.actor_memory", 64 * KIB..=64 * GIB)?,
         steps_per_tick: values.whole("limits.steps_per_tick", 100..=COUNT_MAX)?,
         busy_seconds: values.number("limits.busy_seconds", 0.001..=1_000_000.0)?,
         actors: values.whole("limits.actors", 1..=COUNT_MAX)?,
-        world_memory: values.size("limits.world_memory", 64 * KIB..=65_536 * GIB)?,
+        world_memory: values.size("limits.world_memory", 1..=65_536 * GIB)?,
         queued_events: values.whole("limits.queued_events", 1..=COUNT_MAX)?,
-        queued_event_bytes: values.size("limits.queued_event_bytes", KIB..=64 * GIB)?,
+        queued_event_bytes: values.size("limits.queued_event_bytes", 1..=64 * GIB)?,
         blackboard_keys: values.whole("limits.blackboard_keys", 1..=COUNT_MAX)?,
-        blackboard_bytes: values.size("limits.blackboard_bytes", KIB..=64 * GIB)?,
+        blackboard_bytes: values.size("limits.blackboard_bytes", 1..=64 * GIB)?,
         metric_names: values.whole("limits.metric_names", 1..=100_000)?,
     })
 }

@@ -197,7 +197,7 @@ impl Handle {
             )));
         }
         if let Some(schema) = program.schema(name.as_bytes()) {
-            schema.read_actor_ids(&mut value);
+            schema.adapt_json(&mut value);
             schema.check(&value).map_err(|problem| Refusal::BadPayload(format!("message '{name}': {problem}")))?;
         }
         let payload = if value == Value::Nil { Payload::default() } else { Payload::of(&value) };

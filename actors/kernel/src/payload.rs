@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::small_bytes::SmallBytes;
+use crate::small_bytes::{SmallBytes, word_of};
 use crate::{Flavour, Table, Value};
 
 /// No payload nests deeper, whatever the settings say, so code may recurse over one.
@@ -125,10 +125,16 @@ impl Writer {
             Token::Null => self.0.push(NULL),
             Token::Boolean(boolean) => self.0.push(if boolean { TRUE } else { FALSE }),
             Token::Integer(integer) => match i16::try_from(integer) {
-                Ok(small) => self.tagged(INTEGER_16, &small.to_le_bytes()),
+                Ok(small) => self.0.extend_from_slice(&[INTEGER_16, small as u8, (small >> 8) as u8]),
                 Err(_) => self.tagged(INTEGER_64, &integer.to_le_bytes()),
             },
             Token::Float(float) => self.tagged(FLOAT, &float.to_le_bytes()),
+            Token::String(bytes) if bytes.len() < 8 => {
+                let word = u64::from(SHORT_STRING) | bytes.len() as u64 | word_of(bytes) << 8;
+                let end = self.0.len() + 1 + bytes.len();
+                self.0.extend_from_slice(&word.to_le_bytes());
+                self.0.truncate(end);
+            }
             Token::String(bytes) if bytes.len() < 0x80 => self.tagged(SHORT_STRING | bytes.len() as u8, bytes),
             Token::String(bytes) => {
                 self.0.push(LONG_STRING);

@@ -12,6 +12,17 @@ pub(crate) enum SmallBytes<const INLINE: usize> {
     Shared(Arc<[u8]>),
 }
 
+/// Fewer than eight bytes as a little-endian number, without the call that copying them would be.
+#[inline(always)]
+pub(crate) fn word_of(bytes: &[u8]) -> u64 {
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&low), Some(&high)) => {
+            u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4))
+        }
+        _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
 impl<const INLINE: usize> SmallBytes<INLINE> {
     #[inline]
     pub(crate) fn new(source: &[u8]) -> Self {
@@ -19,7 +30,10 @@ impl<const INLINE: usize> SmallBytes<INLINE> {
             return Self::Shared(source.into());
         }
         let mut bytes = [0; INLINE];
-        bytes[..source.len()].copy_from_slice(source);
+        match source.len() {
+            ..8 => bytes[..8].copy_from_slice(&word_of(source).to_le_bytes()),
+            length => bytes[..length].copy_from_slice(source),
+        }
         Self::Inline { length: source.len() as u8, bytes }
     }
 

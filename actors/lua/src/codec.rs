@@ -116,24 +116,29 @@ impl Encoder<'_> {
         if self.places > Self::PLACES_MAX.max(4 * self.bounds.bytes) {
             return self.too_large();
         }
-        let list = items.iter().take_while(|item| !item.is_nil()).count();
+        let list = items.iter().position(|item| item.is_nil()).unwrap_or(items.len());
         let value_of = |node: &Node| TValue { bits: node.value, tag: node.value_tag };
-        let scattered = (1..).zip(items).skip(list).filter(|(_, item)| !item.is_nil());
-        let nodes = nodes.iter().filter(|node| !value_of(node).is_nil());
-        let flavour = if is_array { Flavour::Array } else { Flavour::Plain };
-        self.put(Token::Table { flavour, list, fields: scattered.clone().count() + nodes.clone().count() })?;
+        let mut fields = nodes.iter().filter(|node| !value_of(node).is_nil()).count();
+        if list < items.len() {
+            fields += items[list..].iter().filter(|item| !item.is_nil()).count();
+        }
+        self.put(Token::Table { flavour: if is_array { Flavour::Array } else { Flavour::Plain }, list, fields })?;
 
         let enclosing = Enclosing { table, outer };
         // SAFETY: the table keeps its keys and values alive.
         unsafe {
-            for (index, &item) in (1..).zip(&items[..list]) {
-                self.value(item, Some(&enclosing)).map_err(|error| inside(TValue::integer(index), error))?;
-            }
-            for (index, &item) in scattered {
-                self.field(TValue::integer(index), item, &enclosing)?;
+            for (place, &item) in items.iter().enumerate() {
+                let index = TValue::integer(place as i64 + 1);
+                if place < list {
+                    self.value(item, Some(&enclosing)).map_err(|error| inside(index, error))?;
+                } else if !item.is_nil() {
+                    self.field(index, item, &enclosing)?;
+                }
             }
             for node in nodes {
-                self.field(TValue { bits: node.key, tag: node.key_tag }, value_of(node), &enclosing)?;
+                if !value_of(node).is_nil() {
+                    self.field(TValue { bits: node.key, tag: node.key_tag }, value_of(node), &enclosing)?;
+                }
             }
         }
         Ok(())

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use mlua::ffi;
 
+use crate::allocator::allocate;
 use crate::layout::{self, HOST_FUNCTIONS_MAX, Vm};
-use crate::state::allocate;
 
 /// What the host adds to Lua's standard library. A process has one.
 ///

@@ -11,6 +11,7 @@
 #[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
 compile_error!("greenroom needs a 64-bit little-endian Unix");
 
+mod allocator;
 mod budget;
 mod codec;
 #[cfg(feature = "faults")]

@@ -1,12 +1,11 @@
-//! One actor's Lua state and its allocator.
+//! One actor's Lua state.
 
-use std::alloc::{self, Layout};
-use std::ffi::c_void;
 use std::sync::Arc;
 
 use greenroom_kernel::Payload;
 use mlua::ffi;
 
+use crate::allocator::allocate;
 use crate::layout::{self, Vm};
 use crate::{Chunk, Image, Stack};
 
@@ -28,47 +27,6 @@ pub struct Lua {
 
 // SAFETY: it owns its state, and no Lua code is running in it when it can be moved.
 unsafe impl Send for Lua {}
-
-/// Counts what one state allocates, and refuses to let it grow past its ceiling.
-pub(crate) unsafe extern "C" fn allocate(
-    vm: *mut c_void,
-    block: *mut c_void,
-    old_size: usize,
-    size: usize,
-) -> *mut c_void {
-    // SAFETY: `vm` outlives its state, and only the thread that runs the state touches it. Lua passes the size with
-    // which `block` was made, never asks for more than `isize::MAX`, and needs an alignment of 8.
-    unsafe {
-        let vm = &mut *vm.cast::<Vm>();
-        let old_size = if block.is_null() { 0 } else { old_size };
-        let layout = |size| Layout::from_size_align_unchecked(size, 8);
-        if size == 0 {
-            if !block.is_null() {
-                alloc::dealloc(block.cast(), layout(old_size));
-                vm.used -= old_size;
-            }
-            return std::ptr::null_mut();
-        }
-        #[cfg(feature = "faults")]
-        if size > old_size && vm.ceiling != usize::MAX && crate::faults::strikes() {
-            (vm.ceiling, vm.limit) = (0, 0);
-        }
-        let used = vm.used - old_size + size;
-        if used > vm.ceiling && size > old_size {
-            return std::ptr::null_mut();
-        }
-        let moved = if block.is_null() {
-            alloc::alloc(layout(size))
-        } else {
-            alloc::realloc(block.cast(), layout(old_size), size)
-        };
-        if moved.is_null() {
-            alloc::handle_alloc_error(layout(size));
-        }
-        vm.used = used;
-        moved.cast()
-    }
-}
 
 impl Lua {
     /// A state with the standard library and the host's. `constants` are the values of

@@ -3,6 +3,7 @@
 /* Raises the error that pcall, xpcall and coroutine.resume pass on. No message handler sees it. */
 static l_noret gr_end(lua_State *L, int reason) {
   gr_vm(L)->ending = (lu_byte)reason;
+  if (gr_fuel < gr_vm(L)->floor) gr_fuel = gr_vm(L)->floor - 1; /* the work that it was refused is not owed */
   setnilvalue(s2v(L->top.p++)); /* EXTRA_STACK has room */
   luaD_throw(L, LUA_ERRRUN);
 }

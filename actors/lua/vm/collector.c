@@ -6,7 +6,8 @@
 ** run and what has just been allocated. One follows each turn, when nearly all of that is garbage and still in the
 ** cache, and the next actor gets the same memory back. A major collection follows once the heap has doubled.
 **
-** In the global state, `survival` is the newest old object and `GCestimate` the size that calls for a major one.
+** In the global state, `survival` is the newest old object, `GCestimate` the size that calls for a major collection,
+** and `lastatomic` the least that one has left since the last that followed a turn.
 */
 
 #define GR_NURSERY_BYTES (16 << 10)
@@ -55,6 +56,7 @@ static void gr_collect_all(lua_State *L, int is_emergency) {
   gr_collect_running(L, is_emergency);
   if (!is_emergency && g->strt.nuse < g->strt.size / 4 && g->strt.size > MINSTRTABSIZE) luaS_resize(L, g->strt.size / 2);
   g->GCestimate = 2 * gettotalbytes(g);
+  if (g->lastatomic > gettotalbytes(g)) g->lastatomic = gettotalbytes(g);
 }
 
 static void gr_collect_old_if_due(lua_State *L) {
@@ -75,8 +77,13 @@ static void gr_collect(lua_State *L) {
 /* A turn is over. L is the main thread. */
 void gr_sweep(lua_State *L) {
   global_State *g = G(L);
-  if (g->allgc == g->survival || gettotalbytes(g) > GR_SMALL_HEAP_BYTES) return;
-  if (lua_gettop(L) > 0) gr_touch(L);
-  gr_mark_and_free(L, 1);
-  gr_collect_old_if_due(L);
+  if (gettotalbytes(g) > 2 * g->lastatomic + GR_NURSERY_BYTES) {
+    /* It may sleep for long now, and must not keep what one busy turn needed. */
+    gr_collect_all(L, 0);
+    g->lastatomic = gettotalbytes(g);
+  } else if (g->allgc != g->survival && gettotalbytes(g) <= GR_SMALL_HEAP_BYTES) {
+    if (lua_gettop(L) > 0) gr_touch(L);
+    gr_mark_and_free(L, 1);
+    gr_collect_old_if_due(L);
+  }
 }

@@ -90,7 +90,13 @@ Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
 }
 
 void gr_set(lua_State *L, Table *table, const TValue *key, TValue *value) {
-  if (!ttisnil(key) && !(ttisfloat(key) && luai_numisnan(fltvalue(key)))) luaH_set(L, table, key, value);
+  Node *home = ttisshrstring(key) && !isdummy(table) ? hashstr(table, tsvalue(key)) : NULL;
+  if (home != NULL && keyisnil(home)) {
+    setnodekey(L, home, key);
+    setobj2t(L, gval(home), value);
+  } else if (!ttisnil(key) && !(ttisfloat(key) && luai_numisnan(fltvalue(key)))) {
+    luaH_set(L, table, key, value);
+  }
 }
 
 unsigned int gr_list_size(const Table *table) { return luaH_realasize(table); }

@@ -13,12 +13,8 @@ static inline TString *gr_shared_string(global_State *g, const char *text, size_
   const stringtable *strings;
   if (image == NULL) return NULL;
   strings = &G(image->state)->strt;
-  for (TString *s = strings->hash[lmod(hash, strings->size)]; s != NULL; s = s->u.hnext) {
-    size_t same = 0;
-    if (s->hash != hash || s->shrlen != length) continue;
-    while (same < length && getshrstr(s)[same] == text[same]) same++;
-    if (same == length) return s;
-  }
+  for (TString *s = strings->hash[lmod(hash, strings->size)]; s != NULL; s = s->u.hnext)
+    if (s->hash == hash && s->shrlen == length && gr_same_bytes(getshrstr(s), text, length)) return s;
   return NULL;
 }
 

@@ -27,9 +27,20 @@
 #include <string.h>
 #include <time.h>
 
+#include "lua.h"
+
+/* Nothing outside this unit calls Lua's internal functions. */
+#undef LUAI_FUNC
+#undef LUAI_DDEC
+#undef LUAI_DDEF
+#define LUAI_FUNC static
+#define LUAI_DDEC(declaration)
+#define LUAI_DDEF static
+
 #include "lstate.h"
 
 #include "vm.h"
+#include "hash.h"
 
 #include "lzio.c"
 #include "lctype.c"

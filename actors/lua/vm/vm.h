@@ -1,6 +1,7 @@
 /* What the patched Lua calls, and what C and Rust share. src/layout.rs mirrors every struct that is asserted here. */
 
 #define GR_TEMPLATES_MAX 32
+#define gr_inline inline __attribute__((always_inline))
 
 /* One actor's VM: the allocator's `ud`. */
 typedef struct Vm {

@@ -81,9 +81,11 @@ impl Schema {
         Err(format!(" does not fit its declaration ({wanted} expected, got {got})"))
     }
 
-    /// Turns the strings of digits that stand for actors in JSON into ids.
-    pub fn read_actor_ids(&self, value: &mut Value) {
+    /// Makes a value from JSON what a script would have sent: an actor's digits become its id, and an optional null
+    /// becomes nil, since `json.null` counts as true.
+    pub fn adapt_json(&self, value: &mut Value) {
         match (&self.shape, &mut *value) {
+            (shape, Value::Null) if self.optional && !matches!(shape, Shape::Named("any")) => *value = Value::Nil,
             (Shape::Named("actor"), Value::String(digits)) => {
                 if let Ok(id @ 0..) = String::from_utf8_lossy(digits).parse() {
                     *value = Value::Integer(id);
@@ -92,8 +94,9 @@ impl Schema {
             (Shape::Fields(fields), Value::Table(table)) => {
                 for (key, value) in &mut table.fields {
                     let declared = fields.iter().find(|(name, _)| matches!(key, Value::String(key) if key == name));
-                    declared.into_iter().for_each(|(_, field)| field.read_actor_ids(value));
+                    declared.into_iter().for_each(|(_, field)| field.adapt_json(value));
                 }
+                table.fields.retain(|(_, value)| *value != Value::Nil);
             }
             _ => {}
         }

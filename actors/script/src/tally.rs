@@ -82,14 +82,19 @@ impl Tallies {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, kind: KindId) -> &mut Tally {
         if !self.kinds.get(kind.index()).is_some_and(|tally| tally.is_listed) {
-            self.kinds.resize_with(self.kinds.len().max(kind.index() + 1), Tally::default);
-            self.kinds[kind.index()].is_listed = true;
-            self.changed.push(kind);
+            self.list(kind);
         }
         &mut self.kinds[kind.index()]
+    }
+
+    #[cold]
+    fn list(&mut self, kind: KindId) {
+        self.kinds.resize_with(self.kinds.len().max(kind.index() + 1), Tally::default);
+        self.kinds[kind.index()].is_listed = true;
+        self.changed.push(kind);
     }
 
     /// Shows `report` each tally that has changed, and starts it afresh.

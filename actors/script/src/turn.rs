@@ -167,11 +167,12 @@ impl<'t, 'r> Turn<'t, 'r> {
     #[inline(always)]
     pub fn set_budget(&mut self, stack: &mut Stack<'_>) {
         let (steps, elapsed) = (self.steps_per_tick(), self.now().0.saturating_sub(self.me.last_turn.0.0));
+        let floor = -steps * (Self::DEBT_TICKS_MAX - 1);
         if elapsed > 0 {
-            stack.set_fuel(steps.min(stack.fuel() + steps * elapsed.min(1 << 20) as i64));
+            stack.set_fuel(steps.min(stack.fuel().max(floor) + steps * elapsed.min(1 << 20) as i64));
             self.me.last_turn = (self.now(), 0);
         }
-        stack.set_limits(-steps * (Self::DEBT_TICKS_MAX - 1), self.round.program.rules.limits.actor_memory);
+        stack.set_limits(floor, self.round.program.rules.limits.actor_memory);
     }
 
     /// Paused code, `tick`, due tasks, replies, then mail.
