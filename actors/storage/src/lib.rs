@@ -18,6 +18,8 @@ mod save;
 mod segment;
 mod shelf;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use checkpoint::{Checkpoint, Retention};
 pub use error::Error;

@@ -1,0 +1,207 @@
+//! The data folder on the real file system.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use greenroom_storage::{Error, Folder, RECORD_BYTES_MAX, Recovered, Retention, Store};
+use tempfile::{TempDir, tempdir};
+
+const KEEP_TWO: Retention = Retention { checkpoints: 2 };
+
+fn open(path: &Path) -> Result<(Store, Recovered), Error> {
+    Store::open(path, KEEP_TWO, &mut |_, _| Ok(()))
+}
+
+fn records(range: Range<u8>) -> Vec<Vec<u8>> {
+    range.map(|number| vec![number; 20]).collect()
+}
+
+fn checkpoint(store: &mut Store) {
+    store.begin_checkpoint().unwrap().write(&[vec![store.position() as u8]]).unwrap();
+}
+
+/// Nine records, with checkpoints kept at 3 and 6.
+fn history() -> TempDir {
+    let folder = tempfile::Builder::new().prefix("my data ").tempdir().unwrap();
+    let (mut store, _) = open(folder.path()).unwrap();
+    for start in [0, 3, 6] {
+        checkpoint(&mut store);
+        store.append(&records(start..start + 1)).unwrap();
+        store.append(&records(start + 1..start + 3)).unwrap();
+    }
+    folder
+}
+
+fn edit(folder: &Path, file: &str, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(folder.join(file)).unwrap();
+    change(&mut bytes);
+    fs::write(folder.join(file), bytes).unwrap();
+}
+
+fn damage(folder: &Path, file: &str) {
+    edit(folder, file, |bytes| bytes[40] ^= 1);
+}
+
+fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            found.extend(contents(&path));
+        }
+        found.insert(path.clone(), fs::read(&path).unwrap_or_default());
+    }
+    found
+}
+
+#[track_caller]
+fn assert_refused_untouched(folder: &Path, cause: &str) {
+    let before = contents(folder);
+    let line = open(folder).err().expect("an error").to_string();
+    assert!(line.contains(cause), "{line}");
+    assert_eq!(contents(folder), before);
+}
+
+#[test]
+fn newest_checkpoint_is_recovered_and_old_history_is_pruned() {
+    let folder = history();
+    let (store, recovered) = open(folder.path()).unwrap();
+    let (position, _, save) = recovered.checkpoint.unwrap();
+    assert_eq!((position, save.sections, store.position()), (6, vec![vec![6]], 9));
+    assert_eq!((recovered.records, recovered.warnings), (records(6..9), vec![]));
+    let look = Folder::open(folder.path()).unwrap();
+    assert_eq!(look.checkpoints(), [3, 6]);
+    assert_eq!(look.checkpoint(3).unwrap().1.sections, [[3]]);
+    assert_eq!(look.records(5).unwrap().0, records(5..9));
+    for outside in [2, 10] {
+        assert!(look.records(outside).unwrap_err().to_string().contains("gap"));
+    }
+}
+
+#[test]
+fn one_store_or_its_job_holds_the_folder() {
+    let folder = history();
+    let (mut store, _) = open(folder.path()).unwrap();
+    let job = store.begin_checkpoint().unwrap();
+    assert_refused_untouched(folder.path(), "in use by another process");
+    drop(store);
+    assert_refused_untouched(folder.path(), "in use by another process");
+    drop(job);
+    assert_eq!(open(folder.path()).unwrap().0.position(), 9);
+}
+
+#[test]
+fn torn_end_is_dropped_and_only_the_store_cuts_it() {
+    let folder = history();
+    edit(folder.path(), "journal/6.log", |bytes| bytes.truncate(bytes.len() - 5));
+    let before = contents(folder.path());
+    let (seen, warnings) = Folder::open(folder.path()).unwrap().records(6).unwrap();
+    assert_eq!((seen, contents(folder.path())), (records(6..7), before));
+    assert!(warnings[0].contains("torn end"));
+    let (mut store, recovered) = open(folder.path()).unwrap();
+    assert_eq!(recovered.warnings, warnings);
+    store.append(&records(7..8)).unwrap();
+    drop(store);
+    let (_, recovered) = open(folder.path()).unwrap();
+    assert_eq!((recovered.records, recovered.warnings), (records(6..8), vec![]));
+}
+
+#[test]
+fn damaged_checkpoint_is_skipped_and_kept() {
+    let folder = history();
+    damage(folder.path(), "checkpoints/6.save");
+    let (_, recovered) = open(folder.path()).unwrap();
+    assert_eq!(recovered.records, records(3..9));
+    assert!(recovered.warnings[0].contains("6.save: damaged"));
+    assert!(folder.path().join("checkpoints/6.save.damaged-1").exists());
+}
+
+#[test]
+fn caller_may_reject_a_checkpoint() {
+    let folder = history();
+    let before = contents(folder.path());
+    assert!(Store::open(folder.path(), KEEP_TWO, &mut |_, _| Err("no".into())).is_err());
+    assert_eq!(contents(folder.path()), before);
+    let (_, recovered) = Store::open(folder.path(), KEEP_TWO, &mut |_, save| {
+        if save.sections == [[6]] { Err("bad heap".into()) } else { Ok(()) }
+    })
+    .unwrap();
+    assert_eq!(recovered.records, records(3..9));
+    assert!(recovered.warnings[0].ends_with("6.save: bad heap"));
+}
+
+#[test]
+fn damage_before_the_checkpoint_is_not_needed_and_never_deleted() {
+    let folder = history();
+    damage(folder.path(), "journal/3.log");
+    damage(folder.path(), "checkpoints/3.save");
+    let (mut store, recovered) = open(folder.path()).unwrap();
+    assert_eq!(recovered.records, records(6..9));
+    checkpoint(&mut store);
+    damage(folder.path(), "checkpoints/9.save");
+    checkpoint(&mut store);
+    for file in ["journal/3.log", "checkpoints/3.save", "checkpoints/9.save"] {
+        assert!(folder.path().join(format!("{file}.damaged-1")).exists(), "{file}");
+    }
+}
+
+#[test]
+fn folder_past_recovery_is_left_as_it_was() {
+    let check = |cause, harm: &dyn Fn(&Path)| {
+        let folder = history();
+        fs::remove_file(folder.path().join("lock")).unwrap();
+        fs::write(folder.path().join("journal/.0.greenroom-tmp"), "x").unwrap();
+        harm(folder.path());
+        assert_refused_untouched(folder.path(), cause);
+    };
+    check("6.log: damaged: bad checksum at byte 28", &|path| damage(path, "journal/6.log"));
+    check("gap at record 6", &|path| fs::remove_file(path.join("journal/6.log")).unwrap());
+    check("no checkpoint", &|path| fs::remove_dir_all(path.join("checkpoints")).unwrap());
+    check("newer format 2", &|path| edit(path, "journal/3.log", |bytes| bytes[8] = 2));
+    check("newer format 2", &|path| edit(path, "checkpoints/6.save", |bytes| bytes[8] = 2));
+    check("3.log: damaged", &|path| {
+        damage(path, "checkpoints/6.save");
+        edit(path, "journal/3.log", |bytes| bytes.truncate(bytes.len() - 1));
+    });
+}
+
+#[test]
+fn foreign_folder_is_refused_but_a_fresh_mount_is_not() {
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("lost+found")).unwrap();
+    fs::write(folder.path().join("thesis.txt"), "x").unwrap();
+    assert_refused_untouched(folder.path(), "not a greenroom data folder");
+    fs::remove_file(folder.path().join("thesis.txt")).unwrap();
+    assert!(open(folder.path()).unwrap().1.checkpoint.is_none());
+}
+
+#[test]
+fn oversized_record_refuses_its_batch() {
+    let folder = history();
+    let (mut store, _) = open(folder.path()).unwrap();
+    let error = store.append(&[vec![1], vec![0; RECORD_BYTES_MAX + 1]]).unwrap_err();
+    assert!(error.to_string().contains("too large"));
+    assert_eq!(Folder::open(folder.path()).unwrap().records(9).unwrap().0, records(0..0));
+}
+
+#[test]
+fn checkpoints_and_readers_run_beside_appends() {
+    let folder = history();
+    let (mut store, _) = Store::open(folder.path(), Retention { checkpoints: 99 }, &mut |_, _| Ok(())).unwrap();
+    let look = Folder::open(folder.path()).unwrap();
+    std::thread::scope(|scope| {
+        for number in 9..30 {
+            let (job, shelf, look) = (store.begin_checkpoint().unwrap(), store.shelf(), &look);
+            scope.spawn(move || {
+                job.write(&[vec![number]]).unwrap();
+                shelf.write("auto", &[vec![number]]).unwrap();
+                assert!(look.records(3).unwrap().0.starts_with(&records(3..number)));
+            });
+            store.append(&records(number..number + 1)).unwrap();
+        }
+    });
+    std::thread::spawn(move || drop(store)).join().unwrap();
+    assert_eq!(open(folder.path()).unwrap().1.records, records(29..30));
+}

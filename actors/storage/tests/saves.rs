@@ -1,0 +1,95 @@
+//! Saves and shelves on the real file system.
+
+use std::fs;
+
+use greenroom_storage::{FORMAT_VERSION, Save, Shelf, check_replaceable, check_save_name, read_save, write_save};
+use tempfile::tempdir;
+
+#[test]
+fn save_replaces_an_empty_file_or_a_save_and_leaves_nothing_else() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("my world.save");
+    fs::write(&path, "").unwrap();
+    for sections in [vec![b"guard".to_vec(), vec![], vec![9; 100_000]], vec![]] {
+        check_replaceable(&path).unwrap();
+        assert_eq!(write_save(&path, &sections).unwrap(), fs::metadata(&path).unwrap().len());
+        assert_eq!(read_save(&path).unwrap(), Save { version: FORMAT_VERSION, sections });
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn very_repetitive_save_loads() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("zeros");
+    let sections = [vec![0; 80 << 20]];
+    assert!(write_save(&path, &sections).unwrap() < 100_000);
+    assert!(read_save(&path).unwrap().sections == sections);
+}
+
+#[test]
+fn bad_file_is_named_with_its_cause_and_never_overwritten() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("world.save");
+    write_save(&path, &[b"guard".to_vec()]).unwrap();
+    let good = fs::read(&path).unwrap();
+    let with = |at: usize, byte| [&good[..at], &[byte], &good[at + 1..]].concat();
+    for (bytes, cause) in [
+        (b"dear diary".to_vec(), "not a greenroom save"),
+        (good[..50].to_vec(), "truncated"),
+        (with(40, !good[40]), "checksum at byte"),
+        (with(8, 2), "newer format 2"),
+    ] {
+        fs::write(&path, &bytes).unwrap();
+        for error in
+            [read_save(&path).unwrap_err(), check_replaceable(&path).unwrap_err(), write_save(&path, &[]).unwrap_err()]
+        {
+            let line = error.to_string();
+            assert!(line.starts_with(path.to_str().unwrap()) && line.contains(cause), "{line}");
+            assert_eq!(error.is_newer_format(), cause.starts_with("newer"));
+        }
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn missing_folder_or_a_folder_as_target_fails_early() {
+    let folder = tempdir().unwrap();
+    let cause = |name: &str| check_replaceable(&folder.path().join(name)).unwrap_err().to_string();
+    assert!(cause("absent/world.save").contains("absent: missing"));
+    assert!(cause("absent/").contains("not a regular file"));
+    assert!(cause(".").contains("not a regular file"));
+}
+
+#[cfg(unix)]
+#[test]
+fn save_goes_through_a_link() {
+    let folder = tempdir().unwrap();
+    let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+    write_save(&file, &[]).unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    write_save(&link, &[vec![1]]).unwrap();
+    assert_eq!(read_save(&file).unwrap().sections, [[1]]);
+}
+
+#[test]
+fn shelf_lists_its_saves_by_name() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("deep/er");
+    let shelf = Shelf::at(&path);
+    assert_eq!(shelf.list().unwrap(), []);
+    assert!(shelf.write("../out", &[]).is_err() && !path.exists());
+    let second = shelf.write("v1.2 final", &[vec![1]]).unwrap();
+    let first = shelf.write("auto", &[]).unwrap();
+    fs::write(path.join("notes.txt"), "x").unwrap();
+    let listed: Vec<_> = shelf.list().unwrap().into_iter().map(|save| (save.name, save.bytes)).collect();
+    assert_eq!(listed, [("auto".into(), first), ("v1.2 final".into(), second)]);
+}
+
+#[test]
+fn save_names_are_checked() {
+    assert_eq!(check_save_name(&"a".repeat(64)), Ok(()));
+    for name in ["", ".a", "a.", " a", "a ", "a/b", "a\\b", "a\n", "é", &"a".repeat(65)] {
+        assert!(check_save_name(name).is_err(), "{name:?}");
+    }
+}
