@@ -1,0 +1,8 @@
+//! Whole worlds, in this process and in simulated time.
+
+mod metrics;
+mod operators;
+mod random_worlds;
+mod reload;
+mod reload_failures;
+mod sim;

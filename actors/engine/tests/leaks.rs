@@ -1,0 +1,56 @@
+//! Counts every byte that the process holds, Lua's heaps and bytecode included, so no other test may share it.
+
+#[expect(dead_code, reason = "the other test binary uses the rest")]
+#[path = "engine/sim.rs"]
+mod sim;
+
+use std::alloc::System;
+
+use cap::Cap;
+use sim::{NPC, Sim};
+
+#[global_allocator]
+static ALLOCATOR: Cap<System> = Cap::new(System, usize::MAX);
+
+const DIRECTOR: &str = "return { run = function()
+    for _ = 1, 4 do actor.spawn('npc') end
+    actor.spawn('npc', 'fussy')
+    while true do
+      local visitor = actor.spawn('npc')
+      events.queue('bell')
+      task.wait(0.3)
+      actor.stop(visitor)
+    end
+  end }";
+
+/// Each version leaves timers, listeners and a waiting handler behind. The fussy actor rejects every other one.
+fn behaviour(version: usize) -> String {
+    format!(
+        "local Npc, word = {{ version = {version} }}, require('words').word
+         function Npc:init(mood) self.mood = mood; events.subscribe('bell') end
+         function Npc:reloaded() self.word = word; assert(self.mood ~= 'fussy' or Npc.version % 2 == 0) end
+         function Npc:on_bell() task.wait(0.5); self.heard = 'bell {version}' end
+         function Npc:run()
+           task.every(0.1, function() self.beat = 'beat {version}' end)
+           events.subscribe('bell', function() end)
+           events.wait('never {version}')
+         end
+         return Npc"
+    )
+}
+
+#[test]
+fn a_thousand_reloads_leak_nothing() {
+    let words = |version| format!("return {{ word = 'word {version}' }}");
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, &behaviour(0)), ("lib/words.lua", &words(0))]);
+    let mut held_bytes = Vec::new();
+    for version in 1..=1200 {
+        sim.write("lib/words.lua", &words(version));
+        let reloaded = sim.write(NPC, &behaviour(version)).try_reload(false).unwrap();
+        assert_eq!(reloaded.quarantined.len(), version % 2);
+        held_bytes.push(ALLOCATOR.allocated() - held_bytes.capacity() * size_of::<usize>());
+    }
+    // Garbage comes and goes, so this compares the low points of two stretches that are a thousand reloads apart.
+    let [early, late] = [100, 1100].map(|start| *held_bytes[start..start + 100].iter().min().unwrap());
+    assert!(late < early + 8 * 1000, "{early} bytes have grown to {late}");
+}
