@@ -1,0 +1,32 @@
+//! Measures whole worlds through the greenroom binary.
+//!
+//! `cargo bench --bench world -- [NAME...]` runs `throughput`, `isolation` and `reload`, or those that are named. One
+//! workload of `throughput` can be named too. `GREENROOM_BINARY` measures another binary than the one just built.
+//! A wrong result is an error, and a slow one is not.
+
+mod isolation;
+mod process;
+mod reload;
+mod throughput;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const BENCHMARKS: [&str; 3] = ["throughput", "isolation", "reload"];
+
+fn main() -> Result {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let names =
+        if arguments.is_empty() { BENCHMARKS.into() } else { Vec::from_iter(arguments.iter().map(String::as_str)) };
+    names.into_iter().try_for_each(|name| match name {
+        "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
+        "isolation" => isolation::measure(),
+        "reload" => reload::measure(),
+        _ => {
+            let workloads = throughput::WORKLOADS.map(|workload| workload.name);
+            let unknown = || format!("{name} is none of {}", [&BENCHMARKS[..], &workloads].concat().join(", "));
+            throughput::measure(
+                throughput::WORKLOADS.iter().find(|workload| workload.name == name).ok_or_else(unknown)?,
+            )
+        }
+    })
+}
