@@ -141,6 +141,8 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
         blackboard_keys: values.whole("limits.blackboard_keys", 1..=COUNT_MAX)?,
         blackboard_bytes: values.size("limits.blackboard_bytes", 1..=64 * GIB)?,
         metric_names: values.whole("limits.metric_names", 1..=100_000)?,
+        idempotency_keys: values.whole("limits.idempotency_keys", 1..=COUNT_MAX)?,
+        idempotency_seconds: values.number("limits.idempotency_seconds", 0.001..=1e9)?,
     })
 }
 

@@ -11,7 +11,6 @@ use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Board {
     board: Arc<Blackboard>,
-    names_max: usize,
     registry: Registry,
     series: NameMap<Series>,
 }
@@ -21,15 +20,18 @@ enum Series {
     Gauge(Gauge),
 }
 
-pub(crate) struct Orders(pub Vec<Authored<BlackboardOrder>>);
+pub(crate) struct Orders {
+    pub orders: Vec<Authored<BlackboardOrder>>,
+    pub names_max: usize,
+}
 
 impl Subsystem for Board {
     const NAME: &'static str = "blackboard";
 }
 
 impl Board {
-    pub fn new(registry: Registry, names_max: usize) -> Self {
-        Self { board: Arc::default(), names_max, registry, series: NameMap::new() }
+    pub fn new(board: Arc<Blackboard>, registry: Registry) -> Self {
+        Self { board, registry, series: NameMap::new() }
     }
 
     fn register(&self, name: &Name, of_type: MetricType) -> prometheus::Result<Series> {
@@ -47,10 +49,13 @@ impl Board {
 
     /// Actors that bring in names in the same round cannot know of each other. The later ones may find no room or
     /// another type here, and get their errors from the next round on.
-    fn record(&mut self, name: Name, of_type: MetricType, value: f64) {
-        if !self.series.contains_key(&name) && self.board.metrics.len() < self.names_max {
-            Arc::make_mut(&mut self.board).metrics.insert(name.clone(), of_type);
-            self.register(&name, of_type).into_iter().for_each(|series| drop(self.series.insert(name.clone(), series)));
+    fn record(&mut self, name: Name, of_type: MetricType, value: f64, names_max: usize) {
+        if !self.series.contains_key(&name) {
+            if !self.board.metrics.contains_key(&name) && self.board.metrics.len() < names_max {
+                Arc::make_mut(&mut self.board).metrics.insert(name.clone(), of_type);
+            }
+            let series = self.board.metrics.get(&name).and_then(|known| self.register(&name, *known).ok());
+            self.series.extend(series.map(|series| (name.clone(), series)));
         }
         match (self.series.get(&name), of_type) {
             (Some(Series::Counter(counter)), MetricType::Counter) => counter.inc_by(value),
@@ -63,12 +68,12 @@ impl Board {
 impl Handles<Orders> for Board {
     type Reply = Arc<Blackboard>;
 
-    fn handle(&mut self, Orders(mut orders): Orders) -> Arc<Blackboard> {
+    fn handle(&mut self, Orders { mut orders, names_max }: Orders) -> Arc<Blackboard> {
         merge_by_actor(
             &mut orders,
             |(author, _)| *author,
             |(_, order)| match order {
-                BlackboardOrder::Metric(name, of_type, value) => self.record(name, of_type, value),
+                BlackboardOrder::Metric(name, of_type, value) => self.record(name, of_type, value, names_max),
                 BlackboardOrder::Set(key, value) => {
                     let (board, size) = (Arc::make_mut(&mut self.board), Blackboard::size_of(key.as_bytes(), &value));
                     let earlier =

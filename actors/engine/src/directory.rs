@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use greenroom_kernel::{
-    ActorId, Answer, Failure, KindId, Letter, Payload, Purpose, Stamp, Tick, Value, merge_by_actor,
+    ActorId, Answer, Failure, KindId, Letter, Payload, Purpose, Stamp, Tick, Ticket, Value, merge_by_actor,
 };
 use greenroom_script::{Authored, Birth, DirectoryOrder, Exit, Member, Roster};
+use serde::Deserialize;
 
 use crate::clock::{Encode, encode};
 use crate::holds::Holds;
@@ -56,15 +57,26 @@ fn take_pairs(
     seconds
 }
 
+/// What [`Encode`] gives.
+#[derive(Default, Deserialize)]
+pub(crate) struct Saved {
+    pub members: Vec<(ActorId, Member)>,
+    watchers: BTreeSet<(ActorId, ActorId)>,
+    holds: Vec<(ActorId, Ticket, ActorId)>,
+}
+
 impl Directory {
-    pub fn new(meters: KindMeters) -> Self {
-        Self {
-            roster: Arc::default(),
-            watchers: BTreeSet::new(),
-            watching: BTreeSet::new(),
-            holds: Holds::default(),
-            meters,
+    /// With its view.
+    pub fn new(saved: Saved, mut meters: KindMeters) -> (Self, Arc<Roster>) {
+        let (mut roster, mut holds) = (Roster::default(), Holds::default());
+        for (id, member) in saved.members {
+            meters.of(member.kind).actors.inc();
+            roster.add(id, member);
         }
+        saved.holds.into_iter().for_each(|(caller, ticket, callee)| holds.insert(caller, ticket, callee));
+        let (roster, watching) =
+            (Arc::new(roster), saved.watchers.iter().map(|&(watched, watcher)| (watcher, watched)).collect());
+        (Self { roster: roster.clone(), watchers: saved.watchers, watching, holds, meters }, roster)
     }
 }
 

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{Encode, encode};
 use crate::hosting::{Handles, Subsystem};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Events {
-    subscriptions: Arc<Subscriptions>,
+    pub subscriptions: Arc<Subscriptions>,
     queue: Vec<Queued>,
 }
 
@@ -58,6 +58,8 @@ fn name_of(news: &News) -> &'static str {
         News::Teleported(..) => "teleported",
         News::Moved(..) => "actor_moved",
         News::Arrived(..) => "arrived",
+        News::Saving(_) => "saving",
+        News::Saved(_) => "saved",
     }
 }
 
@@ -65,6 +67,7 @@ fn payload_of(news: &News, program: &Program) -> Value {
     let kind = |kind: &KindId| program.kind_name(*kind).into();
     match news {
         News::Started => Value::record([]),
+        News::Saving(name) | News::Saved(name) => Value::record([("name", name.as_str().into())]),
         News::Created(actor, of) | News::Destroyed(actor, of) => {
             Value::record([("actor", (*actor).into()), ("kind", kind(of))])
         }
@@ -78,12 +81,28 @@ fn payload_of(news: &News, program: &Program) -> Value {
 }
 
 impl Events {
+    pub fn has_queue(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    /// Whether what a file says could have been so.
+    pub fn is_sound(&self, kinds: usize) -> bool {
+        let fits = |queued: &Queued| match queued {
+            Queued::News(News::Created(_, kind) | News::Destroyed(_, kind), ..) => kind.index() < kinds,
+            Queued::Event(event) => event.letter.purpose == Purpose::Event { ticket: None, waited_out: false },
+            Queued::News(..) => true,
+        };
+        self.queue.iter().all(fits)
+            && self.subscriptions.queued_events <= self.queue.len()
+            && self.subscriptions.queued_bytes < 1 << 50
+    }
+
     fn audience(&self, name: &Name) -> Vec<ActorId> {
         self.subscriptions.listeners.get(name).into_iter().flatten().copied().collect()
     }
 
     fn post(&self, broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)>, letters: Vec<Letter>) -> Post {
-        Post { subscriptions: self.subscriptions.clone(), has_queue: !self.queue.is_empty(), broadcasts, letters }
+        Post { subscriptions: self.subscriptions.clone(), has_queue: self.has_queue(), broadcasts, letters }
     }
 
     fn abort(&mut self, name: &Name, all: bool) -> i64 {
@@ -196,6 +215,6 @@ impl Handles<Encode> for Events {
     type Reply = Vec<u8>;
 
     fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&(&self.subscriptions, &self.queue))
+        encode(self)
     }
 }

@@ -24,10 +24,14 @@ impl Holds {
         if callee == caller || self.first.contains_key(&callee) && self.leads(callee, caller) {
             return false;
         }
+        self.insert(caller, ticket, callee);
+        true
+    }
+
+    pub fn insert(&mut self, caller: ActorId, ticket: Ticket, callee: ActorId) {
         if *self.first.entry(caller).or_insert((ticket, callee)) != (ticket, callee) {
             self.more.entry(caller).or_default().push((ticket, callee));
         }
-        true
     }
 
     fn leads(&mut self, from: ActorId, to: ActorId) -> bool {

@@ -3,6 +3,7 @@
 //! There is no global queue. The clock sends each stage that has work one message a round; at the barrier that
 //! follows, it hands each subsystem that has mail its batch, and gets back the view that scripts read next.
 
+mod asking;
 mod blackboard;
 mod clock;
 mod directory;
@@ -10,18 +11,28 @@ mod engine;
 mod events;
 mod holds;
 mod hosting;
+mod inspect;
+mod journal;
+mod keys;
 mod log;
 mod metrics;
 mod navigation;
 mod opening;
 mod requests;
+mod restore;
+mod snapshot;
 mod space;
 mod stage;
+mod start;
+mod store;
 
-pub use engine::{Ending, Engine, Options, Pace, Reloaded, Report, StartError, Status, THREADS_MAX, World};
+pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
 pub use greenroom_kernel::{
     ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, Payload, Rules, Table, Target, Value, key_path,
 };
 pub use greenroom_script::Scripts;
+pub use greenroom_storage::{Shelved, check_replaceable};
 pub use greenroom_world::{Map, MapError};
+pub use inspect::inspect;
 pub use requests::Refusal;
+pub use start::{DataFolder, Divergence, Options, Origin, StartError, Storage, THREADS_MAX, World};

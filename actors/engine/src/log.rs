@@ -24,6 +24,8 @@ pub(crate) struct Log {
     topics: BTreeMap<String, Topic>,
     since: Instant,
     script_lines: usize,
+    /// While history is run again at a start: it has been logged once.
+    pub is_muted: bool,
 }
 
 fn describe(program: &Program, who: &Who) -> String {
@@ -31,7 +33,7 @@ fn describe(program: &Program, who: &Who) -> String {
     who.name.as_ref().map_or_else(|| format!("{kind} {}", who.id), |name| format!("{kind} {} ({name:?})", who.id))
 }
 
-fn look_up(program: &Program, roster: &Roster, id: ActorId) -> String {
+pub(crate) fn look_up(program: &Program, roster: &Roster, id: ActorId) -> String {
     match roster.get(id) {
         Some(member) => describe(program, &Who { id, kind: member.kind, name: member.name.clone() }),
         None if id == ActorId::OUTSIDE => "outside".into(),
@@ -41,11 +43,14 @@ fn look_up(program: &Program, roster: &Roster, id: ActorId) -> String {
 
 impl Log {
     pub fn new() -> Self {
-        Self { topics: BTreeMap::new(), since: Instant::now(), script_lines: 0 }
+        Self { topics: BTreeMap::new(), since: Instant::now(), script_lines: 0, is_muted: false }
     }
 
     /// Whether a line is news. If it is not, it counts `count` times in its topic's summary.
     fn admits(&mut self, topic: String, line: impl FnOnce() -> String, count: u64) -> bool {
+        if self.is_muted {
+            return false;
+        }
         let has_room = self.topics.len() < TOPICS_MAX || self.topics.contains_key(&topic);
         let topic = self.topics.entry(if has_room { topic } else { "other errors and warnings".into() }).or_default();
         match (has_room && topic.shown.len() < LINES_MAX).then(line).filter(|line| !topic.shown.contains(line)) {
@@ -101,6 +106,7 @@ impl Log {
         let id = id.0;
         self.script_lines += usize::from(level != Level::Debug || tracing::enabled!(tracing::Level::DEBUG));
         match level {
+            _ if self.is_muted => {}
             _ if self.script_lines > SCRIPT_LINES_MAX => {
                 self.topics
                     .entry(format!("lines that {kind} logged past {SCRIPT_LINES_MAX} in a tick"))

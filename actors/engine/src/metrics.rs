@@ -132,6 +132,9 @@ pub(crate) struct Metrics {
     pub tick_seconds: Histogram,
     pub ticks: IntCounter,
     pub tick_overruns: IntCounter,
+    pub storage_failing: IntGauge,
+    pub checkpoint_pause: Histogram,
+    pub checkpoints: IntCounterVec,
     stages: usize,
     kinds: DashMap<KindId, Arc<KindMeter>>,
     peaks: Peaks,
@@ -177,6 +180,18 @@ impl Metrics {
                     "Ticks that took longer than their share of real time.",
                 ))?,
             )?,
+            storage_failing: registered(
+                registry,
+                IntGauge::with_opts(about("storage_failing", "1 while the journal cannot be written."))?,
+            )?,
+            checkpoint_pause: registered(
+                registry,
+                Histogram::with_opts(timing(
+                    "checkpoint_pause_seconds",
+                    "Real time for which a checkpoint held the world.",
+                ))?,
+            )?,
+            checkpoints: counter("checkpoints_total", "result", "Checkpoints that were written, or could not be.")?,
             stages,
             kinds: DashMap::new(),
             peaks: registered(registry, Peaks { gauge: peak, mailboxes: Arc::default() })?,
@@ -198,6 +213,7 @@ impl Metrics {
             .into_iter()
             .for_each(|reason| metrics.count_dead_letters(reason, 0));
         ["ok", "refused"].into_iter().for_each(|result| metrics.reloads.with_label_values(&[result]).reset());
+        ["ok", "failed"].into_iter().for_each(|result| metrics.checkpoints.with_label_values(&[result]).reset());
         Ok(metrics)
     }
 

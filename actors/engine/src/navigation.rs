@@ -31,8 +31,8 @@ pub(crate) struct Advanced {
 }
 
 impl Navigation {
-    pub fn new(ground: Arc<Ground>) -> Self {
-        Self { ground, walks: Walks::default(), finder: PathFinder::default() }
+    pub fn new(ground: Arc<Ground>, walks: Walks) -> Self {
+        Self { ground, walks, finder: PathFinder::default() }
     }
 }
 

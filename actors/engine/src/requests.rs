@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use dashmap::DashMap;
-use greenroom_kernel::{ActorId, Answer, Failure, Payload, Ticket, Value};
+use greenroom_kernel::{Answer, Failure, Payload, Ticket, Value};
 use tokio::sync::oneshot;
 
 /// So many requests may wait for their answers, and their payloads may have so many bytes.
-const REQUESTS_MAX: usize = 10_000;
-const BYTES_MAX: usize = 256 << 20;
+pub(crate) const REQUESTS_MAX: usize = 10_000;
+const BYTES_MAX: usize = 96 << 20;
 
 /// Why a request came to nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -34,8 +34,6 @@ pub(crate) type Outcome = Result<Payload, Refusal>;
 
 struct Open {
     reply: oneshot::Sender<Outcome>,
-    /// Known once the clock has taken it.
-    addressee: Option<ActorId>,
     has_begun: bool,
 }
 
@@ -49,13 +47,18 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
+    /// A loaded world may still answer the requests of an earlier process, so their tickets are not drawn again.
+    pub fn draw_above(&self, ticket: Ticket) {
+        self.tickets.fetch_max(ticket.0.min(u64::MAX / 2), Ordering::Relaxed);
+    }
+
     /// Every ticket must be [released](Self::release) with the same size, also after an answer.
     pub fn open(&self, bytes: usize) -> Result<(Ticket, oneshot::Receiver<Outcome>), Refusal> {
-        let ticket = Ticket(self.tickets.fetch_add(1, Ordering::Relaxed));
+        let ticket = Ticket(self.tickets.fetch_add(1, Ordering::Relaxed) + 1);
         let (count, held) =
             (self.count.fetch_add(1, Ordering::Relaxed), self.bytes.fetch_add(bytes, Ordering::Relaxed));
         let (reply, answer) = oneshot::channel();
-        self.open.insert(ticket, Open { reply, addressee: None, has_begun: false });
+        self.open.insert(ticket, Open { reply, has_begun: false });
         let refusal = match self.is_closed.load(Ordering::SeqCst) {
             true => Refusal::Stopped,
             false if count >= REQUESTS_MAX || held >= BYTES_MAX => Refusal::Busy,
@@ -65,20 +68,19 @@ impl Requests {
         Err(refusal)
     }
 
-    /// Gives the mailbox that it is still waiting in, if any.
-    pub fn release(&self, ticket: Ticket, bytes: usize) -> Option<ActorId> {
+    /// Says whether it was still waiting to begin.
+    pub fn release(&self, ticket: Ticket, bytes: usize) -> bool {
         self.count.fetch_sub(1, Ordering::Relaxed);
         self.bytes.fetch_sub(bytes, Ordering::Relaxed);
-        self.open.remove(&ticket).and_then(|(_, open)| open.addressee.filter(|_| !open.has_begun))
+        self.open.remove(&ticket).is_some_and(|(_, open)| !open.has_begun)
     }
 
     pub fn has_begun(&self, ticket: Ticket) -> bool {
         self.open.get(&ticket).is_some_and(|open| open.has_begun)
     }
 
-    /// Notes where it is going, and says whether anyone still waits for it.
-    pub fn address(&self, ticket: Ticket, addressee: ActorId) -> bool {
-        self.open.get_mut(&ticket).map(|mut open| open.addressee = Some(addressee)).is_some()
+    pub fn is_open(&self, ticket: Ticket) -> bool {
+        self.open.contains_key(&ticket)
     }
 
     pub fn answer(&self, ticket: Ticket, answer: Answer, payload: Payload) {

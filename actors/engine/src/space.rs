@@ -8,8 +8,7 @@ use greenroom_world::{Point, Space};
 use crate::clock::{Encode, encode};
 use crate::hosting::{Handles, Subsystem};
 
-#[derive(Default)]
-pub(crate) struct Bodies(Arc<Space>);
+pub(crate) struct Bodies(pub Arc<Space>);
 
 /// Bodies that were spawned or teleported, then bodies whose actors have ended.
 pub(crate) struct Orders {

@@ -25,9 +25,10 @@ pub struct Stamp(pub u64);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
-    /// `alias` is the name by which the sender addressed it, kept for `on_undelivered`.
+    /// If it is refused and `returns`, its sender gets it back, with `alias`, the name by which it was addressed.
     Message {
         alias: Option<Arc<Name>>,
+        returns: bool,
     },
     /// A message whose sender, outside the world, waits to hear that it is in the mailbox.
     Request {
@@ -82,7 +83,7 @@ pub enum Answer {
     Heard { ran: bool },
 }
 
-/// Why a message, a call or a walk came to nothing.
+/// Why a message, a call, a walk or a request came to nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Failure {
     NoActor,
@@ -94,6 +95,12 @@ pub enum Failure {
     Deadlock,
     Unreachable,
     Interrupted,
+    /// The disk cannot be written.
+    Storage,
+    /// Too many saves are waiting.
+    Busy,
+    /// That idempotency key was used for another request.
+    KeyReused,
 }
 
 impl Failure {
@@ -109,6 +116,9 @@ impl Failure {
             Self::Deadlock => "deadlock",
             Self::Unreachable => "unreachable",
             Self::Interrupted => "interrupted",
+            Self::Storage => "storage",
+            Self::Busy => "busy",
+            Self::KeyReused => "key_reused",
         }
     }
 }

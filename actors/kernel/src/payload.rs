@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
             Token::Table { flavour, list, fields } => {
                 let list = (0..list).map(|_| self.value()).collect();
                 let fields = (0..fields).map(|_| (self.value(), self.value())).collect();
-                Value::Table(with_longest_list(Table { flavour, list, fields }))
+                Value::Table(Table { flavour, list, fields }.with_longest_list())
             }
         }
     }
@@ -258,18 +258,6 @@ impl<'a> Reader<'a> {
         };
         (count <= self.0.len()).then_some(count)
     }
-}
-
-/// Lua may keep any part of a sequence among a table's other keys.
-fn with_longest_list(mut table: Table) -> Table {
-    let index = |key: &Value| if let Value::Integer(index @ 1..) = key { *index as usize } else { usize::MAX };
-    if table.fields.iter().any(|(key, _)| index(key) == table.list.len() + 1) {
-        table.fields.sort_by_key(|(key, _)| index(key));
-        let first = table.list.len() + 1;
-        let run = table.fields.iter().zip(first..).take_while(|((key, _), wanted)| index(key) == *wanted).count();
-        table.list.extend(table.fields.drain(..run).map(|(_, value)| value));
-    }
-    table
 }
 
 #[cfg(test)]

@@ -32,9 +32,21 @@ pub struct Limits {
     pub blackboard_keys: usize,
     pub blackboard_bytes: usize,
     pub metric_names: usize,
+    pub idempotency_keys: usize,
+    pub idempotency_seconds: f64,
 }
 
 impl Rules {
+    /// Whether a world can run under them at all. Settings are held to narrower ranges; this is for what a file says.
+    pub fn are_workable(&self) -> bool {
+        let limits = &self.limits;
+        (0.001..=1e6).contains(&self.tick_rate)
+            && (1..=1_000_000).contains(&self.rounds_per_tick)
+            && limits.steps_per_tick > 0
+            && limits.message_depth <= crate::DEPTH_MAX - 8
+            && [limits.message_bytes, limits.actor_memory, limits.world_memory].iter().all(|bytes| *bytes < 1 << 50)
+    }
+
     /// How many ticks a wait of `seconds` lasts: one at least, and `u64::MAX` for infinity.
     #[inline]
     pub fn ticks(&self, seconds: f64) -> u64 {
@@ -71,6 +83,8 @@ impl Default for Limits {
             blackboard_keys: 100_000,
             blackboard_bytes: 64 << 20,
             metric_names: 200,
+            idempotency_keys: 100_000,
+            idempotency_seconds: 86_400.0,
         }
     }
 }

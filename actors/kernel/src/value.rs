@@ -34,6 +34,19 @@ pub struct Table {
 }
 
 impl Table {
+    /// Lua may keep any part of a sequence among the fields. This moves it to the list.
+    #[must_use]
+    pub fn with_longest_list(mut self) -> Self {
+        let index = |key: &Value| if let Value::Integer(index @ 1..) = key { *index as usize } else { usize::MAX };
+        if self.fields.iter().any(|(key, _)| index(key) == self.list.len() + 1) {
+            self.fields.sort_by_key(|(key, _)| index(key));
+            let first = self.list.len() + 1;
+            let run = self.fields.iter().zip(first..).take_while(|((key, _), wanted)| index(key) == *wanted).count();
+            self.list.extend(self.fields.drain(..run).map(|(_, value)| value));
+        }
+        self
+    }
+
     pub fn field(&self, name: &[u8]) -> &Value {
         let named = |(key, _): &&(Value, Value)| matches!(key, Value::String(key) if key == name);
         self.fields.iter().find(named).map_or(&Value::Nil, |(_, value)| value)

@@ -2,7 +2,7 @@
 
 use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, Token, Value, Writer, key_path};
 
-use crate::layout::{self, Node, TString, TValue, Table, Vm, tag};
+use crate::layout::{self, TString, TValue, Table, Vm, tag};
 use crate::state::Home;
 use crate::{Slot, Stack};
 
@@ -97,28 +97,19 @@ impl Encoder<'_> {
             return unsendable(format!("is nested deeper than {} tables (limits.message_depth)", self.bounds.depth));
         }
         // SAFETY: the table is alive, and no Lua code runs that could resize it.
-        let (items, nodes, is_array): (&[TValue], &[Node], _) = unsafe {
+        let ((items, nodes), is_array) = unsafe {
             if (*table).view != 0 {
                 layout::gr_fill_view(self.state, table);
             }
             let metatable = (*table).metatable;
-            (
-                if (*table).list.is_null() {
-                    &[]
-                } else {
-                    std::slice::from_raw_parts((*table).list, layout::gr_list_size(table) as usize)
-                },
-                std::slice::from_raw_parts((*table).nodes, 1 << (*table).node_bits),
-                !metatable.is_null() && metatable == layout::gr_array_mark(self.state, 0),
-            )
+            (Table::parts(table), !metatable.is_null() && metatable == layout::gr_array_mark(self.state, 0))
         };
         self.places += items.len() + nodes.len();
         if self.places > Self::PLACES_MAX.max(4 * self.bounds.bytes) {
             return self.too_large();
         }
         let list = items.iter().position(|item| item.is_nil()).unwrap_or(items.len());
-        let value_of = |node: &Node| TValue { bits: node.value, tag: node.value_tag };
-        let mut fields = nodes.iter().filter(|node| !value_of(node).is_nil()).count();
+        let mut fields = nodes.iter().filter(|node| !node.value().is_nil()).count();
         if list < items.len() {
             fields += items[list..].iter().filter(|item| !item.is_nil()).count();
         }
@@ -136,8 +127,8 @@ impl Encoder<'_> {
                 }
             }
             for node in nodes {
-                if !value_of(node).is_nil() {
-                    self.field(TValue { bits: node.key, tag: node.key_tag }, value_of(node), &enclosing)?;
+                if !node.value().is_nil() {
+                    self.field(node.key(), node.value(), &enclosing)?;
                 }
             }
         }

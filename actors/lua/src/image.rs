@@ -134,6 +134,10 @@ impl Image {
         &self.chunks
     }
 
+    pub fn has_chunk(&self, id: u64) -> bool {
+        self.prototypes.contains_key(&id)
+    }
+
     fn compile(&mut self, name: &str, text: &[u8]) -> Result<(), SyntaxError> {
         unsafe extern "C-unwind" fn append(
             _: *mut ffi::lua_State,

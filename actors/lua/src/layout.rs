@@ -93,25 +93,56 @@ impl TString {
 
 #[repr(C)]
 pub(crate) struct Node {
-    pub value: Bits,
-    pub value_tag: u8,
-    pub key_tag: u8,
+    value: Bits,
+    value_tag: u8,
+    key_tag: u8,
     next: c_int,
-    pub key: Bits,
+    key: Bits,
 }
 
 #[repr(C)]
 pub(crate) struct Table {
     next: *mut c_void,
     header: [u8; 3],
-    pub node_bits: u8,
-    pub list_limit: c_uint,
+    node_bits: u8,
+    list_limit: c_uint,
     pub list: *mut TValue,
-    pub nodes: *mut Node,
+    nodes: *mut Node,
     last_free: *mut Node,
     pub metatable: *mut Table,
     serial: c_uint,
     pub view: c_uint,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn key(&self) -> TValue {
+        TValue { bits: self.key, tag: self.key_tag }
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> TValue {
+        TValue { bits: self.value, tag: self.value_tag }
+    }
+}
+
+impl Table {
+    /// Its array part and its hash part.
+    ///
+    /// # Safety
+    /// `table` must stay alive and keep its size for `'a`.
+    #[inline(always)]
+    pub unsafe fn parts<'a>(table: *const Self) -> (&'a [TValue], &'a [Node]) {
+        // SAFETY: a table without nodes points at one empty node.
+        unsafe {
+            let items = if (*table).list.is_null() {
+                &[][..]
+            } else {
+                std::slice::from_raw_parts((*table).list, gr_list_size(table) as usize)
+            };
+            (items, std::slice::from_raw_parts((*table).nodes, 1 << (*table).node_bits))
+        }
+    }
 }
 
 /// The start of a `lua_State`.
@@ -189,7 +220,7 @@ unsafe extern "C" {
     pub(crate) fn gr_push_copied(state: *mut lua_State, bytecode: *const u8, length: usize, chunk: u64);
     pub(crate) fn gr_compile(state: *mut lua_State, name: *const c_char, mode: *const c_char) -> c_int;
     pub(crate) fn gr_has_copy(state: *mut lua_State, chunk: u64) -> c_int;
-    pub(crate) fn gr_sweep(state: *mut lua_State);
+    pub(crate) fn gr_sweep(state: *mut lua_State, may_sleep: c_int);
     pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;
     pub(crate) fn gr_fuel_of(vm: *mut Vm) -> *mut i64;
 

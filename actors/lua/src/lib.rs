@@ -20,6 +20,7 @@ mod heap;
 mod image;
 mod layout;
 mod run;
+mod sketch;
 mod stack;
 mod state;
 mod tables;

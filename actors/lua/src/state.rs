@@ -53,11 +53,12 @@ impl Lua {
         unsafe { Stack::new(self.state, self.home) }
     }
 
-    /// Frees the garbage that it has just made, while that is still in the cache.
+    /// Frees the garbage that it has just made, while that is still in the cache. If it `may_sleep` now and has
+    /// grown much, it frees all its garbage.
     #[inline]
-    pub fn sweep(&mut self) {
+    pub fn sweep(&mut self, may_sleep: bool) {
         // SAFETY: the state is alive and idle.
-        unsafe { layout::gr_sweep(self.state) };
+        unsafe { layout::gr_sweep(self.state, may_sleep.into()) };
     }
 
     /// Bytes in use, garbage included.

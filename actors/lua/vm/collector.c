@@ -63,7 +63,8 @@ static void gr_collect_old_if_due(lua_State *L) {
   global_State *g = G(L);
   if (g->GCestimate == 0)
     g->GCestimate = 2 * gettotalbytes(g);
-  else if (gettotalbytes(g) > g->GCestimate)
+  /* From half its limit on, the collection that running into the limit brings is soon enough. */
+  else if (gettotalbytes(g) > g->GCestimate && gettotalbytes(g) < gr_vm(L)->limit / 2)
     gr_collect_all(L, 0);
 }
 
@@ -75,10 +76,10 @@ static void gr_collect(lua_State *L) {
 }
 
 /* A turn is over. L is the main thread. */
-void gr_sweep(lua_State *L) {
+void gr_sweep(lua_State *L, int may_sleep) {
   global_State *g = G(L);
-  if (gettotalbytes(g) > 2 * g->lastatomic + GR_NURSERY_BYTES) {
-    /* It may sleep for long now, and must not keep what one busy turn needed. */
+  if (may_sleep && gettotalbytes(g) > 2 * g->lastatomic + GR_NURSERY_BYTES) {
+    /* It must not keep for long what one busy turn needed. */
     gr_collect_all(L, 0);
     g->lastatomic = gettotalbytes(g);
   } else if (g->allgc != g->survival && gettotalbytes(g) <= GR_SMALL_HEAP_BYTES) {

@@ -160,8 +160,8 @@ static GCObject *gr_get_tagged_object(Loader *l, int tag) {
   GCObject *object;
   if (tag == GR_MAIN) return obj2gco(l->L);
   if (tag == GR_SEEN) {
-    number = gr_get(l, ~(lua_Unsigned)0);
-    gr_require(l, number < l->objects.count && l->objects.items[number] != NULL, "a reference leads nowhere");
+    number = gr_get(l, ~(lua_Unsigned)0); /* 0 is the registry, which no script may reach */
+    gr_require(l, number > 0 && number < l->objects.count && l->objects.items[number] != NULL, "a reference leads nowhere");
     return l->objects.items[number];
   }
   gr_require(l, tag >= GR_STRING, "a reference has the wrong type");
@@ -292,7 +292,7 @@ static void gr_get_heap(lua_State *L, void *loader) {
   for (size_t i = 0; i < l->objects.count; i++) gr_get_body(l, l->objects.items[i]);
   gr_require(l, l->at == l->end, "it goes on past its end");
   gr_require(l, luaH_realasize(registry) >= LUA_RIDX_GLOBALS && ttistable(&registry->array[LUA_RIDX_GLOBALS - 1]) &&
-                    registry->metatable == NULL, "it has no globals");
+                    ttisthread(&registry->array[0]) && registry->metatable == NULL, "it has no globals");
   sethvalue(L, &G(L)->l_registry, registry);
   G(L)->mt[LUA_TSTRING] = strings;
 }

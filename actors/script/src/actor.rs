@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Name, Payload, Random, Tick, Ticket};
-use greenroom_lua::{Anchor, BadHeap, Heap, Lua};
+use greenroom_lua::{Anchor, Lua};
 use serde::{Deserialize, Serialize};
 
 use crate::listeners::Listeners;
@@ -52,6 +52,8 @@ pub(crate) struct Actor {
     pub listeners: Listeners,
     /// The wait of the task that is in `body.move_to`.
     pub walk: Option<Ticket>,
+    /// Its behaviour has `on_undelivered`, or has yet to be loaded.
+    pub hears_refusals: bool,
     pub random: Random,
     pub seldom: Box<Seldom>,
     /// Something in `seldom` needs looking at in each turn.
@@ -79,6 +81,8 @@ pub(crate) struct Seldom {
     pub urgent: Vec<Letter>,
     /// Its scripts have changed, and it has yet to take up the new ones.
     pub outdated: bool,
+    /// It has been through a fresh restart.
+    pub is_reborn: bool,
     /// Its mailbox has refused mail, and has not been empty since.
     pub overloaded: bool,
 }
@@ -139,10 +143,6 @@ impl Actor {
     }
 }
 
-/// An actor between two ticks, but for its Lua heap. It serialises as [`ScriptActor::save`] gives it.
-#[derive(Deserialize)]
-pub struct SavedActor(Actor, Mailbox, i64);
-
 impl ScriptActor {
     /// It runs nothing until its first turn.
     pub fn new(birth: Birth, program: &Program, now: Tick) -> Self {
@@ -161,11 +161,16 @@ impl ScriptActor {
             next_tick: Tick::NEVER,
             listeners: Listeners::default(),
             walk: None,
+            hears_refusals: true,
             random: Random::new(program.rules.seed, birth.id.0),
             seldom: Box::new(Seldom { name: birth.name, args: birth.args, ..Seldom::default() }),
             unsettled: false,
         };
-        Self { lua, mailbox: Mailbox::default(), me, reported: Footprint::default() }
+        Self::assemble(lua, Mailbox::default(), me)
+    }
+
+    pub(crate) fn assemble(lua: Lua, mailbox: Mailbox, me: Actor) -> Self {
+        Self { lua, mailbox, me, reported: Footprint::default() }
     }
 
     #[inline]
@@ -175,6 +180,14 @@ impl ScriptActor {
 
     pub fn kind(&self) -> KindId {
         self.me.kind
+    }
+
+    /// Freeing a large heap takes milliseconds, which are better spent on another thread.
+    pub fn dispose(self) {
+        if self.lua.memory() > 1 << 20 {
+            // If no thread can be had, the failed start drops it here.
+            drop(std::thread::Builder::new().name("dispose".into()).spawn(|| drop(self)));
+        }
     }
 
     /// Runs all that it has to do in this round, and says whether it is still alive.
@@ -189,7 +202,9 @@ impl ScriptActor {
                 After::Reload => reload::apply(self, round),
             }
         };
-        self.lua.sweep();
+        if alive {
+            self.lua.sweep(!self.me.paused);
+        }
         round.scratch.end_turn();
         if self.me.unsettled {
             self.me.seldom.overloaded &= !self.mailbox.is_empty();
@@ -206,6 +221,7 @@ impl ScriptActor {
         self.me.tasks = self.me.tasks.renewed();
         (self.me.object, self.me.seldom.modules, self.me.seldom.run) = (None, None, None);
         self.me.seldom.module_chunks.clear();
+        self.me.seldom.is_reborn = true;
         self.me.next_tick = Tick::NEVER;
         self.me.agenda.push_front(Step::Start);
     }
@@ -245,17 +261,5 @@ impl ScriptActor {
             _ if me.is_atomic() && me.awaited_event_has_come(&self.mailbox) => Tick(0),
             seldom => due.min(me.next_tick).min(seldom.supervision.next_restart()),
         }
-    }
-
-    /// Its plain data, which reads back as a [`SavedActor`], and its heap.
-    pub fn save(&mut self) -> (impl Serialize + '_, Heap) {
-        let (fuel, heap) = (self.lua.stack().fuel(), self.lua.save());
-        ((&self.me, &self.mailbox, fuel), heap)
-    }
-
-    pub fn load(SavedActor(me, mailbox, fuel): SavedActor, heap: &Heap, program: &Program) -> Result<Self, BadHeap> {
-        let mut lua = Lua::load(&program.image, &program.constants, heap)?;
-        lua.stack().set_fuel(fuel);
-        Ok(Self { lua, mailbox, me, reported: Footprint::default() })
     }
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use greenroom_kernel::{ActorId, KindId, Name, NameMap, Payload};
 use greenroom_world::Point;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Birth {
     pub id: ActorId,
     pub kind: KindId,

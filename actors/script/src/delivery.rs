@@ -32,7 +32,7 @@ impl ScriptActor {
             _ if self.me.is_quarantined() => round.refuse(letter, Failure::Quarantined),
             Purpose::Request { ticket } if self.mailbox.admits(&letter, &round.program.rules.limits) => {
                 round.answer(letter.to, letter.from, ticket, Answer::Done, Payload::default());
-                letter.purpose = Purpose::Message { alias: None };
+                letter.purpose = Purpose::Message { alias: None, returns: false };
                 self.mailbox.push(letter);
             }
             _ => {
@@ -73,7 +73,7 @@ impl ScriptActor {
             }
             (Wait::Call { .. } | Wait::Subsystem, Answer::Done) => payload,
             (Wait::Walk { .. }, Answer::Done) => round.scratch.values(&[Token::Boolean(true)]),
-            (Wait::Call { .. } | Wait::Walk { .. }, Answer::Failed(failure)) => {
+            (Wait::Call { .. } | Wait::Walk { .. } | Wait::Subsystem, Answer::Failed(failure)) => {
                 round.scratch.failure(failure, &payload)
             }
             _ => return,
@@ -108,7 +108,7 @@ impl Round<'_> {
         let (author, mut to) = (letter.to, Target::Id(letter.to));
         let (failed, nothing) = (Answer::Failed(reason), Payload::default());
         match &letter.purpose {
-            Purpose::Message { alias } => {
+            Purpose::Message { alias, .. } => {
                 to = alias.as_ref().map_or(to, |name| Target::Name(Name::clone(name)));
                 self.return_to_sender(author, &to, &letter, reason);
             }
@@ -134,7 +134,7 @@ impl Round<'_> {
     }
 
     pub(crate) fn return_to_sender(&mut self, author: ActorId, to: &Target, letter: &Letter, reason: Failure) {
-        if letter.from == ActorId::OUTSIDE {
+        if !matches!(letter.purpose, Purpose::Message { returns: true, .. }) {
             return;
         }
         let has_payload = !letter.payload.as_bytes().is_empty();

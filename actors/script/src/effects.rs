@@ -133,6 +133,8 @@ pub enum News {
     Teleported(ActorId, Point),
     Moved(ActorId, Point),
     Arrived(ActorId, Point),
+    Saving(String),
+    Saved(String),
 }
 
 #[derive(Debug)]
@@ -177,6 +179,12 @@ pub enum Output {
     /// To a request from outside.
     Answer(Box<Letter>),
     StopWorld(u8),
+    /// `world.save`, by an actor that waits under that ticket.
+    Save {
+        name: String,
+        actor: ActorId,
+        ticket: Ticket,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,6 +17,7 @@ mod listeners;
 mod mail;
 mod program;
 mod reload;
+mod saving;
 mod schema;
 mod supervision;
 mod tally;
@@ -25,15 +26,16 @@ mod timers;
 mod turn;
 mod views;
 
-pub use actor::{SavedActor, ScriptActor};
+pub use actor::ScriptActor;
 pub use api::function_names;
 pub use births::{Birth, Births};
 pub use effects::{
     Authored, BlackboardOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit, Level, MetricType,
     NavigationOrder, News, Output, QueuedEvent, ScriptError, Who,
 };
-pub use greenroom_lua::{BadHeap, Chunk, Heap};
+pub use greenroom_lua::{Chunk, Heap};
 pub use program::{Program, ProgramError, Scripts};
+pub use saving::{BadActor, SavedActor, compile_chunks};
 pub use schema::Schema;
 pub use tally::{Tallies, Tally};
 pub use turn::{Round, Scratch};

@@ -59,6 +59,12 @@ impl Turn<'_, '_> {
         }
     }
 
+    pub fn has_method(&mut self, stack: &mut Stack<'_>, name: &[u8]) -> bool {
+        let has_it = self.push_method(stack, name);
+        stack.pop(2 * usize::from(has_it));
+        has_it
+    }
+
     /// Makes the table at the top the behaviour, or says what is wrong with it.
     pub fn adopt_behaviour(&mut self, stack: &mut Stack<'_>) -> Result<(), String> {
         let behaviour = stack.top();
@@ -80,6 +86,7 @@ impl Turn<'_, '_> {
         if let Some(earlier) = self.me.object.replace(Object { this, link, behaviour: stack.anchor() }) {
             stack.release(earlier.behaviour);
         }
+        self.me.hears_refusals = self.has_method(stack, b"on_undelivered");
         self.restart_policy(stack)?;
         self.walking_speed(stack).map(drop)
     }
@@ -130,9 +137,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn schedule_tick(&mut self, stack: &mut Stack<'_>) {
-        let has_tick = self.push_method(stack, b"tick");
-        stack.pop(2 * usize::from(has_tick));
-        self.me.next_tick = if has_tick { self.now().after(1) } else { Tick::NEVER };
+        self.me.next_tick = if self.has_method(stack, b"tick") { self.now().after(1) } else { Tick::NEVER };
     }
 
     fn create_run(&mut self, stack: &mut Stack<'_>) -> Option<crate::tasks::TaskId> {
@@ -194,6 +199,7 @@ impl Turn<'_, '_> {
         for letter in urgent.into_iter().chain(std::iter::from_fn(|| self.mailbox.pop())) {
             self.round.refuse(letter, Failure::NoActor);
         }
+        let exit = if exit == Exit::NeverStarted && self.me.seldom.is_reborn { Exit::Failed } else { exit };
         self.round.effects.directory.push((self.me.id, DirectoryOrder::Ended(exit)));
     }
 }

@@ -14,7 +14,8 @@ use crate::turn::Turn;
 impl Turn<'_, '_> {
     #[inline(always)]
     pub fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) {
-        stack.charge(4 + letter.payload.as_bytes().len() / 16);
+        // A notice is the dearest letter to make, and its reader is who caused it.
+        stack.charge(if letter.purpose == Purpose::Notice { 40 } else { 4 } + letter.payload.as_bytes().len() / 16);
         let (sender, caller) = match letter.purpose {
             Purpose::Message { .. } => (letter.from, None),
             Purpose::Call { deadline, .. } if deadline <= self.now() => {

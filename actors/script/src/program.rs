@@ -73,6 +73,9 @@ impl Program {
 
     /// `known_kinds` are those of the world so far, whose ids must stay as they are.
     pub fn new(rules: Rules, scripts: Scripts, known_kinds: &[Name]) -> Result<Self, ProgramError> {
+        if !rules.are_workable() || known_kinds.len() > Self::KINDS_MAX {
+            return Err(ProgramError("no world can run under these settings".into()));
+        }
         let files = || scripts.files.iter().filter(|(path, _)| Scripts::wants(path));
         let image = Image::new(&api::library(), files().map(|(path, text)| (path.as_str(), text.as_slice())))
             .map_err(|error| ProgramError(error.to_string()))?;
@@ -130,9 +133,16 @@ impl Program {
         Ok(())
     }
 
+    /// The next version, checked whole against the world as `views` show it.
+    pub fn successor(&self, rules: Rules, scripts: Scripts, views: &Views) -> Result<Self, ProgramError> {
+        let program = Self::new(rules, scripts, &self.kind_names())?;
+        program.check_covers(self, &views.roster)?;
+        program.rehearse(self, views).map(|()| program)
+    }
+
     /// Runs each behaviour's file in a state of its own, with no effect on the world, to see that it loads. One that
     /// fails in just the same way under `running` is no reason to refuse this version.
-    pub fn rehearse(&self, running: &Self, views: &Views) -> Result<(), ProgramError> {
+    fn rehearse(&self, running: &Self, views: &Views) -> Result<(), ProgramError> {
         let fault = |program: &Self, kind| {
             reload::rehearse(program, views, program.behaviour(kind)?).err().map(|error| error.0)
         };
@@ -153,6 +163,18 @@ impl Program {
             }
         }
         Ok(())
+    }
+
+    pub fn chunks(&self) -> &[Arc<Chunk>] {
+        self.image.chunks()
+    }
+
+    pub fn has_chunk(&self, id: u64) -> bool {
+        self.image.has_chunk(id)
+    }
+
+    pub fn kind_count(&self) -> usize {
+        self.kinds.len()
     }
 
     /// By `KindId`, removed ones included.

@@ -13,15 +13,17 @@ use crate::{Birth, Births, Effects, Output, Program, ProgramError, Round, Scratc
 
 impl ScriptActor {
     /// Notes a new program. If its scripts have changed it is due, and takes them up in its next turn.
-    pub fn meet(&mut self, program: &Program, settings_changed: bool) {
-        if settings_changed {
+    pub fn meet(&mut self, program: &Program, earlier: &Program) {
+        if program.constants != earlier.constants {
             let mut stack = self.lua.stack();
             stack.set_constants(&program.constants);
             stack.push_globals();
             stack.push_field(1, "world");
             if !stack.is_view(2) {
-                stack.push_payload(&program.scripts.settings);
-                stack.set_field(2, "settings");
+                for (name, constant) in ["settings", "name"].into_iter().zip(program.constants.iter()) {
+                    stack.push_payload(constant);
+                    stack.set_field(2, name);
+                }
             }
             stack.truncate(0);
         }
@@ -80,8 +82,7 @@ impl Turn<'_, '_> {
         self.me.seldom.module_chunks.clear();
         self.me.seldom.modules.take().into_iter().for_each(|modules| stack.release(modules));
 
-        let had_run = self.push_method(stack, b"run");
-        stack.truncate(0);
+        let had_run = self.has_method(stack, b"run");
         self.push_option(stack, b"version");
         if !self.load_file(stack, chunk) {
             return false;

@@ -215,6 +215,24 @@ impl Tasks {
         self.count
     }
 
+    /// How many it has drawn.
+    pub fn tickets(&self) -> u64 {
+        self.tickets
+    }
+
+    /// Whether it could have been so between two turns.
+    pub fn is_sound(&self) -> bool {
+        let fits = |(slot, entry): (usize, &Entry)| match entry {
+            Entry::Free { .. } => true,
+            Entry::Used(task) => {
+                [task.id.0, task.ticket].map(slot_of) == [slot; 2] && !matches!(task.state, State::Running)
+            }
+        };
+        self.entries.iter().enumerate().all(fits)
+            && self.iter().count() == self.count as usize
+            && self.timers.tickets().all(|ticket| self.holder_of(ticket).is_some())
+    }
+
     /// None, for a new Lua state. Tickets go on from where they were, so that old answers stay late.
     pub fn renewed(&self) -> Self {
         Self { tickets: self.tickets, ..Self::default() }

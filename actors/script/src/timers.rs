@@ -39,12 +39,24 @@ impl Timers {
     }
 
     #[inline]
+    fn place_of(&self, ticket: Ticket) -> Option<usize> {
+        let place = *self.places.get(slot_of(ticket))? as usize;
+        (self.heap.get(place)?.1 == ticket).then_some(place)
+    }
+
+    #[inline]
     pub fn remove(&mut self, ticket: Ticket) {
-        if let Some(&place) = self.places.get(slot_of(ticket))
-            && self.heap.get(place as usize).is_some_and(|(_, there)| *there == ticket)
-        {
-            self.take(place as usize);
+        if let Some(place) = self.place_of(ticket) {
+            self.take(place);
         }
+    }
+
+    pub fn due(&self, ticket: Ticket) -> Option<Tick> {
+        self.place_of(ticket).map(|place| self.heap[place].0)
+    }
+
+    pub fn tickets(&self) -> impl Iterator<Item = Ticket> {
+        self.heap.iter().map(|(_, ticket)| *ticket)
     }
 
     #[inline]

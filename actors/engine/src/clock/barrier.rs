@@ -26,7 +26,7 @@ impl Conductor {
         })
     }
 
-    pub(super) async fn barrier(&mut self, mut news: Vec<News>) -> Result<(), Crashed> {
+    pub(super) async fn barrier(&mut self) -> Result<(), Crashed> {
         self.exchange_letters();
         if let Some((_, mut outputs)) = self.gather(|effects| &mut effects.output) {
             merge_by_actor(&mut outputs, |(author, _)| *author, |(_, output)| self.emit(output));
@@ -45,9 +45,9 @@ impl Conductor {
         }
         if let Some((count, orders)) = self.gather(|effects| &mut effects.directory) {
             self.views.roster = self.blank.roster.clone();
-            let orders = directory::Orders { tick: self.tick, stamp: self.stamp(Instant::now()), orders };
+            let orders = directory::Orders { tick: self.state.tick, stamp: self.stamp(Instant::now()), orders };
             let changes = self.directory.post(count, orders).await?;
-            self.take_changes(changes, &mut bodies, &mut news);
+            self.take_changes(changes, &mut bodies);
         }
         if let count @ 1.. = bodies.placed.len() + bodies.removed.len() {
             self.views.space = self.blank.space.clone();
@@ -59,9 +59,12 @@ impl Conductor {
         }
         if let Some((count, orders)) = self.gather(|effects| &mut effects.blackboard) {
             self.views.blackboard = self.blank.blackboard.clone();
-            self.views.blackboard = self.blackboard.post(count, blackboard::Orders(orders)).await?;
+            self.views.blackboard = self
+                .blackboard
+                .post(count, blackboard::Orders { orders, names_max: self.program.rules.limits.metric_names })
+                .await?;
         }
-        self.tell_events(news).await
+        self.tell_events().await
     }
 
     /// Each stage's letters for each other change places with the list that the other has emptied.
@@ -81,18 +84,18 @@ impl Conductor {
         }
     }
 
-    fn take_changes(&mut self, changes: directory::Changes, bodies: &mut space::Orders, news: &mut Vec<News>) {
+    fn take_changes(&mut self, changes: directory::Changes, bodies: &mut space::Orders) {
         let directory::Changes { roster, born, ended, letters, orders } = changes;
         self.views.roster = roster;
         self.stages.iter_mut().zip(orders).for_each(|(stage, emptied)| stage.tray.effects.directory = emptied);
         for birth in born {
             bodies.placed.extend(birth.at.map(|at| (birth.id, birth.kind, at)));
-            news.push(News::Created(birth.id, birth.kind));
+            self.news.push(News::Created(birth.id, birth.kind));
             self.inbox_of(birth.id).births.push(birth);
         }
         for (actor, kind, exit) in ended {
             bodies.removed.push(actor);
-            news.push(News::Destroyed(actor, kind));
+            self.news.push(News::Destroyed(actor, kind));
             if (actor, exit) == (DIRECTOR, Exit::NeverStarted) {
                 self.ending = Some(Ending::DirectorFailed);
             }
@@ -100,11 +103,12 @@ impl Conductor {
         letters.into_iter().for_each(|letter| self.deliver(letter));
     }
 
-    async fn tell_events(&mut self, news: Vec<News>) -> Result<(), Crashed> {
+    pub(super) async fn tell_events(&mut self) -> Result<(), Crashed> {
+        let news = std::mem::take(&mut self.news);
         let (count, orders) = self.gather(|effects| &mut effects.events).unwrap_or_default();
         if let count @ 1.. = count + news.len() {
             self.views.subscriptions = self.blank.subscriptions.clone();
-            let orders = events::Orders { tick: self.tick, stamp: self.stamp(Instant::now()), orders, news };
+            let orders = events::Orders { tick: self.state.tick, stamp: self.stamp(Instant::now()), orders, news };
             let post = self.events.post(count, orders).await?;
             self.take_post(post);
         }
@@ -132,20 +136,19 @@ impl Conductor {
         self.walkers = walkers;
 
         let is_heard = |name: &str| self.views.subscriptions.listeners.contains_key(name.as_bytes());
-        let mut news = Vec::new();
-        if is_heard("actor_moved") {
-            news.extend(self.moved.iter().map(|&(actor, at)| News::Moved(actor, at)));
+        let (moves_are_heard, arrivals_are_heard) = (is_heard("actor_moved"), is_heard("arrived"));
+        if moves_are_heard {
+            self.news.extend(self.moved.iter().map(|&(actor, at)| News::Moved(actor, at)));
         }
-        let arrivals_are_heard = is_heard("arrived");
         for (actor, ticket, outcome) in ended {
             let has_arrived = matches!(outcome, Outcome::Arrived);
             let answer = if has_arrived { Answer::Done } else { Answer::Failed(Failure::Unreachable) };
             if has_arrived && arrivals_are_heard {
-                news.extend(self.views.space.position(actor).map(|at| News::Arrived(actor, at)));
+                self.news.extend(self.views.space.position(actor).map(|at| News::Arrived(actor, at)));
             }
-            self.deliver(Letter::new(ActorId::OUTSIDE, actor, Purpose::Answer { ticket, answer }, self.tick));
+            self.deliver(Letter::new(ActorId::OUTSIDE, actor, Purpose::Answer { ticket, answer }, self.state.tick));
         }
-        self.tell_events(news).await
+        self.tell_events().await
     }
 
     pub(super) fn emit(&mut self, output: Output) {
@@ -154,7 +157,7 @@ impl Conductor {
             Output::Print(line) => self.printed.extend(line),
             Output::Log { who, level, text } => self.log.script(program.kind_name(who.kind), who.id, level, &text),
             Output::Error(error) => {
-                self.errors += 1;
+                self.books.errors += 1;
                 self.meters.of(error.who.kind).errors.inc();
                 self.log.error(program, &error);
             }
@@ -169,9 +172,10 @@ impl Conductor {
             Output::Overload { who, sender, letters } => self.log.overload(program, roster, &who, sender, letters),
             Output::Answer(letter) => {
                 if let Purpose::Answer { ticket, answer } = letter.purpose {
-                    self.shared.requests.answer(ticket, answer, letter.payload);
+                    self.answer(ticket, answer, letter.payload);
                 }
             }
+            Output::Save { name, actor, ticket } => self.plan_save(name, actor, ticket),
             Output::StopWorld(status) => self.ending = self.ending.or(Some(Ending::Stopped(status))),
         }
     }

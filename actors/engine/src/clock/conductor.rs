@@ -4,33 +4,27 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use greenroom_kernel::{ActorId, Letter, Stamp, Tick, stage_of};
-use greenroom_script::{Birth, Births, DirectoryOrder, Effects, Ground, News, Program, Views};
+use greenroom_kernel::{ActorId, Letter, Rules, Stamp, Tick, Ticket, stage_of};
+use greenroom_script::{Births, DirectoryOrder, Effects, News, Program, ProgramError, Scripts, Views};
 use greenroom_world::Point;
-use xxhash_rust::xxh3::Xxh3;
 
-use super::{Encode, Input, encode};
+use super::durability::Journal;
+use super::{Action, Input, NamedSaves};
+use crate::Ending;
 use crate::blackboard::Board;
 use crate::directory::Directory;
 use crate::engine::Shared;
 use crate::events::{Dispatch, Events};
 use crate::hosting::{Address, Crashed};
+use crate::journal::{Past, Trace, sum_up};
+use crate::keys::Keys;
 use crate::log::Log;
 use crate::metrics::KindMeters;
 use crate::navigation::Navigation;
+use crate::restore::Dormant;
+use crate::snapshot::{Bookkeeping, ClockState};
 use crate::space::Bodies;
-use crate::stage::{Digest, Inbox, Play, Stage, Tray};
-use crate::{Ending, Report};
-
-pub(crate) struct Opening {
-    pub program: Arc<Program>,
-    pub births: Arc<Births>,
-    pub cast: Vec<Birth>,
-    pub ground: Ground,
-    pub threads: usize,
-    pub output: Box<dyn Write + Send>,
-    pub shared: Arc<Shared>,
-}
+use crate::stage::{Inbox, Play, Stage, Tray};
 
 pub(super) struct StageLink {
     pub address: Address<Stage>,
@@ -40,85 +34,122 @@ pub(super) struct StageLink {
     stand_in: Option<Box<Tray>>,
 }
 
+/// What ends a tick that still has work, before `rounds_per_tick` does.
+#[derive(Clone, Copy)]
+pub(super) enum Limit {
+    None,
+    /// No round begins after it.
+    RealTime(Instant),
+    /// As real time once did.
+    Rounds(u32),
+}
+
 /// The clock's hold on the other actors. Between ticks no letter is on its way: each is in a mailbox.
 pub(crate) struct Conductor {
     pub shared: Arc<Shared>,
     pub(super) program: Arc<Program>,
-    /// The one that is running, or the next.
-    pub(super) tick: Tick,
+    pub(super) state: ClockState,
+    pub(super) books: Bookkeeping,
+    pub(super) keys: Keys,
+    pub(super) births: Arc<Births>,
     pub(super) views: Views,
     /// Stands in for a view while its subsystem changes it, so that nothing shares the real one and it is not copied.
     pub(super) blank: Views,
+
     pub(super) stages: Vec<StageLink>,
     pub(super) directory: Address<Directory>,
     pub(super) events: Address<Events>,
     pub(super) space: Address<Bodies>,
     pub(super) navigation: Address<Navigation>,
     pub(super) blackboard: Address<Board>,
-    births: Arc<Births>,
-    /// Spawned at the start of the first tick.
-    cast: Vec<Birth>,
     pub(super) has_queued_events: bool,
     pub(super) walkers: usize,
-    pub(super) moved: Vec<(ActorId, Point)>,
+
+    pub(super) journal: Option<Journal>,
+    pub(super) named_saves: NamedSaves,
+    /// Inputs of its own, for the next tick.
+    held: Vec<Input>,
+    /// How the last tick ended the world, if it did.
+    pub(super) last_ending: Option<Ending>,
+
+    // Of the tick that is running.
     pub(super) ending: Option<Ending>,
-    /// In this tick.
+    pub(super) news: Vec<News>,
+    pub(super) moved: Vec<(ActorId, Point)>,
     pub(super) quarantined: Vec<ActorId>,
+    pub(super) traces: Vec<Trace>,
     pub(super) printed: Vec<u8>,
+
     output: Box<dyn Write + Send>,
     pub(super) log: Log,
     pub(super) meters: KindMeters,
-    messages: u64,
-    pub(super) errors: u64,
 }
 
 impl Conductor {
-    /// The subsystems and the first stage share the clock's thread, since they never have work at the same time.
-    pub fn new(Opening { program, births, cast, ground, threads, output, shared }: Opening) -> std::io::Result<Self> {
-        let metrics = &shared.metrics;
+    /// The subsystems and the first stage share the clock's thread, since they never have work at the same time. The
+    /// stages must be [introduced](Self::introduce) to the program next.
+    pub fn new(
+        world: Dormant,
+        named_saves: NamedSaves,
+        output: Box<dyn Write + Send>,
+        shared: Arc<Shared>,
+    ) -> std::io::Result<Self> {
+        let Dormant { clock, program, keys, directory, events, space, ground, walks, blackboard, actors } = world;
+        let (metrics, threads) = (&shared.metrics, actors.len());
+        let births = Arc::new(Births::new(threads, clock.last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
-        let link = |index| {
-            let stage = Stage::new(index, program.clone(), births.clone(), metrics.clone());
+        let link = |(index, actors)| {
+            let stage = Stage::new(index, actors, program.clone(), births.clone(), metrics.clone());
             let address = match index {
                 0 => Address::start(stage, metrics),
                 _ => Address::start_apart(format!("stage {index}"), stage, metrics, has_a_core_each)?,
             };
-            let tray = Tray {
-                inbox: Inbox { letters: vec![Vec::new(); threads], ..Inbox::default() },
-                effects: Effects::new(threads),
-            };
-            Ok(StageLink { address, due: Tick::NEVER, tray: Box::new(tray), stand_in: None })
+            let inbox = Inbox { letters: vec![Vec::new(); threads], ..Inbox::default() };
+            Ok(StageLink {
+                address,
+                due: Tick::NEVER,
+                tray: Box::new(Tray { inbox, effects: Effects::new(threads), traces: None }),
+                stand_in: None,
+            })
         };
-        let views = Views { ground: Arc::new(ground), ..Views::empty() };
+        let (directory, roster) = Directory::new(directory, KindMeters::new(metrics.clone()));
+        let (subscriptions, blackboard, space, ground) =
+            (events.subscriptions.clone(), Arc::new(blackboard), Arc::new(space), Arc::new(ground));
         Ok(Self {
-            stages: (0..threads).map(link).collect::<std::io::Result<_>>()?,
-            directory: Address::start(Directory::new(KindMeters::new(metrics.clone())), metrics),
-            events: Address::start(Events::default(), metrics),
-            space: Address::start(Bodies::default(), metrics),
-            navigation: Address::start(Navigation::new(views.ground.clone()), metrics),
-            blackboard: Address::start(
-                Board::new(metrics.registry.clone(), program.rules.limits.metric_names),
-                metrics,
-            ),
+            stages: actors.into_iter().enumerate().map(link).collect::<std::io::Result<_>>()?,
+            has_queued_events: events.has_queue(),
+            walkers: walks.len(),
+            directory: Address::start(directory, metrics),
+            events: Address::start(events, metrics),
+            space: Address::start(Bodies(space.clone()), metrics),
+            navigation: Address::start(Navigation::new(ground.clone(), walks), metrics),
+            blackboard: Address::start(Board::new(blackboard.clone(), metrics.registry.clone()), metrics),
             meters: KindMeters::new(metrics.clone()),
-            tick: Tick(0),
+            views: Views { roster, subscriptions, blackboard, space, ground, memory: 0 },
             blank: Views::empty(),
-            has_queued_events: false,
-            walkers: 0,
-            moved: Vec::new(),
+            state: clock.state,
+            books: Bookkeeping { save_outcome: None, ..clock.books },
+            journal: None,
+            held: Vec::new(),
+            last_ending: None,
             ending: None,
+            news: Vec::new(),
+            moved: Vec::new(),
             quarantined: Vec::new(),
+            traces: Vec::new(),
             printed: Vec::new(),
             log: Log::new(),
-            messages: 0,
-            errors: 0,
-            views,
             program,
+            keys,
             births,
-            cast,
+            named_saves,
             output,
             shared,
         })
+    }
+
+    pub fn tick(&self) -> Tick {
+        self.state.tick
     }
 
     pub fn period(&self) -> Duration {
@@ -143,31 +174,78 @@ impl Conductor {
         self.stages.iter().any(|stage| stage.tray.inbox.len() > 0)
     }
 
-    /// Past `deadline`, no further round begins.
-    pub async fn tick(
+    /// Keeps what scripts print and log from going out.
+    pub fn mute(&mut self, is_muted: bool) {
+        self.log.is_muted = is_muted;
+    }
+
+    pub(super) fn trace_turns(&mut self) {
+        self.stages.iter_mut().for_each(|stage| _ = stage.tray.traces.get_or_insert_default());
+    }
+
+    pub fn hold(&mut self, action: Option<Action>) {
+        self.held.extend(action.map(Input::unasked));
+    }
+
+    /// Checks a version as a reload would, unless it is the one that runs.
+    pub fn check_present(&self, rules: Rules, scripts: Scripts) -> Result<Option<Arc<Program>>, ProgramError> {
+        if (&rules, &scripts) == (&self.program.rules, &self.program.scripts) {
+            return Ok(None);
+        }
+        self.program.successor(rules, scripts, &self.views).map(|program| Some(Arc::new(program)))
+    }
+
+    /// Runs the next tick, unless the journal cannot be written.
+    pub async fn advance(
         &mut self,
-        inputs: Vec<(Input, Instant)>,
+        mut inputs: Vec<Input>,
         deadline: Option<Instant>,
     ) -> Result<Option<Ending>, Crashed> {
-        let began = Instant::now();
+        if self.last_ending.is_some() {
+            return Ok(self.last_ending);
+        }
+        self.shared.clock_meter.depth.sub(inputs.len() as i64);
+        self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
+        inputs.retain(|input| !input.is_asked() || self.shared.requests.is_open(input.ticket));
+        inputs.splice(..0, self.held.drain(..).chain(self.named_saves.take_outcome(deadline.is_none())));
+        let Some(inputs) = self.write_ahead(inputs).await? else { return Ok(None) };
+        let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
+        self.record(past).await?;
+        self.begin_due_save().await?;
+        self.last_ending = self.ending.take();
+        Ok(self.last_ending)
+    }
+
+    pub(super) async fn play(&mut self, inputs: Vec<Input>, limit: Limit) -> Result<Past, Crashed> {
+        let (began, mut past) = (Instant::now(), Past { tick: self.state.tick, ..Past::default() });
+        self.traces.clear();
         if self.has_queued_events {
             let dispatch = Dispatch { space: self.views.space.clone(), program: self.program.clone() };
             self.views.subscriptions = self.blank.subscriptions.clone();
             let post = self.events.post(1, dispatch).await?;
             self.take_post(post);
         }
-        if !self.cast.is_empty() {
-            let spawns = self.cast.drain(..).map(|birth| (ActorId::OUTSIDE, DirectoryOrder::Spawn(Box::new(birth))));
+        if !self.state.cast.is_empty() {
+            let spawns =
+                self.state.cast.drain(..).map(|birth| (ActorId::OUTSIDE, DirectoryOrder::Spawn(Box::new(birth))));
             self.stages[0].tray.effects.directory.extend(spawns);
-            self.barrier(vec![News::Started]).await?;
+            self.news.push(News::Started);
+            self.barrier().await?;
         }
         let reloads = if inputs.is_empty() { Vec::new() } else { self.admit(inputs).await? };
 
         self.round(true).await?;
-        reloads.into_iter().for_each(|reply| drop(reply.send(Ok(self.quarantined.clone()))));
-        for _ in 1..self.program.rules.rounds_per_tick {
-            if self.ending.is_some() || !self.has_mail() || deadline.is_some_and(|deadline| Instant::now() >= deadline)
-            {
+        reloads.into_iter().for_each(|ticket| self.answer_reload(ticket));
+        for rounds in 1..self.program.rules.rounds_per_tick {
+            if self.ending.is_some() || !self.has_mail() {
+                break;
+            }
+            past.cut = match limit {
+                Limit::None => None,
+                Limit::RealTime(deadline) => (Instant::now() >= deadline).then_some(rounds),
+                Limit::Rounds(most) => (rounds >= most).then_some(rounds),
+            };
+            if past.cut.is_some() {
                 break;
             }
             self.round(true).await?;
@@ -179,12 +257,17 @@ impl Conductor {
         while self.has_mail() {
             self.round(false).await?;
         }
-        self.end_tick(began, deadline.is_some());
-        Ok(self.ending)
+        self.announce_saves();
+        if !self.news.is_empty() {
+            self.tell_events().await?;
+        }
+        self.end_tick(began, matches!(limit, Limit::RealTime(_)));
+        past.traces = if self.traces.is_empty() { Vec::new() } else { sum_up(&self.traces) };
+        Ok(past)
     }
 
     async fn round(&mut self, runs_code: bool) -> Result<(), Crashed> {
-        let tick = self.tick;
+        let tick = self.state.tick;
         let has_work = |(_, stage): &(usize, &StageLink)| stage.due <= tick || stage.tray.inbox.len() > 0;
         let playing: Vec<_> = self.stages.iter().enumerate().filter(has_work).map(|(index, _)| index).collect();
         if playing.is_empty() {
@@ -201,54 +284,47 @@ impl Conductor {
             let (played, stage) = (reply.await?, &mut self.stages[index]);
             stage.stand_in = Some(std::mem::replace(&mut stage.tray, played.tray));
             stage.due = played.due.max(tick.after(1));
+            stage.tray.traces.iter_mut().for_each(|traces| self.traces.append(traces));
             self.views.memory = self.views.memory.saturating_add_signed(played.memory_change);
-            self.messages += played.messages;
+            self.books.messages += played.messages;
         }
-        self.barrier(Vec::new()).await
+        self.barrier().await
     }
 
     fn end_tick(&mut self, began: Instant, is_in_real_time: bool) {
-        if !self.printed.is_empty() {
+        let printed = std::mem::take(&mut self.printed);
+        if !printed.is_empty() && !self.log.is_muted {
             // A reader that has gone is no reason to end the world.
-            self.output.write_all(&self.printed).and_then(|()| self.output.flush()).unwrap_or_default();
-            self.printed = Vec::new();
+            self.output.write_all(&printed).and_then(|()| self.output.flush()).unwrap_or_default();
         }
-        self.tick = self.tick.after(1);
+        self.state.tick = self.state.tick.after(1);
+        self.keys.prune(self.state.tick, &self.program.rules);
         self.quarantined.clear();
         let (now, metrics) = (Instant::now(), &self.shared.metrics);
         self.log.end_tick(now);
-        metrics.ticks.inc();
-        metrics.tick_seconds.observe((now - began).as_secs_f64());
+        if !self.log.is_muted {
+            metrics.ticks.inc();
+            metrics.tick_seconds.observe((now - began).as_secs_f64());
+        }
         if is_in_real_time && now - began > self.period() {
             metrics.tick_overruns.inc();
         }
+        self.publish();
+    }
+
+    /// Lets other threads see where the world is.
+    pub fn publish(&self) {
+        self.shared.requests.draw_above(Ticket(self.books.last_ticket));
         let mut latest = self.shared.latest();
-        (latest.tick, latest.actors) = (self.tick, self.views.roster.total());
+        (latest.tick, latest.actors) = (self.state.tick, self.views.roster.total());
     }
 
     pub fn sum_up_log(&mut self) {
         self.log.sum_up(Instant::now());
     }
 
+    /// What is running, and what its scripts see.
     pub fn glimpse(&self) -> (Arc<Program>, Views) {
         (self.program.clone(), self.views.clone())
-    }
-
-    pub async fn report(&mut self) -> Result<Report, Crashed> {
-        let mut digests = Vec::new();
-        for reply in self.stages.iter().map(|stage| stage.address.post(1, Digest)).collect::<Vec<_>>() {
-            digests.extend(reply.await?);
-        }
-        digests.sort_unstable();
-        let mut hash = Xxh3::new();
-        hash.update(&encode(&(self.tick, self.births.last(), &self.program.version, &self.program.rules)));
-        digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
-        hash.update(&self.directory.post(1, Encode).await?);
-        hash.update(&self.events.post(1, Encode).await?);
-        hash.update(&self.space.post(1, Encode).await?);
-        hash.update(&self.navigation.post(1, Encode).await?);
-        hash.update(&self.blackboard.post(1, Encode).await?);
-        let (ticks, actors, hash) = (self.tick.0, self.views.roster.total(), format!("{:032x}", hash.digest128()));
-        Ok(Report { ticks, actors, messages: self.messages, errors: self.errors, hash })
     }
 }

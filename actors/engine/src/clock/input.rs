@@ -3,37 +3,51 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use greenroom_kernel::{ActorId, Answer, Failure, Letter, Name, Payload, Purpose, Target, Tick, Ticket};
-use greenroom_script::{DeadLetter, Output, Program, ProgramError};
-use tokio::sync::oneshot;
+use greenroom_kernel::{ActorId, Answer, Failure, Letter, Name, Payload, Purpose, Rules, Target, Tick, Ticket, Value};
+use greenroom_script::{DeadLetter, Output, Program, Scripts};
+use serde::{Deserialize, Serialize};
 
 use super::Conductor;
 use crate::hosting::Crashed;
+use crate::keys::{Key, Verdict};
 use crate::stage::Meet;
 
-pub(crate) enum Input {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Input {
+    /// Under which it is answered. It is 0 where nobody asked.
+    pub ticket: Ticket,
+    pub key: Option<Key>,
+    pub action: Action,
+    #[serde(skip, default = "Instant::now")]
+    pub submitted: Instant,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Action {
     Request {
         to: Target,
         verb: Verb,
         name: Name,
         payload: Payload,
-        ticket: Ticket,
     },
-    /// Nobody waits for that call any more.
-    Withdraw {
-        to: ActorId,
-        ticket: Ticket,
-    },
-    /// The reply lists the actors that were quarantined as they took it up.
-    Reload {
-        program: Arc<Program>,
-        reply: ReloadReply,
-    },
+    /// Nobody waits for the call with this ticket any more.
+    Withdraw(Target),
+    /// The answer is the version, and then the actors that were quarantined as they took it up.
+    Reload(Box<Version>),
+    Save(String),
+    /// How the first planned save went.
+    Saved(Result<(), String>),
 }
 
-pub(crate) type ReloadReply = oneshot::Sender<Result<Vec<ActorId>, ProgramError>>;
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Version {
+    rules: Rules,
+    scripts: Scripts,
+    #[serde(skip)]
+    compiled: Option<Arc<Program>>,
+}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Verb {
     Send,
     Call,
@@ -41,37 +55,73 @@ pub(crate) enum Verb {
     Revive,
 }
 
+impl Input {
+    pub fn unasked(action: Action) -> Self {
+        Self { ticket: Ticket(0), key: None, action, submitted: Instant::now() }
+    }
+
+    /// Whether someone asked for it, and can be told that it was refused.
+    pub fn is_asked(&self) -> bool {
+        self.ticket != Ticket(0) && !matches!(self.action, Action::Withdraw(_))
+    }
+}
+
+impl Action {
+    pub fn reload(program: Arc<Program>) -> Self {
+        Self::Reload(Box::new(Version {
+            rules: program.rules.clone(),
+            scripts: program.scripts.clone(),
+            compiled: Some(program),
+        }))
+    }
+}
+
+pub(super) fn text(text: &str) -> Payload {
+    Payload::of(&text.into())
+}
+
 impl Conductor {
-    /// At the start of a tick. It gives the replies that must wait until the first round has run.
-    pub(super) async fn admit(&mut self, inputs: Vec<(Input, Instant)>) -> Result<Vec<ReloadReply>, Crashed> {
-        let (meter, mut replies) = (self.shared.clock_meter.clone(), Vec::new());
-        meter.peak.note(inputs.len(), Instant::now());
-        for (input, submitted) in inputs {
+    /// At the start of a tick. It gives the tickets of the reloads, which are answered after the first round.
+    pub(super) async fn admit(&mut self, inputs: Vec<Input>) -> Result<Vec<Ticket>, Crashed> {
+        let mut reloads = Vec::new();
+        for Input { ticket, key, action, submitted } in inputs {
             let began = Instant::now();
-            meter.depth.dec();
-            match input {
-                Input::Request { to, verb, name, payload, ticket } => {
+            self.books.last_ticket = self.books.last_ticket.max(ticket.0);
+            match (key.map_or(Verdict::First, |key| self.keys.look_up(key, ticket, self.state.tick)), action) {
+                (Verdict::Settled(answer, payload), _) => self.shared.requests.answer(ticket, answer, payload),
+                (Verdict::Follows { has_begun: true }, _) => {
+                    self.shared.requests.answer(ticket, Answer::Begun, Payload::default())
+                }
+                (Verdict::Follows { .. }, _) => {}
+                (_, Action::Request { to, verb, name, payload }) => {
                     self.admit_request(to, verb, name, payload, ticket, submitted)
                 }
-                Input::Withdraw { to, ticket } => {
-                    self.deliver(Letter::new(
-                        ActorId::OUTSIDE,
-                        to,
-                        Purpose::Withdraw { ticket, reason: Failure::Timeout },
-                        self.tick,
-                    ));
-                }
-                Input::Reload { program, reply } => match program.check_covers(&self.program, &self.views.roster) {
-                    Ok(()) => {
-                        self.reload(program).await?;
-                        replies.push(reply);
+                (_, Action::Withdraw(to)) => {
+                    let withdraw = Purpose::Withdraw { ticket, reason: Failure::Timeout };
+                    if let Some(to) = self.views.roster.find(&to) {
+                        self.deliver(Letter::new(ActorId::OUTSIDE, to, withdraw, self.state.tick));
                     }
-                    Err(error) => drop(reply.send(Err(error))),
+                }
+                (_, Action::Reload(version)) => match self.compile(*version) {
+                    Ok(program) => {
+                        self.introduce(program).await?;
+                        reloads.push(ticket);
+                    }
+                    Err(problem) => self.answer(ticket, Answer::Failed(Failure::Failed), text(&problem)),
                 },
+                (_, Action::Save(name)) => self.plan_save(name, ActorId::OUTSIDE, ticket),
+                (_, Action::Saved(outcome)) => self.finish_save(outcome),
             }
-            meter.record_batch(1, began - submitted, began.elapsed());
+            self.shared.clock_meter.record_batch(1, began - submitted, began.elapsed());
         }
-        Ok(replies)
+        Ok(reloads)
+    }
+
+    /// To a request from outside, and to its repeats.
+    pub(super) fn answer(&mut self, ticket: Ticket, answer: Answer, payload: Payload) {
+        for ticket in self.keys.note(ticket, answer, &payload).into_iter().chain([ticket]) {
+            self.shared.requests.answer(ticket, answer, payload.clone());
+        }
     }
 
     fn admit_request(
@@ -84,7 +134,7 @@ impl Conductor {
         submitted: Instant,
     ) {
         let Some(id) = self.views.roster.find(&to) else {
-            self.shared.requests.answer(ticket, Answer::Failed(Failure::NoActor), Payload::default());
+            self.answer(ticket, Answer::Failed(Failure::NoActor), Payload::default());
             if matches!(verb, Verb::Send | Verb::Call) {
                 let letter = DeadLetter { from: ActorId::OUTSIDE, to, name, reason: Failure::NoActor, count: 1 };
                 self.emit(Output::DeadLetter(Box::new(letter)));
@@ -97,20 +147,40 @@ impl Conductor {
             Verb::Eval => Purpose::Eval { ticket },
             Verb::Revive => Purpose::Revive { ticket },
         };
-        if self.shared.requests.address(ticket, id) {
-            let stamp = self.stamp(submitted);
-            self.deliver(Letter { name, payload, stamp, ..Letter::new(ActorId::OUTSIDE, id, purpose, self.tick) });
-        }
+        let stamp = self.stamp(submitted);
+        self.deliver(Letter { name, payload, stamp, ..Letter::new(ActorId::OUTSIDE, id, purpose, self.state.tick) });
     }
 
-    async fn reload(&mut self, program: Arc<Program>) -> Result<(), Crashed> {
+    /// A version comes compiled, unless it is from the journal or another has been applied since it was.
+    fn compile(&self, Version { rules, scripts, compiled }: Version) -> Result<Arc<Program>, String> {
+        let known = self.program.kind_names();
+        let program = match compiled.filter(|program| program.kind_names().starts_with(&known)) {
+            Some(program) => program,
+            None => Arc::new(Program::new(rules, scripts, &known).map_err(|error| error.0)?),
+        };
+        program.check_covers(&self.program, &self.views.roster).map(|()| program).map_err(|error| error.0)
+    }
+
+    /// Makes it the version that runs.
+    pub(crate) async fn introduce(&mut self, program: Arc<Program>) -> Result<(), Crashed> {
         self.shared.metrics.introduce(&program);
         let replies: Vec<_> = self.stages.iter().map(|stage| stage.address.post(1, Meet(program.clone()))).collect();
         for (stage, reply) in self.stages.iter_mut().zip(replies) {
-            stage.due = reply.await?;
+            let (due, memory_change) = reply.await?;
+            (stage.due, self.views.memory) = (due, self.views.memory.saturating_add_signed(memory_change));
         }
         self.shared.latest().program = program.clone();
         self.program = program;
         Ok(())
+    }
+
+    pub(super) fn answer_reload(&mut self, ticket: Ticket) {
+        let scripts_version = self.program.version.clone();
+        if !self.log.is_muted {
+            self.shared.metrics.count_reload(true);
+            tracing::info!(scripts_version, quarantined = self.quarantined.len(), "reloaded");
+        }
+        let results = [scripts_version.as_str().into()].into_iter().chain(self.quarantined.iter().map(|&id| id.into()));
+        self.answer(ticket, Answer::Done, Payload::of(&Value::list(results)));
     }
 }

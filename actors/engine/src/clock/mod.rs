@@ -2,21 +2,26 @@
 
 mod barrier;
 mod conductor;
+mod durability;
 mod input;
+mod replay;
+mod saving;
 
+use std::collections::VecDeque;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
-use greenroom_script::{Program, Views};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-pub(crate) use self::conductor::{Conductor, Opening};
-pub(crate) use self::input::{Input, Verb};
+pub(crate) use self::conductor::Conductor;
+pub(crate) use self::input::{Action, Input, Verb};
+pub(crate) use self::saving::NamedSaves;
 use crate::engine::Shared;
-use crate::{Ending, Pace, Report};
+use crate::{Ending, Pace};
 
 /// When real time has run ahead by more ticks than this, simulated time slips.
 const CATCH_UP_TICKS: u32 = 3;
@@ -28,13 +33,13 @@ pub(crate) fn encode(state: &impl Serialize) -> Vec<u8> {
     rmp_serde::to_vec(state).expect("plain data can be written to memory")
 }
 
+/// Borrows the conductor.
+pub(crate) type Errand = Box<dyn FnOnce(Box<Conductor>) -> Pin<Box<dyn Future<Output = Box<Conductor>>>> + Send>;
+
 pub(crate) enum Command {
     Run(Pace, oneshot::Sender<Ending>),
-    Submit(Input, Instant),
-    /// Between two ticks.
-    Report(oneshot::Sender<Report>),
-    /// Between two ticks: what is running, and what its scripts see.
-    Glimpse(oneshot::Sender<(Arc<Program>, Views)>),
+    Submit(Input),
+    BetweenTicks(Errand),
     /// Something that it should notice has changed.
     Look,
 }
@@ -50,16 +55,15 @@ struct Run {
 }
 
 pub(crate) struct Clock {
-    /// Away while it runs a tick or a report.
+    /// Away while it runs a tick or an errand.
     conductor: Option<Box<Conductor>>,
     shared: Arc<Shared>,
     period: Duration,
     run: Option<Run>,
     /// The world can run no more.
     ending: Option<Ending>,
-    inputs: Vec<(Input, Instant)>,
-    reports: Vec<oneshot::Sender<Report>>,
-    glimpses: Vec<oneshot::Sender<(Arc<Program>, Views)>>,
+    inputs: Vec<Input>,
+    errands: VecDeque<Errand>,
     alarm: Option<SpawnHandle>,
 }
 
@@ -74,9 +78,8 @@ impl Handler<Command> for Clock {
         match command {
             Command::Run(pace, reply) => self.run = Some(Run { pace, next_tick_at: Instant::now(), reply }),
             Command::Submit(..) if self.ending.is_some() => self.shared.clock_meter.depth.dec(),
-            Command::Submit(input, at) => return self.inputs.push((input, at)),
-            Command::Report(reply) => self.reports.push(reply),
-            Command::Glimpse(reply) => self.glimpses.push(reply),
+            Command::Submit(input) => return self.inputs.push(input),
+            Command::BetweenTicks(errand) => self.errands.push_back(errand),
             Command::Look => {}
         }
         self.go_on(context);
@@ -86,7 +89,7 @@ impl Handler<Command> for Clock {
 impl Clock {
     pub fn new(conductor: Conductor) -> Self {
         let (shared, period) = (conductor.shared.clone(), conductor.period());
-        let (inputs, reports, glimpses) = Default::default();
+        let (inputs, errands) = Default::default();
         Self {
             conductor: Some(Box::new(conductor)),
             shared,
@@ -94,8 +97,7 @@ impl Clock {
             run: None,
             ending: None,
             inputs,
-            reports,
-            glimpses,
+            errands,
             alarm: None,
         }
     }
@@ -103,13 +105,8 @@ impl Clock {
     /// Starts whatever is next, unless the conductor is away. It is called again when the conductor is back.
     fn go_on(&mut self, context: &mut Context<Self>) {
         let Some(mut conductor) = self.conductor.take() else { return };
-        // Whoever asked may have gone, here and below.
-        self.glimpses.drain(..).for_each(|reply| drop(reply.send(conductor.glimpse())));
-        if let Some(reply) = self.reports.pop() {
-            return self.lend(context, async move {
-                drop(reply.send(conductor.report().await.unwrap_or_default()));
-                (conductor, None)
-            });
+        if let Some(errand) = self.errands.pop_front() {
+            return self.lend(context, async move { (errand(conductor).await, None) });
         }
         if self.ending.is_none() && self.shared.is_halted.load(Relaxed) {
             self.end(Ending::Halted);
@@ -117,6 +114,7 @@ impl Clock {
         let is_finished = |run: &Run| run.pace == Pace::Fast { ticks: Some(0) };
         if let Some(run) = self.run.take_if(|run| self.ending.is_some() || is_finished(run)) {
             conductor.sum_up_log();
+            // Whoever asked may have gone.
             run.reply.send(self.ending.unwrap_or(Ending::Finished)).unwrap_or_default();
         }
         let now = Instant::now();
@@ -140,7 +138,7 @@ impl Clock {
         };
         let inputs = std::mem::take(&mut self.inputs);
         self.lend(context, async move {
-            let ending = conductor.tick(inputs, deadline).await.unwrap_or(Some(Ending::Crashed));
+            let ending = conductor.advance(inputs, deadline).await.unwrap_or(Some(Ending::Crashed));
             (conductor, ending)
         });
     }

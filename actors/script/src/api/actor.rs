@@ -117,14 +117,15 @@ pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let target = argument(1).target(stack)?;
     let name = argument(2).name(stack, check_message_name)?;
     let payload = turn.payload(stack, 3, &name)?;
-    stack.charge(2);
+    stack.charge(10);
+    let returns = turn.me.hears_refusals;
     match turn.address(&target) {
         Some((to, alias)) => {
-            let letter = turn.letter(to, Purpose::Message { alias }, name, payload);
+            let letter = turn.letter(to, Purpose::Message { alias, returns }, name, payload);
             turn.round.effects.post(letter);
         }
         None => {
-            let letter = turn.letter(ActorId::OUTSIDE, Purpose::Message { alias: None }, name, payload);
+            let letter = turn.letter(ActorId::OUTSIDE, Purpose::Message { alias: None, returns }, name, payload);
             turn.round.return_to_sender(letter.from, &target, &letter, Failure::NoActor);
             turn.round.count_dead_letter(letter.from, letter.from, target, letter.name, Failure::NoActor);
         }
@@ -146,7 +147,7 @@ pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 3, &name)?;
     stack.truncate(0);
-    stack.charge(8);
+    stack.charge(20);
     let Some((callee, _)) = turn.address(&target) else {
         turn.round.count_dead_letter(turn.me.id, turn.me.id, target, name, Failure::NoActor);
         return return_values(stack, &turn.round.scratch.failure(Failure::NoActor, &Payload::default()));

@@ -74,6 +74,7 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("world.map", world::map, results),
     ("world.nearby", world::nearby, results),
     ("world.position", world::position, results),
+    ("world.save", world::save, results),
     ("world.set", world::set, results),
     ("world.set_blocked", world::set_blocked, results),
     ("world.stop", world::stop, results),

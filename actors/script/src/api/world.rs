@@ -2,11 +2,13 @@
 
 use greenroom_kernel::{Payload, Target, check_name_length};
 use greenroom_lua::{Flow, Stack};
+use greenroom_storage::check_save_name;
 use greenroom_world::Point;
 
 use super::body::return_position;
 use super::return_boolean;
 use crate::fault::{Checked, Fault, argument, bad_argument, point, refuse};
+use crate::tasks::Wait;
 use crate::turn::Turn;
 use crate::{Blackboard, BlackboardOrder, NavigationOrder, Output};
 
@@ -29,6 +31,16 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     turn.hold_memory(stack, 0)?;
     turn.round.effects.output.push((turn.me.id, Output::StopWorld(status)));
     Ok(Flow::Return(0))
+}
+
+pub(super) fn save(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, |name| check_save_name(&String::from_utf8_lossy(name)))?.to_string();
+    let task = turn.waiter(stack)?;
+    turn.hold_memory(stack, 0)?;
+    stack.charge(100);
+    let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
+    turn.round.effects.output.push((turn.me.id, Output::Save { name, actor: turn.me.id, ticket }));
+    Ok(Flow::Wait)
 }
 
 impl Turn<'_, '_> {

@@ -44,7 +44,7 @@ impl Solo {
     pub fn send(&mut self, name: &str) {
         self.mail.push(Letter {
             name: name.into(),
-            ..Letter::new(ActorId::OUTSIDE, ME, Purpose::Message { alias: None }, self.tick)
+            ..Letter::new(ActorId::OUTSIDE, ME, Purpose::Message { alias: None, returns: false }, self.tick)
         });
     }
 

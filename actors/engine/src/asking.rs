@@ -1,0 +1,179 @@
+//! What can be asked of a running world from outside. Each request is checked here, and enters as an input.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use greenroom_kernel::{ActorId, Failure, Name, Payload, Target, Ticket, Value, check_message_name, check_name_length};
+use greenroom_script::Scripts;
+use greenroom_storage::check_save_name;
+use tokio::sync::oneshot;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::clock::{Action, Input, Verb, encode};
+use crate::engine::Handle;
+use crate::hosting::STACK_BYTES;
+use crate::keys::Key;
+use crate::{Engine, Refusal, Reloaded};
+
+/// Withdraws a call whose asker has gone or given up.
+struct Waiting<'a> {
+    handle: &'a Handle,
+    ticket: Ticket,
+    bytes: usize,
+    callee: Option<Target>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if self.handle.shared.requests.release(self.ticket, self.bytes)
+            && let Some(callee) = self.callee.take()
+        {
+            self.handle.submit(Input { ticket: self.ticket, ..Input::unasked(Action::Withdraw(callee)) });
+        }
+    }
+}
+
+impl Engine {
+    /// A clone whose requests take effect once, however often they are repeated with this key.
+    pub fn with_key(&self, key: &[u8]) -> Result<Self, Refusal> {
+        check_name_length(key).map_err(|problem| Refusal::BadName(format!("the idempotency key {problem}")))?;
+        Ok(Self { key: Some(Name::new(key)), ..self.clone() })
+    }
+
+    async fn ask(&self, action: Action, timeout: Duration) -> Result<Payload, Refusal> {
+        let (bytes, callee) = match &action {
+            Action::Request { to, verb, payload, .. } => {
+                (payload.as_bytes().len(), (*verb == Verb::Call).then(|| to.clone()))
+            }
+            _ => (0, None),
+        };
+        // A repeated reload is the same request, whatever the files say by then.
+        let request = || if let Action::Reload(_) = action { 0 } else { xxh3_64(&encode(&action)) };
+        let key = self.key.clone().map(|name| Key { name, request: request() });
+        let requests = &self.handle.shared.requests;
+        let (ticket, answer) = requests.open(bytes)?;
+        let _waiting = Waiting { handle: &self.handle, ticket, bytes, callee };
+        self.handle.submit(Input { ticket, key, ..Input::unasked(action) });
+        match tokio::time::timeout(timeout, answer).await {
+            Ok(answer) => answer.unwrap_or(Err(Refusal::Stopped)),
+            Err(_) => {
+                let detail = if requests.has_begun(ticket) { "started" } else { "not_started" };
+                Err(Refusal::Failure { failure: Failure::Timeout, detail: Some(detail.into()) })
+            }
+        }
+    }
+
+    async fn request(
+        &self,
+        to: Target,
+        verb: Verb,
+        name: &str,
+        value: &Value,
+        timeout: Duration,
+    ) -> Result<Payload, Refusal> {
+        let payload = if *value == Value::Nil { Payload::default() } else { Payload::of(value) };
+        let most = self.handle.shared.latest().program.rules.limits.message_bytes;
+        if payload.as_bytes().len() > most {
+            return Err(Refusal::TooLarge(format!("payload is over the limit of {most} bytes (limits.message_bytes)")));
+        }
+        self.ask(Action::Request { to, verb, name: name.into(), payload }, timeout).await
+    }
+
+    /// Holds a message from outside to the rules that a script's would be held to.
+    async fn post(
+        &self,
+        to: Target,
+        verb: Verb,
+        name: &str,
+        mut value: Value,
+        timeout: Duration,
+    ) -> Result<Payload, Refusal> {
+        check_message_name(name.as_bytes())
+            .map_err(|problem| Refusal::BadName(format!("the message name {problem}")))?;
+        let program = self.handle.shared.latest().program.clone();
+        let depth = program.rules.limits.message_depth;
+        if !value.nests_within(depth) {
+            return Err(Refusal::BadPayload(format!(
+                "payload is nested deeper than {depth} tables (limits.message_depth)"
+            )));
+        }
+        if let Some(schema) = program.schema(name.as_bytes()) {
+            schema.adapt_json(&mut value);
+            schema.check(&value).map_err(|problem| Refusal::BadPayload(format!("message '{name}': {problem}")))?;
+        }
+        self.request(to, verb, name, &value, timeout).await
+    }
+
+    /// Succeeds once the message is in the mailbox.
+    pub async fn send(&self, to: Target, name: &str, payload: Value, timeout: Duration) -> Result<(), Refusal> {
+        self.post(to, Verb::Send, name, payload, timeout).await.map(drop)
+    }
+
+    /// The timeout is in real time. A call that has not begun by then is withdrawn.
+    pub async fn call(&self, to: Target, name: &str, payload: Value, timeout: Duration) -> Result<Vec<Value>, Refusal> {
+        Ok(self.post(to, Verb::Call, name, payload, timeout).await?.values())
+    }
+
+    /// Runs Lua code in an actor, with `self` in scope, also in one that is busy or quarantined.
+    pub async fn eval(&self, to: Target, code: &str, timeout: Duration) -> Result<Vec<Value>, Refusal> {
+        Ok(self.request(to, Verb::Eval, "", &code.into(), timeout).await?.values())
+    }
+
+    /// Ends a quarantine, and says whether there was one.
+    pub async fn revive(&self, to: Target, timeout: Duration) -> Result<bool, Refusal> {
+        Ok(self.request(to, Verb::Revive, "", &Value::Nil, timeout).await?.value() == Value::Boolean(true))
+    }
+
+    /// As `world.save` does. It succeeds when the save is on disk.
+    pub async fn save_named(&self, name: &str, timeout: Duration) -> Result<(), Refusal> {
+        check_save_name(name).map_err(|problem| Refusal::BadName(format!("the save's name {problem}")))?;
+        self.ask(Action::Save(name.into()), timeout).await.map(drop)
+    }
+
+    /// Checks the scripts whole, and applies them between two ticks. `Err` says why they could not even be read.
+    pub async fn reload(&self, scripts: Result<Scripts, String>, dry_run: bool) -> Result<Reloaded, Refusal> {
+        let reloaded = self.try_reload(scripts, dry_run).await;
+        if let (Err(refusal), false) = (&reloaded, dry_run) {
+            self.handle.shared.metrics.count_reload(false);
+            tracing::error!("reload refused, and nothing changed: {refusal}");
+        }
+        reloaded
+    }
+
+    /// Compiles and rehearses on another thread, so that the world never waits for that.
+    async fn try_reload(&self, scripts: Result<Scripts, String>, dry_run: bool) -> Result<Reloaded, Refusal> {
+        let scripts = scripts.map_err(Refusal::BadScripts)?;
+        let _one_at_a_time = self.handle.reloading.lock().await;
+        let (running, views) =
+            self.handle.between_ticks(async |conductor| Ok(conductor.glimpse())).await.ok_or(Refusal::Stopped)?;
+        let (built, result) = oneshot::channel();
+        let build = move || built.send(running.successor(running.rules.clone(), scripts, &views)).map_err(drop);
+        std::thread::Builder::new()
+            .name("reload".into())
+            .stack_size(STACK_BYTES)
+            .spawn(build)
+            .map_err(|_| Refusal::Busy)?;
+        let program = result.await.map_err(|_| Refusal::Stopped)?.map_err(|error| Refusal::BadScripts(error.0))?;
+        if dry_run {
+            return Ok(Reloaded { scripts_version: program.version, quarantined: Vec::new() });
+        }
+        let results =
+            match self.ask(Action::reload(Arc::new(program)), Duration::MAX).await.map(|answer| answer.value()) {
+                Ok(Value::Table(results)) => results.list,
+                Ok(_) => Vec::new(),
+                Err(Refusal::Failure { failure: Failure::Failed, detail }) => {
+                    return Err(Refusal::BadScripts(detail.unwrap_or_default()));
+                }
+                Err(refusal) => return Err(refusal),
+            };
+        let mut reloaded = Reloaded { scripts_version: String::new(), quarantined: Vec::new() };
+        for result in results {
+            match result {
+                Value::Integer(id) => reloaded.quarantined.push(ActorId(id as u64)),
+                Value::String(version) => reloaded.scripts_version = String::from_utf8_lossy(&version).into(),
+                _ => {}
+            }
+        }
+        Ok(reloaded)
+    }
+}

@@ -1,0 +1,184 @@
+//! Keeping a running world on disk: no tick runs before the journal has what decides it.
+
+use std::sync::mpsc::TryRecvError;
+use std::time::{Duration, Instant};
+
+use greenroom_kernel::{Answer, Failure, Tick};
+
+use super::input::text;
+use super::{Conductor, Input, encode};
+use crate::Ending;
+use crate::hosting::{Address, Crashed};
+use crate::journal::{Entry, Past};
+use crate::snapshot::Snapshot;
+use crate::stage::Prepare;
+use crate::store::{Append, Checkpoint, Store, Writing};
+
+/// How far ahead of its last entry the world may run, and so how far a recovery may jump.
+const LEASE_SECONDS: f64 = 0.5;
+/// A checkpoint is also due after this much journal.
+const JOURNAL_BYTES_MAX: usize = 64 << 20;
+/// The share of a tick's time that getting ready for a checkpoint may take.
+const PREPARING_SHARE: f64 = 0.2;
+
+pub(crate) struct Journal {
+    store: Address<Store>,
+    /// A new world's first checkpoint. It is held back for one tick, so that a director that fails leaves no history.
+    genesis: Option<Box<Snapshot>>,
+    /// The ticks since the last entry.
+    from: Tick,
+    ticks: Vec<Past>,
+    lease: Tick,
+    /// Inputs that nobody waits for, which a failed write must not lose.
+    held: Vec<Input>,
+    is_failing: bool,
+    checkpoint_period: Duration,
+    last_checkpoint: Instant,
+    bytes_since_checkpoint: usize,
+    writing: Option<Writing>,
+}
+
+impl Conductor {
+    pub(crate) async fn keep_journal(
+        &mut self,
+        store: greenroom_storage::Store,
+        is_new: bool,
+        checkpoint_period: Duration,
+    ) -> Result<std::io::Result<()>, Crashed> {
+        let store = match Address::start_apart("store".into(), Store(store), &self.shared.metrics, false) {
+            Ok(store) => store,
+            Err(error) => return Ok(Err(error)),
+        };
+        let (tick, genesis) = (self.state.tick, if is_new { Some(Box::new(self.snapshot().await?)) } else { None });
+        self.trace_turns();
+        self.journal = Some(Journal {
+            store,
+            genesis,
+            from: tick,
+            ticks: Vec::new(),
+            lease: tick,
+            held: Vec::new(),
+            is_failing: false,
+            checkpoint_period,
+            last_checkpoint: Instant::now(),
+            bytes_since_checkpoint: 0,
+            writing: None,
+        });
+        Ok(Ok(()))
+    }
+
+    /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
+    pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
+        let (tick, lease) = (self.state.tick, self.program.rules.ticks(LEASE_SECONDS).min(1000));
+        let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
+        inputs.splice(..0, journal.held.drain(..));
+        let was_cut = journal.ticks.last().is_some_and(|past| past.cut.is_some());
+        let is_covered = tick < journal.lease || tick == Tick(0);
+        if inputs.is_empty() && is_covered && !was_cut && !journal.is_failing {
+            return Ok(Some(inputs));
+        }
+        let (inputs, written) = self.write_entry(inputs, tick.after(lease)).await?;
+        let Err(problem) = written else { return Ok(Some(inputs)) };
+        for input in inputs {
+            match &mut self.journal {
+                Some(journal) if !input.is_asked() => journal.held.push(input),
+                _ => self.shared.requests.answer(input.ticket, Answer::Failed(Failure::Storage), text(&problem)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn write_entry(
+        &mut self,
+        inputs: Vec<Input>,
+        lease: Tick,
+    ) -> Result<(Vec<Input>, Result<(), String>), Crashed> {
+        let Some(journal) = &mut self.journal else { return Ok((inputs, Ok(()))) };
+        let mut written = Ok(());
+        if let Some(genesis) = &journal.genesis {
+            written = outcome(journal.store.post(1, Checkpoint(genesis.clone())).await?);
+            journal.genesis.take_if(|_| written.is_ok());
+        }
+        let entry = Entry { from: journal.from, ticks: journal.ticks.clone(), next: self.state.tick, inputs, lease };
+        if written.is_ok() {
+            let record = encode(&entry);
+            journal.bytes_since_checkpoint += record.len();
+            written = journal.store.post(entry.inputs.len().max(1), Append(record)).await?;
+        }
+        if written.is_ok() {
+            (journal.from, journal.lease) = (entry.next, lease);
+            journal.ticks.clear();
+        }
+        match (std::mem::replace(&mut journal.is_failing, written.is_err()), &written) {
+            (false, Err(problem)) => tracing::error!("the world is paused until its journal can be written: {problem}"),
+            (true, Ok(())) => tracing::info!("the journal can be written again, and the world goes on"),
+            _ => {}
+        }
+        self.shared.metrics.storage_failing.set(written.is_err().into());
+        Ok((entry.inputs, written))
+    }
+
+    /// After each tick.
+    pub(super) async fn record(&mut self, past: Past) -> Result<(), Crashed> {
+        let (now, period) = (Instant::now(), self.period());
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        if past.cut.is_some() || !past.traces.is_empty() {
+            journal.ticks.push(past);
+        }
+        match journal.writing.as_ref().map(Writing::try_recv) {
+            Some(Err(TryRecvError::Empty)) => return Ok(()),
+            Some(written) => {
+                journal.writing = None;
+                let problem = written.unwrap_or(Ok(())).err();
+                self.shared
+                    .metrics
+                    .checkpoints
+                    .with_label_values(&[if problem.is_some() { "failed" } else { "ok" }])
+                    .inc();
+                problem.into_iter().for_each(|problem| tracing::error!("a checkpoint was not written: {problem}"));
+            }
+            None => {}
+        }
+        let is_due = now - journal.last_checkpoint >= journal.checkpoint_period
+            || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
+        if !is_due || self.ending.is_some() {
+            return Ok(());
+        }
+        let until = now + period.mul_f64(PREPARING_SHARE);
+        let mut is_prepared = true;
+        for reply in self.stages.iter().map(|stage| stage.address.post(1, Prepare { until })).collect::<Vec<_>>() {
+            is_prepared &= reply.await?;
+        }
+        if is_prepared && let Ok(writing) = self.begin_checkpoint().await? {
+            self.journal.iter_mut().zip([writing]).for_each(|(journal, writing)| journal.writing = Some(writing));
+        }
+        self.shared.metrics.checkpoint_pause.observe(now.elapsed().as_secs_f64());
+        Ok(())
+    }
+
+    /// The entry before it ends the lease, so that the journal after a checkpoint stands on its own.
+    async fn begin_checkpoint(&mut self) -> Result<Result<Writing, String>, Crashed> {
+        if let (_, Err(problem)) = self.write_entry(Vec::new(), self.state.tick).await? {
+            return Ok(Err(problem));
+        }
+        let snapshot = Box::new(self.snapshot().await?);
+        let Some(journal) = &mut self.journal else { return Ok(Err("there is no data folder".into())) };
+        (journal.last_checkpoint, journal.bytes_since_checkpoint) = (Instant::now(), 0);
+        journal.store.post(1, Checkpoint(snapshot)).await.map(Ok)
+    }
+
+    /// Finishes what is being written, and leaves a checkpoint of the world as it is.
+    pub async fn close(&mut self) -> Result<Result<(), String>, Crashed> {
+        self.finish_writing_named_save();
+        let Some(journal) = self.journal.as_mut().filter(|_| self.last_ending != Some(Ending::DirectorFailed)) else {
+            return Ok(Ok(()));
+        };
+        // This one is about to be outdated, so only its end matters.
+        journal.writing.take().map(outcome);
+        Ok(self.begin_checkpoint().await?.and_then(outcome))
+    }
+}
+
+fn outcome(writing: Writing) -> Result<(), String> {
+    writing.recv().unwrap_or_else(|_| Err("the writer has failed".into()))
+}

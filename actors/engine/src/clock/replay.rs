@@ -1,0 +1,85 @@
+//! Running history again: to recover at a start, and to check that it comes out the same.
+
+use std::collections::BTreeMap;
+
+use greenroom_kernel::{ActorId, Tick};
+use greenroom_storage::Save;
+
+use super::Conductor;
+use super::conductor::Limit;
+use crate::hosting::Crashed;
+use crate::journal::{History, Past};
+use crate::snapshot::{section, split_records};
+use crate::{Divergence, Ending, restore};
+
+impl Conductor {
+    /// Runs up to the tick `to`, or until the director fails, and gives the first tick that went otherwise than
+    /// recorded. With `stops`, it ends there.
+    pub(crate) async fn run_again(
+        &mut self,
+        history: &mut History,
+        to: Tick,
+        stops: bool,
+    ) -> Result<Option<Divergence>, Crashed> {
+        let mut first = None;
+        self.trace_turns();
+        while self.state.tick < to && self.last_ending != Some(Ending::DirectorFailed) && !(stops && first.is_some()) {
+            let (inputs, recorded) = (history.inputs.remove(&self.state.tick), history.ticks.remove(&self.state.tick));
+            let limit = recorded.as_ref().and_then(|past| past.cut).map_or(Limit::None, Limit::Rounds);
+            let past = self.play(inputs.unwrap_or_default(), limit).await?;
+            first = first.or_else(|| self.compare(&past, recorded.as_ref()?));
+            // An ending that has an entry after it was acted on by the process that saw it.
+            self.last_ending =
+                self.ending.take().filter(|ending| recorded.is_none() || *ending == Ending::DirectorFailed);
+            if self.last_ending.is_some() {
+                break;
+            }
+        }
+        Ok(first)
+    }
+
+    fn name(&self, id: ActorId) -> String {
+        crate::log::look_up(&self.program, &self.views.roster, id)
+    }
+
+    fn compare(&self, past: &Past, recorded: &Past) -> Option<Divergence> {
+        let (ours, theirs) = (BTreeMap::from_iter(past.traces.clone()), BTreeMap::from_iter(recorded.traces.clone()));
+        let differs = |id: &ActorId| ours.get(&(id.0 as u8)) != theirs.get(&(id.0 as u8));
+        if ours == theirs {
+            return None;
+        }
+        let mut suspects: Vec<_> = self.traces.iter().map(|(id, _)| *id).filter(differs).collect();
+        if suspects.is_empty() {
+            suspects.extend(self.views.roster.sorted().into_iter().map(|(id, _)| id).filter(differs));
+        }
+        suspects.sort_unstable();
+        suspects.dedup();
+        let what = match suspects.first() {
+            None => "an actor that no longer exists".into(),
+            Some(&first) => match suspects.iter().filter(|id| id.0 as u8 == first.0 as u8).count() {
+                1 => self.name(first),
+                count => format!(
+                    "{}, or one of the {} others whose ids are a multiple of 256 higher,",
+                    self.name(first),
+                    count - 1
+                ),
+            },
+        };
+        Some(Divergence { tick: past.tick.0, what })
+    }
+
+    /// Compares the whole world with a checkpoint of this tick.
+    pub(crate) async fn compare_with(&mut self, checkpoint: &Save) -> Result<Option<Divergence>, Crashed> {
+        let ours = self.snapshot().await?.into_sections();
+        let our_actors = BTreeMap::from_iter(split_records(&ours[section::ACTORS]).unwrap_or_default());
+        let their_actors = BTreeMap::from_iter(restore::records(checkpoint).unwrap_or_default());
+        let actor =
+            our_actors.keys().chain(their_actors.keys()).filter(|id| our_actors.get(id) != their_actors.get(id)).min();
+        let subsystem =
+            (section::DIRECTORY..section::ACTORS).find(|&index| Some(&ours[index]) != checkpoint.sections.get(index));
+        let what = actor
+            .map(|id| self.name(*id))
+            .or(subsystem.map(|index| format!("the {} subsystem", section::NAMES[index])));
+        Ok(what.map(|what| Divergence { tick: self.state.tick.0.saturating_sub(1), what }))
+    }
+}

@@ -1,0 +1,177 @@
+//! Taking the world down as a whole: for its hash, for a file, and under a name that a script or a request gives.
+
+use std::path::Path;
+use std::sync::mpsc::TryRecvError;
+
+use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Ticket, Value};
+use greenroom_script::News;
+use greenroom_storage::{Shelf, write_save};
+
+use super::input::text;
+use super::{Action, Conductor, Encode, Input};
+use crate::Report;
+use crate::hosting::Crashed;
+use crate::snapshot::{ClockSection, PlannedSave, Snapshot};
+use crate::stage::{Capture, Digest};
+use crate::store::{Writing, in_the_background, shelve};
+
+/// Named saves are a second apart at least, and so many may wait, so that no script can stall the world with them.
+const PLANNED_MAX: usize = 16;
+
+pub(crate) struct NamedSaves {
+    shelf: Shelf,
+    most: usize,
+    progress: Progress,
+}
+
+/// Of the first planned save.
+enum Progress {
+    NotBegun,
+    Writing(Writing),
+    Written(Result<(), String>),
+    /// Its outcome is on the way in as an input.
+    Announced,
+}
+
+impl NamedSaves {
+    pub fn new(shelf: Shelf, most: usize, outcome: Option<Result<(), String>>) -> Self {
+        Self { shelf, most, progress: outcome.map_or(Progress::NotBegun, Progress::Written) }
+    }
+
+    fn look(&mut self, waits: bool) {
+        if let Progress::Writing(writing) = &self.progress {
+            match if waits { writing.recv().map_err(|_| TryRecvError::Disconnected) } else { writing.try_recv() } {
+                Ok(outcome) => self.progress = Progress::Written(outcome),
+                Err(TryRecvError::Disconnected) => {
+                    self.progress = Progress::Written(Err("the writer has failed".into()))
+                }
+                Err(TryRecvError::Empty) => {}
+            }
+        }
+    }
+
+    /// A world that is not in real time `waits`, so that the tick at which it hears the outcome is always the same.
+    pub(super) fn take_outcome(&mut self, waits: bool) -> Option<Input> {
+        self.look(waits);
+        let Progress::Written(outcome) = &self.progress else { return None };
+        let input = Input::unasked(Action::Saved(outcome.clone()));
+        self.progress = Progress::Announced;
+        Some(input)
+    }
+}
+
+impl Conductor {
+    /// All but the actors.
+    async fn outline(&mut self) -> Result<Snapshot, Crashed> {
+        let subsystems = vec![
+            self.directory.post(1, Encode).await?,
+            self.events.post(1, Encode).await?,
+            self.space.post(1, Encode).await?,
+            self.navigation.post(1, Encode).await?,
+            self.blackboard.post(1, Encode).await?,
+        ];
+        let clock = ClockSection { state: self.state.clone(), last_id: self.births.last(), books: self.books.clone() };
+        Ok(Snapshot { clock, program: self.program.clone(), keys: self.keys.clone(), subsystems, records: Vec::new() })
+    }
+
+    pub(crate) async fn snapshot(&mut self) -> Result<Snapshot, Crashed> {
+        let keeps = self.journal.is_some();
+        let replies: Vec<_> = self.stages.iter().map(|stage| stage.address.post(1, Capture { keeps })).collect();
+        let mut snapshot = self.outline().await?;
+        for reply in replies {
+            snapshot.records.extend(reply.await?);
+        }
+        Ok(snapshot)
+    }
+
+    pub async fn report(&mut self) -> Result<Report, Crashed> {
+        let mut digests = Vec::new();
+        for reply in self.stages.iter().map(|stage| stage.address.post(1, Digest)).collect::<Vec<_>>() {
+            digests.extend(reply.await?);
+        }
+        let (hash, books) = (self.outline().await?.hash(digests), &self.books);
+        Ok(Report {
+            ticks: self.state.tick.0,
+            actors: self.views.roster.total(),
+            messages: books.messages,
+            errors: books.errors,
+            hash,
+        })
+    }
+
+    pub async fn save_to(&mut self, path: &Path) -> Result<Result<(), String>, Crashed> {
+        let mut snapshot = self.snapshot().await?;
+        self.finish_writing_named_save();
+        if let Progress::Written(outcome) = &self.named_saves.progress {
+            snapshot.clock.books.save_outcome = Some(outcome.clone());
+        }
+        Ok(write_save(path, &snapshot.into_sections()).map(drop).map_err(|error| error.to_string()))
+    }
+
+    pub(super) fn finish_writing_named_save(&mut self) {
+        self.named_saves.look(true);
+    }
+
+    /// The save is taken a tick later at the soonest, so that those who hear `saving` can get ready.
+    pub(super) fn plan_save(&mut self, name: String, actor: ActorId, ticket: Ticket) {
+        if self.state.saves.len() >= PLANNED_MAX {
+            return self.tell((actor, ticket), Answer::Failed(Failure::Busy), Payload::default());
+        }
+        let soonest = self.state.tick.after(1);
+        let due = self.state.last_save.map_or(soonest, |last| soonest.max(last.after(self.program.rules.ticks(1.0))));
+        self.state.last_save = Some(due);
+        self.state.saves.push_back(PlannedSave { name, due, waiter: (actor, ticket) });
+    }
+
+    /// At the end of a tick.
+    pub(super) fn announce_saves(&mut self) {
+        let next = self.state.tick.after(1);
+        self.news.extend(
+            self.state.saves.iter().filter(|save| save.due == next).map(|save| News::Saving(save.name.clone())),
+        );
+    }
+
+    /// Between two ticks.
+    pub(super) async fn begin_due_save(&mut self) -> Result<(), Crashed> {
+        let due = self.state.saves.front().filter(|save| save.due < self.state.tick);
+        if let (Some(name), Progress::NotBegun) = (due.map(|save| save.name.clone()), &self.named_saves.progress) {
+            let (shelf, most, mut snapshot) =
+                (self.named_saves.shelf.clone(), self.named_saves.most, self.snapshot().await?);
+            // Whoever loads it finds that it was written.
+            snapshot.clock.books.save_outcome = Some(Ok(()));
+            self.named_saves.progress =
+                Progress::Writing(in_the_background(move || shelve(&shelf, most, &name, snapshot)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish_save(&mut self, outcome: Result<(), String>) {
+        self.named_saves.progress = Progress::NotBegun;
+        let Some(PlannedSave { name, waiter, .. }) = self.state.saves.pop_front() else { return };
+        match outcome {
+            Ok(()) => {
+                self.news.push(News::Saved(name));
+                self.tell(waiter, Answer::Done, Payload::of(&Value::Boolean(true)));
+            }
+            Err(problem) => {
+                if !self.log.is_muted {
+                    tracing::error!("the save {name:?} was not written: {problem}");
+                }
+                // A script is told only the code, since the text names paths of this machine.
+                let detail = if waiter.0 == ActorId::OUTSIDE { text(&problem) } else { Payload::default() };
+                self.tell(waiter, Answer::Failed(Failure::Storage), detail);
+            }
+        }
+    }
+
+    fn tell(&mut self, (actor, ticket): (ActorId, Ticket), answer: Answer, payload: Payload) {
+        if actor == ActorId::OUTSIDE {
+            self.answer(ticket, answer, payload);
+        } else {
+            self.deliver(Letter {
+                payload,
+                ..Letter::new(ActorId::OUTSIDE, actor, Purpose::Answer { ticket, answer }, self.state.tick)
+            });
+        }
+    }
+}

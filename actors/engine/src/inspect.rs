@@ -1,0 +1,38 @@
+//! A save as a tree of values, for people and their tools.
+
+use std::path::Path;
+
+use greenroom_kernel::{Flavour, Table, Value};
+use greenroom_storage::read_save;
+
+use crate::restore::Dormant;
+
+/// `format`, `tick`, `time`, `tick_rate`, `seed`, `scripts_version`, `blackboard`, and `actors` in the order of their
+/// ids. It runs no script. The error starts with the file.
+pub fn inspect(path: &Path) -> Result<Value, String> {
+    let save = read_save(path).map_err(|error| error.to_string())?;
+    let Dormant { clock, program, directory, space, blackboard, actors, .. } =
+        Dormant::load(&save, 1).map_err(|problem| format!("{}: {problem}", path.display()))?;
+    let actors = actors.into_iter().flatten().zip(directory.members).map(|(mut actor, (id, member))| {
+        let at = space.position(id);
+        let facts = [
+            ("id", id.to_string().as_str().into()),
+            ("kind", program.kind_name(member.kind).into()),
+            ("name", member.name.map_or(Value::Null, |name| name.as_ref().into())),
+            ("x", at.map_or(Value::Null, |at| Value::Float(at.x))),
+            ("y", at.map_or(Value::Null, |at| Value::Float(at.y))),
+        ];
+        Value::record(facts.into_iter().chain(actor.describe()))
+    });
+    let entries = blackboard.entries.iter().map(|(key, value)| (key.into(), value.value()));
+    Ok(Value::record([
+        ("format", Value::Integer(save.version.into())),
+        ("tick", Value::Integer(clock.state.tick.0 as i64)),
+        ("time", Value::Float(program.rules.seconds(clock.state.tick))),
+        ("tick_rate", Value::Float(program.rules.tick_rate)),
+        ("seed", program.rules.seed.to_string().as_str().into()),
+        ("scripts_version", program.version.as_str().into()),
+        ("blackboard", Value::Table(Table { fields: entries.collect(), ..Table::default() })),
+        ("actors", Value::Table(Table { flavour: Flavour::Array, list: actors.collect(), fields: Vec::new() })),
+    ]))
+}

@@ -1,0 +1,84 @@
+//! What the journal's records say. With the checkpoint before them, they decide the world's history.
+
+use std::collections::BTreeMap;
+
+use greenroom_kernel::{ActorId, Tick};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::clock::Input;
+
+/// Written, and on disk, before the tick `next` runs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// How the ticks from `from` up to `next` went. One in which nothing happened is left out.
+    pub from: Tick,
+    pub ticks: Vec<Past>,
+    pub next: Tick,
+    pub inputs: Vec<Input>,
+    /// The world may run up to this tick with no other input and no further entry. A recovery runs that far, so what
+    /// leaves the process meanwhile need not wait for the disk. After a clean stop it is `next`.
+    pub lease: Tick,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Past {
+    pub tick: Tick,
+    /// Real time ran out after so many rounds.
+    pub cut: Option<u32>,
+    /// The sum of the traces of the actors whose ids end in each byte, where that is not 0.
+    pub traces: Vec<(u8, u32)>,
+}
+
+/// A hash of something that an actor has done.
+pub(crate) type Trace = (ActorId, u32);
+
+pub(crate) fn trace(actor: ActorId, deed: &[u8]) -> Trace {
+    (actor, xxh3_64_with_seed(deed, actor.0) as u32)
+}
+
+pub(crate) fn sum_up(traces: &[Trace]) -> Vec<(u8, u32)> {
+    let mut sums = [0u32; 256];
+    traces.iter().for_each(|(actor, trace)| {
+        sums[usize::from(actor.0 as u8)] = sums[usize::from(actor.0 as u8)].wrapping_add(*trace)
+    });
+    (0..=u8::MAX).zip(sums).filter(|(_, sum)| *sum != 0).collect()
+}
+
+/// A run of entries, by tick.
+#[derive(Default)]
+pub(crate) struct History {
+    pub inputs: BTreeMap<Tick, Vec<Input>>,
+    /// Every tick of which it is known how it went.
+    pub ticks: BTreeMap<Tick, Past>,
+    /// The first tick that it says nothing of.
+    pub end: Tick,
+}
+
+impl History {
+    /// No entry covers more ticks, so a damaged one cannot make a recovery endless.
+    const TICKS_MAX: u64 = 4096;
+
+    /// `records` follow a checkpoint that was taken before the tick `start`.
+    pub fn read(records: &[Vec<u8>], start: Tick) -> Result<Self, String> {
+        let (mut history, mut reached) = (Self { end: start, ..Self::default() }, start);
+        for (number, record) in (1..).zip(records) {
+            let damaged =
+                |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
+            let Entry { from, ticks, next, inputs, lease } =
+                rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
+            let is_near = next <= history.end.after(1) && lease <= next.after(Self::TICKS_MAX);
+            if !is_near
+                || ![reached, from, next, lease].is_sorted()
+                || ticks.iter().any(|past| !(from..next).contains(&past.tick))
+            {
+                return Err(damaged(&"its ticks are out of order"));
+            }
+            history.ticks.extend((from.0..next.0).map(Tick).map(|tick| (tick, Past { tick, ..Past::default() })));
+            history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
+            history.inputs.entry(next).or_default().extend(inputs);
+            (reached, history.end) = (next, lease);
+        }
+        Ok(history)
+    }
+}

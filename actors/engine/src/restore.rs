@@ -1,0 +1,120 @@
+//! From a save's sections to a world that is ready to run, or to the reason why not. Nothing is loaded in part.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, stage_of};
+use greenroom_script::{Blackboard, Chunk, Ground, Heap, Program, SavedActor, ScriptActor, compile_chunks};
+use greenroom_storage::Save;
+use greenroom_world::{Space, Walks};
+use serde::de::DeserializeOwned;
+
+use crate::directory;
+use crate::events::Events;
+use crate::hosting::STACK_BYTES;
+use crate::keys::Keys;
+use crate::snapshot::{ClockSection, ScriptsSection, section, split_records};
+
+/// A world that has no threads yet.
+pub(crate) struct Dormant {
+    pub clock: ClockSection,
+    pub program: Arc<Program>,
+    pub keys: Keys,
+    pub directory: directory::Saved,
+    pub events: Events,
+    pub space: Space,
+    pub ground: Ground,
+    pub walks: Walks,
+    pub blackboard: Blackboard,
+    /// By stage.
+    pub actors: Vec<Vec<ScriptActor>>,
+}
+
+pub(crate) fn read<T: DeserializeOwned>(save: &Save, index: usize) -> Result<T, String> {
+    let bytes = save.sections.get(index).ok_or("it lacks a section")?;
+    rmp_serde::from_slice(bytes).map_err(|error| format!("its {} section is damaged: {error}", section::NAMES[index]))
+}
+
+pub(crate) fn records(save: &Save) -> Result<Vec<(ActorId, &[u8])>, String> {
+    let records = save.sections.get(section::ACTORS).and_then(|section| split_records(section));
+    records
+        .filter(|records| records.is_sorted_by(|a, b| a.0 < b.0))
+        .ok_or_else(|| "its actors section is damaged".into())
+}
+
+fn load_actor(
+    mut record: &[u8],
+    program: &Program,
+    chunks: &BTreeMap<u64, &Arc<Chunk>>,
+) -> Result<ScriptActor, String> {
+    let (data, ids): (SavedActor, Vec<u64>) = rmp_serde::from_read(&mut record).map_err(|error| error.to_string())?;
+    let chunks = ids.iter().map(|id| chunks.get(id).map(|&chunk| chunk.clone())).collect::<Option<_>>();
+    let heap = Heap { bytes: record.into(), chunks: chunks.ok_or("it runs a script that the save lacks")? };
+    ScriptActor::load(data, &heap, program).map_err(|error| error.to_string())
+}
+
+/// Each stage's on a thread of its own.
+fn load_actors(
+    records: &[(ActorId, &[u8])],
+    program: &Program,
+    earlier: &[Arc<Chunk>],
+    stages: usize,
+) -> Result<Vec<Vec<ScriptActor>>, String> {
+    let chunks: BTreeMap<_, _> = earlier.iter().chain(program.chunks()).map(|chunk| (chunk.id(), chunk)).collect();
+    let load = |&(id, record): &(ActorId, &[u8])| {
+        let actor =
+            load_actor(record, program, &chunks).map_err(|problem| format!("actor {id} is damaged: {problem}"))?;
+        if actor.id() == id { Ok(actor) } else { Err(format!("actor {id} is filed under another id")) }
+    };
+    std::thread::scope(|scope| {
+        let share = |stage| move || records.iter().filter(|(id, _)| stage_of(*id, stages) == stage).map(load).collect();
+        let start = |stage| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, share(stage));
+        let threads = (0..stages).map(start).collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+impl Dormant {
+    /// The error follows the file's name.
+    pub fn load(save: &Save, stages: usize) -> Result<Self, String> {
+        let ScriptsSection { rules, scripts, kinds, earlier } = read(save, section::SCRIPTS)?;
+        let in_scripts = |error| format!("its scripts do not load: {error}");
+        let program = Program::new(rules, scripts, &kinds).map_err(in_scripts)?;
+        let earlier =
+            compile_chunks(earlier.iter().map(|(name, text)| (name.as_str(), text.as_slice()))).map_err(in_scripts)?;
+        let (ground, walks) = read(save, section::NAVIGATION)?;
+        let world = Self {
+            clock: read(save, section::CLOCK)?,
+            keys: read(save, section::KEYS)?,
+            directory: read(save, section::DIRECTORY)?,
+            events: read(save, section::EVENTS)?,
+            space: read(save, section::SPACE)?,
+            blackboard: read(save, section::BLACKBOARD)?,
+            actors: load_actors(&records(save)?, &program, &earlier, stages)?,
+            program: Arc::new(program),
+            ground,
+            walks,
+        };
+        if world.is_consistent() { Ok(world) } else { Err("its sections contradict each other".into()) }
+    }
+
+    fn is_consistent(&self) -> bool {
+        let ClockSection { state, last_id, books } = &self.clock;
+        let mut loaded: Vec<_> = self.actors.iter().flatten().map(|actor| (actor.id(), actor.kind())).collect();
+        loaded.sort_unstable();
+        let to_come = state.cast.iter().map(|birth| (birth.id, birth.kind));
+        let ids: Vec<_> = loaded.iter().copied().chain(to_come.clone()).map(|(id, _)| id).collect();
+        self.directory.members.iter().map(|(id, member)| (*id, member.kind)).eq(loaded)
+            && ids.is_sorted_by(|a, b| a < b)
+            && ids.iter().all(|id| (1..=last_id.0).contains(&id.0))
+            && to_come.clone().all(|(_, kind)| kind.index() < self.program.kind_count())
+            && [last_id.0, state.tick.0, books.messages, books.errors, self.blackboard.bytes as u64]
+                .iter()
+                .all(|count| *count < 1 << 62)
+            && state.saves.iter().all(|save| greenroom_storage::check_save_name(&save.name).is_ok())
+            && self.events.is_sound(self.program.kind_count())
+    }
+}

@@ -1,0 +1,239 @@
+//! A stage hosts a share of the script actors on one thread, as a scheduler hosts Erlang's processes.
+
+mod cast;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Letter, Tick, merge_by_actor};
+use greenroom_script::{Birth, Births, Effects, Output, Program, Round, Scratch, ScriptActor, Tallies, Views};
+
+use self::cast::{Cast, Seat};
+use crate::hosting::{Handles, Subsystem};
+use crate::journal::{Trace, trace};
+use crate::metrics::{KindMeters, Metrics};
+use crate::snapshot::Record;
+
+/// What a stage's actors get at the start of a round, in the order in which they get it.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    pub births: Vec<Birth>,
+    /// By the stage that they come from.
+    pub letters: Vec<Vec<Letter>>,
+    /// From subsystems, and from outside.
+    pub direct: Vec<Letter>,
+    pub broadcasts: Vec<Broadcast>,
+}
+
+/// Events that go to the same actors.
+pub(crate) struct Broadcast {
+    pub events: Arc<[Letter]>,
+    /// Those on this stage, in the order of their ids.
+    pub audience: Vec<ActorId>,
+}
+
+impl Inbox {
+    pub fn len(&self) -> usize {
+        let copies = self.broadcasts.iter().map(|broadcast| broadcast.events.len() * broadcast.audience.len());
+        self.births.len() + self.direct.len() + self.letters.iter().map(Vec::len).sum::<usize>() + copies.sum::<usize>()
+    }
+}
+
+/// The buffers that go to a stage full of mail and come back full of effects.
+#[derive(Default)]
+pub(crate) struct Tray {
+    pub inbox: Inbox,
+    pub effects: Effects,
+    /// Filled if there is a list to fill.
+    pub traces: Option<Vec<Trace>>,
+}
+
+pub(crate) struct Play {
+    pub tick: Tick,
+    pub runs_code: bool,
+    pub views: Views,
+    pub tray: Box<Tray>,
+}
+
+pub(crate) struct Played {
+    pub tray: Box<Tray>,
+    /// It need not be woken before this, unless there is mail for it.
+    pub due: Tick,
+    pub memory_change: isize,
+    pub messages: u64,
+}
+
+/// The version of the scripts, at the start and at each reload. The reply is when the stage is due, and the change in
+/// its memory.
+pub(crate) struct Meet(pub Arc<Program>);
+
+/// Saves actors ahead of a [`Capture`], which then has only those to do that have run since. It goes on where it left
+/// off, and the reply says whether it has been through them all.
+pub(crate) struct Prepare {
+    pub until: Instant,
+}
+
+/// With `keeps`, the stage holds on to each actor's record for the next time.
+pub(crate) struct Capture {
+    pub keeps: bool,
+}
+
+/// The reply is a hash of each actor.
+pub(crate) struct Digest;
+
+pub(crate) struct Stage {
+    index: usize,
+    cast: Cast,
+    program: Arc<Program>,
+    births: Arc<Births>,
+    /// The last tick in which it played.
+    tick: Option<Tick>,
+    /// How many seats [`Prepare`] has been through.
+    prepared: usize,
+    scratch: Scratch,
+    tallies: Tallies,
+    meters: KindMeters,
+}
+
+impl Stage {
+    /// Its actors get no turns until it has been sent a [`Meet`].
+    pub fn new(
+        index: usize,
+        actors: Vec<ScriptActor>,
+        program: Arc<Program>,
+        births: Arc<Births>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let (mut cast, tallies, meters) = (Cast::default(), Tallies::new(metrics.epoch), KindMeters::new(metrics));
+        actors.into_iter().for_each(|actor| _ = cast.seat(actor));
+        Self { index, cast, program, births, tick: None, prepared: 0, scratch: Scratch::default(), tallies, meters }
+    }
+
+    /// Passes the tallies on to the metrics, and gives the number of messages in them.
+    fn report(&mut self) -> u64 {
+        let (now, mut messages) = (Instant::now(), 0);
+        self.tallies.drain(|kind, tally| {
+            messages += tally.messages;
+            self.meters.of(kind).record(self.index, tally, now);
+        });
+        messages
+    }
+}
+
+/// What actors have sent and printed.
+fn trace_effects(effects: &Effects, traces: &mut Vec<Trace>) {
+    traces.extend(effects.letters.iter().flatten().map(|letter| trace(letter.from, letter.payload.as_bytes())));
+    traces.extend(effects.output.iter().filter_map(|(author, output)| match output {
+        Output::Print(line) => Some(trace(*author, line)),
+        Output::Answer(letter) => Some(trace(*author, letter.payload.as_bytes())),
+        _ => None,
+    }));
+}
+
+impl Subsystem for Stage {
+    const NAME: &'static str = "stage";
+}
+
+/// Lets the other stages past the turnstile, also when this one panics.
+struct Finish<'a>(&'a Births, usize);
+
+impl Drop for Finish<'_> {
+    fn drop(&mut self) {
+        self.0.finish(self.1);
+    }
+}
+
+impl Handles<Play> for Stage {
+    type Reply = Played;
+
+    fn handle(&mut self, Play { tick, runs_code, views, mut tray }: Play) -> Played {
+        let finish = Finish(&self.births, self.index);
+        let (Tray { inbox, effects, traces }, cast, mut memory_change) = (&mut *tray, &mut self.cast, 0);
+        let begins_tick = self.tick.replace(tick) != Some(tick);
+        self.tallies.begin_round(begins_tick);
+        if begins_tick {
+            cast.call_up_those_due(tick);
+        }
+        let (program, births, tallies, scratch) = (&*self.program, &*self.births, &mut self.tallies, &mut self.scratch);
+        let mut round = Round {
+            tick,
+            runs_code,
+            program,
+            views: &views,
+            births,
+            effects,
+            tallies,
+            scratch,
+            memory_change: &mut memory_change,
+        };
+        for birth in inbox.births.drain(..) {
+            let id = birth.id;
+            cast.seat(ScriptActor::new(birth, program, tick));
+            cast.call_up(id);
+        }
+        merge_by_actor(&mut inbox.letters, |letter| letter.from, |letter| cast.deliver(letter, &mut round));
+        inbox.direct.drain(..).for_each(|letter| cast.deliver(letter, &mut round));
+        cast.take_turns(self.index, &inbox.broadcasts, &mut round, traces.as_mut());
+        drop(finish);
+
+        inbox.broadcasts.clear();
+        effects.seal();
+        traces.iter_mut().for_each(|traces| trace_effects(effects, traces));
+        Played { tray, due: self.cast.due(), memory_change, messages: self.report() }
+    }
+}
+
+impl Handles<Meet> for Stage {
+    type Reply = (Tick, isize);
+
+    fn handle(&mut self, Meet(program): Meet) -> Self::Reply {
+        let (earlier, mut memory_change) = (std::mem::replace(&mut self.program, program), 0);
+        self.cast.revise(self.tick.map_or(Tick(0), |tick| tick.after(1)), |actor| {
+            if !Arc::ptr_eq(&self.program, &earlier) {
+                actor.meet(&self.program, &earlier);
+            }
+            actor.report(true, &mut self.tallies, &mut memory_change);
+        });
+        self.report();
+        (self.cast.due(), memory_change)
+    }
+}
+
+impl Handles<Prepare> for Stage {
+    type Reply = bool;
+
+    fn handle(&mut self, Prepare { until }: Prepare) -> bool {
+        while let Some(seats) = self.cast.seats.get_mut(self.prepared..).filter(|seats| !seats.is_empty()) {
+            if Instant::now() >= until {
+                return false;
+            }
+            for seat in seats.iter_mut().take(16).flatten() {
+                seat.record.get_or_insert_with(|| Record::of(&mut seat.actor, &self.program));
+            }
+            self.prepared += 16;
+        }
+        true
+    }
+}
+
+impl Handles<Capture> for Stage {
+    type Reply = Vec<Record>;
+
+    fn handle(&mut self, Capture { keeps }: Capture) -> Vec<Record> {
+        self.prepared = 0;
+        let record = |seat: &mut Seat| {
+            let record = seat.record.take().unwrap_or_else(|| Record::of(&mut seat.actor, &self.program));
+            seat.record = keeps.then(|| record.clone());
+            record
+        };
+        self.cast.seats.iter_mut().flatten().map(record).collect()
+    }
+}
+
+impl Handles<Digest> for Stage {
+    type Reply = Vec<(ActorId, u128)>;
+
+    fn handle(&mut self, _: Digest) -> Self::Reply {
+        self.cast.seats.iter_mut().flatten().map(|seat| Record::of(&mut seat.actor, &self.program).digest()).collect()
+    }
+}

@@ -1,0 +1,265 @@
+//! How a world begins: anew, from a save, from a data folder, or as a replay of one.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use greenroom_kernel::{ActorId, Rules, Tick};
+use greenroom_script::{Births, Program, Scripts};
+use greenroom_storage::{Folder, Retention, Save, Shelf, Store, read_save};
+use greenroom_world::Map;
+use prometheus::Registry;
+
+use crate::clock::Action;
+use crate::journal::History;
+use crate::restore::{self, Dormant};
+use crate::snapshot::{ClockSection, ClockState, section};
+use crate::{Engine, opening};
+
+pub const THREADS_MAX: usize = 256;
+
+pub struct World {
+    pub rules: Rules,
+    pub scripts: Scripts,
+    /// With its path, for messages.
+    pub map: Option<(String, Map)>,
+}
+
+pub struct Options {
+    /// From 1 to [`THREADS_MAX`]. It changes the speed, and nothing else.
+    pub threads: usize,
+    pub registry: Registry,
+    /// Takes what scripts print, and is flushed after each tick that printed.
+    pub output: Box<dyn Write + Send>,
+}
+
+pub struct Storage {
+    pub origin: Origin,
+    /// Where named saves go. It is made when the first is written.
+    pub saves_folder: PathBuf,
+    pub saves_max: usize,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100 }
+    }
+}
+
+/// A world that has a past goes on under the scripts and rules of then, and takes up the present ones as a reload in
+/// its first tick. It keeps its own map.
+pub enum Origin {
+    New,
+    Save(PathBuf),
+    Data(DataFolder),
+}
+
+/// The world is recovered from it if it has a history, and kept in it from then on.
+pub struct DataFolder {
+    pub path: PathBuf,
+    pub checkpoint_period: Duration,
+    pub checkpoints_kept: usize,
+    /// The save that a folder with no history starts from.
+    pub seed_save: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// It starts with the file, and with the line where there is one.
+    #[error("{0}")]
+    World(String),
+    #[error("cannot register the metrics: {0}")]
+    Metrics(#[from] prometheus::Error),
+    #[error("cannot start the world's threads: {0}")]
+    Threads(#[from] std::io::Error),
+    #[error("a subsystem has panicked")]
+    Crashed,
+}
+
+/// The first thing that a replay did otherwise than the journal or a checkpoint records.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("at tick {tick}, {what} differs from the record")]
+pub struct Divergence {
+    pub tick: u64,
+    pub what: String,
+}
+
+fn bad(problem: impl ToString) -> StartError {
+    StartError::World(problem.to_string())
+}
+
+fn bad_file(path: &Path, problem: impl std::fmt::Display) -> StartError {
+    bad(format!("{}: {problem}", path.display()))
+}
+
+fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dormant, StartError> {
+    let program = Program::new(rules.clone(), scripts.clone(), &[]).map_err(bad)?;
+    let births = Births::new(0, ActorId::OUTSIDE);
+    let state =
+        ClockState { cast: opening::cast(&program, map.as_ref(), &births).map_err(bad)?, ..ClockState::default() };
+    let (keys, directory, events, space, walks, blackboard) = Default::default();
+    Ok(Dormant {
+        clock: ClockSection { state, last_id: births.last(), books: Default::default() },
+        program: Arc::new(program),
+        ground: map.as_ref().map(|(_, map)| opening::ground(map)).unwrap_or_default(),
+        actors: (0..stages).map(|_| Vec::new()).collect(),
+        keys,
+        directory,
+        events,
+        space,
+        walks,
+        blackboard,
+    })
+}
+
+/// What a world's past has fixed for good.
+fn check_rules(saved: &Rules, present: &Rules) -> Result<(), String> {
+    let fixed = [
+        ("tick_rate", saved.tick_rate.to_string(), present.tick_rate.to_string()),
+        ("seed", saved.seed.to_string(), present.seed.to_string()),
+    ];
+    match fixed.into_iter().find(|(_, then, now)| then != now) {
+        Some((key, then, now)) => Err(format!("it was saved with world.{key} = {then}, which cannot change to {now}")),
+        None => Ok(()),
+    }
+}
+
+fn saved_world(path: &Path, world: &World, stages: usize) -> Result<Dormant, StartError> {
+    let dormant = Dormant::load(&read_save(path).map_err(bad)?, stages).map_err(|problem| bad_file(path, problem))?;
+    check_rules(&dormant.program.rules, &world.rules).map(|()| dormant).map_err(|problem| bad_file(path, problem))
+}
+
+/// The newest checkpoint that loads and the history since, or nothing if the folder is new.
+fn open_folder(
+    folder: &DataFolder,
+    world: &World,
+    stages: usize,
+) -> Result<(Store, Option<(Dormant, History)>), StartError> {
+    let (mut loaded, mut mismatch) = (None, None);
+    let mut usable = |path: &Path, save: &Save| {
+        let dormant = Dormant::load(save, stages)?;
+        check_rules(&dormant.program.rules, &world.rules)
+            .inspect_err(|problem| mismatch = Some(bad_file(path, problem)))?;
+        loaded = Some(dormant);
+        Ok(())
+    };
+    let opened = Store::open(&folder.path, Retention { checkpoints: folder.checkpoints_kept.max(1) }, &mut usable);
+    let (store, recovered) = opened.map_err(|error| mismatch.unwrap_or_else(|| bad(error)))?;
+    recovered.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let Some(dormant) = loaded.filter(|_| recovered.checkpoint.is_some()) else { return Ok((store, None)) };
+    let history = History::read(&recovered.records, dormant.clock.state.tick)
+        .map_err(|problem| bad_file(&folder.path, problem))?;
+    Ok((store, Some((dormant, history))))
+}
+
+impl Engine {
+    /// A new world that keeps nothing but named saves. No tick runs until [`Engine::run`].
+    pub fn start(world: World, options: Options) -> Result<Self, StartError> {
+        Self::start_with(world, options, Storage::default())
+    }
+
+    /// It returns when the world is loaded or recovered, which prints and logs nothing of the past again.
+    pub fn start_with(world: World, options: Options, storage: Storage) -> Result<Self, StartError> {
+        let stages = options.threads.clamp(1, THREADS_MAX);
+        // A mistake in the present scripts shows before anything is opened.
+        let anew = new_world(&world, stages)?;
+        let present_map = anew.ground.description.clone();
+        let from_save = |path: Option<&PathBuf>| path.map_or(Ok(anew), |path| saved_world(path, &world, stages));
+        let (dormant, history, store) = match &storage.origin {
+            Origin::New => (from_save(None)?, None, None),
+            Origin::Save(path) => (from_save(Some(path))?, None, None),
+            Origin::Data(folder) => match open_folder(folder, &world, stages)? {
+                (store, Some((dormant, history))) => (dormant, Some(history), Some((store, folder.checkpoint_period))),
+                (store, None) => (from_save(folder.seed_save.as_ref())?, None, Some((store, folder.checkpoint_period))),
+            },
+        };
+        if let Some((path, _)) = world.map.as_ref().filter(|_| dormant.ground.description != present_map) {
+            tracing::warn!("{path} is not the map that the saved world has, and the world keeps its own");
+        }
+
+        let engine = Self::wake(dormant, options, Shelf::at(&storage.saves_folder), storage.saves_max)?;
+        engine.attend(async move |conductor| {
+            let is_new = history.is_none();
+            if let Some(mut history) = history {
+                let (from, to) = (conductor.tick(), history.end);
+                conductor.mute(true);
+                let divergence = conductor.run_again(&mut history, to, false).await?;
+                conductor.mute(false);
+                divergence.into_iter().for_each(|divergence| tracing::warn!("in recovery, {divergence}"));
+                tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
+            }
+            if let Err(problem) = conductor
+                .check_present(world.rules, world.scripts)
+                .map(|present| conductor.hold(present.map(Action::reload)))
+            {
+                return Ok(Err(bad(problem)));
+            }
+            match store {
+                Some((store, period)) => {
+                    Ok(conductor.keep_journal(store, is_new, period).await?.map_err(StartError::from))
+                }
+                None => Ok(Ok(())),
+            }
+        })??;
+        Ok(engine)
+    }
+
+    /// Runs a data folder's history again from its oldest checkpoint, to its end or up to the tick `to`, and stops at
+    /// the first difference. It changes nothing on disk.
+    pub fn replay(path: &Path, to: Option<u64>, options: Options) -> Result<(Self, Option<Divergence>), StartError> {
+        let folder = Folder::open(path).map_err(bad)?;
+        let mut checkpoints = folder.checkpoints().into_iter();
+        let (dormant, mut history) = loop {
+            let position = checkpoints.next().ok_or_else(|| bad_file(path, "it has no checkpoint to start from"))?;
+            match begin_replay(&folder, position, options.threads.clamp(1, THREADS_MAX)) {
+                Ok(begun) => break begun,
+                Err(error) if checkpoints.len() == 0 => return Err(error),
+                Err(error) => tracing::warn!("starting from a later checkpoint: {error}"),
+            }
+        };
+        let (first, last) = (dormant.clock.state.tick, history.end);
+        let to = to.map_or(last, Tick);
+        if !(first..=last).contains(&to) {
+            return Err(bad_file(path, format!("its history goes from tick {first} to tick {last}, and not to {to}")));
+        }
+        let engine = Self::wake(dormant, options, Shelf::at(path), 0)?;
+        let divergence = engine.attend(async move |conductor| {
+            for position in checkpoints {
+                let tick =
+                    |save: &Save| restore::read::<ClockSection>(save, section::CLOCK).map(|clock| clock.state.tick);
+                let read = folder.checkpoint(position).map_err(|error| error.to_string());
+                match read.and_then(|(path, save)| {
+                    Ok((tick(&save).map_err(|problem| format!("{}: {problem}", path.display()))?, save))
+                }) {
+                    Ok((tick, _)) if tick > to => break,
+                    Ok((tick, save)) => {
+                        let on_the_way = conductor.run_again(&mut history, tick, true).await?;
+                        let divergence =
+                            if on_the_way.is_some() { on_the_way } else { conductor.compare_with(&save).await? };
+                        if divergence.is_some() {
+                            return Ok(divergence);
+                        }
+                    }
+                    Err(problem) => tracing::warn!("a checkpoint cannot be compared: {problem}"),
+                }
+            }
+            conductor.run_again(&mut history, to, true).await
+        })?;
+        engine.attend(async |conductor| {
+            conductor.sum_up_log();
+            Ok(())
+        })?;
+        Ok((engine, divergence))
+    }
+}
+
+fn begin_replay(folder: &Folder, position: u64, stages: usize) -> Result<(Dormant, History), StartError> {
+    let (path, save) = folder.checkpoint(position).map_err(bad)?;
+    let dormant = Dormant::load(&save, stages).map_err(|problem| bad_file(&path, problem))?;
+    let (records, warnings) = folder.records(position).map_err(bad)?;
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let history = History::read(&records, dormant.clock.state.tick)
+        .map_err(|problem| bad_file(&path, format!("in the journal, {problem}")))?;
+    Ok((dormant, history))
+}

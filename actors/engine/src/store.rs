@@ -1,0 +1,63 @@
+//! The store owns the data folder, on a thread of its own. Saves are laid out and written on yet others.
+
+use std::sync::mpsc::{Receiver, channel};
+
+use greenroom_storage::Shelf;
+
+use crate::hosting::{Handles, Subsystem};
+use crate::snapshot::Snapshot;
+
+pub(crate) struct Store(pub greenroom_storage::Store);
+
+/// The reply comes when the record is on disk, or surely never will be.
+pub(crate) struct Append(pub Vec<u8>);
+
+/// The world as it is after the records so far.
+pub(crate) struct Checkpoint(pub Box<Snapshot>);
+
+/// Gives the outcome of a write that goes on in the background.
+pub(crate) type Writing = Receiver<Result<(), String>>;
+
+impl Subsystem for Store {
+    const NAME: &'static str = "store";
+}
+
+pub(crate) fn in_the_background(write: impl FnOnce() -> Result<(), String> + Send + 'static) -> Writing {
+    let (done, writing) = channel();
+    let failed = done.clone();
+    // Nobody need be waiting for the outcome.
+    if let Err(error) =
+        std::thread::Builder::new().name("saver".into()).spawn(move || done.send(write()).unwrap_or_default())
+    {
+        failed.send(Err(format!("cannot start a thread to write on: {error}"))).unwrap_or_default();
+    }
+    writing
+}
+
+/// Writes a named save, unless that would make more than `most` of them.
+pub(crate) fn shelve(shelf: &Shelf, most: usize, name: &str, snapshot: Snapshot) -> Result<(), String> {
+    let others = shelf.list().map_err(|error| error.to_string())?.into_iter().filter(|save| save.name != name);
+    if others.count() >= most {
+        return Err(format!("there are {most} named saves already (data.named_saves)"));
+    }
+    shelf.write(name, &snapshot.into_sections()).map(drop).map_err(|error| error.to_string())
+}
+
+impl Handles<Append> for Store {
+    type Reply = Result<(), String>;
+
+    fn handle(&mut self, Append(record): Append) -> Self::Reply {
+        self.0.append(&[record]).map_err(|error| error.to_string())
+    }
+}
+
+impl Handles<Checkpoint> for Store {
+    type Reply = Writing;
+
+    fn handle(&mut self, Checkpoint(snapshot): Checkpoint) -> Writing {
+        let job = self.0.begin_checkpoint();
+        in_the_background(|| {
+            job.and_then(|job| job.write(&snapshot.into_sections())).map(drop).map_err(|error| error.to_string())
+        })
+    }
+}
