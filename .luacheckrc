@@ -9,8 +9,8 @@ stds.greenroom = {
     task = { fields = { "atomic", "cancel", "delay", "every", "join", "race", "spawn", "wait" } },
     world = {
       fields = {
-        "blocked", "find_path", "get", "line_of_sight", "map", "name", "nearby", "position", "set", "set_blocked",
-        "stop", "tick", "time",
+        "blocked", "find_path", "get", "line_of_sight", "map", "name", "nearby", "position", "save", "set",
+        "set_blocked", "stop", "tick", "time",
         settings = { other_fields = true },
       },
     },

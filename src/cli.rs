@@ -6,9 +6,10 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
 use greenroom_engine::THREADS_MAX;
 
+use crate::results::Results;
 use crate::settings::{Assignment, Overrides};
 use crate::start::Launch;
-use crate::{Error, run, serve};
+use crate::{Error, inspect, replay, run, serve, signals};
 
 /// Simulates a game world's NPCs as Lua-scripted actors. With no command, it serves the built-in village.
 #[derive(Parser)]
@@ -36,11 +37,31 @@ enum Command {
         /// Stop after this many ticks
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         ticks: Option<u64>,
-        /// Write the run's figures and the world's hash there, as JSON
+        /// Go on from this save
         #[arg(long, value_name = "FILE")]
-        report: Option<PathBuf>,
+        load: Option<PathBuf>,
+        #[command(flatten)]
+        results: Results,
         #[command(flatten)]
         flags: WorldFlags,
+    },
+    /// Run a data folder's history again, and check that it comes out as recorded
+    Replay {
+        /// The folder that `serve --data` kept
+        #[arg(value_name = "DIR")]
+        data: PathBuf,
+        /// Stop before this tick [default: the end of the history]
+        #[arg(long, value_name = "TICK", allow_negative_numbers = true)]
+        to: Option<u64>,
+        #[command(flatten)]
+        results: Results,
+        #[command(flatten)]
+        flags: WorldFlags,
+    },
+    /// Print a save's actors and their data as JSON
+    Inspect {
+        /// A save or a checkpoint
+        save: PathBuf,
     },
 }
 
@@ -49,6 +70,12 @@ struct ServeFlags {
     /// HOST:PORT to listen on; port 0 picks a free one [default: 127.0.0.1:7878]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// Keep the world in this folder, and recover it from there [default: nothing is kept]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Start from this save, unless the data folder has a history
+    #[arg(long, value_name = "FILE")]
+    load: Option<PathBuf>,
     /// Reload the scripts when the world's folder changes
     #[arg(long)]
     watch: bool,
@@ -79,17 +106,29 @@ impl Cli {
     /// It takes over the process's signals and logging, and leaves the world for the exit to free: call it once.
     pub fn execute(self) -> Result<u8, Error> {
         let system = actix_web::rt::System::new();
-        let outcome = match self.command.unwrap_or(Command::Serve { world: None, flags: self.flags }) {
-            Command::Serve { world, flags } => {
-                system.block_on(serve::serve(flags.world.launch(world, flags.listen), flags.watch))
-            }
-            Command::Run { world, ticks, report, flags } => {
-                system.block_on(run::run(flags.launch(Some(world), None), ticks, report.as_deref()))
-            }
-        };
+        let command = self.command.unwrap_or(Command::Serve { world: None, flags: self.flags });
+        let outcome = system.block_on(command.execute());
         // Dropping it would wait for a reload that is still reading files.
         std::mem::forget(system);
         outcome
+    }
+}
+
+impl Command {
+    async fn execute(self) -> Result<u8, Error> {
+        signals::survive_file_size_limit()?;
+        match self {
+            Self::Serve { world, flags: ServeFlags { listen, data, load, watch, world: flags } } => {
+                serve::serve(Launch { load, data, ..flags.launch(world, listen) }, watch).await
+            }
+            Self::Run { world, ticks, load, results, flags } => {
+                run::run(Launch { load, ..flags.launch(Some(world), None) }, ticks, results).await
+            }
+            Self::Replay { data, to, results, flags } => {
+                replay::replay(flags.launch(None, None), &data, to, results).await
+            }
+            Self::Inspect { save } => inspect::inspect(&save),
+        }
     }
 }
 
@@ -99,6 +138,7 @@ impl WorldFlags {
         flags.extend(self.seed.map(|seed| Assignment::new("--seed", "world.seed", seed.to_string())));
         flags.extend(listen.map(|address| Assignment::new("--listen", "server.listen", address)));
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(THREADS_MAX);
-        Launch { world, threads: self.threads.unwrap_or_else(cores), overrides: Overrides { file: self.config, flags } }
+        let (threads, overrides) = (self.threads.unwrap_or_else(cores), Overrides { file: self.config, flags });
+        Launch { world, load: None, data: None, threads, overrides }
     }
 }

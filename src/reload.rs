@@ -1,6 +1,6 @@
 //! Reads a world again and hands it to the engine, for SIGHUP, `--watch` and the route alike.
 
-use greenroom_engine::{Engine, Refusal, Reloaded};
+use greenroom_engine::{Engine, Failure, Refusal, Reloaded};
 use tokio::sync::Mutex;
 
 use crate::settings::Settings;
@@ -22,21 +22,26 @@ impl Reloader {
     }
 
     pub async fn reload(&self, dry_run: bool) -> Result<Reloaded, Refusal> {
+        self.reload_through(&self.engine, dry_run).await
+    }
+
+    /// `engine` may carry an idempotency key.
+    pub async fn reload_through(&self, engine: &Engine, dry_run: bool) -> Result<Reloaded, Refusal> {
         let mut offered = self.offered.lock().await;
         let reading = self.read().await;
-        let outcome = self.offer(&reading, dry_run).await;
-        if !dry_run && !matches!(outcome, Err(Refusal::Busy)) {
+        let outcome = self.offer(engine, &reading, dry_run).await;
+        if !dry_run && !was_put_off(&outcome) {
             *offered = reading;
         }
         outcome
     }
 
-    /// Does nothing if the files say what they last said. It is false if the engine was too busy to look.
+    /// Does nothing if the files say what they last said. It is false if the engine could not look now.
     pub async fn reload_if_changed(&self) -> bool {
         let mut offered = self.offered.lock().await;
         let reading = self.read().await;
         if reading != *offered {
-            if matches!(self.offer(&reading, false).await, Err(Refusal::Busy)) {
+            if self.engine.status().storage_failing || was_put_off(&self.offer(&self.engine, &reading, false).await) {
                 return false;
             }
             *offered = reading;
@@ -50,7 +55,7 @@ impl Reloader {
         tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.to_string()))
     }
 
-    async fn offer(&self, reading: &Reading, dry_run: bool) -> Result<Reloaded, Refusal> {
+    async fn offer(&self, engine: &Engine, reading: &Reading, dry_run: bool) -> Result<Reloaded, Refusal> {
         if let Ok(sources) = reading {
             for section in self.sections_needing_restart(&sources.settings) {
                 tracing::warn!(
@@ -59,7 +64,7 @@ impl Reloader {
             }
         }
         let scripts = reading.as_ref().map(|sources| sources.scripts.clone()).map_err(String::clone);
-        self.engine.reload(scripts, dry_run).await
+        engine.reload(scripts, dry_run).await
     }
 
     fn sections_needing_restart(&self, now: &Settings) -> impl Iterator<Item = &'static str> {
@@ -70,8 +75,14 @@ impl Reloader {
             ("world", world != then.world),
             ("limits", limits != then.world.rules.limits),
             ("server", now.server != then.server),
+            ("data", now.data != then.data),
             ("log", now.log != then.log),
         ];
         changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(section, _)| section)
     }
+}
+
+/// Whether the refusal says nothing of the scripts, so that they are worth offering again.
+fn was_put_off(outcome: &Result<Reloaded, Refusal>) -> bool {
+    matches!(outcome, Err(Refusal::Busy | Refusal::Failure { failure: Failure::Storage, .. }))
 }

@@ -1,5 +1,6 @@
 //! `greenroom serve`: a world in real time, behind HTTP.
 
+use std::net::TcpListener;
 use std::sync::Arc;
 
 use greenroom_engine::{Ending, Engine, Pace};
@@ -21,25 +22,46 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     let mut stop_signals = StopSignals::listen()?;
     let hangups = signals::listen(SignalKind::hangup())?;
     let (listener, access) = http::bind(&sources.settings.server)?;
-    let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
-    let started = launch.start(&folder, sources.clone())?;
-    let engine: &Engine = &started.engine;
-    metrics::register(&started.registry).expect("the engine leaves these names free");
-
-    let limits = sources.settings.world.rules.limits.clone();
-    let reloader = Arc::new(Reloader::new(engine.clone(), launch, sources));
     let watcher = match &folder {
         Folder::Disk(disk) if watches => Some(watch::Watcher::new(disk.root())?),
         _ => None,
     };
+    let started = launch.start(&folder, sources.clone())?;
+    let engine: &Engine = &started.engine;
+    metrics::register(&started.registry).expect("the engine leaves these names free");
+    if launch.data.is_none() {
+        tracing::info!("nothing is kept when this process ends; give --data DIR to keep the world");
+    }
 
+    let limits = sources.settings.world.rules.limits.clone();
+    let reloader = Arc::new(Reloader::new(engine.clone(), launch, sources));
+    let service = Arc::new(Service::new(engine.clone(), started.registry.clone(), reloader.clone(), access, &limits));
+    let doors = Doors { listener, hangups, watcher };
+    let outcome = perform(engine, &mut stop_signals, doors, service, reloader).await;
+    stop_signals.close(engine, outcome).await
+}
+
+/// The ways in, which open once the world is ready.
+struct Doors {
+    listener: TcpListener,
+    hangups: Signal,
+    watcher: Option<watch::Watcher>,
+}
+
+async fn perform(
+    engine: &Engine,
+    stop_signals: &mut StopSignals,
+    Doors { listener, hangups, watcher }: Doors,
+    service: Arc<Service>,
+    reloader: Arc<Reloader>,
+) -> Result<u8, Error> {
     // The director's `init` runs in the first tick, and the service is not ready unless that succeeds.
     let first = stop_signals.run(engine, Pace::Fast { ticks: Some(1) }, || ()).await?;
     if !matches!(first, Ending::Finished) || stop_signals.status().is_some() {
         return status_of(first);
     }
 
-    let service = Arc::new(Service::new(engine.clone(), started.registry.clone(), reloader.clone(), access, &limits));
+    let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
     let server = http::server(listener, service.clone()).map_err(Error::system("start the HTTP server"))?;
     let server_handle = server.handle();
     let mut server = tokio::spawn(server);

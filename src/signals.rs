@@ -16,11 +16,19 @@ pub fn listen(kind: SignalKind) -> Result<Signal, Error> {
     signal(kind).map_err(Error::system("listen for signals"))
 }
 
+/// A write past `ulimit -f` then fails as on a full disk, where it would have killed the process.
+pub fn survive_file_size_limit() -> Result<(), Error> {
+    // The handler outlives its listener.
+    listen(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
 pub struct StopSignals {
     interrupt: Signal,
     terminate: Signal,
     /// The status that a shell gives for the first signal, once there has been one.
     status: Option<u8>,
+    /// A tick never ended, so nothing can be asked of the engine.
+    has_given_up: bool,
 }
 
 impl StopSignals {
@@ -29,6 +37,7 @@ impl StopSignals {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
             status: None,
+            has_given_up: false,
         })
     }
 
@@ -52,7 +61,36 @@ impl StopSignals {
             _ = self.next() => io::ErrorKind::Interrupted,
             () = tokio::time::sleep(GRACE) => io::ErrorKind::TimedOut,
         };
+        self.has_given_up = true;
         Err(Error::system("finish the last tick")(cause.into()))
+    }
+
+    /// Closes the engine after a run that came to `outcome`. If both have failed, the first failure is logged.
+    pub async fn close<T>(&mut self, engine: &Engine, outcome: Result<T, Error>) -> Result<T, Error> {
+        if self.has_given_up || matches!(outcome, Err(Error::Crashed)) {
+            return outcome;
+        }
+        engine.halt();
+        let closed = self.write("write the last checkpoint", engine.close()).await;
+        if let (Err(error), Err(_)) = (&outcome, &closed) {
+            tracing::error!("{error}");
+        }
+        closed.and(outcome)
+    }
+
+    /// Waits for a write to the disk for as long as that takes, unless a second signal comes.
+    pub async fn write(&mut self, action: &str, write: impl Future<Output = Result<(), String>>) -> Result<(), Error> {
+        let mut write = pin!(write);
+        loop {
+            tokio::select! {
+                biased;
+                written = &mut write => return written.map_err(io::Error::other).map_err(Error::system(action)),
+                status = self.next() => match self.status {
+                    None => self.status = Some(status),
+                    Some(_) => return Err(Error::system(action)(io::ErrorKind::Interrupted.into())),
+                },
+            }
+        }
     }
 
     pub async fn next(&mut self) -> u8 {

@@ -3,11 +3,11 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use greenroom_engine::{Engine, Options, Scripts, StartError, World};
+use greenroom_engine::{DataFolder, Engine, Options, Origin, Scripts, Storage, World};
 use prometheus::Registry;
 
 use crate::folder::Folder;
-use crate::settings::{self, Overrides, Settings};
+use crate::settings::{self, DataSettings, LogSettings, Overrides, Settings};
 use crate::terminal::{OutputLoss, ScriptOutput};
 use crate::{Error, logging};
 
@@ -16,6 +16,10 @@ use crate::{Error, logging};
 pub struct Launch {
     /// `None` is the built-in village.
     pub world: Option<PathBuf>,
+    /// The save to start from.
+    pub load: Option<PathBuf>,
+    /// The folder to recover the world from, and to keep it in.
+    pub data: Option<PathBuf>,
     pub threads: usize,
     pub overrides: Overrides,
 }
@@ -44,23 +48,44 @@ impl Launch {
     }
 
     pub fn start(&self, folder: &Folder, sources: Sources) -> Result<Started, Error> {
-        let Sources { settings: Settings { world, log, .. }, scripts } = sources;
+        let Sources { settings: Settings { world, data, log, .. }, scripts } = sources;
+        self.start_by(log, |options| {
+            let read_map = |path: String| folder.map(&path, &world.collision_layer).map(|map| (path, map));
+            let map = world.map.map(read_map).transpose()?;
+            for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
+                tracing::warn!("{warning}");
+            }
+            Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, self.storage(data))?)
+        })
+    }
+
+    /// Sets up the log, the metrics and the output for the engine that `begin` makes.
+    pub fn start_by(
+        &self,
+        log: LogSettings,
+        begin: impl FnOnce(Options) -> Result<Engine, Error>,
+    ) -> Result<Started, Error> {
         logging::install(log);
         for warning in settings::near_misses() {
             tracing::warn!("{warning}");
         }
-        let map = world.map.map(|path| folder.map(&path, &world.collision_layer).map(|map| (path, map))).transpose()?;
-        for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
-            tracing::warn!("{warning}");
-        }
         let (registry, output_loss) = (Registry::new(), OutputLoss::default());
         let output = Box::new(ScriptOutput::new(output_loss.clone()));
-        let options = Options { threads: self.threads, registry: registry.clone(), output };
-        let engine =
-            Engine::start(World { rules: world.rules, scripts, map }, options).map_err(|error| match error {
-                StartError::World(message) => Error::Input(message),
-                other => Error::system("start the world")(std::io::Error::other(other)),
-            })?;
+        let engine = begin(Options { threads: self.threads, registry: registry.clone(), output })?;
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
+    }
+
+    fn storage(&self, settings: DataSettings) -> Storage {
+        let origin = match self.data.clone() {
+            Some(path) => Origin::Data(DataFolder {
+                path,
+                checkpoint_period: settings.checkpoint_period,
+                checkpoints_kept: settings.checkpoints,
+                seed_save: self.load.clone(),
+            }),
+            None => self.load.clone().map_or(Origin::New, Origin::Save),
+        };
+        let saves_folder = settings.saves.unwrap_or_else(|| self.data.clone().unwrap_or_default().join("saves"));
+        Storage { origin, saves_folder, saves_max: settings.named_saves }
     }
 }

@@ -41,6 +41,13 @@ function world.time() end
 ---@param status? integer The exit status, from 0 to 255.
 function world.stop(status) end
 
+---Writes a named save of the whole world, and waits until it is on disk. In a world that is loaded from that save, it
+---returns `true` too. The events `saving` and `saved` come before and after, with `{ name }`.
+---@param name string Up to 64 ASCII letters, digits, `-`, `_`, `.` and spaces.
+---@return true? saved
+---@return "storage"|"busy"? code
+function world.save(name) end
+
 ---Puts a copy of a value on the blackboard. `nil` removes the key.
 ---@param key string
 ---@param value any

@@ -15,8 +15,8 @@ pub async fn send(
     body: Payload,
 ) -> Result<HttpResponse, Problem> {
     let (to, name) = path.into_inner();
-    let payload = request::body(&service, body).await?;
-    service.answer(service.engine.send(Target::parse(&to), &name, payload, request::timeout(&request)?)).await?;
+    let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
+    service.answer(engine.send(Target::parse(&to), &name, payload, request::timeout(&request)?)).await?;
     Ok(HttpResponse::Accepted().json(json!({})))
 }
 
@@ -27,8 +27,8 @@ pub async fn call(
     body: Payload,
 ) -> Result<HttpResponse, Problem> {
     let (to, name) = path.into_inner();
-    let payload = request::body(&service, body).await?;
-    let call = service.engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
+    let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
+    let call = engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
     let results = render(&service.answer(call).await?, Some("reply"))?;
     Ok(HttpResponse::Ok().json(json!({ "reply": results.first(), "results": results })))
 }
@@ -47,13 +47,14 @@ pub async fn eval(
     let Value::String(code) = code else {
         return Err(Problem::bad_request(r#"the body must hold Lua as a string, such as {"code": "return self"}"#));
     };
-    let code = String::from_utf8_lossy(code);
-    let results = service.answer(service.engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
+    let (code, engine) = (String::from_utf8_lossy(code), request::engine(&service, &request)?);
+    let results = service.answer(engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
     Ok(HttpResponse::Ok().json(json!({ "results": render(&results, None)? })))
 }
 
 pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let revived = service.answer(service.engine.revive(Target::parse(&to), request::timeout(&request)?)).await?;
+    let engine = request::engine(&service, &request)?;
+    let revived = service.answer(engine.revive(Target::parse(&to), request::timeout(&request)?)).await?;
     Ok(HttpResponse::Ok().json(json!({ "revived": revived })))
 }
 

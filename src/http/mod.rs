@@ -6,6 +6,7 @@ mod json;
 mod problem;
 mod request;
 mod routes;
+mod saves;
 
 use std::io;
 use std::net::TcpListener;

@@ -1,10 +1,10 @@
-//! The body and the query of a request, within their limits.
+//! The body, the query and the idempotency key of a request, within their limits.
 
 use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, web};
-use greenroom_engine::Value;
+use greenroom_engine::{Engine, Value};
 
 use super::{Problem, Service, json};
 
@@ -26,8 +26,22 @@ pub async fn body(service: &Service, body: web::Payload) -> Result<Value, Proble
     })
 }
 
+/// The engine to ask, under the request's `Idempotency-Key` if it has one.
+pub fn engine(service: &Service, request: &HttpRequest) -> Result<Engine, Problem> {
+    let mut keys = request.headers().get_all("idempotency-key");
+    match (keys.next(), keys.next()) {
+        (None, _) => Ok(service.engine.clone()),
+        (Some(key), None) => Ok(service.engine.with_key(key.as_bytes())?),
+        _ => Err(Problem::bad_request("Idempotency-Key is given more than once")),
+    }
+}
+
 pub fn timeout(request: &HttpRequest) -> Result<Duration, Problem> {
-    let Some(text) = sole_parameter(request, "timeout")? else { return Ok(TIMEOUT_DEFAULT) };
+    timeout_or(request, TIMEOUT_DEFAULT)
+}
+
+pub fn timeout_or(request: &HttpRequest, default: Duration) -> Result<Duration, Problem> {
+    let Some(text) = sole_parameter(request, "timeout")? else { return Ok(default) };
     match text.parse::<f64>() {
         Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(TIMEOUT_SECONDS_MAX))),
         _ => Err(Problem::bad_request(format!("timeout must be a number of seconds above 0, not {text:?}"))),

@@ -3,11 +3,11 @@
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::middleware::from_fn;
 use actix_web::web::{self, Data, ServiceConfig};
-use actix_web::{FromRequest, Handler, HttpRequest, HttpResponse, Resource, Responder, guard};
+use actix_web::{FromRequest, Handler, HttpRequest, HttpResponse, Resource, Responder, Route, guard};
 use prometheus::TextEncoder;
 use serde_json::json;
 
-use super::{Phase, Problem, Service, access, actors, request};
+use super::{Phase, Problem, Service, access, actors, request, saves};
 
 const INDEX: &str = "\
 greenroom
@@ -21,6 +21,10 @@ POST /v1/actors/{ref}/call/{name}   the same, and waits for the reply (?timeout=
 POST /v1/actors/{ref}/eval          runs {\"code\": LUA} in an actor
 POST /v1/actors/{ref}/revive        ends a quarantine
 POST /v1/reload                     reads the scripts again (?dry_run=true)
+POST /v1/saves                      writes a named save: {\"name\": NAME}
+GET  /v1/saves                      lists the named saves
+
+A POST that is repeated with the same Idempotency-Key header takes effect once.
 ";
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -31,7 +35,10 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(post("/actors/{ref}/call/{name}", actors::call))
         .service(post("/actors/{ref}/eval", actors::eval))
         .service(post("/actors/{ref}/revive", actors::revive))
-        .service(post("/reload", reload));
+        .service(post("/reload", reload))
+        .service(
+            allowing("GET, HEAD, POST", "/saves").route(reading().to(saves::list)).route(web::post().to(saves::create)),
+        );
     config
         .service(get("/", async || INDEX))
         .service(get("/healthz", async || web::Json(json!({ "status": "ok" }))))
@@ -42,8 +49,11 @@ pub fn configure(config: &mut ServiceConfig) {
 }
 
 fn get<A: FromRequest + 'static>(path: &str, handler: impl Handler<A, Output: Responder + 'static>) -> Resource {
-    let reading = guard::Any(guard::Method(Method::GET)).or(guard::Method(Method::HEAD));
-    allowing("GET, HEAD", path).route(web::route().guard(reading).to(handler))
+    allowing("GET, HEAD", path).route(reading().to(handler))
+}
+
+fn reading() -> Route {
+    web::route().guard(guard::Any(guard::Method(Method::GET)).or(guard::Method(Method::HEAD)))
 }
 
 fn post<A: FromRequest + 'static>(path: &str, handler: impl Handler<A, Output: Responder + 'static>) -> Resource {
@@ -67,6 +77,11 @@ async fn not_found() -> HttpResponse {
 
 async fn readiness(service: Data<Service>) -> Result<HttpResponse, Problem> {
     match *service.phase.borrow() {
+        Phase::Ready if service.engine.status().storage_failing => Err(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "storage",
+            "the world is paused until the disk can be written",
+        )),
         Phase::Ready => Ok(HttpResponse::Ok().json(json!({ "status": "ready" }))),
         _ => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", "the service is stopping")),
     }
@@ -91,7 +106,8 @@ async fn world(service: Data<Service>) -> HttpResponse {
 }
 
 async fn reload(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let reloaded = service.answer(service.reloader.reload(request::dry_run(&request)?)).await?;
+    let (engine, dry_run) = (request::engine(&service, &request)?, request::dry_run(&request)?);
+    let reloaded = service.answer(service.reloader.reload_through(&engine, dry_run)).await?;
     let quarantined: Vec<_> = reloaded.quarantined.iter().map(ToString::to_string).collect();
     Ok(HttpResponse::Ok().json(json!({ "scripts_version": reloaded.scripts_version, "quarantined": quarantined })))
 }

@@ -7,6 +7,7 @@ mod keys;
 mod values;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use config::{Config, ConfigError, Source};
 use greenroom_engine::{DEPTH_MAX, Limits, Payload, Rules};
@@ -37,6 +38,7 @@ pub struct Overrides {
 pub struct Settings {
     pub world: WorldSettings,
     pub server: ServerSettings,
+    pub data: DataSettings,
     pub log: LogSettings,
     /// `[settings]`, the only section that a reload applies.
     pub designers: Payload,
@@ -54,6 +56,14 @@ pub struct WorldSettings {
 pub struct ServerSettings {
     pub listen: String,
     pub admin_token: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct DataSettings {
+    pub checkpoint_period: Duration,
+    pub checkpoints: usize,
+    pub saves: Option<PathBuf>,
+    pub named_saves: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +121,12 @@ impl Settings {
             server: ServerSettings {
                 listen: values.text("server.listen", "HOST:PORT, such as 127.0.0.1:7878", is_address)?,
                 admin_token: optional(values.secret("server.admin_token")?),
+            },
+            data: DataSettings {
+                checkpoint_period: Duration::from_secs_f64(values.number("data.checkpoint_seconds", 0.001..=1e9)?),
+                checkpoints: values.whole("data.checkpoints", 1..=1_000_000)?,
+                saves: optional(values.text("data.saves", "a folder's path", |_| true)?).map(PathBuf::from),
+                named_saves: values.whole("data.named_saves", 0..=1_000_000)?,
             },
             log: LogSettings {
                 format: values.choice("log.format", &[("text", LogFormat::Text), ("json", LogFormat::Json)])?,

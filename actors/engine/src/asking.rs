@@ -130,6 +130,14 @@ impl Engine {
         self.ask(Action::Save(name.into()), timeout).await.map(drop)
     }
 
+    /// The same, under a name that is made from the tick at which the world hears of it. It gives that name.
+    pub async fn save_named_by_tick(&self, timeout: Duration) -> Result<String, Refusal> {
+        match self.ask(Action::Save(String::new()), timeout).await?.value() {
+            Value::String(name) => Ok(String::from_utf8_lossy(&name).into()),
+            _ => Err(Refusal::Stopped),
+        }
+    }
+
     /// Checks the scripts whole, and applies them between two ticks. `Err` says why they could not even be read.
     pub async fn reload(&self, scripts: Result<Scripts, String>, dry_run: bool) -> Result<Reloaded, Refusal> {
         let reloaded = self.try_reload(scripts, dry_run).await;

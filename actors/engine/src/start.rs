@@ -174,6 +174,9 @@ impl Engine {
                 (store, None) => (from_save(folder.seed_save.as_ref())?, None, Some((store, folder.checkpoint_period))),
             },
         };
+        if let (Origin::Data(DataFolder { path, seed_save: Some(save), .. }), Some(_)) = (&storage.origin, &history) {
+            tracing::warn!("{} is ignored, since {} has a history", save.display(), path.display());
+        }
         if let Some((path, _)) = world.map.as_ref().filter(|_| dormant.ground.description != present_map) {
             tracing::warn!("{path} is not the map that the saved world has, and the world keeps its own");
         }

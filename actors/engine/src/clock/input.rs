@@ -34,6 +34,7 @@ pub(crate) enum Action {
     Withdraw(Target),
     /// The answer is the version, and then the actors that were quarantined as they took it up.
     Reload(Box<Version>),
+    /// An empty name stands for one that is made from the tick. The answer is the name.
     Save(String),
     /// How the first planned save went.
     Saved(Result<(), String>),
@@ -109,6 +110,9 @@ impl Conductor {
                     }
                     Err(problem) => self.answer(ticket, Answer::Failed(Failure::Failed), text(&problem)),
                 },
+                (_, Action::Save(name)) if name.is_empty() => {
+                    self.plan_save(format!("tick-{}", self.state.tick), ActorId::OUTSIDE, ticket)
+                }
                 (_, Action::Save(name)) => self.plan_save(name, ActorId::OUTSIDE, ticket),
                 (_, Action::Saved(outcome)) => self.finish_save(outcome),
             }

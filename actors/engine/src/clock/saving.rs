@@ -150,8 +150,10 @@ impl Conductor {
         let Some(PlannedSave { name, waiter, .. }) = self.state.saves.pop_front() else { return };
         match outcome {
             Ok(()) => {
+                let result =
+                    if waiter.0 == ActorId::OUTSIDE { text(&name) } else { Payload::of(&Value::Boolean(true)) };
                 self.news.push(News::Saved(name));
-                self.tell(waiter, Answer::Done, Payload::of(&Value::Boolean(true)));
+                self.tell(waiter, Answer::Done, result);
             }
             Err(problem) => {
                 if !self.log.is_muted {

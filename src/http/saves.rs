@@ -1,0 +1,52 @@
+//! The routes of `/v1/saves`.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data, Payload};
+use actix_web::{HttpRequest, HttpResponse};
+use greenroom_engine::{Shelved, Value};
+use serde_json::json;
+
+use super::{Problem, Service, request};
+
+/// Saves take turns, a second apart, so one may wait much longer than a call.
+const TIMEOUT_DEFAULT: Duration = Duration::from_secs(60);
+
+pub async fn create(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<HttpResponse, Problem> {
+    let name = name_in(&request::body(&service, body).await?)?;
+    let (engine, timeout) = (request::engine(&service, &request)?, request::timeout_or(&request, TIMEOUT_DEFAULT)?);
+    let name = match name {
+        Some(name) => service.answer(engine.save_named(&name, timeout)).await.map(|()| name)?,
+        None => service.answer(engine.save_named_by_tick(timeout)).await?,
+    };
+    Ok(HttpResponse::Created().json(json!({ "name": name })))
+}
+
+/// Any other field is refused: a misspelt `name` must not make a save under another.
+fn name_in(body: &Value) -> Result<Option<String>, Problem> {
+    let refusal = || Problem::bad_request(r#"the body must be empty or give a name, such as {"name": "before-boss"}"#);
+    let name = match body {
+        Value::Nil => body,
+        Value::Table(table) if table.list.is_empty() && table.fields.iter().all(|(key, _)| *key == "name".into()) => {
+            table.field(b"name")
+        }
+        _ => return Err(refusal()),
+    };
+    match name {
+        Value::Nil | Value::Null => Ok(None),
+        Value::String(name) => Ok(Some(String::from_utf8_lossy(name).into())),
+        _ => Err(refusal()),
+    }
+}
+
+pub async fn list(service: Data<Service>) -> Result<HttpResponse, Problem> {
+    let engine = service.engine.clone();
+    let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
+    let saves = saves.map_err(|cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
+    let describe = |Shelved { name, bytes, modified }| {
+        let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        json!({ "name": name, "bytes": bytes, "modified": modified })
+    };
+    Ok(HttpResponse::Ok().json(json!({ "saves": Vec::from_iter(saves.into_iter().map(describe)) })))
+}

@@ -1,0 +1,86 @@
+//! What `run` and `replay` leave behind: a save and a report.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use greenroom_engine::{Report, check_replaceable};
+use serde_json::json;
+
+use crate::Error;
+use crate::signals::StopSignals;
+use crate::start::Started;
+
+#[derive(Args)]
+pub struct Results {
+    /// Save the world there at the end
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Write the run's figures and the world's hash there, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+pub struct ResultFiles {
+    save: Option<PathBuf>,
+    report: Option<File>,
+}
+
+impl Results {
+    pub fn is_empty(&self) -> bool {
+        self.save.is_none() && self.report.is_none()
+    }
+
+    /// Before the world starts, so that a bad path shows before a long run. It leaves no file.
+    pub fn check(&self, load: Option<&Path>) -> Result<(), Error> {
+        let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let mut saves = self.save.as_deref().into_iter().chain(load);
+        if let Some(report) = self.report.as_deref().filter(|report| saves.any(|save| whole(save) == whole(report))) {
+            return Err(Error::at(report.display(), "the report would overwrite the save"));
+        }
+        self.save.as_deref().map_or(Ok(()), check_replaceable).map_err(|error| Error::Input(error.to_string()))
+    }
+
+    /// Once the world has started, so that one that cannot start leaves no file.
+    pub fn open(self) -> Result<ResultFiles, Error> {
+        let create = |path: &Path| {
+            File::create(path).map_err(|cause| Error::at(path.display(), format!("cannot write the report: {cause}")))
+        };
+        Ok(ResultFiles { report: self.report.as_deref().map(create).transpose()?, save: self.save })
+    }
+}
+
+impl ResultFiles {
+    /// A world that never began must not replace a good save.
+    pub fn forgo_save(&mut self) {
+        self.save = None;
+    }
+
+    /// Each is written even if the other cannot be. Output that was lost on the way is a failure too.
+    pub async fn write(self, started: &Started, signals: &mut StopSignals, elapsed: Duration) -> Result<(), Error> {
+        let saved = match self.save {
+            Some(path) => signals.write("write the save", started.engine.save(path)).await,
+            None => Ok(()),
+        };
+        let reported = match self.report {
+            Some(file) => write_report(file, started.engine.report().await, elapsed),
+            None => Ok(()),
+        };
+        saved.and(reported.map_err(Error::system("write the report")))?;
+        match started.output_loss.cause() {
+            None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
+            Some(cause) => Err(Error::system("write to standard output")(cause.into())),
+        }
+    }
+}
+
+fn write_report(mut file: File, report: Report, elapsed: Duration) -> io::Result<()> {
+    let Report { ticks, actors, messages, errors, hash } = report;
+    let seconds = elapsed.as_secs_f64();
+    let report = json!({
+        "ticks": ticks, "actors": actors, "messages": messages, "errors": errors, "seconds": seconds, "hash": hash,
+    });
+    file.write_all(format!("{report:#}\n").as_bytes())
+}
