@@ -1,9 +1,10 @@
 //! Runs the worlds in tests/cases through the binary, on 1, 2 and 4 threads, which must agree on output and hash.
+//! So must a run that is cut short, saved, and loaded on another number of threads.
 //!
 //! A case is a description, then sections headed `-- NAME --`. A section is a file of the world, or `stdout` (exact),
 //! `stderr` (each line must appear in the log) or `status`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +14,7 @@ struct Run {
     stdout: String,
     status: Option<i32>,
     hash: Option<String>,
+    ticks: u64,
 }
 
 fn sections(case: &str) -> BTreeMap<&str, String> {
@@ -36,6 +38,7 @@ fn run(world: &Path, flags: &[&str]) -> (Run, String) {
     let run = Run {
         stdout: String::from_utf8_lossy(&output.stdout).into(),
         status: output.status.code(),
+        ticks: report.as_ref().and_then(|report| report["ticks"].as_u64()).unwrap_or(0),
         hash: report.map(|report| report["hash"].to_string()),
     };
     (run, String::from_utf8_lossy(&output.stderr).into())
@@ -62,6 +65,21 @@ fn check(case: &Path) -> Result<(), String> {
         let (other, _) = run(&world, &["--ticks", "5000", "--threads", threads]);
         if other != first {
             return Err(format!("on {threads} threads: {other:?}\non one: {first:?}"));
+        }
+    }
+    check_resume(&world, &first)
+}
+
+fn check_resume(world: &Path, whole: &Run) -> Result<(), String> {
+    let (ticks, save) = (whole.ticks, world.with_file_name("cut.save"));
+    let save = save.to_str().unwrap();
+    let cuts = BTreeSet::from([1, 2, 3, ticks / 3, ticks / 2, ticks.saturating_sub(1)]);
+    for cut in cuts.into_iter().filter(|cut| (1..ticks).contains(cut)) {
+        let (before, _) = run(world, &["--ticks", &cut.to_string(), "--save", save, "--threads", "2"]);
+        let (after, log) = run(world, &["--ticks", &(5000 - cut).to_string(), "--load", save, "--threads", "1"]);
+        let joined = Run { stdout: before.stdout + &after.stdout, ..after };
+        if joined != *whole {
+            return Err(format!("saved and loaded at tick {cut}: {joined:?}\nin one go: {whole:?}\n--- log\n{log}"));
         }
     }
     Ok(())

@@ -1,13 +1,14 @@
 //! A running service, and just enough HTTP to send it anything.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
+use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::process::{PATIENCE, Process, poll};
+use crate::process::{Outcome, PATIENCE, Process, poll};
 
 pub struct Service {
     pub process: Process,
@@ -28,15 +29,19 @@ impl Service {
 
     /// `headers` are whole lines. `Host` is the service's own address unless they give one.
     pub fn begin(&self, method: &str, path: &str, headers: &[&str], body: &str) -> Pending {
+        self.try_begin(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_begin(&self, method: &str, path: &str, headers: &[&str], body: &str) -> io::Result<Pending> {
         let mut head = format!("{method} {path} HTTP/1.1\r\nConnection: close\r\nContent-Length: {}\r\n", body.len());
         if !headers.iter().any(|header| header.starts_with("Host:")) {
             head += &format!("Host: {}\r\n", self.address);
         }
         headers.iter().for_each(|header| head += &format!("{header}\r\n"));
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
-        Pending(stream)
+        let mut stream = TcpStream::connect(&self.address)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(format!("{head}\r\n{body}").as_bytes())?;
+        Ok(Pending(stream))
     }
 
     pub fn request(&self, method: &str, path: &str, headers: &[&str], body: &str) -> Response {
@@ -49,6 +54,23 @@ impl Service {
 
     pub fn post(&self, path: &str, body: &str) -> Response {
         self.request("POST", path, &[], body)
+    }
+
+    pub fn post_with_key(&self, path: &str, key: &str, body: &str) -> Response {
+        self.request("POST", path, &[&format!("Idempotency-Key: {key}")], body)
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.get("/v1/world").ok()["tick"].as_u64().unwrap()
+    }
+
+    /// As an operator would. Dropping a service kills it instead.
+    #[track_caller]
+    pub fn stop(self) -> Outcome {
+        self.process.signal(Signal::TERM);
+        let outcome = self.process.finish();
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+        outcome
     }
 
     /// The reply to a call that must succeed.
@@ -70,13 +92,17 @@ impl Service {
 pub struct Pending(TcpStream);
 
 impl Pending {
-    pub fn finish(mut self) -> Response {
+    pub fn finish(self) -> Response {
+        self.try_finish().unwrap()
+    }
+
+    pub fn try_finish(mut self) -> Result<Response, String> {
         let mut bytes = Vec::new();
         // A server that refuses a body unread may reset the connection after its answer.
         let ending = self.0.read_to_end(&mut bytes);
         let text = String::from_utf8(bytes).unwrap();
-        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no answer: {ending:?}"));
-        Response { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body: body.into() }
+        let (head, body) = text.split_once("\r\n\r\n").ok_or_else(|| format!("no answer: {ending:?}"))?;
+        Ok(Response { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body: body.into() })
     }
 }
 

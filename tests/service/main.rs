@@ -2,14 +2,21 @@
 
 mod access;
 mod client;
+mod data;
 mod folder;
+mod fuzz;
+mod history;
 mod http;
 mod json;
+mod keys;
+mod kill;
 mod logs;
 mod metrics;
 mod process;
 mod reload;
+mod replay;
 mod run;
+mod saves;
 mod serve;
 mod settings;
 mod world;

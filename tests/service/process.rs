@@ -81,8 +81,12 @@ impl Process {
         Self { child, stdout, stderr }
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.id(), signal).unwrap();
     }
 
     pub fn has_ended(&mut self) -> bool {

@@ -1,9 +1,11 @@
 //! Worlds in temporary folders.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use crate::client::Service;
@@ -14,6 +16,27 @@ pub const IDLE: &str = "return {}";
 /// A director that runs `code` and stops the world.
 pub fn director(code: &str) -> String {
     format!("return {{ run = function(self) {code} world.stop() end }}")
+}
+
+/// Every file under a folder, by its path from there.
+pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() {
+            files.extend(files_in(&entry.path()).into_iter().map(|(path, bytes)| (name.join(path), bytes)));
+        } else {
+            files.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    for (path, bytes) in files_in(from) {
+        fs::create_dir_all(to.join(&path).parent().unwrap()).unwrap();
+        fs::write(to.join(path), bytes).unwrap();
+    }
 }
 
 pub struct World {
@@ -51,6 +74,23 @@ impl World {
 
     pub fn run(&self, flags: &[&str]) -> Outcome {
         Process::start(&mut self.command("run", flags)).finish()
+    }
+
+    /// A command that takes no world.
+    pub fn tool(&self, arguments: &[&str]) -> Outcome {
+        Process::start(greenroom(arguments).current_dir(self.scratch.path())).finish()
+    }
+
+    #[track_caller]
+    pub fn inspect(&self, save: &str) -> Json {
+        let outcome = self.tool(&["inspect", save]);
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+        serde_json::from_str(&outcome.stdout).unwrap()
+    }
+
+    /// What the last command with `--report report.json` reported.
+    pub fn report(&self) -> Json {
+        serde_json::from_slice(&fs::read(self.beside("report.json")).unwrap()).unwrap()
     }
 
     pub fn serve_command(&self, flags: &[&str]) -> Command {
