@@ -2,15 +2,17 @@
 stds.greenroom = {
   read_globals = {
     actor = { fields = { "alive", "call", "count", "find", "id", "send", "spawn", "stop", "watch" } },
-    body = { fields = { "move_to", "position", "say", "stop", "teleport" } },
+    body = {
+      fields = { "cue", "force", "freeze", "impulse", "move_to", "position", "say", "stop", "teleport", "velocity" },
+    },
     events = { fields = { "abort", "queue", "subscribe", "trigger", "unsubscribe", "wait" } },
     log = { fields = { "debug", "error", "info", "warn" } },
     metrics = { fields = { "count", "gauge" } },
     task = { fields = { "atomic", "cancel", "delay", "every", "join", "race", "spawn", "wait" } },
     world = {
       fields = {
-        "blocked", "find_path", "get", "line_of_sight", "map", "name", "nearby", "position", "save", "set",
-        "set_blocked", "stop", "tick", "time",
+        "add_zone", "blocked", "find_path", "game_over", "get", "line_of_sight", "load_map", "map", "name", "nearby",
+        "position", "remove_zone", "save", "set", "set_blocked", "stop", "tick", "time",
         settings = { other_fields = true },
       },
     },

@@ -9,6 +9,7 @@
 ---@field reloaded? fun(self: self, from_version: any) Runs when new code has been taken up. It cannot wait.
 ---@field on_down? fun(self: self, news: Down)
 ---@field on_undelivered? fun(self: self, letter: Undelivered)
----@field body? { speed?: number } The walking speed, in tiles a second. The default is 3.
+---@field on_collision? fun(self: self, contact: Contact)
+---@field body? BodyOptions
 ---@field restart? "keep"|"fresh"|"never" What follows an error in `run` or `tick`.
 ---@field version? any What the next version's `reloaded` gets.

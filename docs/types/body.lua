@@ -1,5 +1,18 @@
 ---@meta
 
+---A behaviour's `body`. Lengths are in tiles.
+---@class BodyOptions
+---@field speed? number Of walking, in tiles a second. The default is 3.
+---@field radius? number The default is 0.4.
+---@field width? number With `height`, a box in place of the circle.
+---@field height? number
+---@field dynamic? boolean Whether forces and other bodies move it.
+---@field mass? number The default is 1.
+---@field damping? number Left alone, it slows by a factor of e to this power each second. The default is 0.
+---@field friction? number The default is 0.5.
+---@field restitution? number From 0, the default, to 1 for a perfect bounce.
+---@field sensor? boolean Whether it passes through other bodies.
+
 ---@class greenroom.body
 body = {}
 
@@ -21,9 +34,34 @@ function body.teleport(x, y) end
 ---@return ("unreachable"|"interrupted")? reason
 function body.move_to(x, y, speed) end
 
----Ends the walk, if there is one.
+---Ends the walk, if there is one. A dynamic body also loses its velocity and its force.
 function body.stop() end
 
 ---Queues a `said` event. It needs no body.
 ---@param text string|number
 function body.say(text) end
+
+---Starts an animation, sound or video for views to play, in place of the caller's cue of that name. It does not wait.
+---`seconds` is the length of one loop. `loops` is 1 by default, `true` or `math.huge` for ever, and 0 to end the cue.
+---@param name string
+---@param options? { seconds?: number, loops?: number|boolean }
+function body.cue(name, options) end
+
+---Adds this, divided by the mass, to the velocity of a dynamic body.
+---@param x number
+---@param y number
+function body.impulse(x, y) end
+
+---Sets the steady force on a dynamic body, which lasts until the next call.
+---@param x number
+---@param y number
+function body.force(x, y) end
+
+---In tiles a second, as the round began. It is zero unless the body is dynamic.
+---@return number x
+---@return number y
+function body.velocity() end
+
+---Stops a dynamic body and makes it immovable, or with `false` lets it go.
+---@param frozen? boolean The default is `true`.
+function body.freeze(frozen) end

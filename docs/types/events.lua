@@ -16,6 +16,36 @@
 ---@class Movement: Point
 ---@field actor ActorId
 
+---The payload of `zone_entered`, `zone_inside` and `zone_left`.
+---@class Crossing
+---@field zone string
+---@field actor ActorId
+
+---What `on_collision` gets.
+---@class Contact
+---@field other? ActorId It is nil for a wall.
+
+---The payload of the event `collision`.
+---@class Collision: Contact
+---@field actor ActorId A dynamic body.
+
+---The payload of `cue_started`, `cue_looped` and `cue_ended`.
+---@class CueNews
+---@field actor ActorId
+---@field name string
+---@field seconds? number In `cue_started`.
+---@field loops? integer In `cue_started`, unless the cue loops for ever.
+---@field played? integer In `cue_looped`: the loops so far.
+
+---The payload of `map_loading` and `map_loaded`.
+---@class MapNews
+---@field path string
+
+---The payload of `game_over`.
+---@class GameOver
+---@field actor ActorId
+---@field result any
+
 ---@class greenroom.events
 events = {}
 

@@ -18,6 +18,13 @@
 ---@field height integer
 ---@field objects MapObject[] In the order of the file.
 
+---A rectangle in tiles. `x` and `y` are its top-left corner.
+---@class Zone: Point
+---@field name string
+---@field width number
+---@field height number
+---@field mode? "enter"|"once"|"inside" The default is `"enter"`.
+
 ---@class greenroom.world
 world = {}
 
@@ -104,3 +111,22 @@ function world.set_blocked(x, y, blocked) end
 ---A fresh copy of the map's size and objects. A world without a map gets `nil`.
 ---@return Map
 function world.map() end
+
+---Changes level, and waits until the new map is in place.
+---@param path string Inside the world's folder.
+---@return true? loaded
+---@return ("bad_map"|"busy")? code
+---@return string? detail What is wrong with a bad map.
+function world.load_map(path) end
+
+---Adds a zone, from the next round on. Bodies that are there already enter it.
+---@param zone Zone
+function world.add_zone(zone) end
+
+---Removes every zone of a name. The bodies in them leave.
+---@param name string
+function world.remove_zone(name) end
+
+---Queues a `game_over` event. The world runs on.
+---@param result? any
+function world.game_over(result) end
