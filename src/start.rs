@@ -2,6 +2,7 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use greenroom_engine::{DataFolder, Engine, Options, Origin, Scripts, Storage, World};
 use prometheus::Registry;
@@ -55,7 +56,11 @@ impl Launch {
             for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
                 tracing::warn!("{warning}");
             }
-            Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, self.storage(data))?)
+            Ok(Engine::start_with(
+                World { rules: world.rules, scripts, map },
+                options,
+                self.storage(data, world.collision_layer),
+            )?)
         })
     }
 
@@ -75,7 +80,7 @@ impl Launch {
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
     }
 
-    fn storage(&self, settings: DataSettings) -> Storage {
+    fn storage(&self, settings: DataSettings, collision_layer: String) -> Storage {
         let origin = match self.data.clone() {
             Some(path) => Origin::Data(DataFolder {
                 path,
@@ -86,6 +91,12 @@ impl Launch {
             None => self.load.clone().map_or(Origin::New, Origin::Save),
         };
         let saves_folder = settings.saves.unwrap_or_else(|| self.data.clone().unwrap_or_default().join("saves"));
-        Storage { origin, saves_folder, saves_max: settings.named_saves }
+        let world = self.world.clone();
+        let read_map = move |path: &str| {
+            Folder::open(world.as_deref())
+                .and_then(|folder| folder.map(path, &collision_layer))
+                .map_err(|error| error.to_string())
+        };
+        Storage { origin, saves_folder, saves_max: settings.named_saves, read_map: Some(Arc::new(read_map)) }
     }
 }

@@ -90,7 +90,7 @@ fn explain(failure: Failure) -> (StatusCode, &'static str) {
         Failure::Busy => (StatusCode::SERVICE_UNAVAILABLE, "too many saves are waiting"),
         Failure::KeyReused => (StatusCode::CONFLICT, "this Idempotency-Key was used for another request"),
         Failure::Timeout => (StatusCode::GATEWAY_TIMEOUT, "the actor did not answer in time"),
-        Failure::Failed | Failure::Deadlock | Failure::Unreachable | Failure::Interrupted => {
+        Failure::Failed | Failure::BadMap | Failure::Deadlock | Failure::Unreachable | Failure::Interrupted => {
             (StatusCode::INTERNAL_SERVER_ERROR, "the script failed")
         }
     }

@@ -16,6 +16,7 @@ GET  /healthz                       the process is alive
 GET  /readyz                        the world is running
 GET  /metrics                       for Prometheus
 GET  /v1/world                      tick, time, actors and the scripts' version
+POST /v1/world/pause                stops its time; /resume and /step go on
 POST /v1/actors/{ref}/send/{name}   sends the JSON body to an actor, by id or name
 POST /v1/actors/{ref}/call/{name}   the same, and waits for the reply (?timeout=SECONDS)
 POST /v1/actors/{ref}/eval          runs {\"code\": LUA} in an actor
@@ -31,6 +32,7 @@ pub fn configure(config: &mut ServiceConfig) {
     let api = web::scope("/v1")
         .wrap(from_fn(access::guard))
         .service(get("/world", world))
+        .service(post("/world/{control:pause|resume|step}", control))
         .service(post("/actors/{ref}/send/{name}", actors::send))
         .service(post("/actors/{ref}/call/{name}", actors::call))
         .service(post("/actors/{ref}/eval", actors::eval))
@@ -103,6 +105,20 @@ async fn world(service: Data<Service>) -> HttpResponse {
         "actors": status.actors,
         "scripts_version": status.scripts_version,
     }))
+}
+
+async fn control(
+    service: Data<Service>,
+    control: web::Path<String>,
+    request: HttpRequest,
+) -> Result<HttpResponse, Problem> {
+    let (engine, timeout) = (request::engine(&service, &request)?, request::timeout(&request)?);
+    match control.as_str() {
+        "pause" => service.answer(engine.pause(timeout)).await?,
+        "resume" => service.answer(engine.resume(timeout)).await?,
+        _ => service.answer(engine.step(timeout)).await?,
+    }
+    Ok(world(service).await)
 }
 
 async fn reload(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, Problem> {

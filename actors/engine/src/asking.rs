@@ -124,6 +124,21 @@ impl Engine {
         Ok(self.request(to, Verb::Revive, "", &Value::Nil, timeout).await?.value() == Value::Boolean(true))
     }
 
+    /// The world runs one more tick, in which scripts hear `paused`. Then its time stands still, and messages wait in
+    /// their mailboxes; reloads, saves and `eval` still work.
+    pub async fn pause(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.ask(Action::Pause, timeout).await.map(drop)
+    }
+
+    pub async fn resume(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.ask(Action::Resume, timeout).await.map(drop)
+    }
+
+    /// Runs one tick, and leaves the world paused.
+    pub async fn step(&self, timeout: Duration) -> Result<(), Refusal> {
+        self.ask(Action::Step, timeout).await.map(drop)
+    }
+
     /// As `world.save` does. It succeeds when the save is on disk.
     pub async fn save_named(&self, name: &str, timeout: Duration) -> Result<(), Refusal> {
         check_save_name(name).map_err(|problem| Refusal::BadName(format!("the save's name {problem}")))?;

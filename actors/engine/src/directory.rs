@@ -73,6 +73,7 @@ impl Directory {
             meters.of(member.kind).actors.inc();
             roster.add(id, member);
         }
+        roster.watches = saved.watchers.len();
         saved.holds.into_iter().for_each(|(caller, ticket, callee)| holds.insert(caller, ticket, callee));
         let (roster, watching) =
             (Arc::new(roster), saved.watchers.iter().map(|&(watched, watcher)| (watcher, watched)).collect());
@@ -118,6 +119,9 @@ impl Handles<Orders> for Directory {
                 }
             },
         );
+        if self.roster.watches != self.watchers.len() {
+            Arc::make_mut(&mut self.roster).watches = self.watchers.len();
+        }
         // After all releases, since a wait that ended in this round is part of no deadlock.
         for (caller, ticket, callee) in holds {
             if !self.holds.add(caller, ticket, callee) {

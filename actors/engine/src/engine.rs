@@ -17,7 +17,7 @@ use crate::hosting::{Crashed, on_new_thread};
 use crate::metrics::{MailboxMeter, Metrics};
 use crate::requests::Requests;
 use crate::restore::Dormant;
-use crate::{Options, StartError};
+use crate::{Options, StartError, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
@@ -83,6 +83,7 @@ pub(crate) struct Latest {
     pub program: Arc<Program>,
     pub tick: Tick,
     pub actors: usize,
+    pub is_paused: bool,
 }
 
 impl Shared {
@@ -141,12 +142,7 @@ impl Handle {
 
 impl Engine {
     /// Gives a world its threads.
-    pub(crate) fn wake(
-        mut world: Dormant,
-        options: Options,
-        shelf: Shelf,
-        saves_max: usize,
-    ) -> Result<Self, StartError> {
+    pub(crate) fn wake(mut world: Dormant, options: Options, storage: &Storage) -> Result<Self, StartError> {
         let (program, metrics) =
             (world.program.clone(), Arc::new(Metrics::new(&options.registry, world.actors.len())?));
         metrics.introduce(&program);
@@ -155,12 +151,14 @@ impl Engine {
             metrics,
             requests: Requests::default(),
             is_halted: AtomicBool::new(false),
-            latest: Mutex::new(Latest { program: program.clone(), tick: Tick(0), actors: 0 }),
+            latest: Mutex::new(Latest { program: program.clone(), tick: Tick(0), actors: 0, is_paused: false }),
         });
+        let (shelf, saves_max, read_map) =
+            (Shelf::at(&storage.saves_folder), storage.saves_max, storage.read_map.clone());
         let (named_saves, theirs) =
             (NamedSaves::new(shelf.clone(), saves_max, world.clock.books.save_outcome.take()), shared.clone());
         let start = |keeps_thread| {
-            Conductor::new(world, named_saves, options.output, theirs)
+            Conductor::new(world, named_saves, read_map, options.output, theirs)
                 .map(|conductor| (Clock::new(conductor).start(), keeps_thread))
         };
         let (clock, _keeps_thread) = on_new_thread("clock".into(), start)??;
@@ -197,9 +195,16 @@ impl Engine {
 
     pub fn status(&self) -> Status {
         let storage_failing = self.handle.shared.metrics.storage_failing.get() != 0;
-        let Latest { program, tick, actors } = &*self.handle.shared.latest();
+        let Latest { program, tick, actors, is_paused } = &*self.handle.shared.latest();
         let (time, scripts_version) = (program.rules.seconds(*tick), program.version.clone());
-        Status { tick: tick.0, time, paused: storage_failing, storage_failing, actors: *actors, scripts_version }
+        Status {
+            tick: tick.0,
+            time,
+            paused: *is_paused || storage_failing,
+            storage_failing,
+            actors: *actors,
+            scripts_version,
+        }
     }
 
     /// It walks every Lua heap, between two ticks.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, Answer, KindId, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
-use greenroom_script::{Authored, EventOrder, News, Program, QueuedEvent, Subscriptions};
-use greenroom_world::{Point, Space};
+use greenroom_kernel::{ActorId, Answer, IdMap, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
+use greenroom_script::{Authored, COPY_STEPS, EventOrder, News, Program, QueuedEvent, Subscriptions};
+use greenroom_world::Space;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Encode, encode};
 use crate::hosting::{Handles, Subsystem};
+use crate::news::{name_of, payload_of};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Events {
@@ -47,37 +48,6 @@ pub(crate) struct Post {
 
 impl Subsystem for Events {
     const NAME: &'static str = "events";
-}
-
-fn name_of(news: &News) -> &'static str {
-    match news {
-        News::Started => "started",
-        News::Created(..) => "actor_created",
-        News::Destroyed(..) => "actor_destroyed",
-        News::Said(..) => "said",
-        News::Teleported(..) => "teleported",
-        News::Moved(..) => "actor_moved",
-        News::Arrived(..) => "arrived",
-        News::Saving(_) => "saving",
-        News::Saved(_) => "saved",
-    }
-}
-
-fn payload_of(news: &News, program: &Program) -> Value {
-    let kind = |kind: &KindId| program.kind_name(*kind).into();
-    match news {
-        News::Started => Value::record([]),
-        News::Saving(name) | News::Saved(name) => Value::record([("name", name.as_str().into())]),
-        News::Created(actor, of) | News::Destroyed(actor, of) => {
-            Value::record([("actor", (*actor).into()), ("kind", kind(of))])
-        }
-        News::Said(actor, text) => Value::record([("actor", (*actor).into()), ("text", text.value())]),
-        News::Teleported(actor, Point { x, y })
-        | News::Moved(actor, Point { x, y })
-        | News::Arrived(actor, Point { x, y }) => {
-            Value::record([("actor", (*actor).into()), ("x", Value::Float(*x)), ("y", Value::Float(*y))])
-        }
-    }
 }
 
 impl Events {
@@ -171,8 +141,17 @@ impl Handles<Dispatch> for Events {
     fn handle(&mut self, Dispatch { space, program }: Dispatch) -> Post {
         let mut broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)> = Vec::new();
         let (mut found, mut last_is_for_all) = (Vec::new(), false);
+        // A sender has paid for those who listened then. If many more do now, its later events wait their turn.
+        let (copies_max, mut copies) =
+            (2 * program.rules.limits.steps_per_tick as usize / COPY_STEPS, IdMap::<ActorId, usize>::default());
+        let (mut held_events, mut held_bytes) = (0, 0);
         for queued in std::mem::take(&mut self.queue) {
             let QueuedEvent { letter, earshot } = match queued {
+                Queued::Event(event) if copies.get(&event.letter.from).is_some_and(|made| *made > copies_max) => {
+                    (held_events, held_bytes) = (held_events + 1, held_bytes + event.letter.size());
+                    self.queue.push(Queued::Event(event));
+                    continue;
+                }
                 Queued::Event(event) => *event,
                 Queued::News(news, ..) if !self.subscriptions.listeners.contains_key(name_of(&news).as_bytes()) => {
                     continue;
@@ -192,6 +171,7 @@ impl Handles<Dispatch> for Events {
                 }
             };
             let Some(listeners) = self.subscriptions.listeners.get(&letter.name) else { continue };
+            let sender = letter.from;
             match (earshot, broadcasts.last_mut()) {
                 (None, Some((events, _))) if last_is_for_all && events[0].name == letter.name => events.push(letter),
                 (None, _) => broadcasts.push((vec![letter], listeners.iter().copied().collect())),
@@ -204,9 +184,10 @@ impl Handles<Dispatch> for Events {
                 }
             }
             last_is_for_all = earshot.is_none();
+            *copies.entry(sender).or_default() += broadcasts.last().map_or(0, |(_, audience)| audience.len());
         }
         let subscriptions = Arc::make_mut(&mut self.subscriptions);
-        (subscriptions.queued_events, subscriptions.queued_bytes) = (0, 0);
+        (subscriptions.queued_events, subscriptions.queued_bytes) = (held_events, held_bytes);
         self.post(broadcasts, Vec::new())
     }
 }

@@ -48,7 +48,8 @@ pub(crate) fn sum_up(traces: &[Trace]) -> Vec<(u8, u32)> {
 /// A run of entries, by tick.
 #[derive(Default)]
 pub(crate) struct History {
-    pub inputs: BTreeMap<Tick, Vec<Input>>,
+    /// Each entry's. A tick has several only if the world was paused before it.
+    pub inputs: BTreeMap<Tick, Vec<Vec<Input>>>,
     /// Every tick of which it is known how it went.
     pub ticks: BTreeMap<Tick, Past>,
     /// The first tick that it says nothing of.
@@ -76,7 +77,7 @@ impl History {
             }
             history.ticks.extend((from.0..next.0).map(Tick).map(|tick| (tick, Past { tick, ..Past::default() })));
             history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
-            history.inputs.entry(next).or_default().extend(inputs);
+            history.inputs.entry(next).or_default().push(inputs);
             (reached, history.end) = (next, lease);
         }
         Ok(history)

@@ -6,6 +6,7 @@
 mod asking;
 mod blackboard;
 mod clock;
+mod cues;
 mod directory;
 mod engine;
 mod events;
@@ -14,10 +15,12 @@ mod hosting;
 mod inspect;
 mod journal;
 mod keys;
+mod level;
 mod log;
 mod metrics;
 mod navigation;
-mod opening;
+mod news;
+mod physics;
 mod requests;
 mod restore;
 mod snapshot;
@@ -25,6 +28,7 @@ mod space;
 mod stage;
 mod start;
 mod store;
+mod zones;
 
 pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
 pub use greenroom_kernel::{
@@ -34,5 +38,6 @@ pub use greenroom_script::Scripts;
 pub use greenroom_storage::{Shelved, check_replaceable};
 pub use greenroom_world::{Map, MapError};
 pub use inspect::inspect;
+pub use level::MapReader;
 pub use requests::Refusal;
 pub use start::{DataFolder, Divergence, Options, Origin, StartError, Storage, THREADS_MAX, World};

@@ -95,6 +95,12 @@ impl Log {
         }
     }
 
+    pub fn bad_map(&mut self, problem: &str) {
+        if self.admits("problems in world.load_map".into(), || problem.into(), 1) {
+            tracing::warn!("world.load_map: {problem}");
+        }
+    }
+
     pub fn quarantine(&mut self, program: &Program, who: &Who) {
         let kind = program.kind_name(who.kind);
         if self.admits(format!("quarantines of {kind}"), || who.id.to_string(), 1) {

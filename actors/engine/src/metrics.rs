@@ -14,7 +14,7 @@ use prometheus::{
 };
 
 /// A kind with one of these names is labelled `script:<name>`. The later ones are kept for subsystems to come.
-const SUBSYSTEMS: [&str; 12] = [
+const SUBSYSTEMS: [&str; 13] = [
     "clock",
     "stage",
     "directory",
@@ -24,6 +24,7 @@ const SUBSYSTEMS: [&str; 12] = [
     "blackboard",
     "physics",
     "zones",
+    "cues",
     "store",
     "gateway",
     "cluster",

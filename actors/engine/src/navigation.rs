@@ -27,8 +27,12 @@ pub(crate) struct Advance {
 pub(crate) struct Advanced {
     pub moved: Vec<(ActorId, Point)>,
     pub ended: Vec<(ActorId, Ticket, Outcome)>,
+    pub corners: Vec<(ActorId, Point)>,
     pub walkers: usize,
 }
+
+/// A new map. The reply is the walks that this ends, which are all.
+pub(crate) struct Replace(pub Arc<Ground>);
 
 impl Navigation {
     pub fn new(ground: Arc<Ground>, walks: Walks) -> Self {
@@ -70,7 +74,16 @@ impl Handles<Advance> for Navigation {
         let mut ended = Vec::new();
         moved.clear();
         self.walks.advance(&self.ground.terrain, &mut self.finder, seconds, &mut moved, &mut ended);
-        Advanced { moved, ended, walkers: self.walks.len() }
+        Advanced { moved, ended, corners: self.walks.corners().into(), walkers: self.walks.len() }
+    }
+}
+
+impl Handles<Replace> for Navigation {
+    type Reply = Vec<(ActorId, Ticket)>;
+
+    fn handle(&mut self, Replace(ground): Replace) -> Self::Reply {
+        self.ground = ground;
+        std::mem::take(&mut self.walks).tickets()
     }
 }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use greenroom_kernel::{ActorId, stage_of};
 use greenroom_script::{Blackboard, Chunk, Ground, Heap, Program, SavedActor, ScriptActor, compile_chunks};
 use greenroom_storage::Save;
-use greenroom_world::{Space, Walks};
+use greenroom_world::{Physics, Space, Walks, Zones};
 use serde::de::DeserializeOwned;
 
+use crate::cues::Cues;
 use crate::directory;
 use crate::events::Events;
 use crate::hosting::STACK_BYTES;
@@ -26,6 +27,9 @@ pub(crate) struct Dormant {
     pub ground: Ground,
     pub walks: Walks,
     pub blackboard: Blackboard,
+    pub zones: Zones,
+    pub physics: Physics,
+    pub cues: Cues,
     /// By stage.
     pub actors: Vec<Vec<ScriptActor>>,
 }
@@ -93,6 +97,9 @@ impl Dormant {
             events: read(save, section::EVENTS)?,
             space: read(save, section::SPACE)?,
             blackboard: read(save, section::BLACKBOARD)?,
+            zones: read(save, section::ZONES)?,
+            physics: read(save, section::PHYSICS)?,
+            cues: read(save, section::CUES)?,
             actors: load_actors(&records(save)?, &program, &earlier, stages)?,
             program: Arc::new(program),
             ground,
@@ -115,6 +122,11 @@ impl Dormant {
                 .iter()
                 .all(|count| *count < 1 << 62)
             && state.saves.iter().all(|save| greenroom_storage::check_save_name(&save.name).is_ok())
+            && state
+                .level_change
+                .iter()
+                .flat_map(|change| change.cast.iter().flatten())
+                .all(|birth| birth.kind.index() < self.program.kind_count())
             && self.events.is_sound(self.program.kind_count())
     }
 }

@@ -4,6 +4,7 @@
 //! variant anywhere, but nothing may be renamed, removed or moved without a new format version.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Name, Rules, Tick, Ticket};
@@ -23,9 +24,24 @@ pub(crate) mod section {
     pub const SPACE: usize = 5;
     pub const NAVIGATION: usize = 6;
     pub const BLACKBOARD: usize = 7;
-    pub const ACTORS: usize = 8;
-    pub const NAMES: [&str; 9] =
-        ["clock", "scripts", "keys", "directory", "events", "space", "navigation", "blackboard", "actors"];
+    pub const ZONES: usize = 8;
+    pub const PHYSICS: usize = 9;
+    pub const CUES: usize = 10;
+    pub const ACTORS: usize = 11;
+    pub const NAMES: [&str; 12] = [
+        "clock",
+        "scripts",
+        "keys",
+        "directory",
+        "events",
+        "space",
+        "navigation",
+        "blackboard",
+        "zones",
+        "physics",
+        "cues",
+        "actors",
+    ];
 }
 
 /// The clock's part of the world's state.
@@ -39,6 +55,22 @@ pub(crate) struct ClockState {
     pub saves: VecDeque<PlannedSave>,
     /// When the last of them was due.
     pub last_save: Option<Tick>,
+    /// The ids of the actors that the present map placed.
+    pub placed: Range<ActorId>,
+    pub level_change: Option<LevelChange>,
+    pub has_changed_level: bool,
+    pub is_paused: bool,
+}
+
+/// A `world.load_map` that is under way.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct LevelChange {
+    pub path: String,
+    /// The file is read after this tick.
+    pub due: Tick,
+    pub waiter: (ActorId, Ticket),
+    /// The new map's actors, once it has replaced the old one.
+    pub cast: Option<Vec<Birth>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

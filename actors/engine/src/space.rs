@@ -16,8 +16,8 @@ pub(crate) struct Orders {
     pub removed: Vec<ActorId>,
 }
 
-/// One tick's walking. The reply has the list too, to be used again.
-pub(crate) struct Shift(pub Vec<(ActorId, Point)>);
+/// One tick's movement.
+pub(crate) struct Shift(pub Arc<Vec<(ActorId, Point)>>);
 
 impl Subsystem for Bodies {
     const NAME: &'static str = "space";
@@ -35,12 +35,12 @@ impl Handles<Orders> for Bodies {
 }
 
 impl Handles<Shift> for Bodies {
-    type Reply = (Arc<Space>, Vec<(ActorId, Point)>);
+    type Reply = Arc<Space>;
 
     fn handle(&mut self, Shift(moved): Shift) -> Self::Reply {
         let space = Arc::make_mut(&mut self.0);
         moved.iter().for_each(|&(actor, at)| space.shift(actor, at));
-        (self.0.clone(), moved)
+        self.0.clone()
     }
 }
 

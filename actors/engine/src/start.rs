@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use greenroom_kernel::{ActorId, Rules, Tick};
-use greenroom_script::{Births, Program, Scripts};
-use greenroom_storage::{Folder, Retention, Save, Shelf, Store, read_save};
-use greenroom_world::Map;
+use greenroom_kernel::{ActorId, Payload, Rules, Tick};
+use greenroom_script::{Birth, Program, Scripts};
+use greenroom_storage::{Folder, Retention, Save, Store, read_save};
+use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
+use crate::Engine;
 use crate::clock::Action;
 use crate::journal::History;
+use crate::level::{Level, MapReader};
 use crate::restore::{self, Dormant};
 use crate::snapshot::{ClockSection, ClockState, section};
-use crate::{Engine, opening};
 
 pub const THREADS_MAX: usize = 256;
 
@@ -39,11 +40,13 @@ pub struct Storage {
     /// Where named saves go. It is made when the first is written.
     pub saves_folder: PathBuf,
     pub saves_max: usize,
+    /// Without one, `world.load_map` finds no map.
+    pub read_map: Option<MapReader>,
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100 }
+        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100, read_map: None }
     }
 }
 
@@ -85,7 +88,7 @@ pub struct Divergence {
     pub what: String,
 }
 
-fn bad(problem: impl ToString) -> StartError {
+fn bad<T: ToString>(problem: T) -> StartError {
     StartError::World(problem.to_string())
 }
 
@@ -93,16 +96,28 @@ fn bad_file(path: &Path, problem: impl std::fmt::Display) -> StartError {
     bad(format!("{}: {problem}", path.display()))
 }
 
+/// The director is actor 1, and the map's actors follow.
 fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dormant, StartError> {
     let program = Program::new(rules.clone(), scripts.clone(), &[]).map_err(bad)?;
-    let births = Births::new(0, ActorId::OUTSIDE);
-    let state =
-        ClockState { cast: opening::cast(&program, map.as_ref(), &births).map_err(bad)?, ..ClockState::default() };
-    let (keys, directory, events, space, walks, blackboard) = Default::default();
+    let (path, level) = map
+        .as_ref()
+        .map_or(Ok(("", Level::default())), |(path, map)| Ok((path, Level::of(path, map)?)))
+        .map_err(bad::<String>)?;
+    let kind = program.kind(b"main").ok_or_else(|| bad("main.lua: the world has no director"))?;
+    let director =
+        Birth { id: ActorId::OUTSIDE, kind, name: Some(Arc::new("main".into())), args: Payload::default(), at: None };
+    let placed = level.cast(path, &program, rules.limits.actors.saturating_sub(1)).map_err(bad)?;
+    let cast: Vec<_> =
+        [director].into_iter().chain(placed).zip(1..).map(|(birth, id)| Birth { id: ActorId(id), ..birth }).collect();
+    let last_id = ActorId(cast.len() as u64);
+    let state = ClockState { cast, placed: ActorId(2)..ActorId(last_id.0 + 1), ..ClockState::default() };
+    let (keys, directory, events, space, walks, blackboard, physics, cues) = Default::default();
+    let mut zones = Zones::default();
+    level.zones.into_iter().for_each(|zone| zones.add(zone, true, &space, &mut Vec::new()));
     Ok(Dormant {
-        clock: ClockSection { state, last_id: births.last(), books: Default::default() },
+        clock: ClockSection { state, last_id, books: Default::default() },
         program: Arc::new(program),
-        ground: map.as_ref().map(|(_, map)| opening::ground(map)).unwrap_or_default(),
+        ground: level.ground,
         actors: (0..stages).map(|_| Vec::new()).collect(),
         keys,
         directory,
@@ -110,6 +125,9 @@ fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dor
         space,
         walks,
         blackboard,
+        zones,
+        physics,
+        cues,
     })
 }
 
@@ -177,11 +195,15 @@ impl Engine {
         if let (Origin::Data(DataFolder { path, seed_save: Some(save), .. }), Some(_)) = (&storage.origin, &history) {
             tracing::warn!("{} is ignored, since {} has a history", save.display(), path.display());
         }
-        if let Some((path, _)) = world.map.as_ref().filter(|_| dormant.ground.description != present_map) {
+        if let Some((path, _)) = world
+            .map
+            .as_ref()
+            .filter(|_| dormant.ground.description != present_map && !dormant.clock.state.has_changed_level)
+        {
             tracing::warn!("{path} is not the map that the saved world has, and the world keeps its own");
         }
 
-        let engine = Self::wake(dormant, options, Shelf::at(&storage.saves_folder), storage.saves_max)?;
+        let engine = Self::wake(dormant, options, &storage)?;
         engine.attend(async move |conductor| {
             let is_new = history.is_none();
             if let Some(mut history) = history {
@@ -192,6 +214,7 @@ impl Engine {
                 divergence.into_iter().for_each(|divergence| tracing::warn!("in recovery, {divergence}"));
                 tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
             }
+            conductor.end_earlier_pause();
             if let Err(problem) = conductor
                 .check_present(world.rules, world.scripts)
                 .map(|present| conductor.hold(present.map(Action::reload)))
@@ -226,7 +249,7 @@ impl Engine {
         if !(first..=last).contains(&to) {
             return Err(bad_file(path, format!("its history goes from tick {first} to tick {last}, and not to {to}")));
         }
-        let engine = Self::wake(dormant, options, Shelf::at(path), 0)?;
+        let engine = Self::wake(dormant, options, &Storage::default())?;
         let divergence = engine.attend(async move |conductor| {
             for position in checkpoints {
                 let tick =

@@ -22,14 +22,18 @@ impl Subsystem for Store {
     const NAME: &'static str = "store";
 }
 
-pub(crate) fn in_the_background(write: impl FnOnce() -> Result<(), String> + Send + 'static) -> Writing {
+pub(crate) fn in_the_background<T: Send + 'static>(
+    write: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Receiver<Result<T, String>> {
     let (done, writing) = channel();
     let failed = done.clone();
     // Nobody need be waiting for the outcome.
-    if let Err(error) =
-        std::thread::Builder::new().name("saver".into()).spawn(move || done.send(write()).unwrap_or_default())
+    if let Err(error) = std::thread::Builder::new()
+        .name("files".into())
+        .stack_size(crate::hosting::STACK_BYTES)
+        .spawn(move || done.send(write()).unwrap_or_default())
     {
-        failed.send(Err(format!("cannot start a thread to write on: {error}"))).unwrap_or_default();
+        failed.send(Err(format!("cannot start a thread: {error}"))).unwrap_or_default();
     }
     writing
 }

@@ -46,7 +46,7 @@ pub enum Purpose {
         ticket: Option<Ticket>,
         waited_out: bool,
     },
-    /// `down` or `undelivered`. It passes a full mailbox, and is dropped where there is no handler.
+    /// From the engine, and dropped where there is no handler. All but `collision` pass a full mailbox.
     Notice,
     Stop,
     /// An operator's code, as a string. It never enters a mailbox.
@@ -97,10 +97,11 @@ pub enum Failure {
     Interrupted,
     /// The disk cannot be written.
     Storage,
-    /// Too many saves are waiting.
+    /// Too many saves are waiting, or another map is being loaded.
     Busy,
     /// That idempotency key was used for another request.
     KeyReused,
+    BadMap,
 }
 
 impl Failure {
@@ -119,6 +120,7 @@ impl Failure {
             Self::Storage => "storage",
             Self::Busy => "busy",
             Self::KeyReused => "key_reused",
+            Self::BadMap => "bad_map",
         }
     }
 }

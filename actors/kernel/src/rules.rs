@@ -53,6 +53,10 @@ impl Rules {
         ((seconds * self.tick_rate - 1e-9).ceil() as u64).max(1)
     }
 
+    pub fn busy_ticks(&self) -> u64 {
+        self.ticks(self.limits.busy_seconds)
+    }
+
     #[inline]
     pub fn seconds(&self, tick: Tick) -> f64 {
         tick.0 as f64 / self.tick_rate

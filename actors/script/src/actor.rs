@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Name, Payload, Random, Tick, Ticket};
 use greenroom_lua::{Anchor, Lua};
+use greenroom_world::BodySpec;
 use serde::{Deserialize, Serialize};
 
 use crate::listeners::Listeners;
@@ -13,10 +14,14 @@ use crate::tasks::{TaskId, Tasks};
 use crate::turn::{After, Turn};
 use crate::{Birth, Exit, Program, Round, Tallies, Who, reload};
 
+/// About what an actor takes outside its Lua heap and its mail. It counts towards the world's memory.
+const OWN_BYTES: usize = 2048;
+
 pub struct ScriptActor {
     pub(crate) lua: Lua,
     pub(crate) mailbox: Mailbox,
     pub(crate) me: Actor,
+    args_bytes: usize,
     /// What the tallies were last told.
     reported: Footprint,
 }
@@ -25,7 +30,7 @@ pub struct ScriptActor {
 struct Footprint {
     memory: usize,
     waiting: usize,
-    mail_bytes: usize,
+    other_bytes: usize,
     quarantined: bool,
 }
 
@@ -41,6 +46,10 @@ pub(crate) struct Actor {
     pub agenda: VecDeque<Step>,
     /// Tasks whose answers have come.
     pub answered: VecDeque<TaskId>,
+    /// The size of the results that they have yet to take.
+    pub answered_bytes: usize,
+    /// Since when the agenda has not been empty, if its steps ran out meanwhile.
+    pub busy_since: Option<Tick>,
     /// The first step of the agenda is code that has paused.
     pub paused: bool,
     /// Its handlers that are in calls that hold the mailbox, or have yet to go on after one.
@@ -64,6 +73,8 @@ pub(crate) struct Actor {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Seldom {
     pub name: Option<Arc<Name>>,
+    /// Its body, unless that is the default one.
+    pub body: Option<Box<BodySpec>>,
     /// For a fresh restart.
     pub args: Payload,
     /// The ids of the chunks that it runs: its behaviour's, and each module's by name.
@@ -81,6 +92,8 @@ pub(crate) struct Seldom {
     pub urgent: Vec<Letter>,
     /// Its scripts have changed, and it has yet to take up the new ones.
     pub outdated: bool,
+    /// It has been told to stop, and does so by this tick unless it reads more of the mail before that.
+    pub stop_by: Option<Tick>,
     /// It has been through a fresh restart.
     pub is_reborn: bool,
     /// Its mailbox has refused mail, and has not been empty since.
@@ -137,9 +150,13 @@ impl Actor {
     }
 
     fn resettle(&mut self) {
-        let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, .. } = &*self.seldom;
-        self.unsettled =
-            supervision.is_pending() || !atomic_owners.is_empty() || !urgent.is_empty() || *outdated || *overloaded;
+        let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, .. } = &*self.seldom;
+        self.unsettled = supervision.is_pending()
+            || !atomic_owners.is_empty()
+            || !urgent.is_empty()
+            || *outdated
+            || *overloaded
+            || stop_by.is_some();
     }
 }
 
@@ -155,6 +172,8 @@ impl ScriptActor {
             tasks: Tasks::default(),
             agenda: [Step::Start].into(),
             answered: VecDeque::new(),
+            answered_bytes: 0,
+            busy_since: None,
             paused: false,
             holders: Vec::new(),
             last_turn: (now, 0),
@@ -170,7 +189,7 @@ impl ScriptActor {
     }
 
     pub(crate) fn assemble(lua: Lua, mailbox: Mailbox, me: Actor) -> Self {
-        Self { lua, mailbox, me, reported: Footprint::default() }
+        Self { args_bytes: me.seldom.args.as_bytes().len(), lua, mailbox, me, reported: Footprint::default() }
     }
 
     #[inline]
@@ -229,8 +248,9 @@ impl ScriptActor {
     /// Tells the tallies what has changed.
     #[inline]
     pub fn report(&mut self, alive: bool, tallies: &mut Tallies, memory_change: &mut isize) {
-        let (waiting, mail_bytes) = (self.mailbox.len(), self.mailbox.bytes());
-        let now = Footprint { memory: self.lua.memory(), waiting, mail_bytes, quarantined: self.me.is_quarantined() };
+        let (waiting, other_bytes) =
+            (self.mailbox.len(), self.mailbox.bytes() + self.me.answered_bytes + self.args_bytes + OWN_BYTES);
+        let now = Footprint { memory: self.lua.memory(), waiting, other_bytes, quarantined: self.me.is_quarantined() };
         let now = if alive { now } else { Footprint::default() };
         let then = std::mem::replace(&mut self.reported, now);
         let tally = tallies.of(self.me.kind);
@@ -239,7 +259,7 @@ impl ScriptActor {
             tally.restack(then.waiting, now.waiting);
         }
         tally.quarantined_change += i64::from(now.quarantined) - i64::from(then.quarantined);
-        *memory_change += (now.memory + now.mail_bytes) as isize - (then.memory + then.mail_bytes) as isize;
+        *memory_change += (now.memory + now.other_bytes) as isize - (then.memory + then.other_bytes) as isize;
     }
 
     /// The first tick in which it has something to do even if no letter comes. It is in the past if work is left over.
@@ -259,7 +279,10 @@ impl ScriptActor {
                 }
             }
             _ if me.is_atomic() && me.awaited_event_has_come(&self.mailbox) => Tick(0),
-            seldom => due.min(me.next_tick).min(seldom.supervision.next_restart()),
+            seldom => due
+                .min(me.next_tick)
+                .min(seldom.supervision.next_restart())
+                .min(seldom.stop_by.filter(|_| me.holders.is_empty()).unwrap_or(Tick::NEVER)),
         }
     }
 }

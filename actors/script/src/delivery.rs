@@ -28,7 +28,24 @@ impl ScriptActor {
             Purpose::Withdraw { .. } | Purpose::Eval { .. } | Purpose::Revive { .. } => {
                 self.me.unsettle().urgent.push(letter)
             }
-            Purpose::Notice | Purpose::Stop => self.mailbox.push(letter),
+            // Contacts go on whether or not it reads, so unlike other notices they have no bound of their own.
+            Purpose::Notice
+                if letter.name.as_bytes() == b"collision"
+                    && self.mailbox.len() >= round.program.rules.limits.mailbox_messages =>
+            {
+                round.count_dead_letter(
+                    letter.to,
+                    ActorId::OUTSIDE,
+                    Target::Id(letter.to),
+                    letter.name,
+                    Failure::MailboxFull,
+                );
+            }
+            Purpose::Notice => self.mailbox.push(letter),
+            Purpose::Stop => {
+                self.me.unsettle().stop_by.get_or_insert(round.tick.after(round.program.rules.busy_ticks()));
+                self.mailbox.push(letter);
+            }
             _ if self.me.is_quarantined() => round.refuse(letter, Failure::Quarantined),
             Purpose::Request { ticket } if self.mailbox.admits(&letter, &round.program.rules.limits) => {
                 round.answer(letter.to, letter.from, ticket, Answer::Done, Payload::default());
@@ -71,6 +88,10 @@ impl ScriptActor {
                 }
                 round.scratch.values(&[Token::Boolean(*ran)])
             }
+            // Replies pass a full mailbox, so it is the actor's memory that they must fit in.
+            (Wait::Call { .. }, Answer::Done) if self.me.answered_bytes > round.program.rules.limits.actor_memory => {
+                round.scratch.failure(Failure::Failed, &Payload::of(&"not enough memory for the reply".into()))
+            }
             (Wait::Call { .. } | Wait::Subsystem, Answer::Done) => payload,
             (Wait::Walk { .. }, Answer::Done) => round.scratch.values(&[Token::Boolean(true)]),
             (Wait::Call { .. } | Wait::Walk { .. } | Wait::Subsystem, Answer::Failed(failure)) => {
@@ -79,6 +100,7 @@ impl ScriptActor {
             _ => return,
         };
         task.state = State::Ready;
+        self.me.answered_bytes += task.results.as_bytes().len();
         self.me.answered.push_back(task.id);
         self.me.tasks.timers.remove(ticket);
         self.me.walk.take_if(|walk| *walk == ticket);

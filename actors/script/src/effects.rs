@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Failure, KindId, Letter, Name, Payload, Target, Tick, Ticket, stage_of};
-use greenroom_world::{Point, Route};
+use greenroom_world::{BodySpec, Passage, Point, Push, Route, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::Birth;
+
+/// What the sender of an event is charged for each listener.
+pub const COPY_STEPS: usize = 4;
 
 /// Items with the actor that caused each, in the order of those ids once [`Effects::seal`] has run.
 pub type Authored<T> = Vec<(ActorId, T)>;
@@ -20,12 +23,34 @@ pub struct Effects {
     pub events: Authored<EventOrder>,
     pub teleports: Authored<Point>,
     pub navigation: Authored<NavigationOrder>,
+    pub zones: Authored<ZoneOrder>,
+    pub physics: Authored<PhysicsOrder>,
+    pub cues: Authored<CueOrder>,
     pub blackboard: Authored<BlackboardOrder>,
     pub output: Authored<Output>,
 }
 
 /// How long each list of an [`Effects`] was.
-pub(crate) struct Mark(Vec<usize>, [usize; 6]);
+pub(crate) struct Mark {
+    lists: Vec<usize>,
+    output: usize,
+}
+
+/// A list of any type.
+trait List {
+    fn length(&self) -> usize;
+    fn cut(&mut self, length: usize);
+}
+
+impl<T> List for Vec<T> {
+    fn length(&self) -> usize {
+        self.len()
+    }
+
+    fn cut(&mut self, length: usize) {
+        self.truncate(length);
+    }
+}
 
 impl Effects {
     pub fn new(stages: usize) -> Self {
@@ -54,21 +79,21 @@ impl Effects {
         sort(&mut self.output, |output| output.0);
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        let Self { letters, directory, events, teleports, navigation, blackboard, output } = self;
-        let lengths =
-            [directory.len(), events.len(), teleports.len(), navigation.len(), blackboard.len(), output.len()];
-        Mark(letters.iter().map(Vec::len).collect(), lengths)
+    /// All but the output.
+    fn lists(&mut self) -> impl Iterator<Item = &mut dyn List> {
+        let Self { letters, directory, events, teleports, navigation, zones, physics, cues, blackboard, output: _ } =
+            self;
+        let orders: [&mut dyn List; 8] = [directory, events, teleports, navigation, zones, physics, cues, blackboard];
+        letters.iter_mut().map(|letters| letters as &mut dyn List).chain(orders)
+    }
+
+    pub(crate) fn mark(&mut self) -> Mark {
+        Mark { lists: self.lists().map(|list| list.length()).collect(), output: self.output.len() }
     }
 
     /// Takes back all that was done since `mark`, except what was logged.
-    pub(crate) fn undo(&mut self, Mark(letters, [directory, events, teleports, navigation, blackboard, output]): Mark) {
-        self.letters.iter_mut().zip(letters).for_each(|(letters, length)| letters.truncate(length));
-        self.directory.truncate(directory);
-        self.events.truncate(events);
-        self.teleports.truncate(teleports);
-        self.navigation.truncate(navigation);
-        self.blackboard.truncate(blackboard);
+    pub(crate) fn undo(&mut self, Mark { lists, output }: Mark) {
+        self.lists().zip(lists).for_each(|(list, length)| list.cut(length));
         let since = self.output.split_off(output).into_iter();
         self.output.extend(since.filter(|(_, output)| matches!(output, Output::Error(_) | Output::Log { .. })));
     }
@@ -135,6 +160,21 @@ pub enum News {
     Arrived(ActorId, Point),
     Saving(String),
     Saved(String),
+    MapLoading(String),
+    MapLoaded(String),
+    ZoneEntered(Name, ActorId),
+    ZoneInside(Name, ActorId),
+    ZoneLeft(Name, ActorId),
+    /// A dynamic body has begun to touch another body, or a wall.
+    Collision(ActorId, Option<ActorId>),
+    /// With its seconds, and how often it plays if that has an end.
+    CueStarted(ActorId, Name, f64, Option<u64>),
+    /// With how often it has played.
+    CueLooped(ActorId, Name, u64),
+    CueEnded(ActorId, Name),
+    Paused,
+    Resumed,
+    GameOver(ActorId, Payload),
 }
 
 #[derive(Debug)]
@@ -142,6 +182,34 @@ pub enum NavigationOrder {
     Walk { ticket: Ticket, from: Point, route: Route, speed: f64 },
     Halt,
     SetBlocked(Point, bool),
+}
+
+impl From<(Passage, Name, ActorId)> for News {
+    fn from((passage, zone, actor): (Passage, Name, ActorId)) -> Self {
+        match passage {
+            Passage::Entered => Self::ZoneEntered(zone, actor),
+            Passage::Inside => Self::ZoneInside(zone, actor),
+            Passage::Left => Self::ZoneLeft(zone, actor),
+        }
+    }
+}
+
+pub enum ZoneOrder {
+    Add(Box<Zone>),
+    Remove(Name),
+}
+
+pub enum PhysicsOrder {
+    Describe(Box<BodySpec>),
+    Push(Push),
+}
+
+/// It replaces the author's cue of that name. With no loops, that is all that it does.
+pub struct CueOrder {
+    pub name: Name,
+    pub seconds: f64,
+    /// `None` is for ever.
+    pub loops: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -179,6 +247,12 @@ pub enum Output {
     /// To a request from outside.
     Answer(Box<Letter>),
     StopWorld(u8),
+    /// `world.load_map`, by an actor that waits under that ticket.
+    LoadMap {
+        path: String,
+        actor: ActorId,
+        ticket: Ticket,
+    },
     /// `world.save`, by an actor that waits under that ticket.
     Save {
         name: String,

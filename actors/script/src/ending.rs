@@ -84,6 +84,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn take_task(&mut self, id: TaskId) -> Option<Task> {
         let task = self.me.tasks.remove(id)?;
+        self.me.answered_bytes = self.me.answered_bytes.saturating_sub(task.results.as_bytes().len());
         if let State::Waiting(wait) = &task.state {
             self.forget_wait(task.ticket, wait);
         }

@@ -167,10 +167,15 @@ impl Argument<'_> {
         }
     }
 
+    /// Pushes a field of it.
+    pub fn required<'f>(self, stack: &mut Stack<'_>, name: &'f str) -> Argument<'f> {
+        stack.push_field(self.at, name);
+        Argument { at: stack.top(), place: self.place, field: Some(name) }
+    }
+
     /// Pushes a field of it, and gives that unless it is nil.
     pub fn field<'f>(self, stack: &mut Stack<'_>, name: &'f str) -> Option<Argument<'f>> {
-        stack.push_field(self.at, name);
-        Argument { at: stack.top(), place: self.place, field: Some(name) }.given(stack)
+        self.required(stack, name).given(stack)
     }
 }
 

@@ -30,13 +30,13 @@ pub use actor::ScriptActor;
 pub use api::function_names;
 pub use births::{Birth, Births};
 pub use effects::{
-    Authored, BlackboardOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit, Level, MetricType,
-    NavigationOrder, News, Output, QueuedEvent, ScriptError, Who,
+    Authored, BlackboardOrder, COPY_STEPS, CueOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit, Level,
+    MetricType, NavigationOrder, News, Output, PhysicsOrder, QueuedEvent, ScriptError, Who, ZoneOrder,
 };
 pub use greenroom_lua::{Chunk, Heap};
 pub use program::{Program, ProgramError, Scripts};
 pub use saving::{BadActor, SavedActor, compile_chunks};
 pub use schema::Schema;
 pub use tally::{Tallies, Tally};
-pub use turn::{Round, Scratch};
+pub use turn::{Pass, Round, Scratch};
 pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};

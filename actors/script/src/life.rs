@@ -88,7 +88,7 @@ impl Turn<'_, '_> {
         }
         self.me.hears_refusals = self.has_method(stack, b"on_undelivered");
         self.restart_policy(stack)?;
-        self.walking_speed(stack).map(drop)
+        self.describe_body(stack)
     }
 
     /// A task that the engine started for a hook has returned `count` results, which are at the top.

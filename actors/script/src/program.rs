@@ -157,7 +157,7 @@ impl Program {
         for kind in (0..self.kinds.len() as u32).map(KindId).filter(|kind| self.behaviour(*kind).is_none()) {
             if let (Some(chunk), count @ 1..) = (running.behaviour(kind), roster.count(kind)) {
                 return Err(ProgramError(format!(
-                    "{}: the file is gone, but {count} of its kind are alive",
+                    "{}: the file is gone, but its kind still has live actors ({count})",
                     chunk.name()
                 )));
             }

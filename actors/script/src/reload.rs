@@ -9,7 +9,7 @@ use greenroom_lua::{Chunk, Lua, Slot, Stack};
 use crate::actor::Step;
 use crate::tasks::Role;
 use crate::turn::Turn;
-use crate::{Birth, Births, Effects, Output, Program, ProgramError, Round, Scratch, ScriptActor, Tallies, Views};
+use crate::{Birth, Births, Effects, Output, Pass, Program, ProgramError, Round, Scratch, ScriptActor, Tallies, Views};
 
 impl ScriptActor {
     /// Notes a new program. If its scripts have changed it is due, and takes them up in its next turn.
@@ -73,7 +73,7 @@ impl Turn<'_, '_> {
         self.is_intruding = true;
         self.set_budget(stack);
         self.pardon();
-        self.drop_restarts();
+        let starts_afresh = self.drop_restarts();
         let restarts_run = self.me.seldom.run.is_some();
         if restarts_run {
             self.cancel_work_of_run(stack, true);
@@ -99,7 +99,7 @@ impl Turn<'_, '_> {
         if self.me.next_tick != Tick::NEVER {
             self.me.next_tick = self.me.next_tick.min(next_tick);
         }
-        if restarts_run || !had_run {
+        if !starts_afresh && (restarts_run || !had_run) {
             self.me.agenda.push_back(Step::RestartRun);
         }
         true
@@ -139,7 +139,7 @@ fn in_the_wings<T>(
     let mut effects = Effects::new(1);
     let mut round = Round {
         tick: Tick(0),
-        runs_code: true,
+        pass: Pass::Run,
         program,
         views,
         births: &Births::new(0, id),

@@ -8,10 +8,12 @@ use crate::actor::Step;
 use crate::listeners::{Ear, Listener};
 use crate::tasks::{Caller, Role, TaskId};
 use crate::turn::Turn;
-use crate::{Exit, Output};
+use crate::{Exit, Output, Pass};
 
 const WINDOW_SECONDS: f64 = 60.0;
 const FAILURES_MAX: usize = 5;
+/// How many times `busy_seconds` a run of different tasks may take, since each may be honest.
+const RELAY_FACTOR: u64 = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Supervision {
@@ -129,11 +131,15 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// For a reload, which starts `run` and `tick` itself.
-    pub fn drop_restarts(&mut self) {
-        self.me.seldom.supervision.restarts.clear();
-        self.me.agenda.retain(|step| !matches!(step, Step::RestartRun | Step::RestartFresh));
-        self.me.seldom.deferred.retain(|step| !matches!(step, Step::RestartRun | Step::RestartFresh));
+    /// For a reload, which starts `run` and `tick` itself. It says whether a fresh restart is still to come.
+    pub fn drop_restarts(&mut self) -> bool {
+        let restarts = &mut self.me.seldom.supervision.restarts;
+        restarts.retain(|(_, restart)| *restart == Restart::Fresh);
+        let is_planned = !restarts.is_empty();
+        self.me.agenda.retain(|step| !matches!(step, Step::RestartRun));
+        self.me.seldom.deferred.retain(|step| !matches!(step, Step::RestartRun));
+        is_planned
+            || self.me.agenda.iter().chain(&self.me.seldom.deferred).any(|step| matches!(step, Step::RestartFresh))
     }
 
     pub fn queue_due_restarts(&mut self) {
@@ -158,7 +164,7 @@ impl Turn<'_, '_> {
     #[cold]
     pub fn end_code_that_is_busy_too_long(&mut self, stack: &mut Stack<'_>) {
         let rules = &self.round.program.rules;
-        let (seconds, ticks) = (rules.limits.busy_seconds, rules.ticks(rules.limits.busy_seconds));
+        let (seconds, ticks) = (rules.limits.busy_seconds, rules.busy_ticks());
         for id in self.paused_tasks() {
             if self
                 .me
@@ -168,6 +174,40 @@ impl Turn<'_, '_> {
                 .is_some_and(|since| since.after(ticks) <= self.now())
             {
                 self.overrun(stack, id, &format!("it ran for {seconds} s without waiting (limits.busy_seconds)"));
+            }
+        }
+        // Tasks that hand on to each other, with no time passing, are one endless loop.
+        if self
+            .me
+            .busy_since
+            .take_if(|since| since.after(ticks.saturating_mul(RELAY_FACTOR)) <= self.round.tick)
+            .is_some()
+        {
+            let relay =
+                self.me.agenda.iter().filter_map(|step| if let Step::Resume(id) = step { Some(*id) } else { None });
+            for id in relay.collect::<Vec<_>>() {
+                self.overrun(stack, id, "tasks kept waking each other with no time passing (limits.busy_seconds)");
+            }
+        }
+    }
+
+    /// An actor that is reading its mail will get to the stop.
+    #[cold]
+    pub fn put_off_stop(&mut self) {
+        let later = self.now().after(self.round.program.rules.busy_ticks());
+        self.me.seldom.stop_by.iter_mut().for_each(|by| *by = later);
+    }
+
+    /// One that an atomic section or its own tasks keep from reading is stopped out of turn. A handler that is in a
+    /// call or has paused is still at work on earlier mail, and has a deadline of its own.
+    pub fn stop_if_overdue(&mut self) {
+        let is_handler =
+            |id: &TaskId| self.me.tasks.get(*id).is_some_and(|task| matches!(task.role, Role::Handler { .. }));
+        if self.me.seldom.stop_by.is_some_and(|by| by <= self.now()) {
+            if !self.me.holders.is_empty() || self.paused_tasks().iter().any(is_handler) {
+                self.put_off_stop();
+            } else {
+                self.exit = self.exit.or(Some(Exit::Stopped));
             }
         }
     }
@@ -223,7 +263,12 @@ impl Turn<'_, '_> {
             None => stack.push_nil(),
         }
         let task = self.me.tasks.create(stack, 2, Role::Eval { caller }).id;
-        if self.me.is_quarantined() || self.me.paused || self.me.is_atomic() || stack.fuel() <= 0 {
+        if self.round.pass == Pass::Attend
+            || self.me.is_quarantined()
+            || self.me.paused
+            || self.me.is_atomic()
+            || stack.fuel() <= 0
+        {
             self.intrude(stack, task);
         } else {
             self.activate(stack, task);

@@ -13,11 +13,20 @@ use crate::listeners::Ear;
 use crate::tasks::{Role, State, TaskId, Wait};
 use crate::{Births, DirectoryOrder, Effects, Exit, Program, Tallies, Views};
 
+/// How much of their work actors do in a round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    Run,
+    /// The end of a tick: letters only go into mailboxes.
+    Deliver,
+    /// The world is paused: also reloads, and an operator's code.
+    Attend,
+}
+
 /// All that a stage gives its actors for one round.
 pub struct Round<'a> {
     pub tick: Tick,
-    /// False in the pass that ends a tick, which only puts letters in mailboxes.
-    pub runs_code: bool,
+    pub pass: Pass,
     pub program: &'a Program,
     pub views: &'a Views,
     pub births: &'a Births,
@@ -54,6 +63,7 @@ pub(crate) struct Own {
     pub names: NameMap<(ActorId, Arc<Name>)>,
     /// Spawns that lost their name, in the order of their ids.
     pub stillborn: Vec<ActorId>,
+    pub added_zones: usize,
     pub queued_events: usize,
     pub queued_bytes: usize,
 }
@@ -153,8 +163,12 @@ impl<'t, 'r> Turn<'t, 'r> {
         if self.me.unsettled {
             self.withdraw_calls();
         }
-        if !self.round.runs_code {
-            return After::Rest;
+        if self.round.pass != Pass::Run {
+            return if self.round.pass == Pass::Attend && self.me.unsettled {
+                self.attend_in_pause(stack)
+            } else {
+                After::Rest
+            };
         }
         self.set_budget(stack);
         let after = self.work(stack);
@@ -179,21 +193,25 @@ impl<'t, 'r> Turn<'t, 'r> {
     #[inline(always)]
     fn work(&mut self, stack: &mut Stack<'_>) -> After {
         let (now, messages_max) = (self.now(), self.round.program.rules.limits.messages_per_tick);
-        if self.me.paused && !self.me.is_quarantined() {
+        if self.me.busy_since.is_some() && !self.me.is_quarantined() {
             self.end_code_that_is_busy_too_long(stack);
         }
         loop {
             if self.me.unsettled && self.exit.is_none() {
-                match self.attend(stack) {
-                    Some(after) if self.exit.is_none() => return after,
-                    _ => {}
+                let after = self.attend(stack);
+                if let (Some(after), None) = (after, self.exit) {
+                    return after;
                 }
             }
             if let Some(exit) = self.exit {
                 self.end(stack, exit);
                 return After::Gone;
             }
+            if self.me.agenda.is_empty() {
+                self.me.busy_since = None;
+            }
             if stack.fuel() <= 0 {
+                self.me.busy_since = self.me.busy_since.or((!self.me.agenda.is_empty()).then_some(now));
                 return After::Rest;
             }
             if let Some(step) = self.me.agenda.pop_front() {
@@ -217,6 +235,9 @@ impl<'t, 'r> Turn<'t, 'r> {
                 && let Some(letter) = self.mailbox.pop()
             {
                 self.me.last_turn.1 += 1;
+                if self.me.unsettled {
+                    self.put_off_stop();
+                }
                 self.read(stack, letter);
             } else {
                 return After::Rest;
@@ -235,8 +256,21 @@ impl<'t, 'r> Turn<'t, 'r> {
             self.exit = self.exit.or(self.mailbox.has_stop().then_some(Exit::Stopped));
             return Some(After::Rest);
         }
+        self.stop_if_overdue();
         self.queue_due_restarts();
         None
+    }
+
+    #[cold]
+    fn attend_in_pause(&mut self, stack: &mut Stack<'_>) -> After {
+        if self.me.seldom.outdated && self.can_reload() {
+            return After::Reload;
+        }
+        self.set_budget(stack);
+        self.serve_operators(stack);
+        let Some(exit) = self.exit else { return After::Rest };
+        self.end(stack, exit);
+        After::Gone
     }
 
     fn take_step(&mut self, stack: &mut Stack<'_>, step: Step) -> Option<After> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, IdMap, KindId, Name, NameMap, Payload, Target};
-use greenroom_world::{Space, Terrain};
+use greenroom_world::{Physics, Space, Terrain};
 use serde::{Deserialize, Serialize};
 
 use crate::MetricType;
@@ -16,6 +16,8 @@ pub struct Views {
     pub blackboard: Arc<Blackboard>,
     pub space: Arc<Space>,
     pub ground: Arc<Ground>,
+    pub physics: Arc<Physics>,
+    pub zone_count: usize,
     /// Bytes in all Lua heaps and mailboxes.
     pub memory: usize,
 }
@@ -23,8 +25,8 @@ pub struct Views {
 impl Views {
     /// Open ground with nobody on it.
     pub fn empty() -> Self {
-        let (roster, subscriptions, blackboard, space, ground) = Default::default();
-        Self { roster, subscriptions, blackboard, space, ground, memory: 0 }
+        let (roster, subscriptions, blackboard, space, ground, physics) = Default::default();
+        Self { roster, subscriptions, blackboard, space, ground, physics, zone_count: 0, memory: 0 }
     }
 }
 
@@ -34,6 +36,8 @@ pub struct Roster {
     members: IdMap<ActorId, Member>,
     names: NameMap<(ActorId, Arc<Name>)>,
     counts: Vec<usize>,
+    /// How many pairs of watcher and watched there are.
+    pub watches: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -32,6 +32,8 @@ pub struct Walks {
     /// The terrain on which every route is known to be open. It only saves looking.
     #[serde(skip)]
     all_checked_on: Option<u64>,
+    #[serde(skip)]
+    corners: Vec<(ActorId, Point)>,
 }
 
 impl Walks {
@@ -50,12 +52,22 @@ impl Walks {
         self.walks.remove(&actor);
     }
 
+    /// Who is walking, in the order of their ids.
+    pub fn tickets(&self) -> Vec<(ActorId, Ticket)> {
+        self.walks.iter().map(|(actor, walk)| (*actor, walk.ticket)).collect()
+    }
+
     pub fn len(&self) -> usize {
         self.walks.len()
     }
 
     pub fn is_empty(&self) -> bool {
         self.walks.is_empty()
+    }
+
+    /// The waypoints that were passed in the last [`Self::advance`], by actor and then in the order of the way.
+    pub fn corners(&self) -> &[(ActorId, Point)] {
+        &self.corners
     }
 
     /// One tick. Appends new positions to `moved` and finished walks to `ended`, both in the order of actor ids.
@@ -68,6 +80,7 @@ impl Walks {
         ended: &mut Vec<(ActorId, Ticket, Outcome)>,
     ) {
         let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
+        self.corners.clear();
         if self.all_checked_on != walls {
             self.review(terrain, finder, ended);
         }
@@ -76,7 +89,7 @@ impl Walks {
             if walk.route.checked_on != walls && !walk.may_stride(stride, terrain) {
                 continue;
             }
-            let (at, arrived) = walk.stride(stride);
+            let (at, arrived) = walk.stride(stride, |corner| self.corners.push((actor, corner)));
             moved.push((actor, at));
             if arrived {
                 ended.push((actor, walk.ticket, Outcome::Arrived));
@@ -133,7 +146,7 @@ impl Walk {
 
     /// Returns the new position, and whether it is the goal.
     #[inline]
-    fn stride(&mut self, distance: f64) -> (Point, bool) {
+    fn stride(&mut self, distance: f64, mut pass: impl FnMut(Point)) -> (Point, bool) {
         let route = &mut self.route;
         self.covered += distance;
         loop {
@@ -142,6 +155,7 @@ impl Walk {
                 return (along(route.from, route.next, self.covered, length), false);
             }
             let Some(waypoint) = route.later.pop() else { return (route.next, true) };
+            pass(route.next);
             (route.from, route.next, self.covered) = (route.next, waypoint, (self.covered - length).max(0.0));
         }
     }

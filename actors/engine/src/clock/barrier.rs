@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use greenroom_kernel::{ActorId, Answer, Failure, Letter, Purpose, merge_by_actor, stage_of};
+use greenroom_kernel::{ActorId, Letter, Purpose, merge_by_actor, stage_of};
 use greenroom_script::{Authored, Effects, Exit, News, Output};
-use greenroom_world::Outcome;
 
 use super::Conductor;
 use crate::events::Post;
@@ -19,7 +18,10 @@ const LETTERS_KEPT: usize = 1 << 14;
 
 impl Conductor {
     /// One list from each stage and the sum of their lengths, unless all are empty.
-    fn gather<T>(&mut self, list: impl Fn(&mut Effects) -> &mut Authored<T>) -> Option<(usize, Vec<Authored<T>>)> {
+    pub(super) fn gather<T>(
+        &mut self,
+        list: impl Fn(&mut Effects) -> &mut Authored<T>,
+    ) -> Option<(usize, Vec<Authored<T>>)> {
         let count = self.stages.iter_mut().map(|stage| list(&mut stage.tray.effects).len()).sum();
         (count > 0).then(|| {
             (count, self.stages.iter_mut().map(|stage| std::mem::take(list(&mut stage.tray.effects))).collect())
@@ -28,6 +30,10 @@ impl Conductor {
 
     pub(super) async fn barrier(&mut self) -> Result<(), Crashed> {
         self.exchange_letters();
+        self.take_effects().await
+    }
+
+    pub(super) async fn take_effects(&mut self) -> Result<(), Crashed> {
         if let Some((_, mut outputs)) = self.gather(|effects| &mut effects.output) {
             merge_by_actor(&mut outputs, |(author, _)| *author, |(_, output)| self.emit(output));
         }
@@ -49,10 +55,7 @@ impl Conductor {
             let changes = self.directory.post(count, orders).await?;
             self.take_changes(changes, &mut bodies);
         }
-        if let count @ 1.. = bodies.placed.len() + bodies.removed.len() {
-            self.views.space = self.blank.space.clone();
-            self.views.space = self.space.post(count, bodies).await?;
-        }
+        self.change_bodies(bodies).await?;
         if let Some((count, orders)) = self.gather(|effects| &mut effects.navigation) {
             self.views.ground = self.blank.ground.clone();
             (self.views.ground, self.walkers) = self.navigation.post(count, navigation::Orders(orders)).await?;
@@ -127,30 +130,6 @@ impl Conductor {
         }
     }
 
-    pub(super) async fn move_walkers(&mut self) -> Result<(), Crashed> {
-        let advance =
-            navigation::Advance { seconds: 1.0 / self.program.rules.tick_rate, moved: std::mem::take(&mut self.moved) };
-        let navigation::Advanced { moved, ended, walkers } = self.navigation.post(1, advance).await?;
-        self.views.space = self.blank.space.clone();
-        (self.views.space, self.moved) = self.space.post(moved.len(), space::Shift(moved)).await?;
-        self.walkers = walkers;
-
-        let is_heard = |name: &str| self.views.subscriptions.listeners.contains_key(name.as_bytes());
-        let (moves_are_heard, arrivals_are_heard) = (is_heard("actor_moved"), is_heard("arrived"));
-        if moves_are_heard {
-            self.news.extend(self.moved.iter().map(|&(actor, at)| News::Moved(actor, at)));
-        }
-        for (actor, ticket, outcome) in ended {
-            let has_arrived = matches!(outcome, Outcome::Arrived);
-            let answer = if has_arrived { Answer::Done } else { Answer::Failed(Failure::Unreachable) };
-            if has_arrived && arrivals_are_heard {
-                self.news.extend(self.views.space.position(actor).map(|at| News::Arrived(actor, at)));
-            }
-            self.deliver(Letter::new(ActorId::OUTSIDE, actor, Purpose::Answer { ticket, answer }, self.state.tick));
-        }
-        self.tell_events().await
-    }
-
     pub(super) fn emit(&mut self, output: Output) {
         let (program, roster) = (&*self.program, &*self.views.roster);
         match output {
@@ -176,6 +155,7 @@ impl Conductor {
                 }
             }
             Output::Save { name, actor, ticket } => self.plan_save(name, actor, ticket),
+            Output::LoadMap { path, actor, ticket } => self.plan_level_change(path, (actor, ticket)),
             Output::StopWorld(status) => self.ending = self.ending.or(Some(Ending::Stopped(status))),
         }
     }

@@ -5,26 +5,31 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Letter, Rules, Stamp, Tick, Ticket, stage_of};
-use greenroom_script::{Births, DirectoryOrder, Effects, News, Program, ProgramError, Scripts, Views};
+use greenroom_script::{Births, DirectoryOrder, Effects, News, Pass, Program, ProgramError, Scripts, Views};
 use greenroom_world::Point;
 
+use super::background::Background;
 use super::durability::Journal;
 use super::{Action, Input, NamedSaves};
 use crate::Ending;
 use crate::blackboard::Board;
+use crate::cues::Cues;
 use crate::directory::Directory;
 use crate::engine::Shared;
 use crate::events::{Dispatch, Events};
 use crate::hosting::{Address, Crashed};
 use crate::journal::{Past, Trace, sum_up};
 use crate::keys::Keys;
+use crate::level::{Level, MapReader};
 use crate::log::Log;
 use crate::metrics::KindMeters;
 use crate::navigation::Navigation;
+use crate::physics::Dynamics;
 use crate::restore::Dormant;
 use crate::snapshot::{Bookkeeping, ClockState};
 use crate::space::Bodies;
 use crate::stage::{Inbox, Play, Stage, Tray};
+use crate::zones::Areas;
 
 pub(super) struct StageLink {
     pub address: Address<Stage>,
@@ -62,11 +67,18 @@ pub(crate) struct Conductor {
     pub(super) space: Address<Bodies>,
     pub(super) navigation: Address<Navigation>,
     pub(super) blackboard: Address<Board>,
+    pub(super) zones: Address<Areas>,
+    pub(super) physics: Address<Dynamics>,
+    pub(super) cues: Address<Cues>,
+    pub(super) zones_have_dwellers: bool,
+    pub(super) cue_due: Option<Tick>,
     pub(super) has_queued_events: bool,
     pub(super) walkers: usize,
 
     pub(super) journal: Option<Journal>,
     pub(super) named_saves: NamedSaves,
+    pub(super) read_map: Option<MapReader>,
+    pub(super) next_level: Background<Box<Level>>,
     /// Inputs of its own, for the next tick.
     held: Vec<Input>,
     /// How the last tick ended the world, if it did.
@@ -74,6 +86,7 @@ pub(crate) struct Conductor {
 
     // Of the tick that is running.
     pub(super) ending: Option<Ending>,
+    pub(super) is_in_pause: bool,
     pub(super) news: Vec<News>,
     pub(super) moved: Vec<(ActorId, Point)>,
     pub(super) quarantined: Vec<ActorId>,
@@ -91,10 +104,26 @@ impl Conductor {
     pub fn new(
         world: Dormant,
         named_saves: NamedSaves,
+        read_map: Option<MapReader>,
         output: Box<dyn Write + Send>,
         shared: Arc<Shared>,
     ) -> std::io::Result<Self> {
-        let Dormant { clock, program, keys, directory, events, space, ground, walks, blackboard, actors } = world;
+        let Dormant {
+            clock,
+            program,
+            keys,
+            directory,
+            events,
+            space,
+            ground,
+            walks,
+            blackboard,
+            zones,
+            physics,
+            cues,
+            actors,
+        } = world;
+        let (physics, zone_count) = (Arc::new(physics), zones.len());
         let (metrics, threads) = (&shared.metrics, actors.len());
         let births = Arc::new(Births::new(threads, clock.last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
@@ -119,13 +148,21 @@ impl Conductor {
             stages: actors.into_iter().enumerate().map(link).collect::<std::io::Result<_>>()?,
             has_queued_events: events.has_queue(),
             walkers: walks.len(),
+            zones_have_dwellers: zones.has_dwellers(),
+            cue_due: cues.due(),
+            zones: Address::start(Areas(zones), metrics),
+            physics: Address::start(Dynamics(physics.clone()), metrics),
+            cues: Address::start(cues, metrics),
+            next_level: Background::NotBegun,
+            is_in_pause: false,
+            read_map,
             directory: Address::start(directory, metrics),
             events: Address::start(events, metrics),
             space: Address::start(Bodies(space.clone()), metrics),
             navigation: Address::start(Navigation::new(ground.clone(), walks), metrics),
             blackboard: Address::start(Board::new(blackboard.clone(), metrics.registry.clone()), metrics),
             meters: KindMeters::new(metrics.clone()),
-            views: Views { roster, subscriptions, blackboard, space, ground, memory: 0 },
+            views: Views { roster, subscriptions, blackboard, space, ground, physics, zone_count, memory: 0 },
             blank: Views::empty(),
             state: clock.state,
             books: Bookkeeping { save_outcome: None, ..clock.books },
@@ -207,18 +244,36 @@ impl Conductor {
         self.shared.clock_meter.depth.sub(inputs.len() as i64);
         self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
         inputs.retain(|input| !input.is_asked() || self.shared.requests.is_open(input.ticket));
-        inputs.splice(..0, self.held.drain(..).chain(self.named_saves.take_outcome(deadline.is_none())));
+        // A world that was loaded may have files to see to before its first tick.
+        self.begin_background_work().await?;
+        let saved = self.named_saves.progress.take_outcome(deadline.is_none()).map(Action::Saved);
+        let level = self.next_level.take_outcome(deadline.is_none()).map(Action::Level);
+        inputs.splice(..0, self.held.drain(..).chain([saved, level].into_iter().flatten().map(Input::unasked)));
         let Some(inputs) = self.write_ahead(inputs).await? else { return Ok(None) };
-        let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
-        self.record(past).await?;
-        self.begin_due_save().await?;
+        if !self.stays_paused(&inputs) {
+            let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
+            self.record(past).await?;
+        } else if !inputs.is_empty() {
+            self.take_in_pause(inputs).await?;
+        }
+        self.begin_background_work().await?;
         self.last_ending = self.ending.take();
         Ok(self.last_ending)
+    }
+
+    async fn begin_background_work(&mut self) -> Result<(), Crashed> {
+        self.begin_reading_level();
+        self.begin_due_save().await
     }
 
     pub(super) async fn play(&mut self, inputs: Vec<Input>, limit: Limit) -> Result<Past, Crashed> {
         let (began, mut past) = (Instant::now(), Past { tick: self.state.tick, ..Past::default() });
         self.traces.clear();
+        self.finish_level_change();
+        let waiting = self.admit(inputs).await?;
+        if !self.news.is_empty() {
+            self.tell_events().await?;
+        }
         if self.has_queued_events {
             let dispatch = Dispatch { space: self.views.space.clone(), program: self.program.clone() };
             self.views.subscriptions = self.blank.subscriptions.clone();
@@ -229,13 +284,12 @@ impl Conductor {
             let spawns =
                 self.state.cast.drain(..).map(|birth| (ActorId::OUTSIDE, DirectoryOrder::Spawn(Box::new(birth))));
             self.stages[0].tray.effects.directory.extend(spawns);
-            self.news.push(News::Started);
-            self.barrier().await?;
+            self.news.extend((self.state.tick == Tick(0)).then_some(News::Started));
+            self.take_effects().await?;
         }
-        let reloads = if inputs.is_empty() { Vec::new() } else { self.admit(inputs).await? };
 
-        self.round(true).await?;
-        reloads.into_iter().for_each(|ticket| self.answer_reload(ticket));
+        self.round(Pass::Run).await?;
+        self.answer_reloads(waiting.reloads);
         for rounds in 1..self.program.rules.rounds_per_tick {
             if self.ending.is_some() || !self.has_mail() {
                 break;
@@ -248,25 +302,28 @@ impl Conductor {
             if past.cut.is_some() {
                 break;
             }
-            self.round(true).await?;
+            self.round(Pass::Run).await?;
         }
-        if self.walkers > 0 && self.ending.is_none() {
-            self.move_walkers().await?;
-        }
-        // A refusal is a letter too, but nothing refuses a refusal, so this ends.
-        while self.has_mail() {
-            self.round(false).await?;
+        if self.ending.is_none() {
+            self.move_bodies().await?;
         }
         self.announce_saves();
-        if !self.news.is_empty() {
-            self.tell_events().await?;
-        }
+        self.settle().await?;
         self.end_tick(began, matches!(limit, Limit::RealTime(_)));
+        self.answer_controls(waiting.controls);
         past.traces = if self.traces.is_empty() { Vec::new() } else { sum_up(&self.traces) };
         Ok(past)
     }
 
-    async fn round(&mut self, runs_code: bool) -> Result<(), Crashed> {
+    /// Leaves no letter on its way. A refusal is a letter too, but nothing refuses a refusal, so this ends.
+    pub(super) async fn settle(&mut self) -> Result<(), Crashed> {
+        while self.has_mail() {
+            self.round(Pass::Deliver).await?;
+        }
+        if self.news.is_empty() { Ok(()) } else { self.tell_events().await }
+    }
+
+    pub(super) async fn round(&mut self, pass: Pass) -> Result<(), Crashed> {
         let tick = self.state.tick;
         let has_work = |(_, stage): &(usize, &StageLink)| stage.due <= tick || stage.tray.inbox.len() > 0;
         let playing: Vec<_> = self.stages.iter().enumerate().filter(has_work).map(|(index, _)| index).collect();
@@ -277,7 +334,7 @@ impl Conductor {
         let play = |&index: &usize| {
             let stage = &mut self.stages[index];
             let tray = std::mem::replace(&mut stage.tray, stage.stand_in.take().unwrap_or_default());
-            stage.address.post(tray.inbox.len().max(1), Play { tick, runs_code, views: self.views.clone(), tray })
+            stage.address.post(tray.inbox.len().max(1), Play { tick, pass, views: self.views.clone(), tray })
         };
         let replies: Vec<_> = playing.iter().map(play).collect();
         for (index, reply) in playing.into_iter().zip(replies) {
@@ -291,15 +348,21 @@ impl Conductor {
         self.barrier().await
     }
 
-    fn end_tick(&mut self, began: Instant, is_in_real_time: bool) {
+    /// Lets out what has been printed, and shows where the world is.
+    pub(super) fn let_out(&mut self) {
         let printed = std::mem::take(&mut self.printed);
         if !printed.is_empty() && !self.log.is_muted {
             // A reader that has gone is no reason to end the world.
             self.output.write_all(&printed).and_then(|()| self.output.flush()).unwrap_or_default();
         }
+        self.quarantined.clear();
+        self.publish();
+    }
+
+    fn end_tick(&mut self, began: Instant, is_in_real_time: bool) {
         self.state.tick = self.state.tick.after(1);
         self.keys.prune(self.state.tick, &self.program.rules);
-        self.quarantined.clear();
+        self.let_out();
         let (now, metrics) = (Instant::now(), &self.shared.metrics);
         self.log.end_tick(now);
         if !self.log.is_muted {
@@ -309,14 +372,14 @@ impl Conductor {
         if is_in_real_time && now - began > self.period() {
             metrics.tick_overruns.inc();
         }
-        self.publish();
     }
 
     /// Lets other threads see where the world is.
     pub fn publish(&self) {
         self.shared.requests.draw_above(Ticket(self.books.last_ticket));
         let mut latest = self.shared.latest();
-        (latest.tick, latest.actors) = (self.state.tick, self.views.roster.total());
+        (latest.tick, latest.actors, latest.is_paused) =
+            (self.state.tick, self.views.roster.total(), self.state.is_paused);
     }
 
     pub fn sum_up_log(&mut self) {

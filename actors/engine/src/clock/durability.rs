@@ -70,14 +70,15 @@ impl Conductor {
     /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
     pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
         let (tick, lease) = (self.state.tick, self.program.rules.ticks(LEASE_SECONDS).min(1000));
+        inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.held.drain(..)));
+        let stays_paused = self.stays_paused(&inputs);
         let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
-        inputs.splice(..0, journal.held.drain(..));
         let was_cut = journal.ticks.last().is_some_and(|past| past.cut.is_some());
-        let is_covered = tick < journal.lease || tick == Tick(0);
+        let is_covered = tick < journal.lease || tick == Tick(0) || stays_paused;
         if inputs.is_empty() && is_covered && !was_cut && !journal.is_failing {
             return Ok(Some(inputs));
         }
-        let (inputs, written) = self.write_entry(inputs, tick.after(lease)).await?;
+        let (inputs, written) = self.write_entry(inputs, if stays_paused { tick } else { tick.after(lease) }).await?;
         let Err(problem) = written else { return Ok(Some(inputs)) };
         for input in inputs {
             match &mut self.journal {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Conductor;
 use crate::hosting::Crashed;
 use crate::keys::{Key, Verdict};
+use crate::level::Level;
 use crate::stage::Meet;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +39,11 @@ pub(crate) enum Action {
     Save(String),
     /// How the first planned save went.
     Saved(Result<(), String>),
+    /// The map that `world.load_map` asked for.
+    Level(Result<Box<Level>, String>),
+    Pause,
+    Resume,
+    Step,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,14 +83,23 @@ impl Action {
     }
 }
 
+/// The tickets of the inputs that are answered later in their tick.
+#[derive(Default)]
+pub(super) struct Waiting {
+    /// After the first round.
+    pub reloads: Vec<Ticket>,
+    /// At its end.
+    pub controls: Vec<Ticket>,
+}
+
 pub(super) fn text(text: &str) -> Payload {
     Payload::of(&text.into())
 }
 
 impl Conductor {
-    /// At the start of a tick. It gives the tickets of the reloads, which are answered after the first round.
-    pub(super) async fn admit(&mut self, inputs: Vec<Input>) -> Result<Vec<Ticket>, Crashed> {
-        let mut reloads = Vec::new();
+    /// At the start of a tick.
+    pub(super) async fn admit(&mut self, inputs: Vec<Input>) -> Result<Waiting, Crashed> {
+        let mut waiting = Waiting::default();
         for Input { ticket, key, action, submitted } in inputs {
             let began = Instant::now();
             self.books.last_ticket = self.books.last_ticket.max(ticket.0);
@@ -106,7 +121,7 @@ impl Conductor {
                 (_, Action::Reload(version)) => match self.compile(*version) {
                     Ok(program) => {
                         self.introduce(program).await?;
-                        reloads.push(ticket);
+                        waiting.reloads.push(ticket);
                     }
                     Err(problem) => self.answer(ticket, Answer::Failed(Failure::Failed), text(&problem)),
                 },
@@ -115,10 +130,15 @@ impl Conductor {
                 }
                 (_, Action::Save(name)) => self.plan_save(name, ActorId::OUTSIDE, ticket),
                 (_, Action::Saved(outcome)) => self.finish_save(outcome),
+                (_, Action::Level(level)) => self.change_level(level).await?,
+                (_, control @ (Action::Pause | Action::Resume | Action::Step)) => {
+                    self.set_paused(!matches!(control, Action::Resume));
+                    waiting.controls.push(ticket);
+                }
             }
             self.shared.clock_meter.record_batch(1, began - submitted, began.elapsed());
         }
-        Ok(reloads)
+        Ok(waiting)
     }
 
     /// To a request from outside, and to its repeats.
@@ -178,7 +198,15 @@ impl Conductor {
         Ok(())
     }
 
-    pub(super) fn answer_reload(&mut self, ticket: Ticket) {
+    pub(super) fn answer_controls(&mut self, tickets: Vec<Ticket>) {
+        tickets.into_iter().for_each(|ticket| self.answer(ticket, Answer::Done, Payload::default()));
+    }
+
+    pub(super) fn answer_reloads(&mut self, tickets: Vec<Ticket>) {
+        tickets.into_iter().for_each(|ticket| self.answer_reload(ticket));
+    }
+
+    fn answer_reload(&mut self, ticket: Ticket) {
         let scripts_version = self.program.version.clone();
         if !self.log.is_muted {
             self.shared.metrics.count_reload(true);

@@ -1,9 +1,13 @@
 //! The clock owns ticks and rounds. It alone looks at real time, and all that comes from outside enters through it.
 
+mod background;
 mod barrier;
 mod conductor;
 mod durability;
 mod input;
+mod levels;
+mod movement;
+mod pause;
 mod replay;
 mod saving;
 

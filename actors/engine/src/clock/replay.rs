@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use greenroom_kernel::{ActorId, Tick};
 use greenroom_storage::Save;
 
-use super::Conductor;
 use super::conductor::Limit;
+use super::{Conductor, Input};
 use crate::hosting::Crashed;
 use crate::journal::{History, Past};
 use crate::snapshot::{section, split_records};
@@ -23,10 +23,12 @@ impl Conductor {
     ) -> Result<Option<Divergence>, Crashed> {
         let mut first = None;
         self.trace_turns();
-        while self.state.tick < to && self.last_ending != Some(Ending::DirectorFailed) && !(stops && first.is_some()) {
-            let (inputs, recorded) = (history.inputs.remove(&self.state.tick), history.ticks.remove(&self.state.tick));
+        while self.state.tick <= to && self.last_ending != Some(Ending::DirectorFailed) && !(stops && first.is_some()) {
+            let Some(inputs) = self.run_pause_again(history).await?.filter(|_| self.state.tick < to) else { break };
+            history.inputs.remove(&self.state.tick);
+            let recorded = history.ticks.remove(&self.state.tick);
             let limit = recorded.as_ref().and_then(|past| past.cut).map_or(Limit::None, Limit::Rounds);
-            let past = self.play(inputs.unwrap_or_default(), limit).await?;
+            let past = self.play(inputs, limit).await?;
             first = first.or_else(|| self.compare(&past, recorded.as_ref()?));
             // An ending that has an entry after it was acted on by the process that saw it.
             self.last_ending =
@@ -36,6 +38,20 @@ impl Conductor {
             }
         }
         Ok(first)
+    }
+
+    /// Takes what came in while the world was paused before the next tick, and gives that tick's own inputs. `None` if
+    /// it stayed paused.
+    async fn run_pause_again(&mut self, history: &mut History) -> Result<Option<Vec<Input>>, Crashed> {
+        let batches = history.inputs.entry(self.state.tick).or_default();
+        while batches.first().is_some_and(|inputs| self.stays_paused(inputs)) {
+            let inputs = batches.remove(0);
+            if !inputs.is_empty() {
+                self.take_in_pause(inputs).await?;
+            }
+        }
+        let inputs = batches.concat();
+        Ok((!self.stays_paused(&inputs)).then_some(inputs))
     }
 
     fn name(&self, id: ActorId) -> String {

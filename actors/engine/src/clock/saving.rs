@@ -1,19 +1,19 @@
 //! Taking the world down as a whole: for its hash, for a file, and under a name that a script or a request gives.
 
 use std::path::Path;
-use std::sync::mpsc::TryRecvError;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Ticket, Value};
 use greenroom_script::News;
 use greenroom_storage::{Shelf, write_save};
 
+use super::background::Background;
 use super::input::text;
-use super::{Action, Conductor, Encode, Input};
+use super::{Conductor, Encode};
 use crate::Report;
 use crate::hosting::Crashed;
 use crate::snapshot::{ClockSection, PlannedSave, Snapshot};
 use crate::stage::{Capture, Digest};
-use crate::store::{Writing, in_the_background, shelve};
+use crate::store::{in_the_background, shelve};
 
 /// Named saves are a second apart at least, and so many may wait, so that no script can stall the world with them.
 const PLANNED_MAX: usize = 16;
@@ -21,42 +21,13 @@ const PLANNED_MAX: usize = 16;
 pub(crate) struct NamedSaves {
     shelf: Shelf,
     most: usize,
-    progress: Progress,
-}
-
-/// Of the first planned save.
-enum Progress {
-    NotBegun,
-    Writing(Writing),
-    Written(Result<(), String>),
-    /// Its outcome is on the way in as an input.
-    Announced,
+    /// Of the first planned save.
+    pub(super) progress: Background<()>,
 }
 
 impl NamedSaves {
     pub fn new(shelf: Shelf, most: usize, outcome: Option<Result<(), String>>) -> Self {
-        Self { shelf, most, progress: outcome.map_or(Progress::NotBegun, Progress::Written) }
-    }
-
-    fn look(&mut self, waits: bool) {
-        if let Progress::Writing(writing) = &self.progress {
-            match if waits { writing.recv().map_err(|_| TryRecvError::Disconnected) } else { writing.try_recv() } {
-                Ok(outcome) => self.progress = Progress::Written(outcome),
-                Err(TryRecvError::Disconnected) => {
-                    self.progress = Progress::Written(Err("the writer has failed".into()))
-                }
-                Err(TryRecvError::Empty) => {}
-            }
-        }
-    }
-
-    /// A world that is not in real time `waits`, so that the tick at which it hears the outcome is always the same.
-    pub(super) fn take_outcome(&mut self, waits: bool) -> Option<Input> {
-        self.look(waits);
-        let Progress::Written(outcome) = &self.progress else { return None };
-        let input = Input::unasked(Action::Saved(outcome.clone()));
-        self.progress = Progress::Announced;
-        Some(input)
+        Self { shelf, most, progress: outcome.map_or(Background::NotBegun, Background::Done) }
     }
 }
 
@@ -69,6 +40,9 @@ impl Conductor {
             self.space.post(1, Encode).await?,
             self.navigation.post(1, Encode).await?,
             self.blackboard.post(1, Encode).await?,
+            self.zones.post(1, Encode).await?,
+            self.physics.post(1, Encode).await?,
+            self.cues.post(1, Encode).await?,
         ];
         let clock = ClockSection { state: self.state.clone(), last_id: self.births.last(), books: self.books.clone() };
         Ok(Snapshot { clock, program: self.program.clone(), keys: self.keys.clone(), subsystems, records: Vec::new() })
@@ -102,14 +76,14 @@ impl Conductor {
     pub async fn save_to(&mut self, path: &Path) -> Result<Result<(), String>, Crashed> {
         let mut snapshot = self.snapshot().await?;
         self.finish_writing_named_save();
-        if let Progress::Written(outcome) = &self.named_saves.progress {
+        if let Background::Done(outcome) = &self.named_saves.progress {
             snapshot.clock.books.save_outcome = Some(outcome.clone());
         }
         Ok(write_save(path, &snapshot.into_sections()).map(drop).map_err(|error| error.to_string()))
     }
 
     pub(super) fn finish_writing_named_save(&mut self) {
-        self.named_saves.look(true);
+        self.named_saves.progress.look(true);
     }
 
     /// The save is taken a tick later at the soonest, so that those who hear `saving` can get ready.
@@ -119,6 +93,8 @@ impl Conductor {
         }
         let soonest = self.state.tick.after(1);
         let due = self.state.last_save.map_or(soonest, |last| soonest.max(last.after(self.program.rules.ticks(1.0))));
+        // No tick is coming, so nobody could hear of it first.
+        let due = if self.is_in_pause && self.state.saves.is_empty() { self.state.tick } else { due };
         self.state.last_save = Some(due);
         self.state.saves.push_back(PlannedSave { name, due, waiter: (actor, ticket) });
     }
@@ -134,19 +110,19 @@ impl Conductor {
     /// Between two ticks.
     pub(super) async fn begin_due_save(&mut self) -> Result<(), Crashed> {
         let due = self.state.saves.front().filter(|save| save.due < self.state.tick);
-        if let (Some(name), Progress::NotBegun) = (due.map(|save| save.name.clone()), &self.named_saves.progress) {
+        if let (Some(name), Background::NotBegun) = (due.map(|save| save.name.clone()), &self.named_saves.progress) {
             let (shelf, most, mut snapshot) =
                 (self.named_saves.shelf.clone(), self.named_saves.most, self.snapshot().await?);
             // Whoever loads it finds that it was written.
             snapshot.clock.books.save_outcome = Some(Ok(()));
             self.named_saves.progress =
-                Progress::Writing(in_the_background(move || shelve(&shelf, most, &name, snapshot)));
+                Background::Running(in_the_background(move || shelve(&shelf, most, &name, snapshot)));
         }
         Ok(())
     }
 
     pub(super) fn finish_save(&mut self, outcome: Result<(), String>) {
-        self.named_saves.progress = Progress::NotBegun;
+        self.named_saves.progress = Background::NotBegun;
         let Some(PlannedSave { name, waiter, .. }) = self.state.saves.pop_front() else { return };
         match outcome {
             Ok(()) => {
@@ -166,7 +142,7 @@ impl Conductor {
         }
     }
 
-    fn tell(&mut self, (actor, ticket): (ActorId, Ticket), answer: Answer, payload: Payload) {
+    pub(super) fn tell(&mut self, (actor, ticket): (ActorId, Ticket), answer: Answer, payload: Payload) {
         if actor == ActorId::OUTSIDE {
             self.answer(ticket, answer, payload);
         } else {

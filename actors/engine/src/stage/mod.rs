@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Tick, merge_by_actor};
-use greenroom_script::{Birth, Births, Effects, Output, Program, Round, Scratch, ScriptActor, Tallies, Views};
+use greenroom_script::{Birth, Births, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Tallies, Views};
 
 use self::cast::{Cast, Seat};
 use crate::hosting::{Handles, Subsystem};
@@ -50,7 +50,7 @@ pub(crate) struct Tray {
 
 pub(crate) struct Play {
     pub tick: Tick,
-    pub runs_code: bool,
+    pub pass: Pass,
     pub views: Views,
     pub tray: Box<Tray>,
 }
@@ -146,18 +146,18 @@ impl Drop for Finish<'_> {
 impl Handles<Play> for Stage {
     type Reply = Played;
 
-    fn handle(&mut self, Play { tick, runs_code, views, mut tray }: Play) -> Played {
+    fn handle(&mut self, Play { tick, pass, views, mut tray }: Play) -> Played {
         let finish = Finish(&self.births, self.index);
         let (Tray { inbox, effects, traces }, cast, mut memory_change) = (&mut *tray, &mut self.cast, 0);
         let begins_tick = self.tick.replace(tick) != Some(tick);
         self.tallies.begin_round(begins_tick);
-        if begins_tick {
+        if begins_tick || pass == Pass::Attend {
             cast.call_up_those_due(tick);
         }
         let (program, births, tallies, scratch) = (&*self.program, &*self.births, &mut self.tallies, &mut self.scratch);
         let mut round = Round {
             tick,
-            runs_code,
+            pass,
             program,
             views: &views,
             births,

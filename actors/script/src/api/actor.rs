@@ -11,11 +11,13 @@ use greenroom_world::Point;
 use super::{leave, return_boolean, return_values};
 use crate::births::Claim;
 use crate::fault::{Argument, Checked, argument, refuse};
-use crate::tasks::{Role, Wait};
+use crate::tasks::{Role, TaskId, Wait};
 use crate::turn::Turn;
 use crate::{Birth, DirectoryOrder, Exit};
 
 const CALL_SECONDS: f64 = 5.0;
+/// About what the directory needs for one.
+const WATCH_BYTES: usize = 64;
 
 impl Turn<'_, '_> {
     /// Where a letter goes, and the name that led there. A name that this turn has spawned under leads there already.
@@ -45,6 +47,16 @@ impl Turn<'_, '_> {
             format!("unknown kind '{}'{}", Name::new(&name[..name.len().min(64)]), self.round.program.kind_like(name));
         stack.charge(10_000);
         argument.bad(problem)
+    }
+
+    /// Whether it is a handler or listener, or races on behalf of one.
+    #[inline]
+    fn works_for_a_handler(&self, task: TaskId) -> bool {
+        let role = |id| self.me.tasks.get(id).map(|task| &task.role);
+        let owners = std::iter::successors(role(task), |role_now| {
+            if let Role::Racer { parent, .. } = role_now { role(*parent) } else { None }
+        });
+        matches!(owners.take(200).last(), Some(Role::Handler { .. } | Role::Listener { .. }))
     }
 
     fn notify_down(&mut self, id: Value, reason: &str) {
@@ -78,6 +90,7 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     }
     turn.hold_memory(stack, args.as_bytes().len())?;
     stack.charge(40);
+    turn.charge_for_news(stack, &["actor_created", "actor_destroyed"]);
 
     // Each newborn is reckoned at its least size, so that one round cannot spawn far past the world's memory.
     const NEWBORN_BYTES: usize = 8 << 10;
@@ -153,8 +166,7 @@ pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
         return return_values(stack, &turn.round.scratch.failure(Failure::NoActor, &Payload::default()));
     };
 
-    let is_handler =
-        turn.me.tasks.get(task).is_some_and(|task| matches!(task.role, Role::Handler { .. } | Role::Listener { .. }));
+    let is_handler = turn.works_for_a_handler(task);
     if is_handler && may_hold {
         turn.me.holders.push(task);
     }
@@ -191,6 +203,13 @@ pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     let target = argument(1).target(stack)?;
     turn.hold_memory(stack, 0)?;
     stack.charge(20);
+    let (watches, most) =
+        (turn.round.views.roster.watches, turn.round.program.rules.limits.world_memory / WATCH_BYTES / 8);
+    if watches >= most {
+        return refuse(format!(
+            "the world has its limit of {most} watches, an eighth of its memory (limits.world_memory)"
+        ));
+    }
     match (turn.address(&target), target) {
         (Some((id, _)), _) if turn.own().stillborn.binary_search(&id).is_ok() => {}
         (Some((id, _)), _) => turn.round.effects.directory.push((turn.me.id, DirectoryOrder::Watch(id))),

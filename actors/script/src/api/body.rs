@@ -1,13 +1,13 @@
 //! `body`: where the caller stands, walks and speaks.
 
-use greenroom_kernel::{Failure, Payload, Tick};
+use greenroom_kernel::{Failure, Payload, Tick, check_name_length};
 use greenroom_lua::{Flow, Outcome, Slot, Stack};
-use greenroom_world::Point;
+use greenroom_world::{Point, Push};
 
 use crate::fault::{Checked, argument, point, refuse};
 use crate::tasks::{State, Wait};
 use crate::turn::Turn;
-use crate::{EventOrder, NavigationOrder, News};
+use crate::{CueOrder, EventOrder, NavigationOrder, News};
 
 const DEFAULT_SPEED: f64 = 3.0;
 
@@ -66,7 +66,8 @@ pub(super) fn position(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checke
 pub(super) fn teleport(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let to = point(stack, 1)?;
     turn.hold_memory(stack, 0)?;
-    stack.charge(20);
+    stack.charge(40);
+    turn.charge_for_news(stack, &["teleported", "zone_entered", "zone_left"]);
     turn.interrupt_walk();
     turn.own().position = Some(to);
     turn.round.effects.teleports.push((turn.me.id, to));
@@ -74,9 +75,9 @@ pub(super) fn teleport(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checke
     Ok(Flow::Return(0))
 }
 
-pub(super) fn stop(turn: &mut Turn<'_, '_>, _: &mut Stack<'_>) -> Checked<Flow> {
+pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     turn.interrupt_walk();
-    Ok(Flow::Return(0))
+    if turn.is_dynamic() { turn.push_body(stack, Push::Stop) } else { Ok(Flow::Return(0)) }
 }
 
 pub(super) fn move_to(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
@@ -116,7 +117,28 @@ pub(super) fn say(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flo
     argument(place).string(stack)?;
     let text = turn.copy(stack, place, "the text")?;
     turn.hold_memory(stack, text.as_bytes().len())?;
-    stack.charge(20 + turn.round.views.subscriptions.listeners.get(&b"said"[..]).map_or(0, |actors| actors.len()));
+    stack.charge(20);
+    turn.charge_for_news(stack, &["said"]);
     turn.round.effects.events.push((turn.me.id, EventOrder::Announce(News::Said(turn.me.id, text))));
+    Ok(Flow::Return(0))
+}
+
+pub(super) fn cue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let mut cue = CueOrder { name: argument(1).name(stack, check_name_length)?, seconds: 0.0, loops: Some(1) };
+    if let Some(options) = argument(2).given(stack) {
+        options.options(stack, &["seconds", "loops"])?;
+        cue.seconds = options.field(stack, "seconds").map_or(Ok(0.0), |seconds| seconds.not_negative(stack))?;
+        if let Some(loops) = options.field(stack, "loops") {
+            cue.loops = match stack.get(stack.top()) {
+                Slot::Boolean(for_ever) => (!for_ever).then_some(1),
+                Slot::Float(f64::INFINITY) => None,
+                _ => Some(loops.not_negative(stack).and_then(|_| loops.integer(stack))? as u64),
+            };
+        }
+    }
+    turn.hold_memory(stack, cue.name.as_bytes().len())?;
+    stack.charge(100);
+    turn.charge_for_news(stack, &["cue_started", "cue_ended"]);
+    turn.round.effects.cues.push((turn.me.id, cue));
     Ok(Flow::Return(0))
 }

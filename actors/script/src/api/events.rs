@@ -8,7 +8,7 @@ use crate::fault::{Checked, argument, refuse};
 use crate::listeners::{Ear, Listener, Listeners};
 use crate::tasks::Wait;
 use crate::turn::Turn;
-use crate::{EventOrder, QueuedEvent};
+use crate::{COPY_STEPS, EventOrder, QueuedEvent};
 
 const TRIGGER_SECONDS: f64 = 5.0;
 
@@ -114,7 +114,7 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         turn.round.views.space.nearby(centre, radius, None, &mut turn.round.scratch.found, &mut steps);
         turn.round.scratch.found.len()
     });
-    stack.charge(20 + reached + steps as usize);
+    stack.charge(20 + COPY_STEPS * reached + steps as usize);
     turn.round.effects.events.push((turn.me.id, EventOrder::Queue(Box::new(QueuedEvent { letter, earshot }))));
     return_boolean(stack, audience > 0)
 }
@@ -123,7 +123,7 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     let name = argument(1).name(stack, check_message_name)?;
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 2, &name)?;
-    stack.charge(20 + 2 * turn.audience(&name));
+    stack.charge(20 + 2 * COPY_STEPS * turn.audience(&name));
     let (ticket, _) = turn.wait(task, Wait::Trigger { audience: None, heard: 0, ran: false }, TRIGGER_SECONDS);
     let letter =
         turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: Some(ticket), waited_out: false }, name, payload);

@@ -7,14 +7,17 @@ mod actor;
 mod body;
 mod events;
 mod output;
+mod physics;
 mod random;
 mod require;
 mod task;
 mod world;
+mod zones;
 
 use greenroom_kernel::{Letter, Name, Payload, Tick, Ticket};
 use greenroom_lua::{Flow, Host, Library, Phase, Slot, Stack};
 
+use crate::COPY_STEPS;
 use crate::ending::lines;
 use crate::fault::{Checked, Fault, refuse};
 use crate::tasks::{TaskId, Wait};
@@ -37,11 +40,16 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("actor.spawn", actor::spawn, results),
     ("actor.stop", actor::stop, results),
     ("actor.watch", actor::watch, results),
+    ("body.cue", body::cue, results),
+    ("body.force", physics::force, results),
+    ("body.freeze", physics::freeze, results),
+    ("body.impulse", physics::impulse, results),
     ("body.move_to", body::move_to, results),
     ("body.position", body::position, results),
     ("body.say", body::say, results),
     ("body.stop", body::stop, results),
     ("body.teleport", body::teleport, results),
+    ("body.velocity", physics::velocity, results),
     ("events.abort", events::abort, results),
     ("events.queue", events::queue, results),
     ("events.subscribe", events::subscribe, results),
@@ -67,13 +75,17 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("task.spawn", task::spawn, task::spawned),
     ("task.wait", task::wait, results),
     ("warn", output::lua_warn, results),
+    ("world.add_zone", zones::add, results),
     ("world.blocked", world::blocked, results),
     ("world.find_path", world::find_path, results),
+    ("world.game_over", world::game_over, results),
     ("world.get", world::get, results),
     ("world.line_of_sight", world::line_of_sight, results),
+    ("world.load_map", world::load_map, results),
     ("world.map", world::map, results),
     ("world.nearby", world::nearby, results),
     ("world.position", world::position, results),
+    ("world.remove_zone", zones::remove, results),
     ("world.save", world::save, results),
     ("world.set", world::set, results),
     ("world.set_blocked", world::set_blocked, results),
@@ -112,7 +124,10 @@ impl Host for Turn<'_, '_> {
 /// Returns the results with which the task was woken.
 fn results(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: Phase) -> Checked<Flow> {
     match turn.current.and_then(|id| turn.me.tasks.get_mut(id)) {
-        Some(task) if !task.results.as_bytes().is_empty() => return_values(stack, &std::mem::take(&mut task.results)),
+        Some(task) if !task.results.as_bytes().is_empty() => {
+            turn.me.answered_bytes = turn.me.answered_bytes.saturating_sub(task.results.as_bytes().len());
+            return_values(stack, &std::mem::take(&mut task.results))
+        }
         _ => Ok(Flow::Return(0)),
     }
 }
@@ -149,7 +164,9 @@ impl Turn<'_, '_> {
         let Some(task) = self.current.and_then(|id| self.me.tasks.get(id)) else {
             return refuse("{function} cannot wait here: the engine is closing a variable or running a metamethod");
         };
-        if !task.role.may_wait() {
+        if matches!(task.role, crate::tasks::Role::Stop) {
+            refuse("{function} cannot wait in stop, since the actor is ending")
+        } else if !task.role.may_wait() {
             refuse(format!(
                 "{{function}} cannot wait in {}; start a task with task.spawn",
                 task.role.label().replace("load", "a file's top level")
@@ -157,7 +174,7 @@ impl Turn<'_, '_> {
         } else if task.rare.as_ref().is_some_and(|rare| rare.requiring > 0) {
             refuse("{function} cannot wait in a module's top level")
         } else if self.is_intruding && matches!(task.role, crate::tasks::Role::Eval { .. }) {
-            refuse("{function} cannot wait in an actor that is quarantined or busy")
+            refuse("{function} cannot wait in an actor that is quarantined or busy, or while the world is paused")
         } else if !stack.can_wait() {
             refuse("{function} cannot wait across a C-call boundary, such as a sort comparator or a gsub callback")
         } else {
@@ -169,6 +186,13 @@ impl Turn<'_, '_> {
     fn wait(&mut self, task: TaskId, wait: Wait, seconds: f64) -> (Ticket, Tick) {
         let due = self.now().after(self.round.program.rules.ticks(seconds));
         (self.me.tasks.begin_wait(task, wait, due), due)
+    }
+
+    /// The actor that causes one of the engine's events pays for each listener's copy.
+    fn charge_for_news(&self, stack: &mut Stack<'_>, events: &[&str]) {
+        let listeners =
+            events.iter().filter_map(|event| self.round.views.subscriptions.listeners.get(event.as_bytes()));
+        stack.charge(listeners.map(|actors| actors.len() * COPY_STEPS).sum());
     }
 
     /// Makes the running task leave if it has been cancelled, or its actor stopped, by code that it ran.

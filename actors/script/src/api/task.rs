@@ -190,6 +190,8 @@ pub(super) fn race(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     for racer in racers {
         if !turn.round.scratch.pausing.is_empty() {
             turn.round.scratch.pausing.push(racer);
+        } else if !turn.may_run(racer) {
+            turn.me.seldom.deferred.push(Step::Resume(racer));
         } else if turn.unless_cancelled(stack, Flow::Pause) == Flow::Pause {
             turn.resume(stack, racer);
         }

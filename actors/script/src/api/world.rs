@@ -10,7 +10,7 @@ use super::return_boolean;
 use crate::fault::{Checked, Fault, argument, bad_argument, point, refuse};
 use crate::tasks::Wait;
 use crate::turn::Turn;
-use crate::{Blackboard, BlackboardOrder, NavigationOrder, Output};
+use crate::{Blackboard, BlackboardOrder, EventOrder, NavigationOrder, News, Output};
 
 /// About what a point of a path takes in a Lua heap.
 const POINT_BYTES: usize = 128;
@@ -41,6 +41,25 @@ pub(super) fn save(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
     turn.round.effects.output.push((turn.me.id, Output::Save { name, actor: turn.me.id, ticket }));
     Ok(Flow::Wait)
+}
+
+pub(super) fn load_map(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let path = String::from_utf8_lossy(argument(1).name(stack, check_name_length)?.as_bytes()).into_owned();
+    let task = turn.waiter(stack)?;
+    turn.hold_memory(stack, 0)?;
+    stack.charge(100);
+    let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
+    turn.round.effects.output.push((turn.me.id, Output::LoadMap { path, actor: turn.me.id, ticket }));
+    Ok(Flow::Wait)
+}
+
+pub(super) fn game_over(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let result = turn.copy(stack, 1, "result")?;
+    turn.hold_memory(stack, result.as_bytes().len())?;
+    stack.charge(100);
+    turn.charge_for_news(stack, &["game_over"]);
+    turn.round.effects.events.push((turn.me.id, EventOrder::Announce(News::GameOver(turn.me.id, result))));
+    Ok(Flow::Return(0))
 }
 
 impl Turn<'_, '_> {

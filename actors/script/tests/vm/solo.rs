@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Payload, Purpose, Rules, Tick};
 use greenroom_script::{
-    Birth, Births, Effects, Heap, Output, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Views,
+    Birth, Births, Effects, Heap, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Views,
 };
 
 const ME: ActorId = ActorId(1);
@@ -57,7 +57,7 @@ impl Solo {
         let mut effects = Effects::new(1);
         let mut round = Round {
             tick: self.tick,
-            runs_code: true,
+            pass: Pass::Run,
             program: &self.program,
             views: &Views::empty(),
             births: &Births::new(0, ME),

@@ -1,0 +1,92 @@
+//! The zones subsystem owns the trigger areas, and who is in each.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, merge_by_actor};
+use greenroom_script::{Authored, ZoneOrder};
+use greenroom_world::{Crossing, Point, Space, Zone, Zones};
+
+use crate::clock::{Encode, encode};
+use crate::hosting::{Handles, Subsystem};
+
+pub(crate) struct Areas(pub Zones);
+
+/// Bodies that were spawned, teleported or removed, and then the scripts' orders. `space` has those changes.
+pub(crate) struct Orders {
+    pub jumps: Vec<(ActorId, Option<Point>)>,
+    pub orders: Vec<Authored<ZoneOrder>>,
+    pub space: Arc<Space>,
+}
+
+/// One tick's movement, which `before` does not have yet.
+pub(crate) struct Follow {
+    pub before: Arc<Space>,
+    pub corners: Vec<(ActorId, Point)>,
+    pub moved: Arc<Vec<(ActorId, Point)>>,
+}
+
+/// The zones of a new map, in place of the old one's.
+pub(crate) struct Replace(pub Vec<Zone>, pub Arc<Space>);
+
+pub(crate) struct Crossed {
+    pub crossings: Vec<Crossing>,
+    pub count: usize,
+    pub has_dwellers: bool,
+}
+
+impl Subsystem for Areas {
+    const NAME: &'static str = "zones";
+}
+
+impl Areas {
+    fn change(&mut self, change: impl FnOnce(&mut Zones, &mut Vec<Crossing>)) -> Crossed {
+        let mut crossings = Vec::new();
+        change(&mut self.0, &mut crossings);
+        Crossed { crossings, count: self.0.len(), has_dwellers: self.0.has_dwellers() }
+    }
+}
+
+impl Handles<Orders> for Areas {
+    type Reply = Crossed;
+
+    fn handle(&mut self, Orders { jumps, mut orders, space }: Orders) -> Crossed {
+        self.change(|zones, out| {
+            jumps.into_iter().for_each(|(actor, to)| zones.jump(actor, to, out));
+            merge_by_actor(
+                &mut orders,
+                |(author, _)| *author,
+                |(_, order)| match order {
+                    ZoneOrder::Add(zone) => zones.add(*zone, false, &space, out),
+                    ZoneOrder::Remove(name) => zones.remove_named(&name, out),
+                },
+            );
+        })
+    }
+}
+
+impl Handles<Follow> for Areas {
+    type Reply = Crossed;
+
+    fn handle(&mut self, Follow { before, corners, moved }: Follow) -> Crossed {
+        self.change(|zones, out| zones.follow(&before, &corners, &moved, out))
+    }
+}
+
+impl Handles<Replace> for Areas {
+    type Reply = Crossed;
+
+    fn handle(&mut self, Replace(new_zones, space): Replace) -> Crossed {
+        self.change(|zones, out| {
+            zones.remove_those_from_map(out);
+            new_zones.into_iter().for_each(|zone| zones.add(zone, true, &space, out));
+        })
+    }
+}
+
+impl Handles<Encode> for Areas {
+    type Reply = Vec<u8>;
+
+    fn handle(&mut self, _: Encode) -> Vec<u8> {
+        encode(&self.0)
+    }
+}
