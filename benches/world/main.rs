@@ -1,17 +1,19 @@
 //! Measures whole worlds through the greenroom binary.
 //!
-//! `cargo bench --bench world -- [NAME...]` runs `throughput`, `isolation` and `reload`, or those that are named. One
+//! `cargo bench --bench world -- [NAME...]` runs every benchmark, or those that are named. One
 //! workload of `throughput` can be named too. `GREENROOM_BINARY` measures another binary than the one just built.
 //! A wrong result is an error, and a slow one is not.
 
 mod isolation;
 mod process;
 mod reload;
+mod saving;
+mod service;
 mod throughput;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const BENCHMARKS: [&str; 3] = ["throughput", "isolation", "reload"];
+const BENCHMARKS: [&str; 5] = ["throughput", "isolation", "reload", "saving", "saving-large"];
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -21,6 +23,8 @@ fn main() -> Result {
         "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
         "isolation" => isolation::measure(),
         "reload" => reload::measure(),
+        "saving" => saving::measure(10_000),
+        "saving-large" => saving::measure(100_000),
         _ => {
             let workloads = throughput::WORKLOADS.map(|workload| workload.name);
             let unknown = || format!("{name} is none of {}", [&BENCHMARKS[..], &workloads].concat().join(", "));

@@ -1,0 +1,82 @@
+//! The village with many more villagers: its size on disk, how long a checkpoint holds it, and its recovery.
+
+use std::fs;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::Result;
+use crate::process::{copy_folder, copy_world, greenroom};
+use crate::service::Service;
+
+const CHECKPOINTS: f64 = 4.0;
+/// The journal that a recovery runs again: half of the default time between checkpoints.
+const JOURNAL_TICKS: f64 = 600.0;
+const POLL: Duration = Duration::from_millis(10);
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Polls until `is_done`.
+fn until(mut is_done: impl FnMut() -> Result<bool>) -> Result {
+    let began = Instant::now();
+    while !is_done()? {
+        if began.elapsed() > PATIENCE {
+            return Err("the service has stopped making progress".into());
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+/// There is at most one pause in a tick and a scrape is more frequent, so each rise in the sum is one pause, or more.
+fn longest_pause(service: &Service) -> Result<f64> {
+    let (mut longest, mut earlier) = (0.0f64, 0.0);
+    until(|| {
+        let [sum, written] = service
+            .metrics(["greenroom_checkpoint_pause_seconds_sum", "greenroom_checkpoints_total{result=\"ok\"}"])?;
+        longest = longest.max(sum - std::mem::replace(&mut earlier, sum));
+        Ok(written >= CHECKPOINTS)
+    })?;
+    Ok(longest)
+}
+
+pub fn measure(actors: usize) -> Result {
+    let (world, scratch) = (copy_world("saving")?, tempfile::tempdir()?);
+    let director = fs::read(world.path().join("main.lua"))?;
+    copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), world.path())?;
+    fs::write(world.path().join("main.lua"), director)?;
+    let (save, size) = (scratch.path().join("village.save"), format!("settings.actors={actors}"));
+    let mut run = greenroom("run", world.path(), std::slice::from_ref(&size));
+    if !run
+        .args(["--ticks", "400", "--save"])
+        .arg(&save)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()?
+        .success()
+    {
+        return Err(format!("{run:?} failed").into());
+    }
+    let bytes_each = fs::metadata(&save)?.len() as f64 / actors as f64;
+    let serve = |folder: &str, checkpoint_seconds: u32| {
+        let mut command =
+            greenroom("serve", world.path(), &[size.clone(), format!("data.checkpoint_seconds={checkpoint_seconds}")]);
+        Service::start(command.arg("--data").arg(scratch.path().join(folder)).arg("--load").arg(&save))
+    };
+
+    let pause_ms = longest_pause(&serve("often", 3)?)? * 1e3;
+
+    let victim = serve("seldom", 3600)?;
+    until(|| Ok(victim.metrics(["greenroom_ticks_total"])?[0] >= JOURNAL_TICKS))?;
+    drop(victim);
+    let began = Instant::now();
+    let recovered = serve("seldom", 3600)?;
+    let seconds = began.elapsed().as_secs_f64();
+    if recovered.metrics(["greenroom_actors{actor=\"villager\"}"])?[0] < actors as f64 - 100.0 {
+        return Err("the recovered world lacks villagers".into());
+    }
+    println!(
+        "saving     {actors} actors   {bytes_each:.0} bytes each on disk, longest checkpoint pause {pause_ms:.1} ms, \
+         recovery with {JOURNAL_TICKS} ticks of journal {seconds:.2} s"
+    );
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! A world under `serve`, on a free port of loopback.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::Result;
+use crate::process::Running;
+
+/// Dropping it kills the process.
+pub struct Service {
+    _process: Running,
+    address: String,
+}
+
+impl Service {
+    /// Returns when it is ready.
+    pub fn start(command: &mut Command) -> Result<Self> {
+        command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut process = Running(command.spawn()?);
+        let mut log = BufReader::new(process.0.stderr.take().ok_or("no log")?).lines().map_while(io::Result::ok);
+        let address = log.find_map(|line| Some(line.split_once("listening on http://")?.1.to_string()));
+        std::thread::spawn(move || log.for_each(drop));
+        Ok(Self { _process: process, address: address.ok_or("the service did not start")? })
+    }
+
+    /// Fails unless the status is 200.
+    pub fn request(&self, route: &str) -> Result<String> {
+        let (address, mut stream) = (&self.address, TcpStream::connect(&self.address)?);
+        stream.set_read_timeout(Some(Duration::from_secs(60)))?;
+        let head = format!("{route} HTTP/1.1\r\nHost: {address}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        stream.write_all(head.as_bytes())?;
+        let response = io::read_to_string(stream)?;
+        if response.starts_with("HTTP/1.1 200") { Ok(response) } else { Err(format!("{route}: {response}").into()) }
+    }
+
+    /// The values of these series, from one scrape.
+    pub fn metrics<const N: usize>(&self, series: [&str; N]) -> Result<[f64; N]> {
+        let (text, mut values) = (self.request("GET /metrics")?, [0.0; N]);
+        for (value, series) in values.iter_mut().zip(series) {
+            let line = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+            *value = line.ok_or_else(|| format!("there is no {series}"))?.parse()?;
+        }
+        Ok(values)
+    }
+}
