@@ -1,4 +1,4 @@
-//! Maps, paths, walks and the index of bodies. This crate knows no Lua, actors or file system.
+//! Maps, paths, walks, zones, physics and the index of bodies. This crate knows no Lua, actors or file system.
 //!
 //! Every result, and every count of steps, follows from what a value holds now, never from how it came to hold it. So
 //! a value that was saved and loaded behaves as the original does. A step is about ten nanoseconds of work.
@@ -6,15 +6,19 @@
 mod grid;
 mod map;
 mod path;
+mod physics;
 mod point;
 mod space;
 mod terrain;
 mod walks;
+mod zones;
 
 pub use grid::MAP_SIDE_MAX;
 pub use map::{Form, Map, MapError, MapObject, Shape};
 pub use path::{NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route};
+pub use physics::{BodySpec, Physics, Push, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};
 pub use space::Space;
 pub use terrain::{OPEN_WALL_MAX, Terrain};
 pub use walks::{Outcome, Walks};
+pub use zones::{Crossing, Passage, ZONE_CORNERS_MAX, Zone, ZoneMode, Zones};

@@ -13,6 +13,8 @@ pub struct Point {
 }
 
 impl Point {
+    pub(crate) const ZERO: Self = Self { x: 0.0, y: 0.0 };
+
     /// Whether both coordinates are numbers within [`COORDINATE_MAX`].
     #[inline]
     pub fn is_valid(self) -> bool {
@@ -23,6 +25,43 @@ impl Point {
     pub fn distance_squared(self, other: Self) -> f64 {
         let (dx, dy) = (other.x - self.x, other.y - self.y);
         dx * dx + dy * dy
+    }
+
+    #[inline]
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self { x: self.x + other.x, y: self.y + other.y }
+    }
+
+    #[inline]
+    pub(crate) fn minus(self, other: Self) -> Self {
+        Self { x: self.x - other.x, y: self.y - other.y }
+    }
+
+    #[inline]
+    pub(crate) fn times(self, factor: f64) -> Self {
+        Self { x: self.x * factor, y: self.y * factor }
+    }
+
+    #[inline]
+    pub(crate) fn dot(self, other: Self) -> f64 {
+        self.x * other.x + self.y * other.y
+    }
+
+    #[inline]
+    pub(crate) fn length(self) -> f64 {
+        self.dot(self).sqrt()
+    }
+
+    /// The point that lies that share of the way to `other`.
+    #[inline]
+    pub(crate) fn towards(self, other: Self, share: f64) -> Self {
+        self.plus(other.minus(self).times(share))
+    }
+
+    /// The least and the greatest corner of the square that reaches that far along each axis.
+    #[inline]
+    pub(crate) fn square(self, reach: f64) -> [Self; 2] {
+        [-reach, reach].map(|by| Self { x: self.x + by, y: self.y + by }.made_valid())
     }
 
     /// The nearest valid point, with zero for NaN.
@@ -45,6 +84,12 @@ pub(crate) struct Tile {
 }
 
 impl Tile {
+    /// Both coordinates in one word, for a hash map.
+    #[inline]
+    pub fn key(self) -> u64 {
+        u64::from(self.x as u32) << 32 | u64::from(self.y as u32)
+    }
+
     #[inline]
     pub fn centre(self) -> Point {
         Point { x: f64::from(self.x) + 0.5, y: f64::from(self.y) + 0.5 }

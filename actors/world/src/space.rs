@@ -107,8 +107,7 @@ impl Space {
         }
         // A little wide, since a distance may round down to the radius.
         let reach = radius + 1e-3;
-        let [least, most] =
-            [-reach, reach].map(|by| cell_of(Point { x: centre.x + by, y: centre.y + by }.made_valid()));
+        let [least, most] = centre.square(reach).map(cell_of);
         let mut visited = 0;
         let mut visit = |slots: &[u32]| {
             visited += STEPS_PER_LOOKUP + slots.len() as u64;
@@ -128,6 +127,19 @@ impl Space {
         *steps += visited + found.len() as u64 * u64::from(found.len().max(1).ilog2()) / 3;
     }
 
+    /// Visits the bodies of each cell that meets a rectangle, in no fixed order. No tile is split between two cells.
+    /// Returns the steps spent in finding the cells.
+    pub(crate) fn visit_groups(
+        &self,
+        bounds: [Point; 2],
+        mut visit: impl FnMut(&mut dyn ExactSizeIterator<Item = (ActorId, Point)>),
+    ) -> u64 {
+        let [least, most] = bounds.map(|corner| cell_of(corner.made_valid()));
+        self.visit_cells(least, most, |slots| {
+            visit(&mut slots.iter().map(|&slot| &self.bodies[slot as usize]).map(|body| (body.actor, body.at)));
+        })
+    }
+
     /// About how many bodies could be tested in the time that it takes to visit those cells.
     fn cost_of_cells(&self, least: Tile, most: Tile) -> u64 {
         let crowding = self.len() / self.cells.len().max(1);
@@ -144,12 +156,12 @@ impl Space {
             let columns = (0xff << low.x.max(0) & 0xff >> (7 - high.x.min(7))) * 0x0101_0101_0101_0101;
             let rows = u64::MAX << (8 * low.y.max(0)) & u64::MAX >> (8 * (7 - high.y.min(7)));
             for bit in set_bits(occupied & columns & rows) {
-                visit(&self.cells[&key(corner.plus(Tile { x: bit % 8, y: bit / 8 }))]);
+                visit(&self.cells[&corner.plus(Tile { x: bit % 8, y: bit / 8 }).key()]);
             }
         };
         if area(first, last) <= self.blocks.len() as u64 {
             for block in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| Tile { x, y })) {
-                visit_block(block, self.blocks.get(&key(block)).copied().unwrap_or(0));
+                visit_block(block, self.blocks.get(&block.key()).copied().unwrap_or(0));
             }
             return area(first, last);
         }
@@ -163,10 +175,10 @@ impl Space {
     }
 
     fn enter(&mut self, cell: Tile, slot: u32) {
-        let list = self.cells.entry(key(cell)).or_default();
+        let list = self.cells.entry(cell.key()).or_default();
         if list.is_empty() {
             let (block, bit) = block_of(cell);
-            *self.blocks.entry(key(block)).or_default() |= bit;
+            *self.blocks.entry(block.key()).or_default() |= bit;
         }
         self.bodies[slot as usize].place_in_cell = list.len() as u32;
         list.push(slot);
@@ -174,9 +186,9 @@ impl Space {
 
     fn leave(&mut self, cell: Tile, slot: u32) {
         let (place, (block, bit)) = (self.bodies[slot as usize].place_in_cell, block_of(cell));
-        if let Some(last) = take_from_list(self.cells.entry(key(cell)), place) {
+        if let Some(last) = take_from_list(self.cells.entry(cell.key()), place) {
             self.bodies[last as usize].place_in_cell = place;
-        } else if let Entry::Occupied(mut occupied) = self.blocks.entry(key(block)) {
+        } else if let Entry::Occupied(mut occupied) = self.blocks.entry(block.key()) {
             *occupied.get_mut() &= !bit;
             if *occupied.get() == 0 {
                 occupied.remove();
@@ -205,10 +217,6 @@ fn cell_of(at: Point) -> Tile {
 /// The cell's block, and its bit there.
 fn block_of(cell: Tile) -> (Tile, u64) {
     (Tile { x: cell.x >> 3, y: cell.y >> 3 }, 1 << ((cell.y & 7) * 8 + (cell.x & 7)))
-}
-
-fn key(tile: Tile) -> u64 {
-    u64::from(tile.x as u32) << 32 | u64::from(tile.y as u32)
 }
 
 fn area(least: Tile, most: Tile) -> u64 {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use self::files::Files;
 pub use self::files::MapError;
+pub(crate) use self::object::rotated;
 pub use self::object::{Form, MapObject, Shape};
 use crate::grid::Grid;
 

@@ -6,6 +6,7 @@ use crate::point::Tile;
 
 pub(super) fn parse(path: &str, text: &str) -> Result<Map, MapError> {
     let fault = |line: usize, cause: String| MapError::new(format_args!("{path}:{line}"), cause);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let last_line = || text.lines().count().max(1);
     let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
 

@@ -58,7 +58,7 @@ impl MapObject {
 }
 
 /// Exact for right angles, and the same on every machine, which the system's sine is not.
-pub(super) fn rotated(point: Point, degrees: f64) -> Point {
+pub(crate) fn rotated(point: Point, degrees: f64) -> Point {
     let (sine, cosine) = match degrees.rem_euclid(360.0) {
         0.0 => (0.0, 1.0),
         90.0 => (1.0, 0.0),

@@ -8,8 +8,6 @@ use crate::map::object::rotated;
 use crate::map::{Form, MapObject, Shape};
 use crate::point::{Point, Tile};
 
-const ZERO: Point = Point { x: 0.0, y: 0.0 };
-
 pub struct Projection {
     pub isometric: bool,
     pub tile_width: f64,
@@ -47,7 +45,7 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     fn layer(&mut self, layer: Layer, offset: Point) -> Result<(), String> {
-        let offset = sum(offset, self.projection.screen(point(layer.offset_x, layer.offset_y)));
+        let offset = offset.plus(self.projection.screen(point(layer.offset_x, layer.offset_y)));
         match layer.layer_type() {
             LayerType::Group(group) => group.layers().try_for_each(|layer| self.layer(layer, offset)),
             LayerType::Objects(layer) => layer.objects().try_for_each(|object| self.object(object, offset)),
@@ -58,8 +56,8 @@ impl Collector<'_> {
     fn object(&mut self, object: Object, offset: Point) -> Result<(), String> {
         let (form, corner, size) = outline(&object, self.projection);
         let rotation = widen(object.rotation);
-        let anchor = sum(offset, self.projection.ground(point(object.x, object.y)));
-        let Point { x, y } = sum(anchor, rotated(corner, rotation));
+        let anchor = offset.plus(self.projection.ground(point(object.x, object.y)));
+        let Point { x, y } = anchor.plus(rotated(corner, rotation));
         let tile = object.get_tile().and_then(|tile| tile.get_tile());
         let class =
             tile.as_ref().filter(|_| object.user_type.is_empty()).map_or(&object.user_type, |tile| &tile.user_type);
@@ -92,7 +90,7 @@ fn outline(object: &Object, projection: &Projection) -> (Form, Point, Point) {
     let (form, width, height) = match &object.shape {
         ObjectShape::Polygon { points } => return bounded(points, projection, Form::Polygon),
         ObjectShape::Polyline { points } => return bounded(points, projection, Form::Polyline),
-        ObjectShape::Point(..) => return (Form::Point, ZERO, ZERO),
+        ObjectShape::Point(..) => return (Form::Point, Point::ZERO, Point::ZERO),
         ObjectShape::Rect { width, height } => (Form::Rectangle, width, height),
         ObjectShape::Ellipse { width, height } => (Form::Ellipse, width, height),
         ObjectShape::Capsule { width, height } => (Form::Capsule, width, height),
@@ -100,14 +98,14 @@ fn outline(object: &Object, projection: &Projection) -> (Form, Point, Point) {
     };
     match object.get_tile() {
         Some(tile) => image(&tile, point(*width, *height), projection),
-        None => (form, ZERO, projection.ground(point(*width, *height))),
+        None => (form, Point::ZERO, projection.ground(point(*width, *height))),
     }
 }
 
 fn bounded(pixels: &[(f32, f32)], projection: &Projection, form: fn(Vec<Point>) -> Form) -> (Form, Point, Point) {
     let points: Vec<Point> = pixels.iter().map(|&(x, y)| projection.ground(point(x, y))).collect();
     let extreme = |pick: fn(f64, f64) -> f64| {
-        points.iter().copied().reduce(|a, b| Point { x: pick(a.x, b.x), y: pick(a.y, b.y) }).unwrap_or(ZERO)
+        points.iter().copied().reduce(|a, b| Point { x: pick(a.x, b.x), y: pick(a.y, b.y) }).unwrap_or(Point::ZERO)
     };
     let least = extreme(f64::min);
     let from_corner = |point: Point| Point { x: point.x - least.x, y: point.y - least.y };
@@ -143,10 +141,6 @@ fn image(tile: &ObjectTile, given: Point, projection: &Projection) -> (Form, Poi
         let size = projection.ground(Point { x: width, y: height });
         (Form::Tile, Point { x: -across * size.x, y: -down * size.y }, size)
     }
-}
-
-fn sum(one: Point, other: Point) -> Point {
-    Point { x: one.x + other.x, y: one.y + other.y }
 }
 
 fn point(x: f32, y: f32) -> Point {

@@ -1,0 +1,88 @@
+//! What lasts of a body between ticks, apart from its place.
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::BodySpec;
+use crate::point::Point;
+
+/// No dynamic body is faster, in tiles a second.
+pub const SPEED_MAX: f64 = 100.0;
+/// A body that is slower, and under no force, comes to rest.
+const SPEED_MIN: f64 = 1e-3;
+/// Brings the heaviest body to full speed at once, and is far from overflowing.
+const PUSH_MAX: f64 = 1e15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Push {
+    /// Changes the velocity by this, divided by the mass.
+    Impulse(Point),
+    /// Replaces the steady force, which lasts.
+    Force(Point),
+    /// A frozen body is immovable and at rest, and ignores impulses. It keeps its force for when it thaws.
+    Freeze(bool),
+    /// Sets the velocity and the force to zero.
+    Stop,
+}
+
+/// One that is not dynamic has no velocity or force, and is not frozen.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Body {
+    pub spec: BodySpec,
+    pub velocity: Point,
+    force: Point,
+    pub is_frozen: bool,
+}
+
+impl Body {
+    pub fn new(spec: BodySpec) -> Self {
+        Self { spec, velocity: Point::ZERO, force: Point::ZERO, is_frozen: false }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        // Capping may round upward.
+        let is_capped = self.velocity.length() <= SPEED_MAX * 1.001 && self.force.length() <= PUSH_MAX * 1.001;
+        self.spec.check().is_ok()
+            && is_capped
+            && (self.spec.dynamic || *self == Self::new(self.spec))
+            && (!self.is_frozen || self.velocity == Point::ZERO)
+    }
+
+    pub fn push(&mut self, push: Push) {
+        match push {
+            Push::Impulse(_) if self.is_frozen => {}
+            Push::Impulse(impulse) => {
+                let change = capped(impulse, PUSH_MAX).times(self.spec.mass.recip());
+                self.velocity = capped(self.velocity.plus(change), SPEED_MAX);
+            }
+            Push::Force(force) => self.force = capped(force, PUSH_MAX),
+            Push::Freeze(true) => (self.is_frozen, self.velocity) = (true, Point::ZERO),
+            Push::Freeze(false) => self.is_frozen = false,
+            Push::Stop => (self.velocity, self.force) = (Point::ZERO, Point::ZERO),
+        }
+    }
+
+    /// The velocity that force and damping alone leave it with after that long.
+    pub fn velocity_after(&self, seconds: f64) -> Point {
+        if self.force == Point::ZERO && self.velocity.length() < SPEED_MIN {
+            return Point::ZERO;
+        }
+        let decay = self.spec.damping * seconds;
+        let lost = -libm::expm1(-decay);
+        let seconds_of_force = if decay > 1e-12 { lost / self.spec.damping } else { seconds };
+        self.velocity.times(1.0 - lost).plus(self.force.times(seconds_of_force / self.spec.mass))
+    }
+}
+
+/// Shortens a vector to `length_max`. One that is not finite becomes zero, and no part is left a negative zero.
+pub(super) fn capped(vector: Point, length_max: f64) -> Point {
+    if !(vector.x.is_finite() && vector.y.is_finite()) {
+        return Point::ZERO;
+    }
+    if vector.length() <= length_max {
+        return vector.plus(Point::ZERO);
+    }
+    // The square of its length may overflow, but not that of its direction.
+    let longest = vector.x.abs().max(vector.y.abs());
+    let direction = Point { x: vector.x / longest, y: vector.y / longest };
+    direction.times(length_max / direction.length()).plus(Point::ZERO)
+}

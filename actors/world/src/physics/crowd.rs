@@ -1,0 +1,73 @@
+//! Finds the bodies near a place, at a cost that a pile of them cannot raise.
+
+use greenroom_kernel::{ActorId, IdMap};
+
+use crate::point::Point;
+use crate::space::Space;
+
+/// Of the bodies whose centres are on one tile, only this many meet other bodies: those with the lowest ids.
+const BODIES_PER_TILE_MAX: usize = 16;
+/// Once a tick has looked at this many bodies and cells, it finds no more.
+const LOOKS_PER_TICK_MAX: u64 = 4_000_000;
+
+type Placed = (ActorId, Point);
+
+pub(super) struct Crowd<'a> {
+    space: &'a Space,
+    /// What counts of each large group, under the id of the body that the group happens to list first.
+    thinned: IdMap<ActorId, Vec<Placed>>,
+    looks: u64,
+}
+
+impl<'a> Crowd<'a> {
+    pub fn new(space: &'a Space) -> Self {
+        Self { space, thinned: IdMap::default(), looks: 0 }
+    }
+
+    /// Whether the body is among those of its tile that count.
+    pub fn admits(&mut self, actor: ActorId) -> bool {
+        let Some(at) = self.space.position(actor) else { return false };
+        let mut is_admitted = true;
+        self.space.visit_groups([at, at], |group| {
+            if let Some(kept) = thinned(&mut self.thinned, group) {
+                is_admitted = kept.binary_search_by_key(&(at.tile().key(), actor), order).is_ok();
+            }
+        });
+        is_admitted
+    }
+
+    /// Replaces `found` by the bodies within `reach` of `centre` along both axes, in no fixed order.
+    pub fn around(&mut self, centre: Point, reach: f64, found: &mut Vec<Placed>) {
+        found.clear();
+        if self.looks >= LOOKS_PER_TICK_MAX {
+            return;
+        }
+        let cells = self.space.visit_groups(centre.square(reach), |group| match thinned(&mut self.thinned, group) {
+            Some(kept) => found.extend_from_slice(kept),
+            None => found.extend(group),
+        });
+        self.looks += cells + found.len() as u64;
+        found.retain(|(_, at)| (at.x - centre.x).abs() <= reach && (at.y - centre.y).abs() <= reach);
+    }
+}
+
+/// What counts of a group, sorted by [`order`]. A small group counts whole, and is left unread.
+fn thinned<'a>(
+    known: &'a mut IdMap<ActorId, Vec<Placed>>,
+    group: &mut dyn ExactSizeIterator<Item = Placed>,
+) -> Option<&'a [Placed]> {
+    if group.len() <= BODIES_PER_TILE_MAX {
+        return None;
+    }
+    let first = group.next()?;
+    Some(known.entry(first.0).or_insert_with(|| {
+        let mut bodies: Vec<_> = group.chain([first]).collect();
+        bodies.sort_unstable_by_key(order);
+        let tiles = bodies.chunk_by(|one, next| one.1.tile() == next.1.tile());
+        tiles.flat_map(|tile| tile.iter().take(BODIES_PER_TILE_MAX)).copied().collect()
+    }))
+}
+
+fn order(&(actor, at): &Placed) -> (u64, ActorId) {
+    (at.tile().key(), actor)
+}

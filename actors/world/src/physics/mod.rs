@@ -1,0 +1,187 @@
+//! Bodies that are pushed about, seen from above: there is no gravity, and nothing rotates.
+//!
+//! Nothing of rapier outlives a tick. [`Physics`] is plain data, and each step builds small scenes from the bodies
+//! that may collide and the walls near them. So a save is exact, and a body with nothing near never reaches rapier.
+
+mod body;
+mod cast;
+mod crowd;
+mod motion;
+mod piece;
+mod scene;
+mod spec;
+mod walls;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use greenroom_kernel::ActorId;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use self::body::Body;
+pub use self::body::{Push, SPEED_MAX};
+use self::cast::Cast;
+pub use self::spec::BodySpec;
+use crate::point::Point;
+use crate::space::Space;
+use crate::terrain::Terrain;
+
+/// A contact begins when the gap is this small, in tiles.
+const TOUCHING_GAP: f64 = 0.01;
+/// A contact lasts until a tick ends with a wider gap, so that trembling does not begin it anew.
+const PARTING_GAP: f64 = 0.05;
+
+/// Two bodies, the lower id first, or a body and the walls.
+type Pair = (ActorId, Option<ActorId>);
+
+fn pair(one: ActorId, other: ActorId) -> Pair {
+    (one.min(other), Some(one.max(other)))
+}
+
+/// The bodies whose spec is not the default, and the contacts that are going on. Their places are in [`Space`].
+#[derive(Clone, Default)]
+pub struct Physics {
+    bodies: BTreeMap<ActorId, Body>,
+    dynamic_count: usize,
+    /// Sorted, and empty if no body is dynamic.
+    touching: Vec<Pair>,
+    /// Those removed since the last step. Their pairs in `touching` do not count.
+    removed: BTreeSet<ActorId>,
+}
+
+impl Physics {
+    /// A body that stays dynamic keeps its motion. A spec that fails [`BodySpec::check`] changes nothing.
+    pub fn describe(&mut self, actor: ActorId, spec: BodySpec) {
+        if spec.check().is_ok() {
+            let kept = self.bodies.get(&actor).filter(|_| spec.dynamic).copied();
+            let mut body = kept.unwrap_or(Body::new(spec));
+            body.spec = spec;
+            self.replace(actor, (spec != BodySpec::default()).then_some(body));
+        }
+    }
+
+    pub fn remove(&mut self, actor: ActorId) {
+        if !self.touching.is_empty() {
+            self.removed.insert(actor);
+        }
+        self.replace(actor, None);
+    }
+
+    /// Does nothing to a body that is not dynamic. The speed is capped at [`SPEED_MAX`].
+    pub fn push(&mut self, actor: ActorId, push: Push) {
+        if let Some(body) = self.bodies.get_mut(&actor).filter(|body| body.spec.dynamic) {
+            body.push(push);
+        }
+    }
+
+    /// In tiles a second. Zero unless the body is dynamic.
+    pub fn velocity(&self, actor: ActorId) -> Point {
+        self.bodies.get(&actor).map_or(Point::ZERO, |body| body.velocity)
+    }
+
+    pub fn len(&self) -> usize {
+        self.bodies.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bodies.is_empty()
+    }
+
+    pub fn dynamic_count(&self) -> usize {
+        self.dynamic_count
+    }
+
+    /// One tick, from the places in `space`. `walked` holds this tick's walkers and their new places, sorted by id.
+    ///
+    /// Walkers and bodies that are not dynamic push, and are never pushed. A dynamic body loses its velocity while it
+    /// walks, and while its centre is in a wall, where only a teleport or a door can put it.
+    ///
+    /// Appends the dynamic bodies that moved to `moved`, and the contacts that began to `contacts`, both sorted. A
+    /// contact is a dynamic body and what it touched, which is `None` for any wall or the map's edge.
+    pub fn step(
+        &mut self,
+        terrain: &Terrain,
+        space: &Space,
+        walked: &[(ActorId, Point)],
+        seconds: f64,
+        moved: &mut Vec<(ActorId, Point)>,
+        contacts: &mut Vec<(ActorId, Option<ActorId>)>,
+    ) {
+        if self.dynamic_count == 0 || !seconds.is_normal() || seconds < 0.0 {
+            return;
+        }
+        let mut cast = Cast::gather(&self.bodies, terrain, space, walked, seconds);
+        let struck = motion::advance(&mut cast, terrain);
+        for (&actor, body) in &mut self.bodies {
+            let Some(piece) = cast.pieces.get(&actor) else { continue };
+            body.velocity = if piece.is_free { piece.velocity } else { Point::ZERO };
+            if piece.is_free && piece.end() != piece.start {
+                moved.push((actor, piece.end()));
+            }
+        }
+        self.update_contacts(&cast, terrain, &struck, contacts);
+    }
+
+    fn update_contacts(&mut self, cast: &Cast, terrain: &Terrain, struck: &[Pair], began: &mut Vec<Pair>) {
+        let (before, mut touching) = (self.pairs(), Vec::new());
+        for &actor in &cast.dynamic {
+            let piece = &cast.pieces[&actor];
+            let mut note = |other: Option<ActorId>, meets: &dyn Fn() -> bool, stays: &dyn Fn() -> bool| {
+                let pair = other.map_or((actor, None), |other| pair(actor, other));
+                let is_old = before.binary_search(&pair).is_ok();
+                let is_new = !is_old && (struck.binary_search(&pair).is_ok() || meets());
+                began.extend(is_new.then_some((actor, other)));
+                touching.extend(((is_old || is_new) && stays()).then_some(pair));
+            };
+            let ends_by_a_wall = |gap| walls::is_within(terrain, piece.outline, piece.end(), gap);
+            note(None, &|| ends_by_a_wall(TOUCHING_GAP), &|| ends_by_a_wall(PARTING_GAP));
+            for &neighbour in &piece.neighbours {
+                let other = &cast.pieces[&neighbour];
+                if actor < neighbour || !other.spec.dynamic {
+                    note(Some(neighbour), &|| piece.meets(other), &|| piece.gap_at_end(other) <= PARTING_GAP);
+                }
+            }
+        }
+        touching.sort_unstable();
+        self.touching = touching;
+        self.removed.clear();
+    }
+
+    fn pairs(&self) -> Vec<Pair> {
+        let is_present = |actor: &ActorId| !self.removed.contains(actor);
+        self.touching.iter().filter(|(one, other)| is_present(one) && other.iter().all(is_present)).copied().collect()
+    }
+
+    fn replace(&mut self, actor: ActorId, new: Option<Body>) {
+        let old = match new {
+            Some(body) => self.bodies.insert(actor, body),
+            None => self.bodies.remove(&actor),
+        };
+        let count = |body: Option<Body>| usize::from(body.is_some_and(|body| body.spec.dynamic));
+        self.dynamic_count = self.dynamic_count + count(new) - count(old);
+        if self.dynamic_count == 0 {
+            self.touching.clear();
+            self.removed.clear();
+        }
+    }
+}
+
+impl Serialize for Physics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.bodies.iter().collect::<Vec<_>>(), self.pairs()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Physics {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (bodies, touching) = <(Vec<(ActorId, Body)>, Vec<Pair>)>::deserialize(deserializer)?;
+        let dynamic_count = bodies.iter().filter(|(_, body)| body.spec.dynamic).count();
+        let is_sound = bodies.is_sorted_by(|one, next| one.0 < next.0)
+            && bodies.iter().all(|(_, body)| body.is_sound() && body.spec != BodySpec::default())
+            && touching.is_sorted_by(|one, next| one < next)
+            && (dynamic_count > 0 || touching.is_empty());
+        if !is_sound {
+            return Err(de::Error::custom("a physical body or contact is out of order or out of range"));
+        }
+        Ok(Self { bodies: bodies.into_iter().collect(), dynamic_count, touching, removed: BTreeSet::new() })
+    }
+}

@@ -1,0 +1,78 @@
+//! Which zones are near a place.
+
+use std::collections::BTreeMap;
+
+use greenroom_kernel::IdMap;
+
+use super::Key;
+use crate::point::{Point, Tile};
+
+/// The width and height of a grid's cells, in tiles.
+type Scale = [u64; 2];
+
+/// Grids of rising coarseness. A rectangle is in the finest one whose cells are as large as it, so in four at most.
+///
+/// No grid or cell is ever left empty.
+#[derive(Clone, Default)]
+pub(super) struct Index {
+    grids: BTreeMap<Scale, IdMap<u64, Cell>>,
+}
+
+type Cell = Vec<(Key, [Point; 2])>;
+
+impl Index {
+    pub fn insert(&mut self, key: Key, bounds: [Point; 2]) {
+        let scale = scale_of(bounds);
+        let grid = self.grids.entry(scale).or_default();
+        cells(span(bounds, scale)).for_each(|cell| grid.entry(cell).or_default().push((key, bounds)));
+    }
+
+    pub fn remove(&mut self, key: Key, bounds: [Point; 2]) {
+        let scale = scale_of(bounds);
+        let grid = self.grids.entry(scale).or_default();
+        for cell in cells(span(bounds, scale)) {
+            let list = grid.entry(cell).or_default();
+            list.retain(|&(other, _)| other != key);
+            if list.is_empty() {
+                grid.remove(&cell);
+            }
+        }
+        if grid.is_empty() {
+            self.grids.remove(&scale);
+        }
+    }
+
+    /// Appends the keys of the rectangles that meet `bounds`, in no fixed order and some more than once.
+    pub fn find(&self, bounds: [Point; 2], found: &mut Vec<Key>) {
+        let [least, most] = bounds;
+        let meets =
+            |[low, high]: &[Point; 2]| low.x <= most.x && low.y <= most.y && least.x <= high.x && least.y <= high.y;
+        let mut visit = |cell: &Cell| found.extend(cell.iter().filter(|(_, other)| meets(other)).map(|&(key, _)| key));
+        for (&scale, grid) in &self.grids {
+            let [first, last] = span(bounds, scale);
+            if (last.x - first.x + 1) as u64 * (last.y - first.y + 1) as u64 <= grid.len() as u64 {
+                cells([first, last]).filter_map(|cell| grid.get(&cell)).for_each(&mut visit);
+            } else {
+                grid.values().for_each(&mut visit);
+            }
+        }
+    }
+}
+
+fn scale_of([least, most]: [Point; 2]) -> Scale {
+    [most.x - least.x, most.y - least.y].map(|extent| {
+        let mut side = 4;
+        while (side as f64) < extent {
+            side *= 8;
+        }
+        side
+    })
+}
+
+fn span(bounds: [Point; 2], [width, height]: Scale) -> [Tile; 2] {
+    bounds.map(|corner| Point { x: corner.x / width as f64, y: corner.y / height as f64 }.tile())
+}
+
+fn cells([first, last]: [Tile; 2]) -> impl Iterator<Item = u64> {
+    (first.y..=last.y).flat_map(move |y| (first.x..=last.x).map(move |x| Tile { x, y }.key()))
+}

@@ -1,0 +1,238 @@
+//! Named areas, and the bodies that come into them and go. A body is in a zone when its centre is.
+
+mod area;
+mod index;
+mod zone;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use greenroom_kernel::{ActorId, Name};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+pub use self::area::ZONE_CORNERS_MAX;
+use self::area::bounds_of;
+use self::index::Index;
+pub use self::zone::{Zone, ZoneMode};
+use crate::point::Point;
+use crate::space::Space;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    Entered,
+    Inside,
+    Left,
+}
+
+/// What happened, in which zone, and to whom.
+pub type Crossing = (Passage, Name, ActorId);
+
+/// Rises with each zone that is added. Only the order of keys shows, so they are not saved.
+type Key = u64;
+
+/// Every zone of a world. Where several have something to say at one moment, the oldest speaks first.
+#[derive(Clone, Default)]
+pub struct Zones {
+    entries: BTreeMap<Key, Entry>,
+    index: Index,
+    names: BTreeSet<(Name, Key)>,
+    /// The occupants of all entries, by actor.
+    stays: BTreeSet<(ActorId, Key)>,
+    /// The zones of mode `Inside` that have occupants.
+    inhabited: BTreeSet<Key>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    zone: Zone,
+    is_from_map: bool,
+    /// Always empty in a zone of mode `Once`.
+    occupants: BTreeSet<ActorId>,
+}
+
+/// A body's way passes a zone's edge, that share along one leg.
+struct Change {
+    share: f64,
+    enters: bool,
+    key: Key,
+}
+
+/// Lists that are only kept to save allocating them.
+#[derive(Default)]
+struct Scratch {
+    near: Vec<Key>,
+    cuts: Vec<f64>,
+    changes: Vec<Change>,
+}
+
+impl Zones {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The bodies that are there already enter, in the order of their ids.
+    pub fn add(&mut self, zone: Zone, is_from_map: bool, space: &Space, out: &mut Vec<Crossing>) {
+        let mut present = Vec::new();
+        space.visit_groups(zone.area.bounds(), |group| {
+            present.extend(group.filter(|&(_, at)| zone.area.contains(at)).map(|(actor, _)| actor));
+        });
+        present.sort_unstable();
+        let key = self.insert(zone, is_from_map);
+        present.into_iter().for_each(|actor| self.enter(key, actor, out));
+    }
+
+    /// Removes every zone of that name. The bodies in them leave.
+    pub fn remove_named(&mut self, name: &Name, out: &mut Vec<Crossing>) {
+        let named = self.names.range((name.clone(), 0)..=(name.clone(), Key::MAX));
+        let keys: Vec<Key> = named.map(|&(_, key)| key).collect();
+        keys.into_iter().for_each(|key| self.remove(key, out));
+    }
+
+    /// The bodies in them leave.
+    pub fn remove_those_from_map(&mut self, out: &mut Vec<Crossing>) {
+        let keys: Vec<Key> = self.entries.iter().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
+        keys.into_iter().for_each(|key| self.remove(key, out));
+    }
+
+    /// A spawn or a teleport, which crosses nothing between. With `None` the body is gone, and leaves its zones.
+    pub fn jump(&mut self, actor: ActorId, to: Option<Point>, out: &mut Vec<Crossing>) {
+        let mut reached = Vec::new();
+        if let Some(to) = to.map(Point::made_valid) {
+            self.index.find([to, to], &mut reached);
+            reached.retain(|key| self.entries[key].zone.area.contains(to));
+            reached.sort_unstable();
+        }
+        let left: Vec<Key> = self.zones_of(actor).filter(|key| reached.binary_search(key).is_err()).collect();
+        left.into_iter().for_each(|key| self.leave(key, actor, out));
+        reached.into_iter().for_each(|key| self.enter(key, actor, out));
+    }
+
+    /// One tick's movement. Each body went from its place in `before`, through its `corners`, to its place in `moved`.
+    ///
+    /// `corners` is sorted by actor. Crossings come body by body as in `moved`, each body's in the order of its way,
+    /// and then comes `Inside` for each body in each zone of that mode.
+    pub fn follow(
+        &mut self,
+        before: &Space,
+        corners: &[(ActorId, Point)],
+        moved: &[(ActorId, Point)],
+        out: &mut Vec<Crossing>,
+    ) {
+        if self.is_empty() {
+            return;
+        }
+        let mut scratch = Scratch::default();
+        for &(actor, end) in moved {
+            let Some(mut from) = before.position(actor) else { continue };
+            let own = corners[corners.partition_point(|&(other, _)| other < actor)..].iter();
+            let way = own.take_while(|&&(other, _)| other == actor).map(|&(_, corner)| corner).chain([end]);
+            for to in way.map(Point::made_valid) {
+                self.follow_leg(actor, from, to, &mut scratch, out);
+                from = to;
+            }
+        }
+        for Entry { zone, occupants, .. } in self.inhabited.iter().map(|key| &self.entries[key]) {
+            out.extend(occupants.iter().map(|&actor| (Passage::Inside, zone.name().clone(), actor)));
+        }
+    }
+
+    /// Whether [`Self::follow`] has anything to say when nobody moved.
+    pub fn has_dwellers(&self) -> bool {
+        !self.inhabited.is_empty()
+    }
+
+    fn follow_leg(&mut self, actor: ActorId, from: Point, to: Point, scratch: &mut Scratch, out: &mut Vec<Crossing>) {
+        let Scratch { near, cuts, changes } = scratch;
+        self.index.find(bounds_of(&[from, to]), near);
+        near.extend(self.zones_of(actor));
+        near.sort_unstable();
+        near.dedup();
+        for key in near.drain(..) {
+            let Entry { zone, occupants, .. } = &self.entries[&key];
+            zone.area.cut(from, to, cuts);
+            let stretches = cuts.windows(2).map(|ends| (ends[0], from.towards(to, (ends[0] + ends[1]) / 2.0)));
+            let mut is_inside = occupants.contains(&actor);
+            for (share, sample) in stretches.chain([(1.0, to)]) {
+                if zone.area.contains(sample) != is_inside {
+                    is_inside = !is_inside;
+                    changes.push(Change { share, enters: is_inside, key });
+                }
+            }
+        }
+        // One zone never changes twice at one share. At a shared edge a body leaves before it enters.
+        changes.sort_by(|one, other| one.share.total_cmp(&other.share).then(one.enters.cmp(&other.enters)));
+        for Change { enters, key, .. } in changes.drain(..) {
+            if enters { self.enter(key, actor, out) } else { self.leave(key, actor, out) }
+        }
+    }
+
+    fn zones_of(&self, actor: ActorId) -> impl Iterator<Item = Key> {
+        self.stays.range((actor, 0)..=(actor, Key::MAX)).map(|&(_, key)| key)
+    }
+
+    fn insert(&mut self, zone: Zone, is_from_map: bool) -> Key {
+        let key = self.entries.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.index.insert(key, zone.area.bounds());
+        self.names.insert((zone.name().clone(), key));
+        self.entries.insert(key, Entry { zone, is_from_map, occupants: BTreeSet::new() });
+        key
+    }
+
+    fn remove(&mut self, key: Key, out: &mut Vec<Crossing>) {
+        let Some(Entry { zone, occupants, .. }) = self.entries.remove(&key) else { return };
+        self.index.remove(key, zone.area.bounds());
+        self.names.remove(&(zone.name().clone(), key));
+        self.inhabited.remove(&key);
+        for actor in occupants {
+            self.stays.remove(&(actor, key));
+            out.push((Passage::Left, zone.name().clone(), actor));
+        }
+    }
+
+    /// Does nothing if the zone is gone, or holds the body already.
+    fn enter(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
+        let Some(entry) = self.entries.get_mut(&key).filter(|entry| !entry.occupants.contains(&actor)) else { return };
+        out.push((Passage::Entered, entry.zone.name().clone(), actor));
+        if entry.zone.mode == ZoneMode::Once {
+            return self.remove(key, out);
+        }
+        entry.occupants.insert(actor);
+        self.stays.insert((actor, key));
+        if entry.zone.mode == ZoneMode::Inside {
+            self.inhabited.insert(key);
+        }
+    }
+
+    fn leave(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
+        let Some(entry) = self.entries.get_mut(&key) else { return };
+        out.push((Passage::Left, entry.zone.name().clone(), actor));
+        entry.occupants.remove(&actor);
+        self.stays.remove(&(actor, key));
+        if entry.occupants.is_empty() {
+            self.inhabited.remove(&key);
+        }
+    }
+}
+
+impl Serialize for Zones {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.entries.values())
+    }
+}
+
+impl<'de> Deserialize<'de> for Zones {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut zones = Self::default();
+        for Entry { zone, is_from_map, occupants } in Vec::deserialize(deserializer)? {
+            if zone.mode == ZoneMode::Once && !occupants.is_empty() {
+                return Err(de::Error::custom("a zone that fires once has a body in it"));
+            }
+            let key = zones.insert(zone, is_from_map);
+            occupants.into_iter().for_each(|actor| zones.enter(key, actor, &mut Vec::new()));
+        }
+        Ok(zones)
+    }
+}
