@@ -1,6 +1,6 @@
 //! One zone, as a script or a designer describes it.
 
-use greenroom_kernel::{Name, Table, Value};
+use greenroom_kernel::{Name, Value};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::area::Area;

@@ -4,6 +4,8 @@ mod broken_maps;
 mod common;
 mod maps;
 mod paths;
+mod physics;
 mod saves;
 mod space;
 mod walks;
+mod zones;

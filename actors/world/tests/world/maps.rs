@@ -155,3 +155,9 @@ fn a_missing_collision_layer_is_a_warning() {
     let map = load(&[("a.tmx", tmx("", ""))]).unwrap();
     assert_eq!(map.warnings(), [r#"a.tmx: no tile layer is named "collision", so nothing blocks"#]);
 }
+
+#[test]
+fn a_moving_ai_map_may_end_its_lines_with_carriage_returns() {
+    let map = load(&[("old.map", "type octile\rheight 1\rwidth 2\rmap\r.@\r")]).unwrap();
+    assert_eq!([0, 1].map(|x| Terrain::of(&map).blocked(centre(x, 0))), [false, true]);
+}

@@ -7,7 +7,7 @@ use crate::common::{centre, load, mutate, reloaded, saved, terrain};
 use crate::maps::{JSON_TOWN, TMX_TOWN};
 
 /// Damages the saved `value` in many ways. Each is refused, or else loads as a value that `exercise` accepts.
-fn damage<T: Serialize + DeserializeOwned>(value: &T, mut exercise: impl FnMut(T)) {
+pub fn damage<T: Serialize + DeserializeOwned>(value: &T, mut exercise: impl FnMut(T)) {
     let words: [&[u8]; 7] =
         [b"\x00", b"\xc3", b"\xff", b"\x7f\xf8", b"\xd2\x7f\xff\xff\xff", b"\xd2\x80\0\0\0", b"\xdd\xff\xff\xff\xff"];
     let (whole, mut random, mut refused) = (saved(value), Random::new(1, 0), 0);
@@ -59,7 +59,7 @@ fn a_damaged_space_is_refused_or_sound() {
 }
 
 #[test]
-fn damaged_walks_are_refused_or_sound() {
+pub fn damaged_walks_are_refused_or_sound() {
     let (terrain, mut finder, mut walks) = (room(), PathFinder::default(), Walks::default());
     let route = finder.route(&terrain, centre(0, 0), centre(4, 0), &mut 0).unwrap();
     walks.start(ActorId(1), Ticket(1), centre(0, 0), route, 3.0);
