@@ -4,6 +4,7 @@ return {
   hour = { day = "integer", hour = "integer" },
   growl = { x = "number", y = "number" },
   alarm = { x = "number", y = "number", cause = "string?" },
+  ticking = { x = "number", y = "number", explodes_at = "number" },
 
   -- To the shopkeeper.
   buy = { item = "string", coins = "integer?" },
@@ -12,6 +13,13 @@ return {
   -- To the wizard.
   talk = { topic = "string?" },
 
-  -- To a guard.
+  -- To a guard, the player or the crate, or as an event to all those in a blast.
   hurt = { damage = "number" },
+
+  -- To the player.
+  walk = { x = "number", y = "number" },
+  hit = { target = "string" },
+
+  -- To the crate.
+  freeze = { seconds = "number" },
 }

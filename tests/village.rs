@@ -59,6 +59,10 @@ fn run_under(director: &str, ticks: u32, flags: &[&str]) -> String {
     run(world.path(), ticks, flags).stdout
 }
 
+fn set<'a>(settings: &[&'a str]) -> Vec<&'a str> {
+    settings.iter().flat_map(|setting| ["--set", setting]).collect()
+}
+
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
@@ -156,8 +160,8 @@ fn guards_answer_the_alarm_and_go_back_to_their_beats() {
 
 #[test]
 fn guard_whom_the_wolf_kills_is_replaced() {
-    let flags = ["--set", "settings.wolf.bite=1000", "--set", "settings.wolf.rest_seconds=1000"];
-    let massacre = run(&project("scripts"), 2000, &flags);
+    let settings = ["settings.wolf.bite=1000", "settings.wolf.rest_seconds=1000", "settings.crate.first_seconds=1000"];
+    let massacre = run(&project("scripts"), 2000, &set(&settings));
     assert_told(
         &massacre,
         &[
@@ -167,7 +171,7 @@ fn guard_whom_the_wolf_kills_is_replaced() {
             ("gate_guard", "All's well at the gate."),
         ],
     );
-    assert_eq!(massacre.report["actors"], 50);
+    assert_eq!(massacre.report["actors"], 53);
 }
 
 #[test]
@@ -205,6 +209,129 @@ fn shopkeeper_refuses_what_he_cannot_sell() {
     end }"#;
     let answers = run_under(director, 5, &["--set", "settings.shop.shelf=1"]);
     assert_eq!(answers, "nil\tunknown_item\nnil\ttoo_dear\n0\nnil\tsold_out\n173\n");
+}
+
+#[test]
+fn bomb_and_crate_are_in_the_chronicle() {
+    assert_told(&STORY, &[("bomb", "Tick"), ("bomb", "BOOM!"), ("bomb", "Tick"), ("bomb", "BOOM!")]);
+    assert_told(&STORY, &[("crate", "Creak."), ("player", "Ouch!"), ("player", "Firewood!"), ("crate", "Creak.")]);
+}
+
+#[test]
+fn those_in_earshot_flee_the_bomb_and_it_hurts_who_stays() {
+    let director = r#"return { run = function()
+        local x, y, ticks = 25.5, 25.5, 0
+        local function villagers_within(radius) return #world.nearby(x, y, radius, "villager") end
+        body.teleport(x + 1, y)
+        events.subscribe("ticking", function() ticks = ticks + 1 end)
+        task.spawn(function() -- Under orders, the player stays beside it.
+          repeat actor.call("player", "walk", { x = x, y = y + 1 }, 60) until actor.alive("bomb")
+        end)
+
+        events.wait("ticking")
+        local lit = world.time()
+        print("crowded", villagers_within(3) >= 3)
+        events.wait("hurt")
+        print("explodes", ticks, ("%.1f"):format(world.time() - lit))
+        print("left behind", villagers_within(5), #world.nearby(x, y, 5, "guard"))
+        task.wait(2)
+        print("wounds", actor.call("player", "status").wounds, actor.alive("bomb"))
+        task.wait(3)
+        print("back", villagers_within(6) >= 3)
+    end }"#;
+    let settings = ["settings.wolf.first_raid_seconds=1000", "settings.crate.first_seconds=1000"];
+    assert_eq!(
+        run_under(director, 1600, &set(&settings)),
+        "crowded\ttrue\nexplodes\t5\t5.0\nleft behind\t0\t0\nwounds\t6\tfalse\nback\ttrue\n"
+    );
+}
+
+/// Runs `scene` when the crate has just appeared, with the player standing in its sight and waiting for orders.
+fn with_the_crate(scene: &str) -> String {
+    let director = format!(
+        r#"local function gap()
+          local x, y = world.position("crate")
+          local player_x, player_y = world.position("player")
+          return math.sqrt((x - player_x) ^ 2 + (y - player_y) ^ 2)
+        end
+        local function await_bite()
+          repeat local cue = events.wait("cue_started") until cue.name == "bite"
+        end
+        return {{ run = function()
+          assert(actor.call("player", "walk", {{ x = 52.5, y = 24.5 }}, 60))
+          repeat task.wait() until actor.alive("crate")
+          {scene}
+          world.stop()
+        end }}"#
+    );
+    let quiet = [
+        "settings.wolf.first_raid_seconds=1000",
+        "settings.crate.first_seconds=6",
+        "settings.player.patience_seconds=1000",
+    ];
+    run_under(&director, 2000, &set(&quiet))
+}
+
+#[test]
+fn crate_tracks_the_player_and_flees_when_hurt() {
+    let scene = r#"
+        print("far", gap() > 5)
+        await_bite()
+        print("bites", gap() < 1.5, actor.call("player", "status").wounds)
+        print("hit", actor.call("player", "hit", { target = "crate" }))
+        task.wait(1.5)
+        print("flees", gap() > 4, actor.call("player", "hit", { target = "crate" }))
+        await_bite()
+        print("bites", gap() < 1.5, actor.call("player", "status").wounds)"#;
+    let story = "far\ttrue\nbites\ttrue\t1\nhit\ttrue\nflees\ttrue\tnil\tout_of_reach\nbites\ttrue\t2\n";
+    assert_eq!(with_the_crate(scene), story);
+}
+
+#[test]
+fn frozen_crate_stands_still_until_the_last_frost_is_over() {
+    let scene = r#"
+        task.wait(0.5)
+        actor.call("crate", "freeze", { seconds = 1 })
+        actor.call("crate", "freeze", { seconds = 3 })
+        local before = gap()
+        task.wait(2.9)
+        print(gap() == before)
+        task.wait(1)
+        print(gap() < before - 1)"#;
+    assert_eq!(with_the_crate(scene), "true\ntrue\n");
+}
+
+#[test]
+fn crate_does_not_follow_the_player_far_from_its_territory() {
+    let scene = r#"
+        local westmost = math.huge
+        task.every(0.1, function() westmost = math.min(westmost, (world.position("crate"))) end)
+        await_bite()
+        actor.call("player", "walk", { x = 30.5, y = 24.5 }, 60)
+        task.wait(5)
+        print(westmost < 48, westmost > 46, world.position("crate") > 52)"#;
+    assert_eq!(with_the_crate(scene), "true\ttrue\ttrue\n");
+}
+
+#[test]
+fn crate_bursts_into_ten_pickups_and_returns_after_30_seconds() {
+    let scene = r#"
+        local first = actor.find("crate")
+        print(actor.call("crate", "hurt", { damage = 2 }), actor.call("crate", "hurt", { damage = 2 }))
+        local burst = world.time()
+        task.wait(3)
+        local pickups = world.nearby(52.5, 24.5, 20, "pickup")
+        print(actor.alive("crate"), #pickups)
+
+        local x, y = world.position(pickups[1])
+        actor.call("player", "walk", { x = x, y = y }, 60)
+        task.wait(0.2)
+        local loot = actor.call("player", "status").loot
+        print(loot >= 1, loot + actor.count("pickup"))
+
+        repeat task.wait() until actor.alive("crate")
+        print(("%.0f"):format(world.time() - burst), actor.find("crate") ~= first, actor.count("pickup"))"#;
+    assert_eq!(with_the_crate(scene), "1\t0\nfalse\t10\ntrue\t10\n30\ttrue\t0\n");
 }
 
 /// The village, served on a free port until this is dropped.
@@ -267,6 +394,22 @@ fn operator_can_shop_talk_and_kill_a_guard() {
     }
 }
 
+#[test]
+fn operator_can_tell_the_player_where_to_walk_and_what_to_hit() {
+    let service = Service::start(&[]);
+    assert_eq!(service.call("player", "walk?timeout=60", r#"{"x":36.5,"y":25.5}"#), true);
+    let status = service.call("player", "status", "");
+    assert_eq!((&status["x"], &status["y"]), (&json!(36.5), &json!(25.5)));
+    for (name, order, refusal) in [
+        ("walk", r#"{"x":0.5,"y":0.5}"#, "unreachable"),
+        ("hit", r#"{"target":"wizard"}"#, "out_of_reach"),
+        ("hit", r#"{"target":"dragon"}"#, "no_target"),
+    ] {
+        let answer = service.request("POST", &format!("/v1/actors/player/call/{name}?timeout=60"), order);
+        assert!(answer.contains(refusal), "{answer}");
+    }
+}
+
 /// Runs each example of a page, and counts them. An example is some blocks that each follow a line such as
 /// `` `main.lua`: ``, and then one that follows `Output:`.
 fn run_examples(page: &str) -> usize {
@@ -292,6 +435,7 @@ fn run_examples(page: &str) -> usize {
 fn examples_print_what_the_documentation_says() {
     assert!(run_examples("docs/scripting.md") >= 6);
     assert!(run_examples("docs/maps.md") >= 2);
+    assert!(run_examples("docs/physics.md") >= 2);
 }
 
 #[test]

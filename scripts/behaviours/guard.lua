@@ -1,4 +1,5 @@
 -- Walks round his beat, and drops it to answer an alarm.
+local danger = require("danger")
 local map = require("map")
 
 ---@class Alarm: Point
@@ -13,14 +14,19 @@ local Guard = { body = { speed = 2 } }
 function Guard:init(args)
   self.beat = map.place(args.beat)
   self.health = world.settings.guard.health
+  events.subscribe("hurt")
 end
 
 function Guard:run()
   while true do
-    -- A patrol never ends, so the alarm always wins the race, and the patrol is cancelled in mid-stride.
-    local _, alarm = task.race(function() self:patrol() end, function() return events.wait("alarm") end)
-    self:answer(alarm)
+    danger.beware(function() self:keep_watch() end)
   end
+end
+
+function Guard:keep_watch()
+  -- A patrol never ends, so the alarm always wins the race, and the patrol is cancelled in mid-stride.
+  local _, alarm = task.race(function() self:patrol() end, function() return events.wait("alarm") end)
+  self:answer(alarm)
 end
 
 function Guard:patrol()

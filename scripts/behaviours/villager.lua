@@ -1,5 +1,6 @@
 -- Keeps a daily round: work, the shop, an evening on the square, and bed.
 local calendar = require("calendar")
+local danger = require("danger")
 local dice = require("dice")
 local map = require("map")
 
@@ -33,9 +34,11 @@ end
 
 function Villager:run()
   while true do
-    task.race(function() self:keep_round() end, function() events.wait("growl") end)
-    map.go_to(self.places.home, world.settings.villager.running_speed)
-    self:settle("hiding")
+    danger.beware(function()
+      task.race(function() self:keep_round() end, function() events.wait("growl") end)
+      map.go_to(self.places.home, world.settings.villager.running_speed)
+      self:settle("hiding")
+    end)
   end
 end
 

@@ -23,12 +23,16 @@ function map.objects(class)
   return found
 end
 
----The names of the objects that are not places.
+---The names of the actors that the map places, and of those that its spawners make.
 ---@return string[]
 function map.cast()
   local names = {}
   for _, object in ipairs(world.map().objects) do
-    if object.class ~= "place" and object.name ~= "" then table.insert(names, object.name) end
+    if object.class == "spawner" then
+      table.insert(names, object.properties.kind)
+    elseif object.class ~= "place" and object.class ~= "zone" and object.name ~= "" then
+      table.insert(names, object.name)
+    end
   end
   return names
 end

@@ -1,0 +1,22 @@
+-- Flies out of the crate, slides to a halt, and lies there for a while. As a sensor, it is in nobody's way.
+
+---@class Pickup
+local Pickup = { body = { dynamic = true, sensor = true, radius = 0.2, damping = 2, restitution = 0.5 } }
+
+---@param velocity Point
+function Pickup:init(velocity)
+  body.impulse(velocity.x, velocity.y)
+  body.cue("glint", { seconds = 1, loops = true })
+  task.delay(world.settings.pickup.lasts_seconds, actor.stop)
+end
+
+---@param contact Contact
+function Pickup:on_collision(contact)
+  local player = actor.find("player")
+  if not player or contact.other ~= player then return end
+
+  actor.send(player, "loot")
+  actor.stop()
+end
+
+return Pickup
