@@ -12,6 +12,7 @@ mod keys;
 mod kill;
 mod logs;
 mod metrics;
+mod pause;
 mod process;
 mod reload;
 mod replay;
