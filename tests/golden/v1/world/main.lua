@@ -16,6 +16,8 @@ end
 function Main:reloaded(from_version)
   if from_version == self.version then return end
   for index, pose in ipairs(require("poses")) do hire(index, pose[1]) end
+  world.add_zone({ name = "goal", x = 2, y = 2, width = 1, height = 1, mode = "once" })
+  actor.spawn("ball", nil, { x = 0.5, y = 2.5 })
   task.delay(0.1, events.queue, "bell", "dong")
   task.delay(0.7, function() print(self:on_results()) end)
 end

@@ -25,6 +25,8 @@ return {
   { "task.race, starting", function() return task.race(function() think() task.wait(9) end, think) end },
   { "task.spawn", function() return task.join(task.spawn(think)) end },
   { "task.wait", function() return nap(EDITION) end },
+  -- A change of level that succeeded would end the other poses.
+  { "world.load_map", function() return (world.load_map("absent.map")) end },
   { "world.save", function() return world.save("pose") end },
   { "paused", think },
   { "pcall", function() return pcall(function() error(nap("late"), 0) end) end },
@@ -62,6 +64,11 @@ return {
     task.join(task.delay(0.07, task.cancel, every))
     return beats
   end },
+  { "cues", function()
+    body.cue("bow", { seconds = 0.03, loops = 2 })
+    return events.wait("cue_ended").name
+  end },
+  { "zones and physics", function() return events.wait("zone_entered").zone end },
   { "heap", function()
     local ring, count = {}, 0
     ring.next = ring
