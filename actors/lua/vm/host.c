@@ -89,14 +89,19 @@ Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
   return table;
 }
 
+/* Adds a short string key whose own node has never been used, which is how most fields of a new table come. */
+static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value) {
+  Node *home = ttisshrstring(key) && !isdummy(table) && !ttisnil(value) ? hashstr(table, tsvalue(key)) : NULL;
+  if (home == NULL || !keyisnil(home)) return 0;
+  setnodekey(L, home, key);
+  setobj2t(L, gval(home), value);
+  luaC_barrier(L, table, key);
+  return 1;
+}
+
 void gr_set(lua_State *L, Table *table, const TValue *key, TValue *value) {
-  Node *home = ttisshrstring(key) && !isdummy(table) ? hashstr(table, tsvalue(key)) : NULL;
-  if (home != NULL && keyisnil(home)) {
-    setnodekey(L, home, key);
-    setobj2t(L, gval(home), value);
-  } else if (!ttisnil(key) && !(ttisfloat(key) && luai_numisnan(fltvalue(key)))) {
-    luaH_set(L, table, key, value);
-  }
+  if (gr_set_at_home(L, table, key, value) || ttisnil(key) || (ttisfloat(key) && luai_numisnan(fltvalue(key)))) return;
+  luaH_set(L, table, key, value);
 }
 
 unsigned int gr_list_size(const Table *table) { return luaH_realasize(table); }

@@ -69,6 +69,7 @@ static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_
 static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);
 static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
+static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value);
 static int gr_share_names(global_State *g);
 void gr_fill_view(lua_State *L, Table *view);
 static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);

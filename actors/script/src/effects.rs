@@ -54,7 +54,10 @@ impl<T> List for Vec<T> {
 
 impl Effects {
     pub fn new(stages: usize) -> Self {
-        Self { letters: vec![Vec::new(); stages], ..Self::default() }
+        // Each letter changes a length in this list. The spare room keeps it off the cache lines of another stage's.
+        let mut letters = Vec::with_capacity(stages + 8);
+        letters.resize_with(stages, Vec::new);
+        Self { letters, ..Self::default() }
     }
 
     #[inline(always)]

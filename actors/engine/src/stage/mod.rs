@@ -39,8 +39,9 @@ impl Inbox {
     }
 }
 
-/// The buffers that go to a stage full of mail and come back full of effects.
+/// The buffers that go to a stage full of mail and come back full of effects. Each has its own cache lines.
 #[derive(Default)]
+#[repr(align(128))]
 pub(crate) struct Tray {
     pub inbox: Inbox,
     pub effects: Effects,

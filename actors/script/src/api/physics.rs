@@ -89,7 +89,7 @@ pub(super) fn force(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 }
 
 pub(super) fn freeze(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let frozen = if stack.top() == 0 { true } else { argument(1).boolean(stack)? };
+    let frozen = argument(1).given(stack).map_or(Ok(true), |frozen| frozen.boolean(stack))?;
     turn.push_body(stack, Push::Freeze(frozen))
 }
 
