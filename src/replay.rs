@@ -17,6 +17,7 @@ pub async fn replay(launch: Launch, data: &Path, to: Option<u64>, results: Resul
     let folder = Folder::open(None)?;
     let (given, plain) = (Settings::load(&folder, &launch.overrides)?, Settings::load(&folder, &Overrides::default())?);
     results.check(None)?;
+    results.check_spares(data)?;
 
     let (began, mut divergence) = (Instant::now(), None);
     let started = launch.start_by(given.log, |options| {

@@ -43,6 +43,17 @@ impl Results {
         self.save.as_deref().map_or(Ok(()), check_replaceable).map_err(|error| Error::Input(error.to_string()))
     }
 
+    /// Refuses a file among the checkpoints or the journal of a data folder.
+    pub fn check_spares(&self, data: &Path) -> Result<(), Error> {
+        let history = ["checkpoints", "journal"].map(|folder| data.join(folder).canonicalize().ok());
+        let folder_of = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
+        let is_inside = |path: &&PathBuf| folder_of(path).is_some_and(|folder| history.contains(&Some(folder)));
+        match self.save.iter().chain(&self.report).find(is_inside) {
+            Some(path) => Err(Error::at(path.display(), "it would change the history that is being replayed")),
+            None => Ok(()),
+        }
+    }
+
     /// Once the world has started, so that one that cannot start leaves no file.
     pub fn open(self) -> Result<ResultFiles, Error> {
         let create = |path: &Path| {

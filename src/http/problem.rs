@@ -86,7 +86,7 @@ fn explain(failure: Failure) -> (StatusCode, &'static str) {
         Failure::NoHandler => (StatusCode::NOT_FOUND, "the actor has no handler for this message"),
         Failure::MailboxFull => (StatusCode::TOO_MANY_REQUESTS, "the actor's mailbox is full"),
         Failure::Quarantined => (StatusCode::CONFLICT, "the actor is quarantined until it is revived or reloaded"),
-        Failure::Storage => (StatusCode::SERVICE_UNAVAILABLE, "the disk cannot be written, and nothing was changed"),
+        Failure::Storage => (StatusCode::SERVICE_UNAVAILABLE, "it could not be stored, and nothing was changed"),
         Failure::Busy => (StatusCode::SERVICE_UNAVAILABLE, "too many saves are waiting"),
         Failure::KeyReused => (StatusCode::CONFLICT, "this Idempotency-Key was used for another request"),
         Failure::Timeout => (StatusCode::GATEWAY_TIMEOUT, "the actor did not answer in time"),

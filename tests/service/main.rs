@@ -14,6 +14,7 @@ mod logs;
 mod metrics;
 mod pause;
 mod process;
+mod recovery;
 mod reload;
 mod replay;
 mod run;

@@ -1,7 +1,7 @@
 //! What can be asked of a running world from outside. Each request is checked here, and enters as an input.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Failure, Name, Payload, Target, Ticket, Value, check_message_name, check_name_length};
 use greenroom_script::Scripts;
@@ -13,7 +13,12 @@ use crate::clock::{Action, Input, Verb, encode};
 use crate::engine::Handle;
 use crate::hosting::STACK_BYTES;
 use crate::keys::Key;
+use crate::requests::Outcome;
 use crate::{Engine, Refusal, Reloaded};
+
+/// How long past its timeout a call waits to hear that it has been withdrawn.
+const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(2);
+const WITHDRAWAL_POLL: Duration = Duration::from_millis(10);
 
 /// Withdraws a call whose asker has gone or given up.
 struct Waiting<'a> {
@@ -23,12 +28,34 @@ struct Waiting<'a> {
     callee: Option<Target>,
 }
 
+impl Waiting<'_> {
+    /// Says whether it is a call, the first time.
+    fn withdraw(&mut self) -> bool {
+        let input = |callee| Input { ticket: self.ticket, ..Input::unasked(Action::Withdraw(callee)) };
+        self.callee.take().map(|callee| self.handle.submit(input(callee))).is_some()
+    }
+
+    /// `not_started` is a promise, so it is given only when the world has never had the request, or has withdrawn it.
+    async fn give_up(&mut self, mut answer: oneshot::Receiver<Outcome>) -> Outcome {
+        let (requests, deadline) = (&self.handle.shared.requests, Instant::now() + WITHDRAWAL_PATIENCE);
+        if requests.recall(self.ticket) {
+            return Err(Refusal::timeout(false));
+        }
+        if !requests.has_begun(self.ticket) && self.withdraw() {
+            while !requests.has_begun(self.ticket) && Instant::now() < deadline {
+                if let Ok(outcome) = tokio::time::timeout(WITHDRAWAL_POLL, &mut answer).await {
+                    return outcome.unwrap_or(Err(Refusal::Stopped));
+                }
+            }
+        }
+        Err(Refusal::timeout(true))
+    }
+}
+
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        if self.handle.shared.requests.release(self.ticket, self.bytes)
-            && let Some(callee) = self.callee.take()
-        {
-            self.handle.submit(Input { ticket: self.ticket, ..Input::unasked(Action::Withdraw(callee)) });
+        if self.handle.shared.requests.release(self.ticket, self.bytes) {
+            self.withdraw();
         }
     }
 }
@@ -50,16 +77,12 @@ impl Engine {
         // A repeated reload is the same request, whatever the files say by then.
         let request = || if let Action::Reload(_) = action { 0 } else { xxh3_64(&encode(&action)) };
         let key = self.key.clone().map(|name| Key { name, request: request() });
-        let requests = &self.handle.shared.requests;
-        let (ticket, answer) = requests.open(bytes)?;
-        let _waiting = Waiting { handle: &self.handle, ticket, bytes, callee };
+        let (ticket, mut answer) = self.handle.shared.requests.open(bytes)?;
+        let mut waiting = Waiting { handle: &self.handle, ticket, bytes, callee };
         self.handle.submit(Input { ticket, key, ..Input::unasked(action) });
-        match tokio::time::timeout(timeout, answer).await {
+        match tokio::time::timeout(timeout, &mut answer).await {
             Ok(answer) => answer.unwrap_or(Err(Refusal::Stopped)),
-            Err(_) => {
-                let detail = if requests.has_begun(ticket) { "started" } else { "not_started" };
-                Err(Refusal::Failure { failure: Failure::Timeout, detail: Some(detail.into()) })
-            }
+            Err(_) => waiting.give_up(answer).await,
         }
     }
 

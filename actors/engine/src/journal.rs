@@ -48,10 +48,12 @@ pub(crate) fn sum_up(traces: &[Trace]) -> Vec<(u8, u32)> {
 /// A run of entries, by tick.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Each entry's. A tick has several only if the world was paused before it.
-    pub inputs: BTreeMap<Tick, Vec<Vec<Input>>>,
+    /// Each entry's, with its number from 1. A tick has several only if the world was paused before it.
+    pub inputs: BTreeMap<Tick, Vec<(u64, Vec<Input>)>>,
     /// Every tick of which it is known how it went.
     pub ticks: BTreeMap<Tick, Past>,
+    /// The tick before which the last entry was written.
+    pub reached: Tick,
     /// The first tick that it says nothing of.
     pub end: Tick,
 }
@@ -62,7 +64,7 @@ impl History {
 
     /// `records` follow a checkpoint that was taken before the tick `start`.
     pub fn read(records: &[Vec<u8>], start: Tick) -> Result<Self, String> {
-        let (mut history, mut reached) = (Self { end: start, ..Self::default() }, start);
+        let mut history = Self { reached: start, end: start, ..Self::default() };
         for (number, record) in (1..).zip(records) {
             let damaged =
                 |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
@@ -70,15 +72,15 @@ impl History {
                 rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
             let is_near = next <= history.end.after(1) && lease <= next.after(Self::TICKS_MAX);
             if !is_near
-                || ![reached, from, next, lease].is_sorted()
+                || ![history.reached, from, next, lease].is_sorted()
                 || ticks.iter().any(|past| !(from..next).contains(&past.tick))
             {
                 return Err(damaged(&"its ticks are out of order"));
             }
             history.ticks.extend((from.0..next.0).map(Tick).map(|tick| (tick, Past { tick, ..Past::default() })));
             history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
-            history.inputs.entry(next).or_default().push(inputs);
-            (reached, history.end) = (next, lease);
+            history.inputs.entry(next).or_default().push((number, inputs));
+            (history.reached, history.end) = (next, lease);
         }
         Ok(history)
     }

@@ -38,9 +38,7 @@ pub(crate) struct Keys {
 pub(crate) enum Verdict {
     First,
     /// It gets the first request's answer, when that comes.
-    Follows {
-        has_begun: bool,
-    },
+    Follows,
     Settled(Answer, Payload),
 }
 
@@ -68,7 +66,7 @@ impl Keys {
                 let followers = self.followers.entry(*first).or_default();
                 followers.truncate(crate::requests::REQUESTS_MAX);
                 followers.push_front(ticket);
-                Verdict::Follows { has_begun: entry.has_begun }
+                Verdict::Follows
             }
         }
     }
@@ -84,8 +82,7 @@ impl Keys {
             (Some(_), _) => self.forget(ticket),
             (None, _) => {}
         }
-        if answer == Answer::Begun { self.followers.get(&ticket).cloned() } else { self.followers.remove(&ticket) }
-            .unwrap_or_default()
+        if answer == Answer::Begun { VecDeque::new() } else { self.followers.remove(&ticket).unwrap_or_default() }
     }
 
     fn forget(&mut self, ticket: Ticket) {

@@ -30,10 +30,18 @@ pub enum Refusal {
     Stopped,
 }
 
+impl Refusal {
+    pub(crate) fn timeout(may_take_effect: bool) -> Self {
+        let detail = if may_take_effect { "started" } else { "not_started" };
+        Self::Failure { failure: Failure::Timeout, detail: Some(detail.into()) }
+    }
+}
+
 pub(crate) type Outcome = Result<Payload, Refusal>;
 
 struct Open {
     reply: oneshot::Sender<Outcome>,
+    is_admitted: bool,
     has_begun: bool,
 }
 
@@ -58,7 +66,7 @@ impl Requests {
         let (count, held) =
             (self.count.fetch_add(1, Ordering::Relaxed), self.bytes.fetch_add(bytes, Ordering::Relaxed));
         let (reply, answer) = oneshot::channel();
-        self.open.insert(ticket, Open { reply, has_begun: false });
+        self.open.insert(ticket, Open { reply, is_admitted: false, has_begun: false });
         let refusal = match self.is_closed.load(Ordering::SeqCst) {
             true => Refusal::Stopped,
             false if count >= REQUESTS_MAX || held >= BYTES_MAX => Refusal::Busy,
@@ -79,13 +87,21 @@ impl Requests {
         self.open.get(&ticket).is_some_and(|open| open.has_begun)
     }
 
-    pub fn is_open(&self, ticket: Ticket) -> bool {
-        self.open.contains_key(&ticket)
+    /// Says whether someone still waits for it. From then on it cannot be [recalled](Self::recall).
+    pub fn admit(&self, ticket: Ticket) -> bool {
+        self.open.get_mut(&ticket).map(|mut open| open.is_admitted = true).is_some()
+    }
+
+    /// Takes it back, unless the world has it already.
+    pub fn recall(&self, ticket: Ticket) -> bool {
+        self.open.remove_if(&ticket, |_, open| !open.is_admitted).is_some()
     }
 
     pub fn answer(&self, ticket: Ticket, answer: Answer, payload: Payload) {
         let outcome = match answer {
             Answer::Done => Ok(payload),
+            // Only a withdrawal gives this.
+            Answer::Failed(Failure::Timeout) => Err(Refusal::timeout(false)),
             Answer::Failed(failure) => {
                 let detail = if let Value::String(text) = payload.value() {
                     Some(String::from_utf8_lossy(&text).into())

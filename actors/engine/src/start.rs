@@ -12,13 +12,16 @@ use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
 use crate::Engine;
-use crate::clock::Action;
+use crate::clock::{Action, Moment};
 use crate::journal::History;
 use crate::level::{Level, MapReader};
 use crate::restore::{self, Dormant};
 use crate::snapshot::{ClockSection, ClockState, section};
 
 pub const THREADS_MAX: usize = 256;
+
+const DIRECTOR_LOST: &str = "its history ends with a director that failed to start, so that world cannot go on; \
+    `greenroom replay` shows the error. Remove the folder, or name another, to start afresh";
 
 pub struct World {
     pub rules: Rules,
@@ -204,13 +207,17 @@ impl Engine {
         }
 
         let engine = Self::wake(dormant, options, &storage)?;
+        let data_path = if let Origin::Data(folder) = storage.origin { folder.path } else { PathBuf::new() };
         engine.attend(async move |conductor| {
             let is_new = history.is_none();
             if let Some(mut history) = history {
-                let (from, to) = (conductor.tick(), history.end);
+                let (from, to) = (conductor.tick(), Moment::last_before(history.end));
                 conductor.mute(true);
                 let divergence = conductor.run_again(&mut history, to, false).await?;
                 conductor.mute(false);
+                if conductor.has_lost_its_director() {
+                    return Ok(Err(bad_file(&data_path, DIRECTOR_LOST)));
+                }
                 divergence.into_iter().for_each(|divergence| tracing::warn!("in recovery, {divergence}"));
                 tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
             }
@@ -236,10 +243,10 @@ impl Engine {
     pub fn replay(path: &Path, to: Option<u64>, options: Options) -> Result<(Self, Option<Divergence>), StartError> {
         let folder = Folder::open(path).map_err(bad)?;
         let mut checkpoints = folder.checkpoints().into_iter();
-        let (dormant, mut history) = loop {
+        let (start, (dormant, mut history)) = loop {
             let position = checkpoints.next().ok_or_else(|| bad_file(path, "it has no checkpoint to start from"))?;
             match begin_replay(&folder, position, options.threads.clamp(1, THREADS_MAX)) {
-                Ok(begun) => break begun,
+                Ok(begun) => break (position, begun),
                 Err(error) if checkpoints.len() == 0 => return Err(error),
                 Err(error) => tracing::warn!("starting from a later checkpoint: {error}"),
             }
@@ -260,7 +267,8 @@ impl Engine {
                 }) {
                     Ok((tick, _)) if tick > to => break,
                     Ok((tick, save)) => {
-                        let on_the_way = conductor.run_again(&mut history, tick, true).await?;
+                        let moment = Moment { tick, entries: position - start };
+                        let on_the_way = conductor.run_again(&mut history, moment, true).await?;
                         let divergence =
                             if on_the_way.is_some() { on_the_way } else { conductor.compare_with(&save).await? };
                         if divergence.is_some() {
@@ -270,7 +278,7 @@ impl Engine {
                     Err(problem) => tracing::warn!("a checkpoint cannot be compared: {problem}"),
                 }
             }
-            conductor.run_again(&mut history, to, true).await
+            conductor.run_again(&mut history, Moment::last_before(to), true).await
         })?;
         engine.attend(async |conductor| {
             conductor.sum_up_log();

@@ -89,6 +89,14 @@ Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
   return table;
 }
 
+/* Doubles what it has written, and gives the end. */
+static char *gr_repeat(char *to, const char *text, size_t length, size_t times) {
+  size_t all = length * times, done = times > 0 ? length : 0;
+  memcpy(to, text, done);
+  for (; done < all; done *= 2) memcpy(to + done, to, done < all - done ? done : all - done);
+  return to + all;
+}
+
 /* Adds a short string key whose own node has never been used, which is how most fields of a new table come. */
 static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value) {
   Node *home = ttisshrstring(key) && !isdummy(table) && !ttisnil(value) ? hashstr(table, tsvalue(key)) : NULL;

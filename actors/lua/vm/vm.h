@@ -70,6 +70,7 @@ static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);
 static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
 static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value);
+static char *gr_repeat(char *to, const char *text, size_t length, size_t times);
 static int gr_share_names(global_State *g);
 void gr_fill_view(lua_State *L, Table *view);
 static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);

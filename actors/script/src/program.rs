@@ -169,6 +169,10 @@ impl Program {
         self.image.chunks()
     }
 
+    pub fn has_kind(&self, kind: KindId) -> bool {
+        self.behaviour(kind).is_some()
+    }
+
     pub fn has_chunk(&self, id: u64) -> bool {
         self.image.has_chunk(id)
     }

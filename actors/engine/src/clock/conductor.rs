@@ -243,7 +243,7 @@ impl Conductor {
         }
         self.shared.clock_meter.depth.sub(inputs.len() as i64);
         self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
-        inputs.retain(|input| !input.is_asked() || self.shared.requests.is_open(input.ticket));
+        inputs.retain(|input| !input.is_asked() || self.shared.requests.admit(input.ticket));
         // A world that was loaded may have files to see to before its first tick.
         self.begin_background_work().await?;
         let saved = self.named_saves.progress.take_outcome(deadline.is_none()).map(Action::Saved);

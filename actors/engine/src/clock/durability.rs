@@ -7,7 +7,6 @@ use greenroom_kernel::{Answer, Failure, Tick};
 
 use super::input::text;
 use super::{Conductor, Input, encode};
-use crate::Ending;
 use crate::hosting::{Address, Crashed};
 use crate::journal::{Entry, Past};
 use crate::snapshot::Snapshot;
@@ -171,9 +170,8 @@ impl Conductor {
     /// Finishes what is being written, and leaves a checkpoint of the world as it is.
     pub async fn close(&mut self) -> Result<Result<(), String>, Crashed> {
         self.finish_writing_named_save();
-        let Some(journal) = self.journal.as_mut().filter(|_| self.last_ending != Some(Ending::DirectorFailed)) else {
-            return Ok(Ok(()));
-        };
+        let is_lost = self.has_lost_its_director();
+        let Some(journal) = self.journal.as_mut().filter(|_| !is_lost) else { return Ok(Ok(())) };
         // This one is about to be outdated, so only its end matters.
         journal.writing.take().map(outcome);
         Ok(self.begin_checkpoint().await?.and_then(outcome))

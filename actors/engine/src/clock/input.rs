@@ -105,10 +105,8 @@ impl Conductor {
             self.books.last_ticket = self.books.last_ticket.max(ticket.0);
             match (key.map_or(Verdict::First, |key| self.keys.look_up(key, ticket, self.state.tick)), action) {
                 (Verdict::Settled(answer, payload), _) => self.shared.requests.answer(ticket, answer, payload),
-                (Verdict::Follows { has_begun: true }, _) => {
-                    self.shared.requests.answer(ticket, Answer::Begun, Payload::default())
-                }
-                (Verdict::Follows { .. }, _) => {}
+                // A repeat cannot withdraw the first request, so to its asker that has as good as begun.
+                (Verdict::Follows, _) => self.shared.requests.answer(ticket, Answer::Begun, Payload::default()),
                 (_, Action::Request { to, verb, name, payload }) => {
                     self.admit_request(to, verb, name, payload, ticket, submitted)
                 }

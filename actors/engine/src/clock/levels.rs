@@ -68,10 +68,13 @@ impl Conductor {
         Ok(())
     }
 
-    /// At the start of a tick.
+    /// At the start of a tick, once none of the old map's actors has a name that the new map needs.
     pub(super) fn finish_level_change(&mut self) {
+        let holder = |birth: &Birth| self.views.roster.named(birth.name.as_ref()?.as_bytes());
+        let is_clear =
+            |cast: &Vec<Birth>| !cast.iter().filter_map(holder).any(|(id, _)| self.state.placed.contains(id));
         let Some(LevelChange { path, waiter, cast, .. }) =
-            self.state.level_change.take_if(|change| change.cast.is_some())
+            self.state.level_change.take_if(|change| change.cast.as_ref().is_some_and(is_clear))
         else {
             return;
         };
@@ -79,6 +82,9 @@ impl Conductor {
         for mut birth in cast.into_iter().flatten() {
             if let Some(name) = birth.name.take_if(|name| self.views.roster.named(name.as_bytes()).is_some()) {
                 self.log.bad_map(&format!("{path}: the name {name:?} is taken, so that object's actor has none"));
+            }
+            if !self.program.has_kind(birth.kind) {
+                self.log.bad_map(&format!("{path}: an object has no actor, since a reload has removed its kind"));
             }
             self.state.cast.push(Birth { id: self.births.next_id(), ..birth });
         }

@@ -23,6 +23,7 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::conductor::Conductor;
 pub(crate) use self::input::{Action, Input, Verb};
+pub(crate) use self::replay::Moment;
 pub(crate) use self::saving::NamedSaves;
 use crate::engine::Shared;
 use crate::{Ending, Pace};

@@ -12,45 +12,64 @@ use crate::journal::{History, Past};
 use crate::snapshot::{section, split_records};
 use crate::{Divergence, Ending, restore};
 
+/// A moment in a history. A paused world has several before one tick, which the count of entries tells apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub tick: Tick,
+    pub entries: u64,
+}
+
+impl Moment {
+    pub fn last_before(tick: Tick) -> Self {
+        Self { tick, entries: u64::MAX }
+    }
+}
+
 impl Conductor {
-    /// Runs up to the tick `to`, or until the director fails, and gives the first tick that went otherwise than
-    /// recorded. With `stops`, it ends there.
+    /// Runs up to `to`, or until the world ends, and gives the first tick that went otherwise than recorded. With
+    /// `stops`, it ends there.
     pub(crate) async fn run_again(
         &mut self,
         history: &mut History,
-        to: Tick,
+        to: Moment,
         stops: bool,
     ) -> Result<Option<Divergence>, Crashed> {
         let mut first = None;
         self.trace_turns();
-        while self.state.tick <= to && self.last_ending != Some(Ending::DirectorFailed) && !(stops && first.is_some()) {
-            let Some(inputs) = self.run_pause_again(history).await?.filter(|_| self.state.tick < to) else { break };
+        while self.state.tick <= to.tick && self.last_ending.is_none() && !(stops && first.is_some()) {
+            let inputs = self.run_pause_again(history, to.entries).await?;
+            let Some(inputs) = inputs.filter(|_| self.state.tick < to.tick) else { break };
             history.inputs.remove(&self.state.tick);
             let recorded = history.ticks.remove(&self.state.tick);
             let limit = recorded.as_ref().and_then(|past| past.cut).map_or(Limit::None, Limit::Rounds);
             let past = self.play(inputs, limit).await?;
             first = first.or_else(|| self.compare(&past, recorded.as_ref()?));
-            // An ending that has an entry after it was acted on by the process that saw it.
-            self.last_ending =
-                self.ending.take().filter(|ending| recorded.is_none() || *ending == Ending::DirectorFailed);
-            if self.last_ending.is_some() {
-                break;
-            }
+            self.end_again(history.reached > past.tick);
         }
         Ok(first)
     }
 
+    /// A stop that has an entry after it was acted on by the process that saw it, and a later one went on.
+    fn end_again(&mut self, has_later_entry: bool) {
+        self.last_ending = self.ending.take().filter(|ending| !has_later_entry || *ending == Ending::DirectorFailed);
+    }
+
+    pub fn has_lost_its_director(&self) -> bool {
+        self.last_ending == Some(Ending::DirectorFailed)
+    }
+
     /// Takes what came in while the world was paused before the next tick, and gives that tick's own inputs. `None` if
     /// it stayed paused.
-    async fn run_pause_again(&mut self, history: &mut History) -> Result<Option<Vec<Input>>, Crashed> {
+    async fn run_pause_again(&mut self, history: &mut History, entries: u64) -> Result<Option<Vec<Input>>, Crashed> {
         let batches = history.inputs.entry(self.state.tick).or_default();
-        while batches.first().is_some_and(|inputs| self.stays_paused(inputs)) {
-            let inputs = batches.remove(0);
+        while batches.first().is_some_and(|(number, inputs)| *number <= entries && self.stays_paused(inputs)) {
+            let (_, inputs) = batches.remove(0);
             if !inputs.is_empty() {
                 self.take_in_pause(inputs).await?;
+                self.end_again(!batches.is_empty() || history.reached > self.state.tick);
             }
         }
-        let inputs = batches.concat();
+        let inputs: Vec<_> = batches.iter().flat_map(|(_, inputs)| inputs).cloned().collect();
         Ok((!self.stays_paused(&inputs)).then_some(inputs))
     }
 

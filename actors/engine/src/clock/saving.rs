@@ -93,10 +93,12 @@ impl Conductor {
         }
         let soonest = self.state.tick.after(1);
         let due = self.state.last_save.map_or(soonest, |last| soonest.max(last.after(self.program.rules.ticks(1.0))));
-        // No tick is coming, so nobody could hear of it first.
-        let due = if self.is_in_pause && self.state.saves.is_empty() { self.state.tick } else { due };
-        self.state.last_save = Some(due);
         self.state.saves.push_back(PlannedSave { name, due, waiter: (actor, ticket) });
+        if self.is_in_pause {
+            // No tick is coming, so nobody could hear of them first.
+            self.state.saves.iter_mut().for_each(|save| save.due = save.due.min(self.state.tick));
+        }
+        self.state.last_save = self.state.saves.back().map(|save| save.due);
     }
 
     /// At the end of a tick.

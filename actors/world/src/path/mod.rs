@@ -51,11 +51,10 @@ impl PathFinder {
         let mut points = Vec::with_capacity((diagonal + straight) as usize + 1);
         points.push(tile.centre());
         for &turn in self.turns.iter().rev() {
-            let heading = tile.heading(turn);
-            while tile != turn {
-                tile = tile.plus(heading);
-                points.push(tile.centre());
-            }
+            let (step, (diagonal, straight)) = (tile.heading(turn), tile.moves_to(turn));
+            let ahead = |moves| Tile { x: tile.x + step.x * moves, y: tile.y + step.y * moves }.centre();
+            points.extend((1..(diagonal + straight) as i32 + 1).map(ahead));
+            tile = turn;
         }
         *steps += 2 + points.len() as u64 / 4;
         Ok((points, f64::from(diagonal) * SQRT_2 + f64::from(straight)))
@@ -86,8 +85,7 @@ impl PathFinder {
         }
         self.turns.clear();
         let (start, goal) = (from.tile(), to.tile());
-        let mut is_open =
-            |bend: &Tile| [start, goal].iter().all(|end| terrain.walkable(end.centre(), bend.centre(), steps));
+        let mut is_open = |bend: &Tile| [start, goal].iter().all(|end| terrain.is_open_row(*end, *bend, steps));
         if let Some(bend) = [start.bend(goal), goal.bend(start)].into_iter().find(&mut is_open) {
             self.turns.extend([goal, bend, start]);
         } else {

@@ -1,7 +1,7 @@
 //! Whether a straight line meets a wall.
 
 use super::Terrain;
-use crate::point::{Point, floor};
+use crate::point::{Point, Tile, floor};
 
 /// How far a walker keeps from the corners of walls. Under half a tile, or a diagonal move would not pass.
 const CLEARANCE: f64 = 0.25;
@@ -17,6 +17,27 @@ impl Terrain {
     /// Whether a body may walk the line. It holds between two points of a free tile, and for any row of legal moves.
     pub(crate) fn walkable(&self, from: Point, to: Point, steps: &mut u64) -> bool {
         self.sweep(from, to, CLEARANCE, steps)
+    }
+
+    /// [`Self::walkable`] from centre to centre, between free tiles that a row of like moves joins.
+    pub(crate) fn is_open_row(&self, from: Tile, to: Tile, steps: &mut u64) -> bool {
+        let (grid, mut tile, end) = (&self.grid, from.minus(self.corner), to.minus(self.corner));
+        if !grid.contains(tile) || !grid.contains(end) {
+            return self.walkable(from.centre(), to.centre(), steps);
+        }
+        let ((diagonal, straight), step) = (tile.moves_to(end), tile.heading(end));
+        *steps += 1 + u64::from(diagonal / 2 + straight / 512);
+        match (step.x, step.y) {
+            (_, 0) => !grid.rows().any(tile.y, tile.x.min(end.x), tile.x.max(end.x)),
+            (0, _) => !grid.columns().any(tile.x, tile.y.min(end.y), tile.y.max(end.y)),
+            _ => (0..diagonal).all(|_| {
+                let last = tile;
+                tile = tile.plus(step);
+                !(grid.blocked(tile)
+                    | grid.blocked(Tile { x: last.x, ..tile })
+                    | grid.blocked(Tile { y: last.y, ..tile }))
+            }),
+        }
     }
 
     /// Whether no wall lies within `margin` of the line, among the tiles of the rectangle that its ends' tiles span.
