@@ -69,7 +69,7 @@ pub(crate) struct Played {
 pub(crate) struct Meet(pub Arc<Program>);
 
 /// Saves actors ahead of a [`Capture`], which then has only those to do that have run since. It goes on where it left
-/// off, and the reply says whether it has been through them all.
+/// off. The reply says that it has caught up, by going through them all at once, or that it has given up trying.
 pub(crate) struct Prepare {
     pub until: Instant,
 }
@@ -78,6 +78,11 @@ pub(crate) struct Prepare {
 pub(crate) struct Capture {
     pub keeps: bool,
 }
+
+/// Actors that run faster than they are saved are never caught up with.
+const PREPARING_PASSES_MAX: usize = 4;
+/// The clock is read once for so many seats.
+const PREPARING_BATCH: usize = 16;
 
 /// The reply is a hash of each actor.
 pub(crate) struct Digest;
@@ -89,7 +94,7 @@ pub(crate) struct Stage {
     births: Arc<Births>,
     /// The last tick in which it played.
     tick: Option<Tick>,
-    /// How many seats [`Prepare`] has been through.
+    /// How many seats [`Prepare`] has been through since it last caught up.
     prepared: usize,
     scratch: Scratch,
     tallies: Tallies,
@@ -204,15 +209,17 @@ impl Handles<Prepare> for Stage {
     type Reply = bool;
 
     fn handle(&mut self, Prepare { until }: Prepare) -> bool {
-        while let Some(seats) = self.cast.seats.get_mut(self.prepared..).filter(|seats| !seats.is_empty()) {
-            if Instant::now() >= until {
-                return false;
+        let count = self.cast.seats.len();
+        for visit in 0..count {
+            if visit % PREPARING_BATCH == PREPARING_BATCH - 1 && Instant::now() >= until {
+                return self.prepared >= PREPARING_PASSES_MAX * count;
             }
-            for seat in seats.iter_mut().take(16).flatten() {
+            if let Some(seat) = &mut self.cast.seats[self.prepared % count] {
                 seat.record.get_or_insert_with(|| Record::of(&mut seat.actor, &self.program));
             }
-            self.prepared += 16;
+            self.prepared += 1;
         }
+        self.prepared = 0;
         true
     }
 }
