@@ -18,7 +18,7 @@ const LEASE_SECONDS: f64 = 0.5;
 /// A checkpoint is also due after this much journal.
 const JOURNAL_BYTES_MAX: usize = 64 << 20;
 /// The share of a tick's time that getting ready for a checkpoint may take.
-const PREPARING_SHARE: f64 = 0.4;
+const PREPARING_SHARE: f64 = 0.5;
 
 pub(crate) struct Journal {
     store: Address<Store>,

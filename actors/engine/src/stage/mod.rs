@@ -79,10 +79,8 @@ pub(crate) struct Capture {
     pub keeps: bool,
 }
 
-/// Actors that run faster than they are saved are never caught up with.
-const PREPARING_PASSES_MAX: usize = 4;
-/// The clock is read once for so many seats.
-const PREPARING_BATCH: usize = 16;
+/// Actors that run faster than they are saved are never caught up with, so it gives up at so many records for each.
+const PREPARED_EACH_MAX: usize = 6;
 
 /// The reply is a hash of each actor.
 pub(crate) struct Digest;
@@ -94,8 +92,9 @@ pub(crate) struct Stage {
     births: Arc<Births>,
     /// The last tick in which it played.
     tick: Option<Tick>,
-    /// How many seats [`Prepare`] has been through since it last caught up.
+    /// How many records [`Prepare`] has made since the last [`Capture`], and the seat at which it left off.
     prepared: usize,
+    last_prepared: usize,
     scratch: Scratch,
     tallies: Tallies,
     meters: KindMeters,
@@ -112,7 +111,18 @@ impl Stage {
     ) -> Self {
         let (mut cast, tallies, meters) = (Cast::default(), Tallies::new(metrics.epoch), KindMeters::new(metrics));
         actors.into_iter().for_each(|actor| _ = cast.seat(actor));
-        Self { index, cast, program, births, tick: None, prepared: 0, scratch: Scratch::default(), tallies, meters }
+        Self {
+            index,
+            cast,
+            program,
+            births,
+            tick: None,
+            prepared: 0,
+            last_prepared: 0,
+            scratch: Scratch::default(),
+            tallies,
+            meters,
+        }
     }
 
     /// Passes the tallies on to the metrics, and gives the number of messages in them.
@@ -209,18 +219,19 @@ impl Handles<Prepare> for Stage {
     type Reply = bool;
 
     fn handle(&mut self, Prepare { until }: Prepare) -> bool {
-        let count = self.cast.seats.len();
-        for visit in 0..count {
-            if visit % PREPARING_BATCH == PREPARING_BATCH - 1 && Instant::now() >= until {
-                return self.prepared >= PREPARING_PASSES_MAX * count;
+        let (count, began) = (self.cast.seats.len(), Instant::now());
+        for _ in 0..count {
+            self.last_prepared = (self.last_prepared + 1) % count;
+            if let Some(seat) = self.cast.seats[self.last_prepared].as_mut().filter(|seat| seat.record.is_none()) {
+                seat.record = Some(Record::of(&mut seat.actor, &self.program));
+                self.prepared += 1;
+                if Instant::now() >= until {
+                    break;
+                }
             }
-            if let Some(seat) = &mut self.cast.seats[self.prepared % count] {
-                seat.record.get_or_insert_with(|| Record::of(&mut seat.actor, &self.program));
-            }
-            self.prepared += 1;
         }
-        self.prepared = 0;
-        true
+        // The checkpoint comes on top of this, so half of the time must be left.
+        began.elapsed() <= until.saturating_duration_since(began) / 2 || self.prepared >= PREPARED_EACH_MAX * count
     }
 }
 
