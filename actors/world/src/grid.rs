@@ -160,6 +160,12 @@ impl Grid {
         self.rows.word(tile.y, tile.x) >> (tile.x & 63) & 1 != 0
     }
 
+    /// Whether a diagonal move would end in a wall or cut the corner of one.
+    #[inline(always)]
+    pub fn bars_diagonal(&self, from: Tile, to: Tile) -> bool {
+        self.blocked(to) || self.blocked(Tile { x: to.x, ..from }) || self.blocked(Tile { y: to.y, ..from })
+    }
+
     /// Returns whether that changed anything. A tile outside the grid never changes.
     pub fn set(&mut self, tile: Tile, blocked: bool) -> bool {
         let changes = self.contains(tile) && self.blocked(tile) != blocked;

@@ -1,6 +1,6 @@
 //! `world`: the clock, the blackboard, the map and who is where.
 
-use greenroom_kernel::{Payload, Target, check_name_length};
+use greenroom_kernel::{ActorId, Payload, Target, Ticket, check_name_length};
 use greenroom_lua::{Flow, Stack};
 use greenroom_storage::check_save_name;
 use greenroom_world::Point;
@@ -35,21 +35,25 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 
 pub(super) fn save(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, |name| check_save_name(&String::from_utf8_lossy(name)))?.to_string();
-    let task = turn.waiter(stack)?;
-    turn.hold_memory(stack, 0)?;
-    stack.charge(100);
-    let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
-    turn.round.effects.output.push((turn.me.id, Output::Save { name, actor: turn.me.id, ticket }));
-    Ok(Flow::Wait)
+    ask_the_clock(turn, stack, |actor, ticket| Output::Save { name, actor, ticket })
 }
 
 pub(super) fn load_map(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let path = String::from_utf8_lossy(argument(1).name(stack, check_name_length)?.as_bytes()).into_owned();
+    ask_the_clock(turn, stack, |actor, ticket| Output::LoadMap { path, actor, ticket })
+}
+
+/// Waits for work with files, which the clock answers under the ticket.
+fn ask_the_clock(
+    turn: &mut Turn<'_, '_>,
+    stack: &mut Stack<'_>,
+    request: impl FnOnce(ActorId, Ticket) -> Output,
+) -> Checked<Flow> {
     let task = turn.waiter(stack)?;
     turn.hold_memory(stack, 0)?;
     stack.charge(100);
     let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
-    turn.round.effects.output.push((turn.me.id, Output::LoadMap { path, actor: turn.me.id, ticket }));
+    turn.round.effects.output.push((turn.me.id, request(turn.me.id, ticket)));
     Ok(Flow::Wait)
 }
 

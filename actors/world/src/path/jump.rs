@@ -134,8 +134,7 @@ impl Search<'_> {
         let (step, sides) = (HEADINGS[heading], [heading - 1, (heading + 1) % 8]);
         for moves in 1.. {
             let next = tile.plus(step);
-            let passed = [next, Tile { x: next.x, ..tile }, Tile { y: next.y, ..tile }];
-            if passed.into_iter().any(|tile| self.grid.blocked(tile)) {
+            if self.grid.bars_diagonal(tile, next) {
                 return;
             }
             (tile, cost) = (next, cost + DIAGONAL);

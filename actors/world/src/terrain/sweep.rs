@@ -33,9 +33,7 @@ impl Terrain {
             _ => (0..diagonal).all(|_| {
                 let last = tile;
                 tile = tile.plus(step);
-                !(grid.blocked(tile)
-                    | grid.blocked(Tile { x: last.x, ..tile })
-                    | grid.blocked(Tile { y: last.y, ..tile }))
+                !grid.bars_diagonal(last, tile)
             }),
         }
     }
