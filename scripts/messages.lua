@@ -13,12 +13,21 @@ return {
   -- To the wizard.
   talk = { topic = "string?" },
 
+  -- To the wizard or the shopkeeper, who answer with a page of dialogue.
+  converse = { choice = "integer?", coins = "integer?" },
+
   -- To a guard, the player or the crate, or as an event to all those in a blast.
   hurt = { damage = "number" },
 
   -- To the player.
   walk = { x = "number", y = "number" },
   hit = { target = "string" },
+
+  -- To the player, from a game client.
+  client_walk = { x = "number", y = "number" },
+  client_steer = { x = "integer", y = "integer" },
+  client_choose = { choice = "integer" },
+  client_buy = { item = "string" },
 
   -- To the crate.
   freeze = { seconds = "number" },

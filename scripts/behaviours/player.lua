@@ -1,7 +1,19 @@
 -- Does as he is told with `walk` and `hit`. Left without orders, he strolls about, defends himself and gathers loot.
+-- While a game client is connected, he does only what its `on_client_*` messages say.
 local danger = require("danger")
 local dice = require("dice")
 local map = require("map")
+
+local PURSE = 10
+local EARSHOT = 4
+local RUNNING_SPEED = 5
+local TALKERS = { "wizard", "shopkeeper" }
+
+---One turn of a conversation, as a client is sent it. With no choices, it is the last.
+---@class Page
+---@field speaker string
+---@field text string
+---@field choices string[]
 
 ---@class Player
 ---@field haunts MapObject[] The places that he visits, in turn.
@@ -10,6 +22,11 @@ local map = require("map")
 ---@field obeys_until number In simulated seconds.
 ---@field wounds number
 ---@field loot integer
+---@field coins integer
+---@field items table<string, integer>
+---@field is_played boolean Whether a client is connected.
+---@field heading? Point The direction in which the client steers him.
+---@field partner? ActorId With whom he is talking.
 local Player = {}
 
 function Player:init()
@@ -17,6 +34,8 @@ function Player:init()
   self.visits, self.lingers_until = 0, 0
   self.obeys_until = 0
   self.wounds, self.loot = 0, 0
+  self.coins, self.items = PURSE, {}
+  self.is_played = false
   events.subscribe("hurt")
 end
 
@@ -29,7 +48,7 @@ end
 
 ---@return boolean
 function Player:is_free()
-  return world.time() >= self.obeys_until
+  return not self.is_played and world.time() >= self.obeys_until
 end
 
 ---One errand, or a moment's rest.
@@ -101,17 +120,146 @@ end
 function Player:on_hurt(wound, attacker)
   self.wounds = self.wounds + wound.damage
   body.say("Ouch!")
+  self:show_status()
   if attacker and attacker == actor.find("crate") and self:is_free() then self:strike(attacker) end
 end
 
 function Player:on_loot()
   self.loot = self.loot + 1
   metrics.count("loot")
+  self:show_status()
 end
 
 function Player:on_status()
   local x, y = body.position()
   return { x = x, y = y, wounds = self.wounds, loot = self.loot }
+end
+
+function Player:show_status()
+  if not self.is_played then return end
+  client.send("status", { coins = self.coins, items = self.items, wounds = self.wounds, loot = self.loot })
+end
+
+function Player:on_connected()
+  self.is_played = true
+  body.stop()
+  self:show_status()
+end
+
+function Player:on_disconnected()
+  self.is_played, self.heading, self.partner = false, nil, nil
+  self:obey()
+end
+
+---@param reach number
+---@param kinds string[]
+---@return ActorId? first The nearest of the first of those kinds that has anyone in reach.
+local function within(reach, kinds)
+  local x, y = body.position()
+  for _, kind in ipairs(kinds) do
+    local nearest = x and y and world.nearby(x, y, reach, kind)[1]
+    if nearest then return nearest end
+  end
+end
+
+---@param goal Point
+---@return true? arrived
+---@return ("unreachable"|"interrupted")? reason
+function Player:on_client_walk(goal)
+  self:on_client_leave()
+  self.heading = nil
+  return body.move_to(goal.x, goal.y, RUNNING_SPEED)
+end
+
+---The centre of the next tile in a direction. Against a wall, a diagonal slides along it.
+---@param heading Point
+---@return Point?
+local function next_tile(heading)
+  local x, y = body.position()
+  x, y = math.floor(assert(x)) + 0.5, math.floor(assert(y)) + 0.5
+  local dx = world.blocked(x + heading.x, y) and 0 or heading.x
+  local dy = (world.blocked(x, y + heading.y) or world.blocked(x + dx, y + heading.y)) and 0 or heading.y
+  if dx ~= 0 or dy ~= 0 then return { x = x + dx, y = y + dy } end
+end
+
+---Walks from tile to tile until the next order. `{ x = 0, y = 0 }` lets him finish his step.
+---@param direction Point
+function Player:on_client_steer(direction)
+  local heading = { x = math.max(-1, math.min(1, direction.x)), y = math.max(-1, math.min(1, direction.y)) }
+  self.heading = heading
+  while self.heading == heading do
+    local tile = next_tile(heading)
+    if not tile then return end
+    self:on_client_leave()
+    body.move_to(tile.x, tile.y, RUNNING_SPEED)
+  end
+end
+
+---@return true? struck
+---@return ("no_target"|"out_of_reach"|"unhurt")? refusal
+function Player:on_client_hit()
+  local target = within(world.settings.player.reach, { "crate" })
+  if target then return self:strike(target) end
+  body.cue("swing", { seconds = 0.3 })
+  return nil, "no_target"
+end
+
+---Takes one turn of the conversation, and pays for what it has bought.
+---@param partner ActorId
+---@param choice? integer
+---@return boolean answered
+function Player:converse(partner, choice)
+  ---@type Page?, Receipt?
+  local page, receipt = actor.call(partner, "converse", { choice = choice, coins = self.coins })
+  self.partner = page and #page.choices > 0 and partner or nil
+  client.send("dialogue", page)
+  if page and receipt then self:pay(receipt) end
+  return page ~= nil
+end
+
+---@param receipt Receipt
+function Player:pay(receipt)
+  self.coins = self.coins - receipt.price
+  self.items[receipt.item] = (self.items[receipt.item] or 0) + 1
+  self:show_status()
+end
+
+---@return boolean answered
+function Player:on_client_talk()
+  local partner = within(EARSHOT, TALKERS)
+  if partner then return self:converse(partner) end
+  client.send("notice", { text = "Nobody here will talk. Try the wizard or the shopkeeper." })
+  return false
+end
+
+---@param answer { choice: integer }
+---@return boolean answered
+function Player:on_client_choose(answer)
+  return self.partner ~= nil and self:converse(self.partner, answer.choice)
+end
+
+function Player:on_client_leave()
+  if not self.partner then return end
+  self.partner = nil
+  client.send("dialogue")
+end
+
+---@param order { item: string }
+---@return Receipt?
+function Player:on_client_buy(order)
+  local shopkeeper = within(EARSHOT, { "shopkeeper" })
+  if not shopkeeper then
+    client.send("notice", { text = "The shop is too far away." })
+    return nil
+  end
+
+  local receipt, refusal = actor.call(shopkeeper, "buy", { item = order.item, coins = self.coins })
+  if receipt then
+    self:pay(receipt)
+  else
+    client.send("notice", { text = ("No sale: %s."):format((refusal:gsub("_", " "))) })
+  end
+  return receipt
 end
 
 return Player

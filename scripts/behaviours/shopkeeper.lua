@@ -1,6 +1,8 @@
 -- Buys what the villagers bring in, and sells it again. He serves one customer at a time,
 -- since no handler here waits, so two of them can never both get the last loaf.
 
+local REFUSALS = { sold_out = "I have none left.", too_dear = "You cannot afford that." }
+
 ---@class Receipt
 ---@field item string
 ---@field price integer
@@ -47,6 +49,27 @@ function Shopkeeper:on_buy(order, customer)
   self:remark(("Your %s, %s. That comes to %d."):format(item, customer and "neighbour" or "stranger", price))
   metrics.count("sales")
   return { item = item, price = price, left = stock - 1 }
+end
+
+---Offers his goods, and sells the one that is chosen.
+---@param turn { choice?: integer, coins?: integer } With no choice, the conversation begins.
+---@param customer? ActorId
+---@return Page
+---@return Receipt?
+function Shopkeeper:on_converse(turn, customer)
+  local prices, goods, choices = world.settings.shop.prices, {}, {}
+  for item in pairs(prices) do table.insert(goods, item) end
+  table.sort(goods)
+  for index, item in ipairs(goods) do choices[index] = ("Buy %s for %d."):format(item, prices[item]) end
+  table.insert(choices, "Good day.")
+
+  local page, item = { speaker = "Shopkeeper", text = "What will it be?", choices = choices }, goods[turn.choice]
+  if turn.choice == #choices then page.text, page.choices = "Come again!", {} end
+  if not item then return page end
+
+  local receipt, refusal = self:on_buy({ item = item, coins = turn.coins }, customer)
+  page.text = REFUSALS[refusal] or ("Your %s. Anything else?"):format(item)
+  return page, receipt
 end
 
 ---Takes in a day's basket. What does not fit on the shelf spoils.

@@ -1,6 +1,9 @@
 -- Answers questions from his tower, where he hears of everything.
 local calendar = require("calendar")
 
+local TOPICS = { "wolf", "guards", "weather" }
+local CHOICES = { "What of the wolf?", "How are the guards?", "Will the weather hold?", "Farewell." }
+
 ---@class Wizard
 ---@field alarms integer
 local Wizard = {}
@@ -46,6 +49,13 @@ function Wizard:on_talk(question)
   body.say(answer)
   metrics.count("questions")
   return answer
+end
+
+---@param turn { choice?: integer } With no choice, the conversation begins.
+---@return Page
+function Wizard:on_converse(turn)
+  if turn.choice == #CHOICES then return { speaker = "Wizard", text = "Mind the step.", choices = {} } end
+  return { speaker = "Wizard", text = self:on_talk({ topic = TOPICS[turn.choice] }), choices = CHOICES }
 end
 
 return Wizard
