@@ -5,6 +5,7 @@ stds.greenroom = {
     body = {
       fields = { "cue", "force", "freeze", "impulse", "move_to", "position", "say", "stop", "teleport", "velocity" },
     },
+    client = { fields = { "send" } },
     events = { fields = { "abort", "queue", "subscribe", "trigger", "unsubscribe", "wait" } },
     log = { fields = { "debug", "error", "info", "warn" } },
     metrics = { fields = { "count", "gauge" } },
@@ -26,7 +27,9 @@ self = false
 
 -- Definitions declare the globals, with functions that have no bodies.
 files["docs/types"] = {
-  globals = { "actor", "body", "events", "log", "math", "metrics", "print", "require", "task", "warn", "world" },
+  globals = {
+    "actor", "body", "client", "events", "log", "math", "metrics", "print", "require", "task", "warn", "world",
+  },
   unused_args = false,
 }
 

@@ -75,6 +75,7 @@ impl Reloader {
             ("world", world != then.world),
             ("limits", limits != then.world.rules.limits),
             ("server", now.server != then.server),
+            ("clients", now.clients != then.clients),
             ("data", now.data != then.data),
             ("log", now.log != then.log),
         ];

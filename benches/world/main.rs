@@ -5,6 +5,7 @@
 //! A wrong result is an error, and a slow one is not.
 
 mod isolation;
+mod journeys;
 mod process;
 mod reload;
 mod saving;
@@ -13,7 +14,7 @@ mod throughput;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const BENCHMARKS: [&str; 5] = ["throughput", "isolation", "reload", "saving", "saving-large"];
+const BENCHMARKS: [&str; 6] = ["throughput", "isolation", "journeys", "reload", "saving", "saving-large"];
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -22,6 +23,7 @@ fn main() -> Result {
     names.into_iter().try_for_each(|name| match name {
         "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
         "isolation" => isolation::measure(),
+        "journeys" => journeys::measure(),
         "reload" => reload::measure(),
         "saving" => saving::measure(10_000),
         "saving-large" => saving::measure(100_000),

@@ -12,7 +12,7 @@ use crate::service::Service;
 const CHECKPOINTS: f64 = 4.0;
 /// The journal that a recovery runs again: half of the default time between checkpoints.
 const JOURNAL_TICKS: f64 = 600.0;
-const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Polls until `is_done`.
@@ -27,13 +27,13 @@ fn until(mut is_done: impl FnMut() -> Result<bool>) -> Result {
     Ok(())
 }
 
-/// There is at most one pause in a tick and a scrape is more frequent, so each rise in the sum is one pause, or more.
+/// The gauge holds each checkpoint's longest pause until the next is taken, seconds later.
 fn longest_pause(service: &Service) -> Result<f64> {
-    let (mut longest, mut earlier) = (0.0f64, 0.0);
+    let mut longest = 0.0f64;
     until(|| {
-        let [sum, written] = service
-            .metrics(["greenroom_checkpoint_pause_seconds_sum", "greenroom_checkpoints_total{result=\"ok\"}"])?;
-        longest = longest.max(sum - std::mem::replace(&mut earlier, sum));
+        let [pause, written] = service
+            .metrics(["greenroom_checkpoint_longest_pause_seconds", "greenroom_checkpoints_total{result=\"ok\"}"])?;
+        longest = longest.max(pause);
         Ok(written >= CHECKPOINTS)
     })?;
     Ok(longest)

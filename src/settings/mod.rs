@@ -4,6 +4,7 @@ mod assignment;
 mod designers;
 mod document;
 mod keys;
+mod token;
 mod values;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use tracing::Level;
 
 pub use self::assignment::Assignment;
 use self::keys::Keys;
+pub use self::token::read as read_token;
 use self::values::Values;
 use crate::Error;
 use crate::folder::{Folder, read_limited};
@@ -38,6 +40,7 @@ pub struct Overrides {
 pub struct Settings {
     pub world: WorldSettings,
     pub server: ServerSettings,
+    pub clients: ClientSettings,
     pub data: DataSettings,
     pub log: LogSettings,
     /// `[settings]`, the only section that a reload applies.
@@ -56,6 +59,17 @@ pub struct WorldSettings {
 pub struct ServerSettings {
     pub listen: String,
     pub admin_token: Option<String>,
+    pub connections: usize,
+    pub idle: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct ClientSettings {
+    pub frames_per_second: f64,
+    pub bytes_per_second: usize,
+    pub frame_bytes: usize,
+    pub buffer_bytes: usize,
+    pub stall: Duration,
 }
 
 #[derive(Clone, PartialEq)]
@@ -120,7 +134,16 @@ impl Settings {
             },
             server: ServerSettings {
                 listen: values.text("server.listen", "HOST:PORT, such as 127.0.0.1:7878", is_address)?,
-                admin_token: optional(values.secret("server.admin_token")?),
+                admin_token: token::configured(&values)?,
+                connections: values.whole("server.connections", 1..=1_000_000)?,
+                idle: Duration::from_secs_f64(values.number("server.idle_seconds", 0.1..=86_400.0)?),
+            },
+            clients: ClientSettings {
+                frames_per_second: values.number("clients.frames_per_second", 1.0..=1e6)?,
+                bytes_per_second: values.size("clients.bytes_per_second", 1 << 10..=1 << 30)?,
+                frame_bytes: values.size("clients.frame_bytes", 1 << 10..=1 << 30)?,
+                buffer_bytes: values.size("clients.buffer_bytes", 1 << 10..=1 << 30)?,
+                stall: Duration::from_secs_f64(values.number("clients.stall_seconds", 0.1..=86_400.0)?),
             },
             data: DataSettings {
                 checkpoint_period: Duration::from_secs_f64(values.number("data.checkpoint_seconds", 0.001..=1e9)?),
@@ -159,6 +182,7 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
         metric_names: values.whole("limits.metric_names", 1..=100_000)?,
         idempotency_keys: values.whole("limits.idempotency_keys", 1..=COUNT_MAX)?,
         idempotency_seconds: values.number("limits.idempotency_seconds", 0.001..=1e9)?,
+        search_steps_per_tick: values.whole("limits.search_steps_per_tick", 1..=1000 * COUNT_MAX)?,
     })
 }
 

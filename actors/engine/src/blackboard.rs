@@ -6,7 +6,7 @@ use greenroom_kernel::{Name, NameMap, merge_by_actor};
 use greenroom_script::{Authored, Blackboard, BlackboardOrder, MetricType};
 use prometheus::{Counter, Gauge, Registry};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Board {
@@ -88,9 +88,10 @@ impl Handles<Orders> for Board {
 }
 
 impl Handles<Encode> for Board {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&self.board)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        let board = self.board.clone();
+        Encoding::later(move || encode(&board))
     }
 }

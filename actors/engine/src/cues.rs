@@ -7,7 +7,7 @@ use greenroom_kernel::{ActorId, Name, Tick, merge_by_actor};
 use greenroom_script::{Authored, CueOrder, News, Program};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding};
 use crate::hosting::{Handles, Subsystem};
 
 /// For one actor. One more ends the oldest.
@@ -122,9 +122,9 @@ impl Handles<Orders> for Cues {
 }
 
 impl Handles<Encode> for Cues {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&self.playing)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        Encoding::now(&self.playing)
     }
 }

@@ -9,7 +9,7 @@ use greenroom_kernel::{
 use greenroom_script::{Authored, Birth, DirectoryOrder, Exit, Member, Roster};
 use serde::Deserialize;
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding, encode};
 use crate::holds::Holds;
 use crate::hosting::{Handles, Subsystem};
 use crate::metrics::KindMeters;
@@ -144,9 +144,10 @@ impl Handles<Orders> for Directory {
 }
 
 impl Handles<Encode> for Directory {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&(self.roster.sorted(), &self.watchers, self.holds.sorted()))
+    fn handle(&mut self, _: Encode) -> Encoding {
+        let (roster, watchers, holds) = (self.roster.clone(), self.watchers.clone(), self.holds.sorted());
+        Encoding::later(move || encode(&(roster.sorted(), &watchers, &holds)))
     }
 }

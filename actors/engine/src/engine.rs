@@ -194,7 +194,7 @@ impl Engine {
     }
 
     pub fn status(&self) -> Status {
-        let storage_failing = self.handle.shared.metrics.storage_failing.get() != 0;
+        let storage_failing = self.handle.shared.metrics.store.failing.get() != 0;
         let Latest { program, tick, actors, is_paused } = &*self.handle.shared.latest();
         let (time, scripts_version) = (program.rules.seconds(*tick), program.version.clone());
         Status {

@@ -7,7 +7,7 @@ use greenroom_script::{Authored, COPY_STEPS, EventOrder, News, Program, QueuedEv
 use greenroom_world::Space;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding};
 use crate::hosting::{Handles, Subsystem};
 use crate::news::{name_of, payload_of};
 
@@ -193,9 +193,9 @@ impl Handles<Dispatch> for Events {
 }
 
 impl Handles<Encode> for Events {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(self)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        Encoding::now(self)
     }
 }

@@ -35,7 +35,7 @@ pub use greenroom_kernel::{
     ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, Payload, Rules, Table, Target, Value, key_path,
 };
 pub use greenroom_script::Scripts;
-pub use greenroom_storage::{Shelved, check_replaceable};
+pub use greenroom_storage::{SESSION_KEY, Shelved, check_replaceable};
 pub use greenroom_world::{Map, MapError};
 pub use inspect::inspect;
 pub use level::MapReader;

@@ -6,7 +6,7 @@ use greenroom_kernel::{ActorId, Ticket, merge_by_actor};
 use greenroom_script::{Authored, Ground, NavigationOrder};
 use greenroom_world::{Outcome, PathFinder, Point, Walks};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Navigation {
@@ -88,9 +88,10 @@ impl Handles<Replace> for Navigation {
 }
 
 impl Handles<Encode> for Navigation {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&(&self.ground, &self.walks))
+    fn handle(&mut self, _: Encode) -> Encoding {
+        let state = (self.ground.clone(), self.walks.clone());
+        Encoding::later(move || encode(&state))
     }
 }

@@ -6,7 +6,7 @@ use greenroom_kernel::{ActorId, merge_by_actor};
 use greenroom_script::{Authored, Ground, PhysicsOrder};
 use greenroom_world::{Physics, Point, Space};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Dynamics(pub Arc<Physics>);
@@ -67,9 +67,10 @@ impl Handles<Step> for Dynamics {
 }
 
 impl Handles<Encode> for Dynamics {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&self.0)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        let physics = self.0.clone();
+        Encoding::later(move || encode(&physics))
     }
 }

@@ -90,7 +90,7 @@ impl Dormant {
         let earlier =
             compile_chunks(earlier.iter().map(|(name, text)| (name.as_str(), text.as_slice()))).map_err(in_scripts)?;
         let (ground, walks) = read(save, section::NAVIGATION)?;
-        let world = Self {
+        let mut world = Self {
             clock: read(save, section::CLOCK)?,
             keys: read(save, section::KEYS)?,
             directory: read(save, section::DIRECTORY)?,
@@ -105,6 +105,7 @@ impl Dormant {
             ground,
             walks,
         };
+        world.actors.iter_mut().flatten().for_each(|actor| actor.upgrade(save.version));
         if world.is_consistent() { Ok(world) } else { Err("its sections contradict each other".into()) }
     }
 

@@ -12,7 +12,7 @@ use greenroom_script::{Birth, Chunk, Program, ScriptActor, Scripts};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use crate::clock::encode;
+use crate::clock::{Encoding, encode};
 
 /// The sections of a save, in order. The subsystems' come between `KEYS` and `ACTORS`.
 pub(crate) mod section {
@@ -151,7 +151,7 @@ pub(crate) struct Snapshot {
     pub program: Arc<Program>,
     pub keys: crate::keys::Keys,
     /// From `DIRECTORY` on.
-    pub subsystems: Vec<Vec<u8>>,
+    pub subsystems: Vec<Encoding>,
     pub records: Vec<Record>,
 }
 
@@ -174,17 +174,17 @@ impl Snapshot {
         }
         [encode(&self.clock), encode(&scripts), encode(&self.keys)]
             .into_iter()
-            .chain(self.subsystems)
+            .chain(self.subsystems.into_iter().map(Encoding::bytes))
             .chain([actors])
             .collect()
     }
 
     /// The world's hash. `digests` are those of its actors, which need not be among its records.
-    pub fn hash(&self, mut digests: Vec<(ActorId, u128)>) -> String {
+    pub fn hash(self, mut digests: Vec<(ActorId, u128)>) -> String {
         digests.sort_unstable();
         let mut hash = Xxh3::new();
         hash.update(&encode(&(&self.clock.state, self.clock.last_id, &self.program.version, &self.program.rules)));
-        self.subsystems.iter().for_each(|section| hash.update(section));
+        self.subsystems.into_iter().for_each(|section| hash.update(&section.bytes()));
         digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
         format!("{:032x}", hash.digest128())
     }

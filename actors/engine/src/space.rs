@@ -5,7 +5,7 @@ use std::sync::Arc;
 use greenroom_kernel::{ActorId, KindId};
 use greenroom_world::{Point, Space};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Bodies(pub Arc<Space>);
@@ -45,9 +45,10 @@ impl Handles<Shift> for Bodies {
 }
 
 impl Handles<Encode> for Bodies {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&self.0)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        let space = self.0.clone();
+        Encoding::later(move || encode(&space))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Payload, Rules, Tick};
 use greenroom_script::{Birth, Program, Scripts};
-use greenroom_storage::{Folder, Retention, Save, Store, read_save};
+use greenroom_storage::{FORMAT_VERSION, Folder, Retention, Save, Store, read_save};
 use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
@@ -243,7 +243,7 @@ impl Engine {
     pub fn replay(path: &Path, to: Option<u64>, options: Options) -> Result<(Self, Option<Divergence>), StartError> {
         let folder = Folder::open(path).map_err(bad)?;
         let mut checkpoints = folder.checkpoints().into_iter();
-        let (start, (dormant, mut history)) = loop {
+        let (start, (dormant, mut history, format)) = loop {
             let position = checkpoints.next().ok_or_else(|| bad_file(path, "it has no checkpoint to start from"))?;
             match begin_replay(&folder, position, options.threads.clamp(1, THREADS_MAX)) {
                 Ok(begun) => break (position, begun),
@@ -256,9 +256,14 @@ impl Engine {
         if !(first..=last).contains(&to) {
             return Err(bad_file(path, format!("its history goes from tick {first} to tick {last}, and not to {to}")));
         }
+        // The same actor has other bytes in another format.
+        let is_comparable = format == FORMAT_VERSION;
+        if !is_comparable {
+            tracing::warn!("the history begins in format {format}, so its ticks are checked and not its checkpoints");
+        }
         let engine = Self::wake(dormant, options, &Storage::default())?;
         let divergence = engine.attend(async move |conductor| {
-            for position in checkpoints {
+            for position in checkpoints.filter(|_| is_comparable) {
                 let tick =
                     |save: &Save| restore::read::<ClockSection>(save, section::CLOCK).map(|clock| clock.state.tick);
                 let read = folder.checkpoint(position).map_err(|error| error.to_string());
@@ -288,12 +293,12 @@ impl Engine {
     }
 }
 
-fn begin_replay(folder: &Folder, position: u64, stages: usize) -> Result<(Dormant, History), StartError> {
+fn begin_replay(folder: &Folder, position: u64, stages: usize) -> Result<(Dormant, History, u32), StartError> {
     let (path, save) = folder.checkpoint(position).map_err(bad)?;
     let dormant = Dormant::load(&save, stages).map_err(|problem| bad_file(&path, problem))?;
     let (records, warnings) = folder.records(position).map_err(bad)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let history = History::read(&records, dormant.clock.state.tick)
         .map_err(|problem| bad_file(&path, format!("in the journal, {problem}")))?;
-    Ok((dormant, history))
+    Ok((dormant, history, save.version))
 }

@@ -15,8 +15,8 @@ pub(crate) struct Append(pub Vec<u8>);
 /// The world as it is after the records so far.
 pub(crate) struct Checkpoint(pub Box<Snapshot>);
 
-/// Gives the outcome of a write that goes on in the background.
-pub(crate) type Writing = Receiver<Result<(), String>>;
+/// Gives the size of a file that is being written in the background.
+pub(crate) type Writing = Receiver<Result<u64, String>>;
 
 impl Subsystem for Store {
     const NAME: &'static str = "store";
@@ -61,7 +61,7 @@ impl Handles<Checkpoint> for Store {
     fn handle(&mut self, Checkpoint(snapshot): Checkpoint) -> Writing {
         let job = self.0.begin_checkpoint();
         in_the_background(|| {
-            job.and_then(|job| job.write(&snapshot.into_sections())).map(drop).map_err(|error| error.to_string())
+            job.and_then(|job| job.write(&snapshot.into_sections())).map_err(|error| error.to_string())
         })
     }
 }

@@ -6,7 +6,7 @@ use greenroom_kernel::{ActorId, merge_by_actor};
 use greenroom_script::{Authored, ZoneOrder};
 use greenroom_world::{Crossing, Point, Space, Zone, Zones};
 
-use crate::clock::{Encode, encode};
+use crate::clock::{Encode, Encoding};
 use crate::hosting::{Handles, Subsystem};
 
 pub(crate) struct Areas(pub Zones);
@@ -84,9 +84,9 @@ impl Handles<Replace> for Areas {
 }
 
 impl Handles<Encode> for Areas {
-    type Reply = Vec<u8>;
+    type Reply = Encoding;
 
-    fn handle(&mut self, _: Encode) -> Vec<u8> {
-        encode(&self.0)
+    fn handle(&mut self, _: Encode) -> Encoding {
+        Encoding::now(&self.0)
     }
 }

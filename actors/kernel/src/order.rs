@@ -5,7 +5,8 @@ use crate::ActorId;
 /// Which of `stages` hosts an actor.
 ///
 /// Actors born together often talk to each other, so they stay together in runs, except in a small world, whose few
-/// actors may each be busy. Multiplying by the golden ratio spreads the runs evenly at any stride.
+/// actors may each be busy. Multiplying by the golden ratio spreads the runs evenly at any stride. For any count, the
+/// stages are equal slices of one line on which every actor has a fixed place.
 #[inline]
 pub fn stage_of(actor: ActorId, stages: usize) -> usize {
     let run = if actor.0 < 128 { actor.0.wrapping_sub(1) } else { actor.0 / 16 };

@@ -34,6 +34,12 @@ pub struct Limits {
     pub metric_names: usize,
     pub idempotency_keys: usize,
     pub idempotency_seconds: f64,
+    #[serde(default = "usual_search_steps")]
+    pub search_steps_per_tick: u64,
+}
+
+fn usual_search_steps() -> u64 {
+    2_000_000
 }
 
 impl Rules {
@@ -89,6 +95,7 @@ impl Default for Limits {
             metric_names: 200,
             idempotency_keys: 100_000,
             idempotency_seconds: 86_400.0,
+            search_steps_per_tick: usual_search_steps(),
         }
     }
 }

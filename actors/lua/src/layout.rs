@@ -238,6 +238,8 @@ unsafe extern "C" {
         length: usize,
     ) -> *const TValue;
 
+    pub(crate) fn gr_push_library(state: *mut lua_State, name: *const c_char);
+    pub(crate) fn gr_can_pause(state: *mut lua_State) -> c_int;
     pub(crate) fn gr_can_wait(state: *mut lua_State) -> c_int;
     pub(crate) fn gr_push_task_thread(state: *mut lua_State);
     pub(crate) fn gr_task_thread(state: *mut lua_State, anchor: c_int) -> *mut lua_State;

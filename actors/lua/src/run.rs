@@ -38,7 +38,7 @@ pub enum Flow {
     Raise,
     /// Suspends the task as [`Outcome::Waiting`]. Only where [`Stack::can_wait`].
     Wait,
-    /// Suspends the task as [`Outcome::Paused`]. Only after a task that this function resumed has paused.
+    /// Suspends the task as [`Outcome::Paused`]. Only where [`Stack::can_pause`].
     Pause,
     /// Unwinds the task with an error that nothing catches.
     Abandon,
@@ -156,6 +156,12 @@ impl Stack<'_> {
     pub fn can_wait(&self) -> bool {
         // SAFETY: it only reads the state.
         unsafe { layout::gr_can_wait(self.state) != 0 }
+    }
+
+    /// Whether the running host function can pause its task, and with it any task that is running that one.
+    pub fn can_pause(&self) -> bool {
+        // SAFETY: it only reads the state.
+        unsafe { layout::gr_can_pause(self.state) != 0 }
     }
 
     /// A thread for tasks. It can serve another once it has returned or been closed.

@@ -1,6 +1,6 @@
 //! Tables on a [`Stack`], read and written without metamethods.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use mlua::ffi;
 
@@ -35,6 +35,13 @@ impl Stack<'_> {
     pub fn is_view(&self, place: usize) -> bool {
         // SAFETY: the stack keeps the table alive.
         self.get(place) == Slot::Table && unsafe { (*self.raw(place).bits.table).view } != 0
+    }
+
+    /// A library's table as a new state has it, or nil.
+    pub fn push_library(&mut self, name: &CStr) {
+        self.need(1);
+        // SAFETY: there is room, and the host's allocations cannot fail.
+        unsafe { layout::gr_push_library(self.state, name.as_ptr()) };
     }
 
     pub fn push_globals(&mut self) {

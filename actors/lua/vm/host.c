@@ -73,6 +73,8 @@ const lua_CFunction gr_host_functions[GR_HOST_FUNCTIONS_MAX] = {GR_SIXTY_FOUR(GR
 
 int gr_can_wait(lua_State *L) { return gr_vm(L)->can_wait && yieldable(L) && !gr_vm(L)->ending; }
 
+int gr_can_pause(lua_State *L) { return gr_vm(L)->can_pause && gr_can_wait(L); }
+
 /* What the payload codec builds values with. They never collect, so nothing needs an anchor or a barrier. */
 
 TString *gr_string(lua_State *L, const char *text, size_t length) { return luaS_newlstr(L, text, length); }

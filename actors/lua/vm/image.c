@@ -129,6 +129,15 @@ void gr_open(lua_State *L) {
   G(L)->mt[LUA_TSTRING] = strings;
 }
 
+/* Pushes a new view of a library, or nil. */
+void gr_push_library(lua_State *L, const char *name) {
+  const Image *image = gr_vm(L)->image;
+  unsigned int index = 1;
+  while (image->names[index] != NULL && strcmp(getstr(image->names[index]), name) != 0) index++;
+  setnilvalue(s2v(L->top.p++));
+  if (image->names[index] != NULL) sethvalue2s(L, L->top.p - 1, gr_new_view(L, index));
+}
+
 /* Pushes the main function of a chunk in the state's own image. */
 void gr_push_shared(lua_State *L, Proto *p) {
   LClosure *function = luaF_newLclosure(L, 1);

@@ -6,8 +6,6 @@ use greenroom_kernel::{ActorId, Failure, KindId, Letter, Name, Payload, Target, 
 use greenroom_world::{BodySpec, Passage, Point, Push, Route, Zone};
 use serde::{Deserialize, Serialize};
 
-use crate::Birth;
-
 /// What the sender of an event is charged for each listener.
 pub const COPY_STEPS: usize = 4;
 
@@ -100,6 +98,15 @@ impl Effects {
         let since = self.output.split_off(output).into_iter();
         self.output.extend(since.filter(|(_, output)| matches!(output, Output::Error(_) | Output::Log { .. })));
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Birth {
+    pub id: ActorId,
+    pub kind: KindId,
+    pub name: Option<Arc<Name>>,
+    pub args: Payload,
+    pub at: Option<Point>,
 }
 
 #[derive(Debug)]
@@ -249,6 +256,12 @@ pub enum Output {
     },
     /// To a request from outside.
     Answer(Box<Letter>),
+    /// `client.send`.
+    ToClient {
+        actor: ActorId,
+        name: Name,
+        payload: Payload,
+    },
     StopWorld(u8),
     /// `world.load_map`, by an actor that waits under that ticket.
     LoadMap {

@@ -7,7 +7,6 @@
 mod actor;
 mod api;
 mod atomic;
-mod births;
 mod delivery;
 mod effects;
 mod ending;
@@ -24,14 +23,14 @@ mod tally;
 mod tasks;
 mod timers;
 mod turn;
+mod turnstile;
 mod views;
 
 pub use actor::ScriptActor;
 pub use api::function_names;
-pub use births::{Birth, Births};
 pub use effects::{
-    Authored, BlackboardOrder, COPY_STEPS, CueOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit, Level,
-    MetricType, NavigationOrder, News, Output, PhysicsOrder, QueuedEvent, ScriptError, Who, ZoneOrder,
+    Authored, Birth, BlackboardOrder, COPY_STEPS, CueOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit,
+    Level, MetricType, NavigationOrder, News, Output, PhysicsOrder, QueuedEvent, ScriptError, Who, ZoneOrder,
 };
 pub use greenroom_lua::{Chunk, Heap};
 pub use program::{Program, ProgramError, Scripts};
@@ -39,4 +38,5 @@ pub use saving::{BadActor, SavedActor, compile_chunks};
 pub use schema::Schema;
 pub use tally::{Tallies, Tally};
 pub use turn::{Pass, Round, Scratch};
+pub use turnstile::Turnstile;
 pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};

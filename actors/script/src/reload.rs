@@ -9,7 +9,9 @@ use greenroom_lua::{Chunk, Lua, Slot, Stack};
 use crate::actor::Step;
 use crate::tasks::Role;
 use crate::turn::Turn;
-use crate::{Birth, Births, Effects, Output, Pass, Program, ProgramError, Round, Scratch, ScriptActor, Tallies, Views};
+use crate::{
+    Birth, Effects, Output, Pass, Program, ProgramError, Round, Scratch, ScriptActor, Tallies, Turnstile, Views,
+};
 
 impl ScriptActor {
     /// Notes a new program. If its scripts have changed it is due, and takes them up in its next turn.
@@ -142,7 +144,7 @@ fn in_the_wings<T>(
         pass: Pass::Run,
         program,
         views,
-        births: &Births::new(0, id),
+        turnstile: &Turnstile::new(0, id),
         effects: &mut effects,
         tallies: &mut Tallies::new(Instant::now()),
         scratch: &mut Scratch::default(),

@@ -1,5 +1,6 @@
 //! An actor between two ticks as data: for saves, for comparing runs, and for people to look at.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use greenroom_kernel::{Flavour, Mailbox, Table, Tick, Value};
@@ -9,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::actor::Actor;
 use crate::tasks::{Role, State, Task, Wait};
 use crate::{Program, ProgramError, ScriptActor, api};
+
+/// A saved actor has its own table of globals. These are missing from it before that format.
+const LIBRARIES_SINCE: [(u32, &CStr); 1] = [(2, c"client")];
 
 /// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
 #[derive(Deserialize)]
@@ -67,6 +71,20 @@ impl ScriptActor {
         let mut lua = Lua::load(&program.image, &program.constants, heap)?;
         lua.stack().set_fuel(fuel.min(u32::MAX.into()));
         Ok(Self::assemble(lua, mailbox, me))
+    }
+
+    /// Gives an actor from a save of an earlier format the libraries that have been added since.
+    pub fn upgrade(&mut self, format: u32) {
+        let mut stack = self.lua.stack();
+        for (_, library) in LIBRARIES_SINCE.iter().filter(|(since, _)| *since > format) {
+            stack.push_globals();
+            stack.push_field(1, library.to_bytes());
+            if stack.get(2).is_absent() {
+                stack.push_library(library);
+                stack.set_field(1, library.to_bytes());
+            }
+            stack.truncate(0);
+        }
     }
 
     /// Changes with nearly any change in what its code has done, and costs next to nothing.

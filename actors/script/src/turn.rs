@@ -11,7 +11,7 @@ use greenroom_world::{PathFinder, Point};
 use crate::actor::{Actor, Step};
 use crate::listeners::Ear;
 use crate::tasks::{Role, State, TaskId, Wait};
-use crate::{Births, DirectoryOrder, Effects, Exit, Program, Tallies, Views};
+use crate::{DirectoryOrder, Effects, Exit, Program, Tallies, Turnstile, Views};
 
 /// How much of their work actors do in a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Round<'a> {
     pub pass: Pass,
     pub program: &'a Program,
     pub views: &'a Views,
-    pub births: &'a Births,
+    pub turnstile: &'a Turnstile,
     pub effects: &'a mut Effects,
     pub tallies: &'a mut Tallies,
     pub scratch: &'a mut Scratch,

@@ -5,6 +5,7 @@
 //! checkpoints/<position>.save   the world after the records before that position
 //! journal/<position>.log        the records from that position up to the next segment
 //! saves/<name>.save             named saves
+//! sessions.key                  what session tokens are signed with
 //! ```
 //!
 //! Positions are in plain decimal. A segment at a checkpoint's position is durable before the
@@ -23,6 +24,8 @@ const LOCK: &str = "lock";
 const CHECKPOINTS: &str = "checkpoints";
 const JOURNAL: &str = "journal";
 const SAVES: &str = "saves";
+/// The service keeps it, and the store leaves it alone.
+pub const SESSION_KEY: &str = "sessions.key";
 
 #[derive(Clone)]
 pub(crate) struct Layout {
@@ -74,7 +77,7 @@ impl Layout {
         let checkpoints = self.positions(&self.checkpoints(), ".save", &mut has_strays)?;
         let segments = self.positions(&self.journal(), ".log", &mut has_strays)?;
         if checkpoints.is_empty() && segments.is_empty() {
-            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, "lost+found"];
+            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, SESSION_KEY, "lost+found"];
             let names = names(&*self.disk, &self.root)?;
             if has_strays || names.iter().any(|name| !known.iter().any(|known| name == known)) {
                 return Err(Cause::Foreign("data folder, and not empty").at(&self.root));

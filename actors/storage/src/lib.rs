@@ -25,6 +25,7 @@ pub use checkpoint::{Checkpoint, Retention};
 pub use error::Error;
 pub use folder::Folder;
 pub use format::FORMAT_VERSION;
+pub use layout::SESSION_KEY;
 pub use save::{Save, check_replaceable, read_save, write_save};
 pub use segment::RECORD_BYTES_MAX;
 pub use shelf::{Shelf, Shelved, check_save_name};

@@ -154,6 +154,7 @@ impl Conductor {
                     self.answer(ticket, answer, letter.payload);
                 }
             }
+            Output::ToClient { .. } => {}
             Output::Save { name, actor, ticket } => self.plan_save(name, actor, ticket),
             Output::LoadMap { path, actor, ticket } => self.plan_level_change(path, (actor, ticket)),
             Output::StopWorld(status) => self.ending = self.ending.or(Some(Ending::Stopped(status))),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Letter, Rules, Stamp, Tick, Ticket, stage_of};
-use greenroom_script::{Births, DirectoryOrder, Effects, News, Pass, Program, ProgramError, Scripts, Views};
+use greenroom_script::{DirectoryOrder, Effects, News, Pass, Program, ProgramError, Scripts, Turnstile, Views};
 use greenroom_world::Point;
 
 use super::background::Background;
@@ -56,7 +56,7 @@ pub(crate) struct Conductor {
     pub(super) state: ClockState,
     pub(super) books: Bookkeeping,
     pub(super) keys: Keys,
-    pub(super) births: Arc<Births>,
+    pub(super) turnstile: Arc<Turnstile>,
     pub(super) views: Views,
     /// Stands in for a view while its subsystem changes it, so that nothing shares the real one and it is not copied.
     pub(super) blank: Views,
@@ -125,10 +125,10 @@ impl Conductor {
         } = world;
         let (physics, zone_count) = (Arc::new(physics), zones.len());
         let (metrics, threads) = (&shared.metrics, actors.len());
-        let births = Arc::new(Births::new(threads, clock.last_id));
+        let turnstile = Arc::new(Turnstile::new(threads, clock.last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
         let link = |(index, actors)| {
-            let stage = Stage::new(index, actors, program.clone(), births.clone(), metrics.clone());
+            let stage = Stage::new(index, actors, program.clone(), turnstile.clone(), metrics.clone());
             let address = match index {
                 0 => Address::start(stage, metrics),
                 _ => Address::start_apart(format!("stage {index}"), stage, metrics, has_a_core_each)?,
@@ -178,7 +178,7 @@ impl Conductor {
             log: Log::new(),
             program,
             keys,
-            births,
+            turnstile,
             named_saves,
             output,
             shared,
@@ -253,6 +253,7 @@ impl Conductor {
         if !self.stays_paused(&inputs) {
             let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
             self.record(past).await?;
+            self.tend_checkpoints().await?;
         } else if !inputs.is_empty() {
             self.take_in_pause(inputs).await?;
         }
@@ -269,6 +270,7 @@ impl Conductor {
     pub(super) async fn play(&mut self, inputs: Vec<Input>, limit: Limit) -> Result<Past, Crashed> {
         let (began, mut past) = (Instant::now(), Past { tick: self.state.tick, ..Past::default() });
         self.traces.clear();
+        self.turnstile.begin_tick();
         self.finish_level_change();
         let waiting = self.admit(inputs).await?;
         if !self.news.is_empty() {
@@ -330,7 +332,7 @@ impl Conductor {
         if playing.is_empty() {
             return Ok(());
         }
-        self.births.begin_round(playing.iter().copied());
+        self.turnstile.begin_round(playing.iter().copied());
         let play = |&index: &usize| {
             let stage = &mut self.stages[index];
             let tray = std::mem::replace(&mut stage.tray, stage.stand_in.take().unwrap_or_default());
@@ -377,6 +379,7 @@ impl Conductor {
     /// Lets other threads see where the world is.
     pub fn publish(&self) {
         self.shared.requests.draw_above(Ticket(self.books.last_ticket));
+        self.shared.metrics.world.record(&self.views, self.walkers, self.state.is_paused);
         let mut latest = self.shared.latest();
         (latest.tick, latest.actors, latest.is_paused) =
             (self.state.tick, self.views.roster.total(), self.state.is_paused);

@@ -18,7 +18,7 @@ const LEASE_SECONDS: f64 = 0.5;
 /// A checkpoint is also due after this much journal.
 const JOURNAL_BYTES_MAX: usize = 64 << 20;
 /// The share of a tick's time that getting ready for a checkpoint may take.
-const PREPARING_SHARE: f64 = 0.5;
+const PREPARING_SHARE: f64 = 0.4;
 
 pub(crate) struct Journal {
     store: Address<Store>,
@@ -34,6 +34,8 @@ pub(crate) struct Journal {
     checkpoint_period: Duration,
     last_checkpoint: Instant,
     bytes_since_checkpoint: usize,
+    /// Of the checkpoint that is being got ready.
+    longest_pause: Duration,
     writing: Option<Writing>,
 }
 
@@ -61,6 +63,7 @@ impl Conductor {
             checkpoint_period,
             last_checkpoint: Instant::now(),
             bytes_since_checkpoint: 0,
+            longest_pause: Duration::ZERO,
             writing: None,
         });
         Ok(Ok(()))
@@ -68,13 +71,12 @@ impl Conductor {
 
     /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
     pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
-        let (tick, lease) = (self.state.tick, self.program.rules.ticks(LEASE_SECONDS).min(1000));
+        let (tick, lease) = (self.state.tick, self.lease_ticks());
         inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.held.drain(..)));
         let stays_paused = self.stays_paused(&inputs);
         let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
-        let was_cut = journal.ticks.last().is_some_and(|past| past.cut.is_some());
         let is_covered = tick < journal.lease || tick == Tick(0) || stays_paused;
-        if inputs.is_empty() && is_covered && !was_cut && !journal.is_failing {
+        if inputs.is_empty() && is_covered && !journal.is_failing {
             return Ok(Some(inputs));
         }
         let (inputs, written) = self.write_entry(inputs, if stays_paused { tick } else { tick.after(lease) }).await?;
@@ -103,7 +105,11 @@ impl Conductor {
         if written.is_ok() {
             let record = encode(&entry);
             journal.bytes_since_checkpoint += record.len();
+            let (meters, bytes) = (&self.shared.metrics.store, record.len() as u64);
+            let timer = meters.journal_write.start_timer();
             written = journal.store.post(entry.inputs.len().max(1), Append(record)).await?;
+            timer.observe_duration();
+            meters.journal_bytes.inc_by(if written.is_ok() { bytes } else { 0 });
         }
         if written.is_ok() {
             (journal.from, journal.lease) = (entry.next, lease);
@@ -114,45 +120,67 @@ impl Conductor {
             (true, Ok(())) => tracing::info!("the journal can be written again, and the world goes on"),
             _ => {}
         }
-        self.shared.metrics.storage_failing.set(written.is_err().into());
+        self.shared.metrics.store.failing.set(written.is_err().into());
         Ok((entry.inputs, written))
     }
 
-    /// After each tick.
+    /// After each tick. Real time's cutting it short is an input too, and goes on disk before anyone sees the outcome.
     pub(super) async fn record(&mut self, past: Past) -> Result<(), Crashed> {
-        let (now, period) = (Instant::now(), self.period());
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        if past.cut.is_some() || !past.traces.is_empty() {
+        let was_cut = past.cut.is_some();
+        if was_cut || !past.traces.is_empty() {
             journal.ticks.push(past);
         }
+        if was_cut {
+            // After a failure the next tick tries again.
+            drop(self.write_entry(Vec::new(), self.state.tick.after(self.lease_ticks())).await?);
+        }
+        Ok(())
+    }
+
+    fn lease_ticks(&self) -> u64 {
+        self.program.rules.ticks(LEASE_SECONDS).min(1000)
+    }
+
+    pub(super) fn is_on_disk(&self) -> bool {
+        self.journal.as_ref().is_none_or(|journal| !journal.is_failing)
+    }
+
+    /// Between two ticks: notes how the last checkpoint went, and works towards the next if it is due.
+    pub(super) async fn tend_checkpoints(&mut self) -> Result<(), Crashed> {
+        let (began, period, metrics) = (Instant::now(), self.period(), self.shared.metrics.clone());
+        let Some(journal) = &mut self.journal else { return Ok(()) };
         match journal.writing.as_ref().map(Writing::try_recv) {
             Some(Err(TryRecvError::Empty)) => return Ok(()),
-            Some(written) => {
-                journal.writing = None;
-                let problem = written.unwrap_or(Ok(())).err();
-                self.shared
-                    .metrics
-                    .checkpoints
-                    .with_label_values(&[if problem.is_some() { "failed" } else { "ok" }])
-                    .inc();
-                problem.into_iter().for_each(|problem| tracing::error!("a checkpoint was not written: {problem}"));
+            Some(Ok(written)) => {
+                metrics.store.count_checkpoint(written.as_ref().ok().copied());
+                written
+                    .err()
+                    .into_iter()
+                    .for_each(|problem| tracing::error!("a checkpoint was not written: {problem}"));
             }
-            None => {}
+            Some(Err(TryRecvError::Disconnected)) | None => {}
         }
-        let is_due = now - journal.last_checkpoint >= journal.checkpoint_period
+        journal.writing = None;
+        let is_due = began - journal.last_checkpoint >= journal.checkpoint_period
             || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
         if !is_due || self.ending.is_some() {
             return Ok(());
         }
-        let until = now + period.mul_f64(PREPARING_SHARE);
+        let until = began + period.mul_f64(PREPARING_SHARE);
         let mut is_prepared = true;
         for reply in self.stages.iter().map(|stage| stage.address.post(1, Prepare { until })).collect::<Vec<_>>() {
             is_prepared &= reply.await?;
         }
-        if is_prepared && let Ok(writing) = self.begin_checkpoint().await? {
-            self.journal.iter_mut().zip([writing]).for_each(|(journal, writing)| journal.writing = Some(writing));
+        let writing = if is_prepared { self.begin_checkpoint().await?.ok() } else { None };
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        let pause = began.elapsed();
+        metrics.store.checkpoint_pause.observe(pause.as_secs_f64());
+        journal.longest_pause = journal.longest_pause.max(pause);
+        if writing.is_some() {
+            metrics.store.longest_pause.set(std::mem::take(&mut journal.longest_pause).as_secs_f64());
         }
-        self.shared.metrics.checkpoint_pause.observe(now.elapsed().as_secs_f64());
+        journal.writing = writing;
         Ok(())
     }
 
@@ -179,5 +207,5 @@ impl Conductor {
 }
 
 fn outcome(writing: Writing) -> Result<(), String> {
-    writing.recv().unwrap_or_else(|_| Err("the writer has failed".into()))
+    writing.recv().unwrap_or_else(|_| Err("the writer has failed".into())).map(drop)
 }

@@ -78,7 +78,7 @@ impl Conductor {
         else {
             return;
         };
-        let first = ActorId(self.births.last().0 + 1);
+        let first = ActorId(self.turnstile.last_id().0 + 1);
         for mut birth in cast.into_iter().flatten() {
             if let Some(name) = birth.name.take_if(|name| self.views.roster.named(name.as_bytes()).is_some()) {
                 self.log.bad_map(&format!("{path}: the name {name:?} is taken, so that object's actor has none"));
@@ -86,9 +86,9 @@ impl Conductor {
             if !self.program.has_kind(birth.kind) {
                 self.log.bad_map(&format!("{path}: an object has no actor, since a reload has removed its kind"));
             }
-            self.state.cast.push(Birth { id: self.births.next_id(), ..birth });
+            self.state.cast.push(Birth { id: self.turnstile.next_id(), ..birth });
         }
-        self.state.placed = first..ActorId(self.births.last().0 + 1);
+        self.state.placed = first..ActorId(self.turnstile.last_id().0 + 1);
         self.news.push(News::MapLoaded(path));
         self.tell(waiter, Answer::Done, Payload::of(&Value::Boolean(true)));
     }

@@ -44,7 +44,8 @@ impl Conductor {
             self.physics.post(1, Encode).await?,
             self.cues.post(1, Encode).await?,
         ];
-        let clock = ClockSection { state: self.state.clone(), last_id: self.births.last(), books: self.books.clone() };
+        let clock =
+            ClockSection { state: self.state.clone(), last_id: self.turnstile.last_id(), books: self.books.clone() };
         Ok(Snapshot { clock, program: self.program.clone(), keys: self.keys.clone(), subsystems, records: Vec::new() })
     }
 

@@ -157,7 +157,7 @@ impl Cast {
         self.ready.sort();
         for (id, place) in self.ready.drain(..) {
             let Some(seat) = &mut self.seats[place as usize] else { continue };
-            round.births.reach(stage, id);
+            round.turnstile.reach(stage, id);
             while let Some((_, index)) = hearers.next_if(|(hearer, _)| *hearer == id) {
                 copies(id, index).for_each(|event| seat.actor.deliver(event, round));
             }

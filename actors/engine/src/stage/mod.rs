@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Tick, merge_by_actor};
-use greenroom_script::{Birth, Births, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Tallies, Views};
+use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Tallies, Turnstile, Views};
 
 use self::cast::{Cast, Seat};
 use crate::hosting::{Handles, Subsystem};
@@ -89,7 +89,7 @@ pub(crate) struct Stage {
     index: usize,
     cast: Cast,
     program: Arc<Program>,
-    births: Arc<Births>,
+    turnstile: Arc<Turnstile>,
     /// The last tick in which it played.
     tick: Option<Tick>,
     /// How many records [`Prepare`] has made since the last [`Capture`], and the seat at which it left off.
@@ -106,7 +106,7 @@ impl Stage {
         index: usize,
         actors: Vec<ScriptActor>,
         program: Arc<Program>,
-        births: Arc<Births>,
+        turnstile: Arc<Turnstile>,
         metrics: Arc<Metrics>,
     ) -> Self {
         let (mut cast, tallies, meters) = (Cast::default(), Tallies::new(metrics.epoch), KindMeters::new(metrics));
@@ -115,7 +115,7 @@ impl Stage {
             index,
             cast,
             program,
-            births,
+            turnstile,
             tick: None,
             prepared: 0,
             last_prepared: 0,
@@ -151,7 +151,7 @@ impl Subsystem for Stage {
 }
 
 /// Lets the other stages past the turnstile, also when this one panics.
-struct Finish<'a>(&'a Births, usize);
+struct Finish<'a>(&'a Turnstile, usize);
 
 impl Drop for Finish<'_> {
     fn drop(&mut self) {
@@ -163,20 +163,21 @@ impl Handles<Play> for Stage {
     type Reply = Played;
 
     fn handle(&mut self, Play { tick, pass, views, mut tray }: Play) -> Played {
-        let finish = Finish(&self.births, self.index);
+        let finish = Finish(&self.turnstile, self.index);
         let (Tray { inbox, effects, traces }, cast, mut memory_change) = (&mut *tray, &mut self.cast, 0);
         let begins_tick = self.tick.replace(tick) != Some(tick);
         self.tallies.begin_round(begins_tick);
         if begins_tick || pass == Pass::Attend {
             cast.call_up_those_due(tick);
         }
-        let (program, births, tallies, scratch) = (&*self.program, &*self.births, &mut self.tallies, &mut self.scratch);
+        let (program, turnstile, tallies, scratch) =
+            (&*self.program, &*self.turnstile, &mut self.tallies, &mut self.scratch);
         let mut round = Round {
             tick,
             pass,
             program,
             views: &views,
-            births,
+            turnstile,
             effects,
             tallies,
             scratch,
@@ -219,19 +220,18 @@ impl Handles<Prepare> for Stage {
     type Reply = bool;
 
     fn handle(&mut self, Prepare { until }: Prepare) -> bool {
-        let (count, began) = (self.cast.seats.len(), Instant::now());
+        let count = self.cast.seats.len();
         for _ in 0..count {
             self.last_prepared = (self.last_prepared + 1) % count;
             if let Some(seat) = self.cast.seats[self.last_prepared].as_mut().filter(|seat| seat.record.is_none()) {
                 seat.record = Some(Record::of(&mut seat.actor, &self.program));
                 self.prepared += 1;
                 if Instant::now() >= until {
-                    break;
+                    return self.prepared >= PREPARED_EACH_MAX * count;
                 }
             }
         }
-        // The checkpoint comes on top of this, so half of the time must be left.
-        began.elapsed() <= until.saturating_duration_since(began) / 2 || self.prepared >= PREPARED_EACH_MAX * count
+        true
     }
 }
 

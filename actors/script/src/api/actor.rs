@@ -9,10 +9,10 @@ use greenroom_lua::{Flow, Slot, Stack};
 use greenroom_world::Point;
 
 use super::{leave, return_boolean, return_values};
-use crate::births::Claim;
 use crate::fault::{Argument, Checked, argument, refuse};
 use crate::tasks::{Role, TaskId, Wait};
 use crate::turn::Turn;
+use crate::turnstile::Claim;
 use crate::{Birth, DirectoryOrder, Exit};
 
 const CALL_SECONDS: f64 = 5.0;
@@ -96,7 +96,7 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     const NEWBORN_BYTES: usize = 8 << 10;
     let room_by_count = limits.actors.saturating_sub(views.roster.total());
     let room_by_memory = (limits.world_memory - views.memory).div_ceil(NEWBORN_BYTES);
-    let (id, holder) = match turn.round.births.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
+    let (id, holder) = match turn.round.turnstile.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
         Claim::Granted(id) => (id, id),
         Claim::NameTaken { id, holder } => (id, holder),
         Claim::NoRoom if room_by_count <= room_by_memory => {

@@ -1,9 +1,10 @@
 //! `body`: where the caller stands, walks and speaks.
 
 use greenroom_kernel::{Failure, Payload, Tick, check_name_length};
-use greenroom_lua::{Flow, Outcome, Slot, Stack};
+use greenroom_lua::{Flow, Outcome, Phase, Slot, Stack};
 use greenroom_world::{Point, Push};
 
+use super::results;
 use crate::fault::{Checked, argument, point, refuse};
 use crate::tasks::{State, Wait};
 use crate::turn::Turn;
@@ -81,6 +82,18 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 }
 
 pub(super) fn move_to(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    set_out(turn, stack, Phase::Entered)
+}
+
+/// A walk always ends with results, so a task without any has only paused for its search.
+pub(super) fn moved(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
+    match turn.current.and_then(|id| turn.me.tasks.get(id)) {
+        Some(task) if task.results.as_bytes().is_empty() => set_out(turn, stack, phase),
+        _ => results(turn, stack, phase),
+    }
+}
+
+fn set_out(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
     let to = point(stack, 1)?;
     let speed = match argument(3).given(stack) {
         Some(speed) => speed
@@ -93,9 +106,11 @@ pub(super) fn move_to(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     };
     let task = turn.waiter(stack)?;
     turn.hold_memory(stack, 0)?;
+    let Some(route) = turn.search(stack, phase, |finder, terrain, steps| finder.route(terrain, from, to, steps)) else {
+        return Ok(Flow::Pause);
+    };
     turn.interrupt_walk();
-    let mut steps = 20;
-    match turn.round.scratch.finder.route(&turn.round.views.ground.terrain, from, to, &mut steps) {
+    match route {
         Ok(route) => {
             let ticket = turn.me.tasks.begin_wait(task, Wait::Walk { since: turn.now() }, Tick::NEVER);
             turn.me.walk = Some(ticket);
@@ -107,7 +122,7 @@ pub(super) fn move_to(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
             turn.wait(task, Wait::Time, 0.0);
         }
     }
-    stack.charge(steps as usize);
+    stack.charge(20);
     Ok(Flow::Wait)
 }
 

@@ -5,8 +5,10 @@
 
 mod actor;
 mod body;
+mod client;
 mod events;
 mod output;
+mod paths;
 mod physics;
 mod random;
 mod require;
@@ -44,12 +46,13 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("body.force", physics::force, results),
     ("body.freeze", physics::freeze, results),
     ("body.impulse", physics::impulse, results),
-    ("body.move_to", body::move_to, results),
+    ("body.move_to", body::move_to, body::moved),
     ("body.position", body::position, results),
     ("body.say", body::say, results),
     ("body.stop", body::stop, results),
     ("body.teleport", body::teleport, results),
     ("body.velocity", physics::velocity, results),
+    ("client.send", client::send, results),
     ("events.abort", events::abort, results),
     ("events.queue", events::queue, results),
     ("events.subscribe", events::subscribe, results),
@@ -77,7 +80,7 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("warn", output::lua_warn, results),
     ("world.add_zone", zones::add, results),
     ("world.blocked", world::blocked, results),
-    ("world.find_path", world::find_path, results),
+    ("world.find_path", paths::find, paths::find_again),
     ("world.game_over", world::game_over, results),
     ("world.get", world::get, results),
     ("world.line_of_sight", world::line_of_sight, results),

@@ -3,17 +3,13 @@
 use greenroom_kernel::{ActorId, Payload, Target, Ticket, check_name_length};
 use greenroom_lua::{Flow, Stack};
 use greenroom_storage::check_save_name;
-use greenroom_world::Point;
 
 use super::body::return_position;
 use super::return_boolean;
-use crate::fault::{Checked, Fault, argument, bad_argument, point, refuse};
+use crate::fault::{Checked, argument, bad_argument, point, refuse};
 use crate::tasks::Wait;
 use crate::turn::Turn;
 use crate::{Blackboard, BlackboardOrder, EventOrder, NavigationOrder, News, Output};
-
-/// About what a point of a path takes in a Lua heap.
-const POINT_BYTES: usize = 128;
 
 pub(super) fn tick(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     stack.push_integer(turn.now().0 as i64);
@@ -166,31 +162,4 @@ pub(super) fn line_of_sight(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> C
     let is_clear = turn.round.views.ground.terrain.line_of_sight(from, to, &mut steps);
     stack.charge(steps as usize);
     return_boolean(stack, is_clear)
-}
-
-pub(super) fn find_path(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let (from, to, mut steps) = (point(stack, 1)?, point(stack, 3)?, 0);
-    let found = turn.round.scratch.finder.find_path(&turn.round.views.ground.terrain, from, to, &mut steps);
-    stack.charge(steps as usize);
-    stack.truncate(0);
-    let Ok((points, length)) = found else {
-        stack.push_nil();
-        stack.push_string("unreachable");
-        return Ok(Flow::Return(2));
-    };
-    stack.charge(8 * points.len());
-    if !stack.has_memory_for(points.len() * POINT_BYTES) {
-        return Err(Box::new(Fault::Memory));
-    }
-    stack.push_table(points.len(), 0);
-    for (index, Point { x, y }) in (1..).zip(points) {
-        stack.push_table(0, 2);
-        for (name, coordinate) in [("x", x), ("y", y)] {
-            stack.push_float(coordinate);
-            stack.set_field(2, name);
-        }
-        stack.set_item(1, index);
-    }
-    stack.push_float(length);
-    Ok(Flow::Return(2))
 }

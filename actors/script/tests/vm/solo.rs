@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Payload, Purpose, Rules, Tick};
 use greenroom_script::{
-    Birth, Births, Effects, Heap, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Views,
+    Birth, Effects, Heap, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Turnstile, Views,
 };
 
 const ME: ActorId = ActorId(1);
@@ -60,7 +60,7 @@ impl Solo {
             pass: Pass::Run,
             program: &self.program,
             views: &Views::empty(),
-            births: &Births::new(0, ME),
+            turnstile: &Turnstile::new(0, ME),
             effects: &mut effects,
             tallies: &mut Tallies::new(Instant::now()),
             scratch: &mut Scratch::default(),

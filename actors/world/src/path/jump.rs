@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::NoPath;
 use crate::grid::{Grid, set_bits};
 use crate::point::Tile;
 
@@ -49,8 +50,15 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// Appends the tiles at which a shortest path may turn, from `goal` back to `start`, if there is one.
-    pub fn search(&mut self, grid: &Grid, start: Tile, goal: Tile, turns: &mut Vec<Tile>, steps: &mut u64) -> bool {
+    /// Appends the tiles at which a shortest path may turn, from `goal` back to `start`.
+    pub fn search(
+        &mut self,
+        grid: &Grid,
+        [start, goal]: [Tile; 2],
+        steps_max: u64,
+        turns: &mut Vec<Tile>,
+        steps: &mut u64,
+    ) -> Result<(), NoPath> {
         let area = (grid.width() * grid.height()) as usize;
         if self.slots.len() < area {
             self.slots = vec![0; area];
@@ -60,9 +68,9 @@ impl Scratch {
         let diagonal_max = 2 + (estimate(start, goal) / STRAIGHT / 8) as u32;
         let mut search = Search { scratch: self, grid, goal, diagonal_max, steps: 0 };
         search.reach(start, 0, 0, u8::MAX);
-        let found = search.run();
+        let found = search.run(steps_max);
         *steps += search.steps;
-        let Some(mut index) = found else { return false };
+        let mut index = found?;
         turns.push(goal);
         while index != 0 {
             let node = self.nodes[index as usize];
@@ -70,7 +78,7 @@ impl Scratch {
             turns.extend([parent.bend(node.tile), parent]);
             index = node.parent;
         }
-        true
+        Ok(())
     }
 }
 
@@ -84,13 +92,15 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn run(&mut self) -> Option<u32> {
+    fn run(&mut self, steps_max: u64) -> Result<u32, NoPath> {
         while let Some(Reverse(key)) = self.scratch.open.pop() {
             self.steps += STEPS_PER_EXPANSION;
             let index = key as u32;
             let node = &mut self.scratch.nodes[index as usize];
             if node.tile == self.goal {
-                return Some(index);
+                return Ok(index);
+            } else if self.steps > steps_max {
+                return Err(NoPath::GaveUp);
             }
             let Node { tile, cost, onward, followed, .. } = *node;
             node.followed = onward;
@@ -101,7 +111,7 @@ impl Search<'_> {
                 }
             }
         }
-        None
+        Err(NoPath::Unreachable)
     }
 
     #[inline(always)]

@@ -22,6 +22,9 @@ pub enum NoPath {
     /// Past [`OPEN_PATH_TILES_MAX`] or [`OPEN_DETOUR_MAX`].
     #[error("too far")]
     TooFar,
+    /// It takes more steps than [`PathFinder::within`] allows.
+    #[error("gave up")]
+    GaveUp,
 }
 
 /// Scratch space for searches, one for each thread. No result or count of steps depends on what it did before.
@@ -30,9 +33,18 @@ pub struct PathFinder {
     scratch: jump::Scratch,
     /// The last path found, goal first. A row of like moves leads from each tile to the next.
     turns: Vec<Tile>,
+    steps_max: Option<u64>,
 }
 
 impl PathFinder {
+    /// Runs `search`, which may give up once it has taken more than `steps_max`.
+    pub fn within<T>(&mut self, steps_max: Option<u64>, search: impl FnOnce(&mut Self) -> T) -> T {
+        self.steps_max = steps_max;
+        let outcome = search(self);
+        self.steps_max = None;
+        outcome
+    }
+
     /// A shortest 8-way path that cuts no corner, as the centre of every tile from first to last, and its length.
     pub fn find_path(
         &mut self,
@@ -93,9 +105,8 @@ impl PathFinder {
                 return Err(NoPath::TooFar);
             }
             let (grid, corner) = terrain.grid_around([start, goal], steps);
-            if !self.scratch.search(&grid, start.minus(corner), goal.minus(corner), &mut self.turns, steps) {
-                return Err(NoPath::Unreachable);
-            }
+            let (ends, steps_max) = ([start, goal].map(|end| end.minus(corner)), self.steps_max.unwrap_or(u64::MAX));
+            self.scratch.search(&grid, ends, steps_max, &mut self.turns, steps)?;
             self.turns.iter_mut().for_each(|turn| *turn = turn.plus(corner));
         }
         self.turns.dedup();

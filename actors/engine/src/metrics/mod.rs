@@ -1,5 +1,8 @@
 //! What the engine shows Prometheus. A scrape reads atomics, and never waits for a tick.
 
+mod store;
+mod world;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -13,7 +16,10 @@ use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result,
 };
 
-/// A kind with one of these names is labelled `script:<name>`. The later ones are kept for subsystems to come.
+use self::store::StoreMeters;
+use self::world::WorldMeters;
+
+/// A kind with one of these names is labelled `script:<name>`.
 const SUBSYSTEMS: [&str; 13] = [
     "clock",
     "stage",
@@ -133,9 +139,8 @@ pub(crate) struct Metrics {
     pub tick_seconds: Histogram,
     pub ticks: IntCounter,
     pub tick_overruns: IntCounter,
-    pub storage_failing: IntGauge,
-    pub checkpoint_pause: Histogram,
-    pub checkpoints: IntCounterVec,
+    pub store: StoreMeters,
+    pub world: WorldMeters,
     stages: usize,
     kinds: DashMap<KindId, Arc<KindMeter>>,
     peaks: Peaks,
@@ -157,10 +162,16 @@ fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C)
     registry.register(Box::new(collector.clone())).map(|()| collector)
 }
 
+fn about(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("greenroom")
+}
+
+fn timing(name: &str, help: &str) -> HistogramOpts {
+    HistogramOpts::from(about(name, help)).buckets(SECONDS.into())
+}
+
 impl Metrics {
     pub fn new(registry: &Registry, stages: usize) -> Result<Self> {
-        let about = |name: &str, help: &str| Opts::new(name, help).namespace("greenroom");
-        let timing = |name, help| HistogramOpts::from(about(name, help)).buckets(SECONDS.into());
         let gauge = |name, label, help| registered(registry, IntGaugeVec::new(about(name, help), &[label])?);
         let counter = |name, label, help| registered(registry, IntCounterVec::new(about(name, help), &[label])?);
         let histogram = |name, help| registered(registry, HistogramVec::new(timing(name, help), &["actor"])?);
@@ -181,18 +192,8 @@ impl Metrics {
                     "Ticks that took longer than their share of real time.",
                 ))?,
             )?,
-            storage_failing: registered(
-                registry,
-                IntGauge::with_opts(about("storage_failing", "1 while the journal cannot be written."))?,
-            )?,
-            checkpoint_pause: registered(
-                registry,
-                Histogram::with_opts(timing(
-                    "checkpoint_pause_seconds",
-                    "Real time for which a checkpoint held the world.",
-                ))?,
-            )?,
-            checkpoints: counter("checkpoints_total", "result", "Checkpoints that were written, or could not be.")?,
+            store: StoreMeters::new(registry)?,
+            world: WorldMeters::new(registry)?,
             stages,
             kinds: DashMap::new(),
             peaks: registered(registry, Peaks { gauge: peak, mailboxes: Arc::default() })?,
@@ -214,7 +215,6 @@ impl Metrics {
             .into_iter()
             .for_each(|reason| metrics.count_dead_letters(reason, 0));
         ["ok", "refused"].into_iter().for_each(|result| metrics.reloads.with_label_values(&[result]).reset());
-        ["ok", "failed"].into_iter().for_each(|result| metrics.checkpoints.with_label_values(&[result]).reset());
         Ok(metrics)
     }
 
@@ -251,6 +251,7 @@ impl Metrics {
                 })
             });
         }
+        self.world.tick_period.set(1.0 / program.rules.tick_rate);
         self.scripts.reset();
         self.scripts.with_label_values(&[&program.version]).set(1);
     }

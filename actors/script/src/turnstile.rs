@@ -1,0 +1,126 @@
+//! What actors on all stages draw on in mid-turn, in an order that no race decides.
+//!
+//! Each stage runs its actors in the order of their ids and says which it has reached. An actor that draws on
+//! something waits until the other stages are past its id. The lowest id never waits, so neither does anyone for ever.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use greenroom_kernel::{ActorId, Name, NameMap, stage_of};
+
+/// The steps for long path searches are split among so many groups of actors, which never wait for each other.
+pub(crate) const SEARCH_GROUPS: usize = 4;
+
+pub struct Turnstile {
+    /// By stage.
+    reached: Vec<Counter>,
+    ledger: Mutex<Ledger>,
+    /// By group, since the tick began.
+    search_steps: [Counter; SEARCH_GROUPS],
+}
+
+/// On cache lines of its own, since one stage writes it often.
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicU64);
+
+struct Ledger {
+    last: ActorId,
+    /// Since the round began.
+    born: usize,
+    names: NameMap<ActorId>,
+}
+
+pub(crate) enum Claim {
+    Granted(ActorId),
+    /// An earlier spawn of this round has the name. The id is used up all the same.
+    NameTaken {
+        id: ActorId,
+        holder: ActorId,
+    },
+    NoRoom,
+}
+
+impl Turnstile {
+    pub fn new(stages: usize, last: ActorId) -> Self {
+        Self {
+            reached: (0..stages).map(|_| Counter(AtomicU64::new(u64::MAX))).collect(),
+            ledger: Mutex::new(Ledger { last, born: 0, names: NameMap::new() }),
+            search_steps: Default::default(),
+        }
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The highest id so far.
+    pub fn last_id(&self) -> ActorId {
+        self.ledger().last
+    }
+
+    /// An id for an actor that is spawned from outside, between rounds.
+    pub fn next_id(&self) -> ActorId {
+        let mut ledger = self.ledger();
+        ledger.last.0 += 1;
+        ledger.last
+    }
+
+    pub fn begin_tick(&self) {
+        self.search_steps.iter().for_each(|steps| steps.0.store(0, Ordering::Relaxed));
+    }
+
+    /// Before any of `stages` is told of the round. Each must then [`finish`](Self::finish) it.
+    pub fn begin_round(&self, stages: impl Iterator<Item = usize>) {
+        stages.for_each(|stage| self.reach(stage, ActorId::OUTSIDE));
+        let mut ledger = self.ledger();
+        ledger.born = 0;
+        ledger.names.clear();
+    }
+
+    #[inline]
+    pub fn reach(&self, stage: usize, actor: ActorId) {
+        self.reached[stage].0.store(actor.0, Ordering::Release);
+    }
+
+    pub fn finish(&self, stage: usize) {
+        self.reach(stage, ActorId(u64::MAX));
+    }
+
+    fn wait_for(&self, stages: Range<usize>, actor: ActorId) {
+        while self.reached[stages.clone()].iter().any(|reached| reached.0.load(Ordering::Acquire) < actor.0) {
+            std::thread::yield_now();
+        }
+    }
+
+    /// An id and a name. `room` is how many more actors the world had room for when the round began.
+    pub(crate) fn claim(&self, spawner: ActorId, name: Option<&Name>, room: usize) -> Claim {
+        self.wait_for(0..self.reached.len(), spawner);
+        let mut ledger = self.ledger();
+        if ledger.born >= room {
+            return Claim::NoRoom;
+        }
+        ledger.last.0 += 1;
+        let id = ledger.last;
+        match name.map(|name| *ledger.names.entry(name.clone()).or_insert(id)) {
+            Some(holder) if holder != id => Claim::NameTaken { id, holder },
+            _ => {
+                ledger.born += 1;
+                Claim::Granted(id)
+            }
+        }
+    }
+
+    /// No more than [`Self::count_search`] would give, and without waiting.
+    pub(crate) fn search_steps_so_far(&self, searcher: ActorId) -> u64 {
+        self.search_steps[stage_of(searcher, SEARCH_GROUPS)].0.load(Ordering::Relaxed)
+    }
+
+    /// Counts a search, and gives the steps that the searcher's group had spent before it.
+    pub(crate) fn count_search(&self, searcher: ActorId, steps: u64) -> u64 {
+        let (group, stages) = (stage_of(searcher, SEARCH_GROUPS), self.reached.len());
+        self.wait_for(group * stages / SEARCH_GROUPS..((group + 1) * stages).div_ceil(SEARCH_GROUPS), searcher);
+        self.search_steps[group].0.fetch_add(steps, Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,10 @@
+---@meta
+
+---The game client that is bound to this actor. What it sends runs `on_client_<name>`.
+---@class greenroom.client
+client = {}
+
+---Pushes a message to the client. Without a connected client, it goes nowhere.
+---@param name string
+---@param payload? any What JSON can hold.
+function client.send(name, payload) end
