@@ -59,8 +59,9 @@ impl Watcher {
 
 /// Reads never matter, nor do writes to a log in the folder. Any name that comes or goes may be a folder or a link.
 fn may_matter(event: &Event) -> bool {
-    let is_source =
-        |extension: &std::ffi::OsStr| ["lua", "toml"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    let is_source = |extension: &std::ffi::OsStr| {
+        ["lua", "scene", "toml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    };
     match event.kind {
         EventKind::Access(_) => false,
         EventKind::Modify(ModifyKind::Data(_)) => {

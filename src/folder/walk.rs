@@ -14,7 +14,7 @@ const SCRIPTS_BYTES_MAX: usize = 64 << 20;
 const ENTRIES_MAX: usize = 20_000;
 const FOLDER_DEPTH_MAX: usize = 32;
 
-const SCRIPT_FOLDERS: [&str; 2] = ["behaviours", "lib"];
+const SCRIPT_FOLDERS: [&str; 3] = ["behaviours", "lib", "scenes"];
 const MISSPELT_FOLDERS: [&str; 3] = ["behaviors", "behavior", "behaviour"];
 
 pub fn scripts(disk: &Disk) -> Result<BTreeMap<String, Vec<u8>>, Error> {
@@ -54,7 +54,7 @@ impl Walk<'_> {
         for name in self.disk.names(path)? {
             self.entries += 1;
             if self.entries > ENTRIES_MAX {
-                return Err(Error::at(path, format!("behaviours/ and lib/ may hold {ENTRIES_MAX} entries at most")));
+                return Err(Error::at(path, format!("the scripts' folders may hold {ENTRIES_MAX} entries at most")));
             }
             let inner = format!("{path}/{}", name.to_string_lossy());
             match (real.join(&name).is_dir(), Scripts::wants(&inner)) {
