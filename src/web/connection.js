@@ -1,0 +1,109 @@
+// The admin stream, and the token for it. The stream is the first to ask, so no route is polled until it is let in.
+import { credentials, get, Refusal } from "./api.js";
+import { part } from "./dom.js";
+import { recall, remember } from "./stored.js";
+import { Stream } from "./stream.js";
+
+/** @import { StreamFrame } from "./types.js" */
+
+const dialog = part("dialog", "token-dialog");
+const input = part("input", "token");
+const pill = part("span", "connection");
+
+/** @type {((frame: StreamFrame) => void)[]} */
+const listeners = [];
+/** @type {(() => void)[]} */
+const mourners = [];
+
+export const connection = { isLive: false };
+
+/** @param {(frame: StreamFrame) => void} listener */
+export function onFrame(listener) {
+  listeners.push(listener);
+}
+
+/** @param {() => void} listener Called at each connection. The service may be another by then. */
+export function onWelcome(listener) {
+  onFrame((frame) => frame.type === "welcome" && listener());
+}
+
+/** @param {() => void} listener */
+export function onLoss(listener) {
+  mourners.push(listener);
+}
+
+/**
+ * @param {string} text
+ * @param {"good" | "warn" | "bad"} tone
+ */
+export function showState(text, tone) {
+  if (pill.textContent !== text) pill.textContent = text;
+  pill.className = `pill ${tone}`;
+}
+
+/**
+ * @param {string | null} token
+ * @param {boolean} wasTyped
+ */
+function open(token, wasTyped) {
+  let wasWelcome = false;
+  credentials.token = token;
+  const stream = new Stream(token, receive, closed);
+
+  /** @param {StreamFrame} frame */
+  function receive(frame) {
+    if (frame.type === "welcome") {
+      if (frame.role !== "admin") {
+        stream.close();
+        return askForToken("That is a player's token. The console needs the admin's.");
+      }
+      wasWelcome = connection.isLive = true;
+      remember("sessionStorage", "token", token);
+    }
+    for (const listener of listeners) listener(frame);
+  }
+
+  /**
+   * @param {string} reason
+   * @param {boolean} isFinal
+   */
+  function closed(reason, isFinal) {
+    connection.isLive = false;
+    for (const listener of mourners) listener();
+    if (!isFinal) return showTrouble(reason);
+
+    remember("sessionStorage", "token", null);
+    // A token that was once good may be refused because the service now has none.
+    if (token !== null && (wasWelcome || !wasTyped)) open(null, false);
+    else askForToken(wasTyped ? "The service refused that token." : "");
+  }
+}
+
+/**
+ * A browser does not tell why a WebSocket was refused, so a route is asked.
+ * @param {string} reason
+ */
+async function showTrouble(reason) {
+  showState(reason ? `Reconnecting (${reason})` : "Reconnecting", "bad");
+  if (reason) return;
+  const error = await get("v1/world").catch((error) => error);
+  if (error instanceof Refusal && !connection.isLive) showState(`Reconnecting (${error.message})`, "bad");
+}
+
+/** @param {string} complaint */
+function askForToken(complaint) {
+  showState("Locked", "warn");
+  part("p", "token-error").textContent = complaint;
+  dialog.showModal();
+}
+
+export function connect() {
+  dialog.addEventListener("cancel", (event) => event.preventDefault());
+  dialog.addEventListener("close", () => {
+    const token = input.value.trim();
+    input.value = "";
+    open(token || null, token !== "");
+  });
+  const token = recall("sessionStorage", "token");
+  open(typeof token === "string" ? token : null, false);
+}

@@ -1,0 +1,108 @@
+// Builds the page from nodes. A string always becomes a text node, so nothing that a script says is ever markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Record<string, string | boolean>} attributes A string is the class. `false` leaves one out.
+ * @param {Child[]} children
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
+    if (value !== false) setAttribute(element, name, value === true ? "" : value);
+  }
+  element.append(...children.filter((child) => typeof child === "string" || child instanceof Node));
+  return element;
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {string} name
+ * @param {string} value
+ */
+function setAttribute(element, name, value) {
+  // The content security policy refuses a style attribute, but not the same text given to the style object.
+  if (name === "style") element.style.cssText = value;
+  else element.setAttribute(name, value);
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} id
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function part(tag, id) {
+  const element = document.getElementById(id);
+  if (element?.localName !== tag) throw new Error(`the page has no ${tag} with the id ${id}`);
+  return /** @type {HTMLElementTagNameMap[Tag]} */ (element);
+}
+
+/**
+ * Gives `parent` these children, changing only what differs, so that a refresh keeps the focus, the selected text and
+ * the scroll position. The old nodes stay, so listeners belong on `parent`: see `onPress`.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function show(parent, ...children) {
+  merge(parent, el("div", {}, ...children));
+}
+
+/**
+ * @param {Element} parent
+ * @param {Element} model
+ */
+function merge(parent, model) {
+  const [before, after] = [[...parent.childNodes], [...model.childNodes]];
+  for (const extra of before.slice(after.length)) extra.remove();
+  for (const [index, next] of after.entries()) {
+    const node = before[index];
+    if (!node) parent.append(next);
+    else if (node.nodeName !== next.nodeName) node.replaceWith(next);
+    else if (node instanceof HTMLElement && next instanceof HTMLElement) {
+      for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
+      for (const { name, value } of next.attributes) {
+        if (node.getAttribute(name) !== value) setAttribute(node, name, value);
+      }
+      merge(node, next);
+    } else if (node.nodeValue !== next.nodeValue) node.nodeValue = next.nodeValue;
+  }
+}
+
+/**
+ * Calls `act` with the value of `data-NAME` when a control under `root` that has it is pressed.
+ * @param {HTMLElement} root
+ * @param {string} name
+ * @param {(value: string, control: HTMLElement) => unknown} act
+ */
+export function onPress(root, name, act) {
+  root.addEventListener("click", (event) => {
+    const control = event.target instanceof Element && event.target.closest(`[data-${name}]`);
+    if (control instanceof HTMLElement) act(control.dataset[name] ?? "", control);
+  });
+}
+
+/**
+ * @param {Element} button
+ * @returns {boolean} Whether it is now pressed.
+ */
+export function toggle(button) {
+  const pressed = button.getAttribute("aria-pressed") !== "true";
+  button.setAttribute("aria-pressed", String(pressed));
+  return pressed;
+}
+
+/** @param {Event} event */
+export function isTyping(event) {
+  return event.target instanceof Element && event.target.matches("input, textarea, select");
+}
+
+/**
+ * @param {Child[]} headings
+ * @param {Child[]} rows
+ */
+export function table(headings, rows) {
+  return el("table", {}, el("thead", {}, el("tr", {}, ...headings)), el("tbody", {}, ...rows));
+}

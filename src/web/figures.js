@@ -1,0 +1,176 @@
+// Draws what moves: paths, bodies and their cues.
+import { drawCaptions } from "./captions.js";
+import { colourOf } from "./palette.js";
+
+/**
+ * @import { Camera } from "./camera.js"
+ * @import { Body, Scene } from "./scene.js"
+ * @import { Point } from "./types.js"
+ * @typedef {CanvasRenderingContext2D} Pen
+ */
+
+/**
+ * @typedef {object} Picture
+ * @property {Scene} scene
+ * @property {Set<string>} layers
+ * @property {Map<string, Point[]>} paths
+ * @property {string | null} selected
+ * @property {string | null} hovered
+ * @property {{id: string, radius: number} | null} viewer The player, whose view has an edge.
+ */
+
+/** With more than this on the screen, bodies are plain squares, which cost far less. */
+const ROUND_BODIES_MAX = 1500;
+const CUES_MAX = 200;
+const TURN = 2 * Math.PI;
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Picture} picture
+ */
+export function drawFigures(pen, camera, picture) {
+  const { scene, layers, selected, viewer } = picture;
+  const { left, top, right, bottom } = camera.bounds();
+  const visible = [];
+  for (const body of scene.bodies.values()) {
+    if (body.x > left - 1 && body.x < right + 1 && body.y > top - 1 && body.y < bottom + 1) visible.push(body);
+  }
+  const radius = Math.max(camera.scale * 0.4, visible.length > ROUND_BODIES_MAX ? 1 : 3);
+
+  pen.clearRect(0, 0, camera.width, camera.height);
+  const centre = viewer && scene.bodies.get(viewer.id);
+  if (viewer && centre) drawHorizon(pen, camera, centre, viewer.radius);
+  if (layers.has("paths")) drawPaths(pen, camera, picture);
+  if (visible.length > ROUND_BODIES_MAX) drawSquares(pen, camera, visible, radius);
+  else drawDiscs(pen, camera, visible, radius);
+  for (const body of visible.filter((body) => body.cues).slice(0, CUES_MAX)) {
+    drawCues(pen, camera, body, radius, scene.clock);
+  }
+
+  const chosen = selected === null ? undefined : scene.bodies.get(selected);
+  if (chosen) {
+    pen.strokeStyle = "#4ade80";
+    pen.lineWidth = 2;
+    circle(pen, camera, chosen, radius + 4);
+    pen.stroke();
+  }
+  drawCaptions(pen, camera, picture, visible, radius);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Point} centre
+ * @param {number} radius In pixels.
+ */
+function circle(pen, camera, { x, y }, radius) {
+  pen.beginPath();
+  pen.arc(camera.screenX(x), camera.screenY(y), radius, 0, TURN);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Point} centre
+ * @param {number} tiles
+ */
+function drawHorizon(pen, camera, centre, tiles) {
+  circle(pen, camera, centre, tiles * camera.scale);
+  pen.rect(0, 0, camera.width, camera.height);
+  pen.fillStyle = "#0b100faa";
+  pen.fill("evenodd");
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Body[]} bodies
+ * @param {number} radius
+ */
+function drawSquares(pen, camera, bodies, radius) {
+  const side = Math.round(radius * 2);
+  let kind = null;
+  for (const body of bodies) {
+    if (body.kind !== kind) pen.fillStyle = colourOf(body.kind);
+    kind = body.kind;
+    pen.fillRect(Math.round(camera.screenX(body.x) - radius), Math.round(camera.screenY(body.y) - radius), side, side);
+  }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Body[]} bodies
+ * @param {number} radius
+ */
+function drawDiscs(pen, camera, bodies, radius) {
+  pen.strokeStyle = "#0b100f";
+  pen.lineWidth = 1;
+  for (const body of bodies) {
+    circle(pen, camera, body, radius);
+    pen.fillStyle = colourOf(body.kind);
+    pen.fill();
+    if (radius > 4) pen.stroke();
+  }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Picture} picture
+ */
+function drawPaths(pen, camera, { scene, paths, selected }) {
+  pen.lineJoin = "round";
+  for (const [id, points] of paths) {
+    const [body, goal] = [scene.bodies.get(id), points.at(-1)];
+    if (!body || !goal) continue;
+    const isSelected = id === selected;
+    pen.strokeStyle = isSelected ? "#4ade80" : `${colourOf(body.kind)}55`;
+    pen.lineWidth = isSelected ? 2 : 1;
+    pen.beginPath();
+    for (const { x, y } of [body, ...ahead(body, points)]) pen.lineTo(camera.screenX(x), camera.screenY(y));
+    pen.stroke();
+    circle(pen, camera, goal, isSelected ? 4 : 2);
+    pen.stroke();
+  }
+}
+
+/**
+ * A path is older than the body's position, so the part that it has walked since is left out.
+ * @param {Point} body
+ * @param {Point[]} points
+ */
+function ahead(body, points) {
+  let [next, least] = [0, Infinity];
+  for (const [index, to] of points.entries()) {
+    const from = points[index - 1];
+    if (!from) continue;
+    const [dx, dy] = [to.x - from.x, to.y - from.y];
+    const share = Math.min(Math.max(((body.x - from.x) * dx + (body.y - from.y) * dy) / (dx * dx + dy * dy), 0), 1);
+    const distance = Math.hypot(from.x + dx * share - body.x, from.y + dy * share - body.y);
+    if (distance < least) [next, least] = [index, distance];
+    if (distance < 0.05) break;
+  }
+  return points.slice(next);
+}
+
+/**
+ * Each loop of a cue is a ring that widens and fades.
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Body} body
+ * @param {number} radius
+ * @param {number} clock
+ */
+function drawCues(pen, camera, body, radius, clock) {
+  pen.strokeStyle = colourOf(body.kind);
+  pen.lineWidth = 1.5;
+  for (const { since, loopMs } of body.cues?.values() ?? []) {
+    const progress = ((clock - since) / loopMs) % 1;
+    pen.globalAlpha = 1 - progress;
+    circle(pen, camera, body, radius * (1.3 + 1.7 * progress));
+    pen.stroke();
+  }
+  pen.globalAlpha = 1;
+}

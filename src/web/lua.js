@@ -1,0 +1,86 @@
+// Values written as Lua, and Lua in colour.
+import { el } from "./dom.js";
+import { clip } from "./format.js";
+
+const KEYWORDS = new Set(
+  "and break do else elseif end for function goto if in local not or repeat return then until while".split(" "),
+);
+const CONSTANTS = new Set(["true", "false", "nil"]);
+const TOKEN = /(--.*|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?|\d[\w.]*|[A-Za-z_]\w*)/;
+const COLOURED_LENGTH_MAX = 20_000;
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export function isTable(value) {
+  return typeof value === "object" && value !== null;
+}
+
+/** @param {string} key */
+export function keyText(key) {
+  return /^[A-Za-z_]\w*$/.test(key) ? key : `[${JSON.stringify(key)}]`;
+}
+
+/**
+ * A value on one line, cut short at `length`. No more of it is read than fits.
+ * @param {unknown} value
+ * @param {number} length
+ * @returns {string}
+ */
+export function inline(value, length = 200) {
+  if (typeof value === "string") return JSON.stringify(clip(value, Math.max(length, 2)));
+  if (!isTable(value)) return String(value ?? "nil");
+
+  let text = "";
+  for (const key in value) {
+    if (text) text += ", ";
+    if (text.length >= length) return `{ ${text}… }`;
+    if (!Array.isArray(value)) text += `${keyText(clip(key, 80))} = `;
+    text += inline(value[key], length - text.length - 2);
+  }
+  return text ? `{ ${text} }` : "{}";
+}
+
+/**
+ * A whole value, with a line for each field of a table that is too wide for one.
+ * @param {unknown} value
+ * @param {string} indent
+ * @returns {string}
+ */
+export function pretty(value, indent = "") {
+  if (!isTable(value)) return inline(value, Infinity);
+  const line = inline(value, 100);
+  if (line.length <= 80) return line;
+
+  const fields = Object.entries(value).map(([key, field]) => {
+    const start = Array.isArray(value) ? "" : `${keyText(key)} = `;
+    return `${indent}  ${start}${pretty(field, `${indent}  `)},\n`;
+  });
+  return `{\n${fields.join("")}${indent}}`;
+}
+
+/**
+ * @param {string} source
+ * @returns {(HTMLElement | string)[]}
+ */
+export function coloured(source) {
+  if (source.length > COLOURED_LENGTH_MAX) return [source];
+  const pieces = source.split(TOKEN);
+  return pieces.flatMap((piece, index) => {
+    const role = index % 2 === 1 && roleOf(piece, pieces[index + 1] ?? "");
+    return role ? el("span", `lua-${role}`, piece) : piece || [];
+  });
+}
+
+/**
+ * @param {string} token
+ * @param {string} after
+ */
+function roleOf(token, after) {
+  if (token.startsWith("--")) return "comment";
+  if (/^["']/.test(token)) return "string";
+  if (/^\d/.test(token) || CONSTANTS.has(token)) return "number";
+  if (KEYWORDS.has(token)) return "keyword";
+  return after.startsWith("(") && "call";
+}

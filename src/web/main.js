@@ -1,0 +1,34 @@
+// Starts every part of the console, and then connects.
+import { connect } from "./connection.js";
+import { startControls } from "./controls.js";
+import { startErrors } from "./errors.js";
+import { startEvents } from "./events.js";
+import { startFind } from "./find.js";
+import { startGestures } from "./gestures.js";
+import { startInspector } from "./inspector.js";
+import { startKeys } from "./keys.js";
+import { startKinds } from "./kinds.js";
+import { startMap } from "./map.js";
+import { startPlay } from "./play.js";
+import { startProfile } from "./profile.js";
+import { startPrompt } from "./prompt.js";
+import { startRoster } from "./roster.js";
+import { startSaves } from "./saves.js";
+import { startTabs } from "./tabs.js";
+
+startTabs();
+startControls();
+startSaves();
+startMap();
+startGestures();
+startFind();
+startInspector();
+startKinds();
+startRoster();
+startEvents();
+startErrors();
+startProfile();
+startPrompt();
+startKeys();
+startPlay();
+connect();

@@ -1,0 +1,129 @@
+// One actor, as the inspector shows it.
+import { world } from "./controls.js";
+import { el } from "./dom.js";
+import { count, duration, size } from "./format.js";
+import { coloured, inline, isTable } from "./lua.js";
+import { dot } from "./palette.js";
+import { nameOf, titleOf } from "./scene.js";
+import { tree } from "./tree.js";
+
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Actor, Frame, Letter, Task } from "./types.js"
+ */
+
+const FRAMES_MAX = 8;
+const TONES = { running: "good", paused: "warn", quarantined: "bad" };
+
+/**
+ * A button that selects an actor.
+ * @param {string} id
+ */
+export function actorLink(id, text = nameOf(id)) {
+  return el("button", { type: "button", class: "link", "data-actor": id }, text);
+}
+
+/**
+ * @param {Actor} actor
+ * @param {{hasEnded: boolean, isFollowed: boolean, opened: Set<string>}} view
+ */
+export function portrait(actor, { hasEnded, isFollowed, opened }) {
+  const { state, tasks, mail, recent, states } = actor;
+  const hasFields = isTable(state) && Object.keys(state).length > 0;
+  const data = hasFields ? tree(state, opened) : el("code", "note", inline(state));
+  return [
+    el("header", {}, ...heading(actor, hasEnded), !hasEnded && actions(actor, isFollowed)),
+    states.length > 0 && section("states", "States", states.map(activeState)),
+    section("tasks", "Tasks", tasks.map(task), actor.task_count),
+    section("data", "Data", [data]),
+    section("mailbox", "Mailbox", mail.map(letter), actor.mailbox),
+    section("recent", "Recent messages", recent.map(letter).reverse()),
+  ];
+}
+
+/**
+ * @param {Actor} actor
+ * @param {boolean} hasEnded
+ */
+function heading(actor, hasEnded) {
+  const { id, kind, x, y, status, memory, connected } = actor;
+  const place = x === null || y === null ? "no body" : `at ${x.toFixed(1)}, ${y.toFixed(1)}`;
+  const facts = [kind, `id ${id}`, place, size(memory), ...(connected ? ["a client is connected"] : [])];
+  const pill = hasEnded ? el("span", "pill bad", "ended") : el("span", `pill ${TONES[status]}`, status);
+  return [el("h2", {}, dot(kind), el("span", "name", titleOf(actor)), pill), el("p", "note", facts.join(" · "))];
+}
+
+/**
+ * @param {Actor} actor
+ * @param {boolean} isFollowed
+ */
+function actions({ x, status }, isFollowed) {
+  /** @type {(action: string, text: string, more?: Record<string, string | boolean>) => HTMLElement} */
+  const button = (action, text, more) => el("button", { type: "button", "data-action": action, ...more }, text);
+  return el(
+    "div",
+    "actions",
+    button("follow", "Follow", { "aria-pressed": String(isFollowed), disabled: x === null }),
+    button("lua", "Run Lua here"),
+    button("play", "Play as"),
+    button("stop", "Stop"),
+    status === "quarantined" && button("revive", "Revive", { class: "primary" }),
+  );
+}
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {Child[]} items
+ * @param {number} [total] How many there are, of which the items are the first.
+ */
+function section(id, title, items, total) {
+  const rest = (total ?? 0) - items.length;
+  return el(
+    "section",
+    { id: `actor-${id}` },
+    el("h3", {}, total ? `${title} · ${count(total)}` : title),
+    ...items,
+    rest > 0 ? el("p", "note", `and ${count(rest)} more`) : items.length === 0 && el("p", "note", "None"),
+  );
+}
+
+/** @param {Actor["states"][number]} active */
+function activeState({ name, state }) {
+  const steps = state.split(" > ").flatMap((step, index, all) => {
+    const isLast = index === all.length - 1;
+    return isLast ? el("span", "pill good", step) : [el("span", {}, step), el("span", "note", "›")];
+  });
+  return el("div", "state", el("span", "note", `${name}:`), ...steps);
+}
+
+/** @param {Task} task */
+function task({ task: name, status, due, stack, at, source }) {
+  const frames = stack.length > 0 ? stack : at ? [{ at, source }] : [];
+  const left = due === null ? null : Math.max(due - world.tick, 0) / world.tick_rate;
+  const deadline = left !== null && el("span", "note", left > 0 ? `due in ${duration(left)}` : "due now");
+  const rest = frames.length - FRAMES_MAX;
+  return el(
+    "article",
+    "task",
+    el("header", {}, el("strong", {}, name), el("span", "pill good", status), deadline),
+    el("ol", {}, ...frames.slice(0, FRAMES_MAX).map(frame), rest > 0 && el("li", "frame note", `and ${rest} more`)),
+  );
+}
+
+/** @param {Frame} frame */
+function frame({ at, source, function: name }) {
+  const place = el("code", "note", at, name ? ` in ${name}` : "");
+  return el("li", "frame", place, source && el("pre", {}, ...coloured(source.trim())));
+}
+
+/** @param {Letter} letter */
+function letter({ name, from, tick, payload }) {
+  const sender = from === null ? [] : [el("span", "note", "from"), actorLink(from)];
+  return el(
+    "div",
+    "letter",
+    el("header", {}, el("code", "lua-call", name), ...sender, el("span", "note tick", `tick ${count(tick)}`)),
+    payload !== null && el("code", {}, ...coloured(inline(payload, 300))),
+  );
+}

@@ -1,0 +1,106 @@
+// What the service sends. Only the type checker reads this file.
+
+/**
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {{left: number, top: number, right: number, bottom: number}} Bounds
+ * @typedef {{code: string, message: string, detail?: string, file?: string | null, line?: number | null}} Problem
+ */
+
+/**
+ * @typedef {object} World
+ * @property {string} name
+ * @property {number} tick
+ * @property {number} tick_rate
+ * @property {number} time
+ * @property {boolean} paused
+ * @property {number} actors
+ * @property {string} scripts_version
+ */
+
+/**
+ * @typedef {object} Listed
+ * @property {string} id
+ * @property {string} kind
+ * @property {string | null} name
+ * @property {number | null} x
+ * @property {number | null} y
+ * @property {"running" | "paused" | "quarantined"} status
+ * @property {number} mailbox
+ */
+
+/**
+ * @typedef {{at: string | null, function?: string | null, source: string | null}} Frame
+ * @typedef {Frame & {task: string, status: string, due: number | null, stack: Frame[]}} Task
+ * @typedef {{name: string, from: string | null, tick: number, payload: unknown}} Letter
+ */
+
+/**
+ * @typedef {object} Details
+ * @property {unknown} state
+ * @property {number} memory
+ * @property {boolean} connected
+ * @property {Task[]} tasks
+ * @property {number} task_count
+ * @property {Letter[]} mail
+ * @property {Letter[]} recent
+ * @property {Point[] | null} path
+ * @property {{name: string, state: string}[]} states
+ *
+ * @typedef {Listed & Details} Actor
+ */
+
+/**
+ * @typedef {object} Terrain
+ * @property {string} version
+ * @property {boolean} bounded
+ * @property {number} left
+ * @property {number} top
+ * @property {number} width
+ * @property {number} height
+ * @property {string[]} walls
+ * @property {(Point & {name: string, class: string, width: number, height: number})[]} objects
+ * @property {{name: string, mode: string, outline: Point[]}[]} zones
+ */
+
+/**
+ * @typedef {object} ScriptError
+ * @property {number} number
+ * @property {number} count
+ * @property {number} tick
+ * @property {string | null} actor
+ * @property {string} kind
+ * @property {string | null} name
+ * @property {string | null} task
+ * @property {string} message
+ * @property {string[]} traceback
+ */
+
+/**
+ * @typedef {object} Profile
+ * @property {number} seconds
+ * @property {{kind: string, handler: string, runs: number, steps: number, seconds: number}[]} handlers
+ * @property {{kind: string, at: string, source: string | null, samples: number}[]} lines
+ */
+
+/**
+ * @typedef {object} View
+ * @property {"view"} type
+ * @property {number} tick
+ * @property {(Point & {id: string, kind: string, name: string | null})[]} entered
+ * @property {(Point & {id: string})[]} moved
+ * @property {string[]} left
+ * @property {{actor: string, text: string}[]} said
+ * @property {{actor: string, name: string, seconds: number, loops: number | boolean | null}[]} cues
+ */
+
+/**
+ * @typedef {{tick: number, name: string, sender: string | null, payload: unknown}} WorldEvent
+ * @typedef {{type: "welcome", role: string, actor: string | null, view_radius: number, tick_rate: number}} Welcome
+ * @typedef {Welcome | View
+ *   | {type: "events", events: WorldEvent[], dropped: number}
+ *   | {type: "reply", id: number, reply?: unknown, error?: Problem | null}
+ *   | {type: "message", name: string, payload: unknown}
+ *   | {type: "error", error: Problem}} StreamFrame
+ */
+
+export {};
