@@ -50,6 +50,7 @@ export function drawFigures(pen, camera, picture) {
 
   const chosen = selected === null ? undefined : scene.bodies.get(selected);
   if (chosen) {
+    drawDiscs(pen, camera, [chosen], Math.max(radius, 3));
     pen.strokeStyle = "#4ade80";
     pen.lineWidth = 2;
     circle(pen, camera, chosen, radius + 4);

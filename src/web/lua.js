@@ -26,9 +26,13 @@ export function keyText(key) {
  * A value on one line, cut short at `length`. No more of it is read than fits.
  * @param {unknown} value
  * @param {number} length
+ * @param {boolean} isExact Otherwise a fraction is rounded to six digits.
  * @returns {string}
  */
-export function inline(value, length = 200) {
+export function inline(value, length = 200, isExact = false) {
+  if (typeof value === "number" && !isExact && !Number.isInteger(value) && Math.abs(value) < 1e5) {
+    return String(Number(value.toPrecision(6)));
+  }
   if (typeof value === "string") return JSON.stringify(clip(value, Math.max(length, 2)));
   if (!isTable(value)) return String(value ?? "nil");
 
@@ -37,7 +41,7 @@ export function inline(value, length = 200) {
     if (text) text += ", ";
     if (text.length >= length) return `{ ${text}… }`;
     if (!Array.isArray(value)) text += `${keyText(clip(key, 80))} = `;
-    text += inline(value[key], length - text.length - 2);
+    text += inline(value[key], length - text.length - 2, isExact);
   }
   return text ? `{ ${text} }` : "{}";
 }
@@ -49,8 +53,8 @@ export function inline(value, length = 200) {
  * @returns {string}
  */
 export function pretty(value, indent = "") {
-  if (!isTable(value)) return inline(value, Infinity);
-  const line = inline(value, 100);
+  if (!isTable(value)) return inline(value, Infinity, true);
+  const line = inline(value, 100, true);
   if (line.length <= 80) return line;
 
   const fields = Object.entries(value).map(([key, field]) => {

@@ -14,9 +14,11 @@ import { startProfile } from "./profile.js";
 import { startPrompt } from "./prompt.js";
 import { startRoster } from "./roster.js";
 import { startSaves } from "./saves.js";
+import { startSplitter } from "./splitter.js";
 import { startTabs } from "./tabs.js";
 
 startTabs();
+startSplitter();
 startControls();
 startSaves();
 startMap();

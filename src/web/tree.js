@@ -16,7 +16,7 @@ export function tree(value, opened, path = "") {
   const fields = keys.slice(0, FIELDS_MAX).map((key) => {
     const [field, name] = [value[key], Array.isArray(value) ? `[${Number(key) + 1}]` : keyText(key)];
     if (!isTable(field) || Object.keys(field).length === 0) {
-      return el("li", {}, el("code", {}, `${name} = `, ...coloured(inline(field, 2000))));
+      return el("li", {}, el("code", {}, `${name} = `, ...coloured(inline(field, 2000, true))));
     }
     const branch = `${path}.${name}`;
     const open = opened.has(branch);
