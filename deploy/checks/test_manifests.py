@@ -1,0 +1,89 @@
+"""The files that no program here can run: that they fit their schemas, and that their names meet."""
+
+import re
+from pathlib import Path
+from typing import Any
+from unittest import TestCase
+
+import kubernetes_validate  # type: ignore[import-untyped]
+import yaml
+from cloudcoil.models.prometheus_operator.v1 import PrometheusRule, ServiceMonitor
+
+from common import DEPLOY, compose_services, manifests, read_yaml, run
+
+KUBERNETES_VERSIONS = ("1.30", "1.37")
+
+
+def rule_groups() -> list[dict[str, Any]]:
+    return [group for path in sorted(DEPLOY.glob("prometheus/rules/*.yml")) for group in read_yaml(path)["groups"]]
+
+
+def mounted(service: dict[str, Any], path: str) -> Path:
+    """The file in this repository that a container sees at `path`."""
+    [mount] = [mount for mount in service["volumes"] if Path(path).is_relative_to(mount["target"])]
+    return Path(mount["source"]) / Path(path).relative_to(mount["target"])
+
+
+class Kubernetes(TestCase):
+    def test_every_manifest_fits_its_schema(self) -> None:
+        for manifest in manifests():
+            if manifest["kind"] == "ServiceMonitor":
+                ServiceMonitor.model_validate(manifest, extra="forbid")
+            else:
+                for version in KUBERNETES_VERSIONS:
+                    kubernetes_validate.validate(manifest, version, strict=True)
+
+    def test_the_operator_gets_every_rule(self) -> None:
+        manifest = yaml.safe_load(run(DEPLOY / "kubernetes/prometheus-rule"))
+        PrometheusRule.model_validate(manifest, extra="forbid")
+        self.assertEqual(manifest["spec"]["groups"], rule_groups())
+
+    def test_the_monitor_finds_the_pod_once_as_the_job_greenroom(self) -> None:
+        [monitor], [stateful_set], services = (manifests(kind) for kind in ("ServiceMonitor", "StatefulSet", "Service"))
+        wanted = monitor["spec"]["selector"]["matchLabels"].items()
+        [watched] = [service for service in services if wanted <= service["metadata"]["labels"].items()]
+        self.assertEqual(watched["metadata"]["labels"][monitor["spec"]["jobLabel"]], "greenroom")
+        self.assertEqual(watched["spec"]["ports"][0]["name"], monitor["spec"]["endpoints"][0]["port"])
+        pod = stateful_set["spec"]["template"]
+        for service in services:
+            self.assertLessEqual(service["spec"]["selector"].items(), pod["metadata"]["labels"].items())
+            self.assertEqual(
+                service["spec"]["ports"][0]["targetPort"], pod["spec"]["containers"][0]["ports"][0]["name"]
+            )
+
+
+class Compose(TestCase):
+    def test_ports_are_published_on_loopback_only(self) -> None:
+        hosts = {port.get("host_ip") for service in compose_services().values() for port in service.get("ports", [])}
+        self.assertEqual(hosts, {"127.0.0.1"})
+
+    def test_grafana_leads_to_prometheus_and_that_to_greenroom(self) -> None:
+        services = compose_services()
+        address = {name: f"{name}:{services[name]['ports'][0]['target']}" for name in ("greenroom", "prometheus")}
+        settings = read_yaml(mounted(services["prometheus"], "/etc/prometheus/prometheus.yml"))
+        self.assertEqual(settings["scrape_configs"][0]["static_configs"], [{"targets": [address["greenroom"]]}])
+
+        grafana = services["grafana"]
+        provisioning = mounted(grafana, "/etc/grafana/provisioning")
+        [source] = read_yaml(provisioning / "datasources/prometheus.yml")["datasources"]
+        self.assertEqual(source["url"], f"http://{address['prometheus']}")
+        self.assertEqual(source["jsonData"]["timeInterval"], settings["global"]["scrape_interval"])
+        [provider] = read_yaml(provisioning / "dashboards/greenroom.yml")["providers"]
+        home = mounted(grafana, grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+        self.assertIn(home, list(mounted(grafana, provider["options"]["path"]).glob("*.json")))
+
+
+class Alerts(TestCase):
+    def setUp(self) -> None:
+        self.alerts = {rule["alert"]: rule for group in rule_groups() for rule in group["rules"] if "alert" in rule}
+
+    def test_each_links_to_its_entry_in_the_runbook(self) -> None:
+        entries = re.findall(r"^## (Greenroom\w+)$", (DEPLOY.parent / "docs/runbook.md").read_text(), re.MULTILINE)
+        self.assertCountEqual(entries, self.alerts)
+        for name, rule in self.alerts.items():
+            self.assertEqual(rule["annotations"]["runbook_url"], f"docs/runbook.md#{name.lower()}")
+
+    def test_each_is_tested_firing_and_not(self) -> None:
+        cases = [case for path in DEPLOY.glob("prometheus/tests/*.yml") for case in read_yaml(path)["tests"]]
+        tested = {(test["alertname"], "exp_alerts" in test) for case in cases for test in case["alert_rule_test"]}
+        self.assertEqual(tested, {(name, fires) for name in self.alerts for fires in (True, False)})

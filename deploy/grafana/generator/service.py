@@ -1,0 +1,187 @@
+"""The rows of the dashboard for a whole world."""
+
+from panels import Panel, Rows, by_kind, graph, labels, number, state
+from promql import INSTANCE, increase, quantile, quantiles, rate, series, subsystems, top_kinds
+
+
+def rows() -> Rows:
+    return {
+        "Queues and latency": queues(),
+        "Health": health(),
+        "Scripts": scripts(),
+        "Subsystems": subsystem_mail(),
+        "Store": store(),
+        "Gateway and HTTP": gateway(),
+        "Process": process(),
+    }
+
+
+def queues() -> list[Panel]:
+    return [
+        by_kind(
+            "Queue depth",
+            "Messages that wait, summed over the kind. The ten deepest kinds; click a line to open one.",
+            "short",
+            top_kinds(series("mailbox_depth")),
+        ).span(12),
+        by_kind(
+            "Delivery latency, p99",
+            "Real time from a send to the start of its handler. The ten slowest kinds.",
+            "s",
+            top_kinds(quantile(0.99, "message_wait_seconds")),
+        ).span(12),
+        by_kind(
+            "Deepest mailbox",
+            "The deepest single mailbox of the last 30 s, which shows bursts between scrapes.",
+            "short",
+            top_kinds(series("mailbox_depth_peak")),
+        ),
+        by_kind("Messages", "Those that reached a handler.", "cps", top_kinds(rate("messages_total"))),
+        graph("Dead letters", "Mail that reached no handler.", "cps", {"{{reason}}": rate("dead_letters_total")}),
+    ]
+
+
+def health() -> list[Panel]:
+    return [
+        state(
+            "World",
+            "Not ready means that it is recovering or stopping, or cannot write its journal.",
+            f"{series('ready')} * (1 + {series('paused')})",
+            {"not ready": "red", "running": "green", "paused": "yellow"},
+        ),
+        number(
+            "Speed",
+            "Simulated time against real time.",
+            "percentunit",
+            f"{rate('ticks_total')} * {series('tick_period_seconds')}",
+        ),
+        number("Actors", "Of all kinds.", "short", f"sum({series('actors')})"),
+        number("Quarantined", "Actors that need an operator.", "short", f"sum({series('actors_quarantined')})", 1),
+        number("Clients", "Open streams.", "short", f"sum({series('clients')})"),
+        number("Uptime", "Since the process started.", "s", f"time() - {series('process_start_time_seconds')}"),
+        graph(
+            "Tick time",
+            "Real time that a tick takes. Past the budget, simulated time slips.",
+            "s",
+            quantiles("tick_seconds") | {"budget": series("tick_period_seconds")},
+        ),
+        graph(
+            "Ticks",
+            "An overrun is a tick that took longer than its budget.",
+            "cps",
+            {"ticks": rate("ticks_total"), "overruns": rate("tick_overruns_total")},
+        ),
+        labels(
+            "Alerts",
+            "Those that are firing. Each has an entry in docs/runbook.md.",
+            f'ALERTS{{{INSTANCE}, alertstate="firing"}}',
+            ["alertname", "severity", "actor", "reason"],
+        ),
+    ]
+
+
+def scripts() -> list[Panel]:
+    return [
+        by_kind(
+            "Time in Lua",
+            "As a share of one core. GET /v1/profile names the handlers and the lines.",
+            "percentunit",
+            top_kinds(rate("lua_seconds_total")),
+        ),
+        by_kind(
+            "Handler time, p99",
+            "Real time that code ran before it returned, waited or paused.",
+            "s",
+            top_kinds(quantile(0.99, "handler_seconds")),
+        ),
+        by_kind("Errors", "GET /v1/errors has their lines.", "cps", top_kinds(rate("lua_errors_total"))),
+        by_kind("Population", "Live actors.", "short", top_kinds(series("actors"))),
+        by_kind("Lua memory", "Heaps, summed over the kind.", "bytes", top_kinds(series("lua_memory_bytes"))),
+        graph("Reloads", "A refused one changes nothing.", "short", {"{{result}}": increase("reloads_total")}),
+    ]
+
+
+def subsystem_mail() -> list[Panel]:
+    contents = {
+        "bodies": series("bodies"),
+        "walkers": series("walkers"),
+        "dynamic bodies": series("dynamic_bodies"),
+        "zones": series("zones"),
+    }
+    return [
+        graph(
+            "Subsystem queue depth",
+            "The most messages that waited in the last 30 s.",
+            "short",
+            {"{{actor}}": subsystems(series("mailbox_depth_peak"))},
+        ),
+        graph(
+            "Subsystem latency, p99",
+            "How long a batch waited. The clock's mail comes from outside, and waits for the next tick.",
+            "s",
+            {"{{actor}}": subsystems(quantile(0.99, "message_wait_seconds"))},
+        ),
+        graph(
+            "Subsystem time",
+            "Time spent on its mail, as a share of one core.",
+            "percentunit",
+            {"{{actor}}": subsystems(rate("handler_seconds_sum"))},
+        ),
+        graph("Subsystem messages", "Those handled.", "cps", {"{{actor}}": subsystems(rate("messages_total"))}).span(6),
+        graph("Space", "What navigation, physics and zones work on.", "short", contents).span(6),
+        graph("Queued events", "Waiting for the next tick.", "short", {"events": series("queued_events")}).span(6),
+        graph("Blackboard", "What world.set holds.", "bytes", {"size": series("blackboard_bytes")}).span(6),
+    ]
+
+
+def store() -> list[Panel]:
+    written = series("checkpoint_timestamp_seconds")
+    pauses = {"p99": quantile(0.99, "checkpoint_pause_seconds"), "longest": series("checkpoint_longest_pause_seconds")}
+    return [
+        state(
+            "Journal",
+            "While it cannot be written, the world is paused.",
+            series("storage_failing"),
+            {"ok": "green", "failing": "red"},
+        ).span(8),
+        number("Checkpoint age", "A recovery runs this much again.", "s", f"time() - ({written} > 0)")
+        .no_value("none")
+        .span(8),
+        number("Checkpoint size", "Of the newest.", "bytes", series("checkpoint_bytes")).span(8),
+        graph("Journal latency", "One write with its sync.", "s", quantiles("journal_write_seconds")).span(6),
+        graph("Journal volume", "Outside inputs.", "Bps", {"written": rate("journal_bytes_total")}).span(6),
+        graph("Checkpoints", "By their result.", "short", {"{{result}}": increase("checkpoints_total")}).span(6),
+        graph("Checkpoint pause", "How long one held the world still.", "s", pauses).span(6),
+    ]
+
+
+def gateway() -> list[Panel]:
+    frames = {"{{direction}}": rate("client_frames_total"), "views merged": rate("client_views_merged_total")}
+    connections = {"open": series("http_connections"), "refused": increase("http_connections_refused_total")}
+    return [
+        graph("Streams", "Open WebSockets.", "short", {"{{role}}": series("clients")}).span(6),
+        graph("Frames", "Views merge while a client lags.", "cps", frames).span(6),
+        graph("Stream traffic", "Of all clients.", "Bps", {"{{direction}}": rate("client_bytes_total")}).span(6),
+        graph("Closes", "Why streams ended.", "cps", {"{{reason}}": rate("client_closes_total")}).span(6),
+        graph(
+            "HTTP requests",
+            "By their status.",
+            "reqps",
+            {"{{status}}": f"sum by (status) ({rate('http_requests_total')})"},
+        ),
+        graph("HTTP latency, p99", "By route.", "s", {"{{route}}": quantile(0.99, "http_request_seconds")}),
+        graph("HTTP connections", "Past server.connections, new ones are refused.", "short", connections),
+    ]
+
+
+def process() -> list[Panel]:
+    memory = {"resident": series("process_resident_memory_bytes"), "Lua heaps": f"sum({series('lua_memory_bytes')})"}
+    versions = " * on (instance) group_left (scripts) ".join(
+        [series("build_info"), f'label_replace({series("scripts_info")}, "scripts", "$1", "version", "(.*)")']
+    )
+    return [
+        graph("CPU", "As a share of one core.", "percentunit", {"used": rate("process_cpu_seconds_total")}).span(6),
+        graph("Memory", "The whole process, and the actors' part.", "bytes", memory).span(6),
+        graph("File descriptors", "Each connection takes one.", "short", {"open": series("process_open_fds")}).span(6),
+        labels("Versions", "Of greenroom, and of the scripts.", versions, ["version", "scripts"]).span(6),
+    ]

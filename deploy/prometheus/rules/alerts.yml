@@ -1,0 +1,128 @@
+groups:
+  - name: greenroom.service
+    rules:
+      - alert: GreenroomDown
+        expr: up{job="greenroom"} == 0 or absent(up{job="greenroom"})
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ or $labels.instance "greenroom" }} cannot be scraped.'
+          runbook_url: docs/runbook.md#greenroomdown
+
+      - alert: GreenroomRestarting
+        expr: changes(process_start_time_seconds{job="greenroom"}[15m]) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has restarted {{ $value }} times in 15 minutes."
+          runbook_url: docs/runbook.md#greenroomrestarting
+
+      # A world that is paused, recovering or without storage runs no ticks either, and one with a tick of over 30 s
+      # may have none in a minute.
+      - alert: GreenroomWorldStalled
+        expr: |
+          instance:greenroom_ticks:rate1m == 0
+            and greenroom_paused == 0
+            and greenroom_ready == 1
+            and greenroom_storage_failing == 0
+            and greenroom_tick_period_seconds <= 30
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} is not paused, and has finished no tick for a minute."
+          runbook_url: docs/runbook.md#greenroomworldstalled
+
+      - alert: GreenroomTickOverruns
+        expr: instance:greenroom_tick_overruns:ratio_rate1m > 0.1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the ticks of {{ $labels.instance }} take too long."
+          runbook_url: docs/runbook.md#greenroomtickoverruns
+
+  - name: greenroom.mail
+    rules:
+      # A full mailbox grows no more, so this asks whether the backlog has failed to halve. The peak tells one deep
+      # mailbox from a large crowd with a letter each.
+      - alert: GreenroomMailboxGrowing
+        expr: |
+          greenroom_mailbox_depth > 1000
+            and greenroom_mailbox_depth_peak > 100
+            and greenroom_mailbox_depth > max_over_time(greenroom_mailbox_depth[1m]) / 2
+            unless ignoring (actor) greenroom_paused == 1
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanize }} messages wait for {{ $labels.actor }} on {{ $labels.instance }}."
+          runbook_url: docs/runbook.md#greenroommailboxgrowing
+
+      # Mail may have to wait for the next tick, so a slow clock raises the threshold.
+      - alert: GreenroomSlowDelivery
+        expr: |
+          actor:greenroom_message_wait_seconds:p99_1m
+            > ignoring (actor) group_left clamp_min(10 * greenroom_tick_period_seconds, 1)
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mail for {{ $labels.actor }} on {{ $labels.instance }} waits {{ $value | humanizeDuration }}."
+          runbook_url: docs/runbook.md#greenroomslowdelivery
+
+      - alert: GreenroomDeadLetters
+        expr: reason:greenroom_dead_letters:rate1m > 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} loses {{ $value | humanize }} messages a second to {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#greenroomdeadletters
+
+  - name: greenroom.scripts
+    rules:
+      - alert: GreenroomScriptErrors
+        expr: actor:greenroom_lua_errors:rate1m > 0.1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.actor }} on {{ $labels.instance }} raises {{ $value | humanize }} errors a second."
+          runbook_url: docs/runbook.md#greenroomscripterrors
+
+      - alert: GreenroomActorsQuarantined
+        expr: greenroom_actors_quarantined > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value }} of the kind {{ $labels.actor }} in quarantine."
+          runbook_url: docs/runbook.md#greenroomactorsquarantined
+
+      - alert: GreenroomReloadFailed
+        expr: increase(greenroom_reloads_total{result="refused"}[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} refused a reload, and runs its earlier scripts."
+          runbook_url: docs/runbook.md#greenroomreloadfailed
+
+  - name: greenroom.storage
+    rules:
+      - alert: GreenroomStorageFailing
+        expr: greenroom_storage_failing == 1
+        for: 20s
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its journal, so the world is paused."
+          runbook_url: docs/runbook.md#greenroomstoragefailing
+
+      - alert: GreenroomCheckpointsFailing
+        expr: increase(greenroom_checkpoints_total{result="failed"}[5m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has failed to write a checkpoint."
+          runbook_url: docs/runbook.md#greenroomcheckpointsfailing

@@ -1,0 +1,49 @@
+# Each case has series that must raise the alert, and their near misses. An alert that is not listed fails the case.
+rule_files: [../rules/recording.yml, ../rules/alerts.yml]
+evaluation_interval: 10s
+
+tests:
+  - name: errors that go on
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_lua_errors_total{instance="w", actor="guard"}', values: 0+20x40 }
+      - { series: 'greenroom_lua_errors_total{instance="w", actor="wolf"}', values: 0x30 50x9 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: GreenroomScriptErrors }
+      - eval_time: 6m
+        alertname: GreenroomScriptErrors
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w, actor: guard }
+            exp_annotations:
+              summary: guard on w raises 2 errors a second.
+              runbook_url: docs/runbook.md#greenroomscripterrors
+
+  - name: a quarantine, until it is lifted
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_actors_quarantined{instance="w", actor="guard"}', values: 0 2x6 0x6 }
+      - { series: 'greenroom_actors_quarantined{instance="w", actor="wolf"}', values: 0x14 }
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: GreenroomActorsQuarantined
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w, actor: guard }
+            exp_annotations:
+              summary: w has 2 of the kind guard in quarantine.
+              runbook_url: docs/runbook.md#greenroomactorsquarantined
+      - { eval_time: 2m, alertname: GreenroomActorsQuarantined }
+
+  - name: a refused reload
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_reloads_total{instance="w", result="refused"}', values: 0 0 1x120 }
+      - { series: 'greenroom_reloads_total{instance="fine", result="ok"}', values: 0+1x122 }
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: GreenroomReloadFailed
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w, result: refused }
+            exp_annotations:
+              summary: w refused a reload, and runs its earlier scripts.
+              runbook_url: docs/runbook.md#greenroomreloadfailed
+      - { eval_time: 20m, alertname: GreenroomReloadFailed }
