@@ -1,0 +1,97 @@
+//! The rules and dashboards of deploy/, in a real Prometheus that scrapes real services.
+#![cfg(target_os = "linux")]
+
+#[allow(dead_code)]
+#[path = "../service/client.rs"]
+mod client;
+mod dashboards;
+#[allow(dead_code)]
+#[path = "../service/process.rs"]
+mod process;
+mod prometheus;
+mod troubles;
+#[allow(dead_code)]
+#[path = "../service/world.rs"]
+mod world;
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use self::dashboards::{Dashboards, Query};
+use self::process::{PATIENCE, poll};
+use self::prometheus::Prometheus;
+use self::world::{IDLE, World};
+
+/// It is one test, since it spends most of its time on the half minute for which an alert is pending.
+#[test]
+fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
+    let idle = World::new(&[("main.lua", IDLE)]);
+    let (flooded_world, flooded) = troubles::flooded();
+    let (paused, (stalled, _unread)) = (troubles::paused(&idle), troubles::stalled(&idle));
+    let (disk_full, overworked) = (troubles::keeping_data(&idle), troubles::overworked(&idle));
+    let targets = [
+        ("flooded", &flooded),
+        ("paused", &paused),
+        ("stalled", &stalled),
+        ("disk-full", &disk_full),
+        ("overworked", &overworked),
+    ];
+    let instances = BTreeSet::from(targets.map(|(name, _)| name.to_owned()));
+    let prometheus = Prometheus::start(&targets);
+
+    // A counter's rise is seen only after a first sample.
+    prometheus.wait_for(&format!("sum(up) == {}", instances.len()));
+    troubles::botch_reloads(&flooded_world, &flooded);
+    troubles::break_storage(&idle, &disk_full);
+    drop(troubles::connect_player(&flooded));
+    let _player = troubles::connect_player(&flooded);
+    overworked.post("/v1/world/resume", "").ok();
+    prometheus.wait_for(r#"ALERTS{alertname="GreenroomTickOverruns", instance="overworked"}"#);
+    let address = overworked.address.clone();
+    drop(overworked);
+    for restart in 1..=3 {
+        let _crashing = troubles::at(&idle, &address);
+        prometheus
+            .wait_for(&format!(r#"changes(process_start_time_seconds{{instance="overworked"}}[15m]) >= {restart}"#));
+    }
+
+    let rules = prometheus.rules().into_iter().map(|rule| Query {
+        name: format!("rule {}", rule["name"]),
+        text: rule["query"].as_str().unwrap().into(),
+        is_instant: false,
+    });
+    let dashboards = Dashboards::read(&[("instance", "flooded"), ("kind", "clerk")]);
+    assert_all_have_data(&prometheus, rules.chain(dashboards.queries()).collect());
+    for (variable, menu) in dashboards.menus(&prometheus) {
+        match variable {
+            "instance" => assert_eq!(menu, instances),
+            "kind" => assert_eq!(Vec::from_iter(menu), ["brittle", "clerk", "main"]),
+            _ => panic!("nothing checks the variable {variable}"),
+        }
+    }
+
+    for (alert, labels) in [
+        ("GreenroomMailboxGrowing", r#"instance="flooded", actor="clerk""#),
+        ("GreenroomWorldStalled", r#"instance="stalled""#),
+        ("GreenroomStorageFailing", r#"instance="disk-full""#),
+        ("GreenroomActorsQuarantined", r#"instance="flooded", actor="brittle""#),
+    ] {
+        prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", {labels}}}"#));
+        let firing = prometheus.range(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing"}}"#));
+        assert!(firing.len() <= 1, "{alert} has also fired for others: {firing:?}");
+    }
+    let resting = prometheus.range(r#"ALERTS{instance="paused", alertname!="GreenroomDown"}"#);
+    assert!(resting.is_empty(), "a paused world has raised {resting:?}");
+    prometheus.rules().iter().for_each(|rule| assert_eq!(rule["health"], "ok", "{rule}"));
+}
+
+fn assert_all_have_data(prometheus: &Prometheus, mut queries: Vec<Query>) {
+    eprintln!("running {} queries", queries.len());
+    let began = Instant::now();
+    poll(|| {
+        queries.retain(|query| !query.has_data(prometheus));
+        let empty: String = queries.iter().map(|query| format!("\n{}: {}", query.name, query.text)).collect();
+        assert!(queries.is_empty() || began.elapsed() < PATIENCE * 3 / 4, "these have no data:{empty}");
+        queries.is_empty().then_some(())
+    });
+}

@@ -1,0 +1,95 @@
+//! Worlds in each kind of trouble that an alert is about. All of it is real: no series is made up.
+
+use std::fs;
+use std::io::PipeReader;
+use std::net::TcpStream;
+
+use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+use serde_json::json;
+use tungstenite::WebSocket;
+
+use crate::client::Service;
+use crate::process::{PATIENCE, poll};
+use crate::world::{IDLE, World};
+
+const FLOODER: &str = r#"
+return {
+  init = function() actor.spawn("clerk", nil, { name = "clerk", x = 0, y = 0 }) actor.spawn("brittle") end,
+  tick = function()
+    for _ = 1, 100 do actor.send("clerk", "form") end
+    actor.send("nobody", "hello")
+  end,
+}"#;
+const CLERK: &str = "
+return {
+  init = function() task.every(0.5, function() error('smudge') end) end,
+  on_form = function() end,
+}";
+
+/// Its clerk gets ten times the mail that he may read, and makes mistakes.
+pub fn flooded() -> (World, Service) {
+    let world = World::new(&[("main.lua", FLOODER), ("behaviours/clerk.lua", CLERK), ("behaviours/brittle.lua", IDLE)]);
+    let settings = ["--set", "limits.messages_per_tick=10", "--set", "data.checkpoint_seconds=4"];
+    let service = world.serve(&[&["--data", "data"], &settings[..]].concat());
+    (world, service)
+}
+
+/// The first reload quarantines an actor, and the second is refused.
+pub fn botch_reloads(world: &World, service: &Service) {
+    world.write("behaviours/brittle.lua", "return { reloaded = function() error('no') end }");
+    assert_eq!(service.post("/v1/reload", "").ok()["quarantined"].as_array().unwrap().len(), 1);
+    world.write("behaviours/brittle.lua", "return {");
+    assert_eq!(service.post("/v1/reload", "").status, 422);
+}
+
+pub fn connect_player(service: &Service) -> WebSocket<TcpStream> {
+    let session = service.post("/v1/sessions", r#"{"actor": "clerk", "view_radius": 5, "seconds": 600}"#).json();
+    let stream = TcpStream::connect(&service.address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let (mut socket, _) = tungstenite::client(format!("ws://{}/v1/stream", service.address), stream).unwrap();
+    socket.send(json!({ "type": "hello", "token": session["token"] }).to_string().into()).unwrap();
+    assert!(socket.read().unwrap().to_text().unwrap().contains("welcome"));
+    socket
+}
+
+pub fn paused(world: &World) -> Service {
+    let service = world.serve(&[]);
+    service.post("/v1/world/pause", "").ok();
+    service
+}
+
+/// It is stuck in a `print`, for as long as the pipe is open and unread.
+pub fn stalled(world: &World) -> (Service, PipeReader) {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let service = Service::start(world.serve_command(&[]).stdout(writer));
+    let chatter = json!({ "code": "task.every(0.05, function() print(('x'):rep(200000)) end)" });
+    service.post("/v1/actors/main/eval?timeout=1", &chatter.to_string());
+    poll(|| (service.post("/v1/actors/main/eval?timeout=0.5", r#"{"code": ""}"#).status == 504).then_some(()));
+    (service, reader)
+}
+
+/// It is paused. Once it is resumed, no tick fits into its millisecond.
+pub fn overworked(world: &World) -> Service {
+    let service = at(world, "127.0.0.2:0");
+    service.post("/v1/world/pause", "").ok();
+    service.eval("main", "task.every(0.001, function() for _ = 1, 2e6 do end end)").ok();
+    service
+}
+
+/// Other tests keep to 127.0.0.1, so on another loopback address a port stays free over a restart.
+pub fn at(world: &World, address: &str) -> Service {
+    let settings = ["--set", "world.tick_rate=1000", "--set", "limits.steps_per_tick=9000000"];
+    Service::start(world.command("serve", &settings).args(["--listen", address]))
+}
+
+pub fn keeping_data(world: &World) -> Service {
+    world.serve(&["--data", "data", "--set", "data.checkpoint_seconds=0.5"])
+}
+
+/// Checkpoints fail first, since none is tried once the journal has failed.
+pub fn break_storage(world: &World, service: &Service) {
+    fs::rename(world.beside("data/checkpoints"), world.beside("elsewhere")).unwrap();
+    poll(|| service.metric(r#"greenroom_checkpoints_total{result="failed"}"#).filter(|failed| *failed > 0.0));
+    let limit = Rlimit { current: Some(0), ..getrlimit(Resource::Fsize) };
+    prlimit(Some(service.process.id()), Resource::Fsize, limit).unwrap();
+}
