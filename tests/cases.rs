@@ -107,3 +107,8 @@ fn a_script_can_harm_only_itself() {
 fn bodies_live_on_the_map() {
     check_all("world");
 }
+
+#[test]
+fn library_keeps_its_promises() {
+    check_all("library");
+}

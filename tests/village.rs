@@ -442,7 +442,7 @@ fn examples_print_what_the_documentation_says() {
 fn every_function_is_in_the_reference_and_the_definitions() {
     let source = read("actors/script/src/api/mod.rs");
     let table = source.split_once("const FUNCTIONS").unwrap().1.split_once("];").unwrap().0;
-    let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with("_host."));
+    let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with('_') || name.starts_with("_json."));
     let functions: BTreeSet<_> = names.map(|name| name.trim_start_matches('_')).collect();
     assert!(functions.contains("actor.send"), "the table of functions was not understood");
 

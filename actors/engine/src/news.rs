@@ -26,6 +26,7 @@ pub(crate) fn name_of(news: &News) -> &'static str {
         News::Paused => "paused",
         News::Resumed => "resumed",
         News::GameOver(..) => "game_over",
+        News::StateChanged(..) => "state_changed",
     }
 }
 
@@ -57,5 +58,10 @@ pub(crate) fn payload_of(news: &News, program: &Program) -> Value {
         }
         News::CueEnded(actor, name) => about(actor, &[("name", name.into())]),
         News::GameOver(actor, result) => about(actor, &[("result", result.value())]),
+        News::StateChanged(actor, change) => {
+            let (machine, from, to) = &**change;
+            let from = from.as_ref().map_or(Value::Nil, Value::from);
+            about(actor, &[("machine", machine.into()), ("from", from), ("to", to.into())])
+        }
     }
 }

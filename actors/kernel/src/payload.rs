@@ -21,6 +21,7 @@ const FLOAT: u8 = 6;
 const LONG_STRING: u8 = 7;
 const TABLE: u8 = 8;
 const ARRAY: u8 = 9;
+const VECTOR: u8 = 10;
 /// The low seven bits are the length.
 const SHORT_STRING: u8 = 0x80;
 /// Stands for a count that follows in eight bytes.
@@ -142,7 +143,11 @@ impl Writer {
                 self.0.extend_from_slice(bytes);
             }
             Token::Table { flavour, list, fields } => {
-                self.0.push(if flavour == Flavour::Array { ARRAY } else { TABLE });
+                self.0.push(match flavour {
+                    Flavour::Plain => TABLE,
+                    Flavour::Array => ARRAY,
+                    Flavour::Vector => VECTOR,
+                });
                 self.count(list);
                 self.count(fields);
             }
@@ -210,8 +215,8 @@ impl<'a> Reader<'a> {
                 let length = self.count()?;
                 Token::String(self.0.split_off(..length)?)
             }
-            TABLE | ARRAY => {
-                let flavour = if tag == ARRAY { Flavour::Array } else { Flavour::Plain };
+            TABLE | ARRAY | VECTOR => {
+                let flavour = [Flavour::Plain, Flavour::Array, Flavour::Vector][usize::from(tag - TABLE)];
                 Token::Table { flavour, list: self.count()?, fields: self.count()? }
             }
             _ => return None,
@@ -278,8 +283,9 @@ mod tests {
         ];
         leaf.prop_recursive(4, 600, 300, |inner| {
             let fields = prop::collection::vec(("[a-z]{1,4}".prop_map(|key| key.as_str().into()), inner.clone()), 0..4);
-            (prop::collection::vec(inner, 0..6), fields)
-                .prop_map(|(list, fields)| Value::Table(Table { flavour: Flavour::Array, list, fields }))
+            let flavour = prop::sample::select(vec![Flavour::Plain, Flavour::Array, Flavour::Vector]);
+            (flavour, prop::collection::vec(inner, 0..6), fields)
+                .prop_map(|(flavour, list, fields)| Value::Table(Table { flavour, list, fields }))
         })
     }
 

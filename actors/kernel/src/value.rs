@@ -22,6 +22,8 @@ pub enum Flavour {
     Plain,
     /// A JSON array, even when empty.
     Array,
+    /// A vector of `greenroom.vec`. Outside Lua it is a table like any other.
+    Vector,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,10 +1,12 @@
 //! Copies values between a Lua heap and a payload, on Lua's own structs.
 
+use std::ffi::c_int;
+
 use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, Token, Value, Writer, key_path};
 
 use crate::layout::{self, TString, TValue, Table, Vm, tag};
 use crate::state::Home;
-use crate::{Slot, Stack};
+use crate::{Slot, Stack, image};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -25,6 +27,25 @@ type Encoded = Result<(), Box<Unsendable>>;
 #[cold]
 fn unsendable(problem: String) -> Encoded {
     Err(Box::new(Unsendable { path: String::new(), problem }))
+}
+
+/// Where the registry has the metatables that travel. Saves hold these places.
+const ARRAY_MARK: c_int = 0;
+const VECTOR_MARK: c_int = -1;
+
+/// # Safety
+/// `table` is alive in that state.
+#[inline(always)]
+pub(crate) unsafe fn flavour_of(state: *mut mlua::ffi::lua_State, table: *mut Table) -> Flavour {
+    // SAFETY: the caller's promise. Nothing is created.
+    unsafe {
+        match (*table).metatable {
+            mark if mark.is_null() => Flavour::Plain,
+            mark if mark == layout::gr_own_table(state, ARRAY_MARK, 0) => Flavour::Array,
+            mark if mark == layout::gr_own_table(state, VECTOR_MARK, 0) => Flavour::Vector,
+            _ => Flavour::Plain,
+        }
+    }
 }
 
 /// The tables that are being written, innermost first.
@@ -97,12 +118,11 @@ impl Encoder<'_> {
             return unsendable(format!("is nested deeper than {} tables (limits.message_depth)", self.bounds.depth));
         }
         // SAFETY: the table is alive, and no Lua code runs that could resize it.
-        let ((items, nodes), is_array) = unsafe {
+        let ((items, nodes), flavour) = unsafe {
             if (*table).view != 0 {
                 layout::gr_fill_view(self.state, table);
             }
-            let metatable = (*table).metatable;
-            (Table::parts(table), !metatable.is_null() && metatable == layout::gr_array_mark(self.state, 0))
+            (Table::parts(table), flavour_of(self.state, table))
         };
         self.places += items.len() + nodes.len();
         if self.places > Self::PLACES_MAX.max(4 * self.bounds.bytes) {
@@ -113,7 +133,7 @@ impl Encoder<'_> {
         if list < items.len() {
             fields += items[list..].iter().filter(|item| !item.is_nil()).count();
         }
-        self.put(Token::Table { flavour: if is_array { Flavour::Array } else { Flavour::Plain }, list, fields })?;
+        self.put(Token::Table { flavour, list, fields })?;
 
         let enclosing = Enclosing { table, outer };
         // SAFETY: the table keeps its keys and values alive.
@@ -211,10 +231,33 @@ impl Stack<'_> {
         if self.get(place) == Slot::Table {
             // SAFETY: the registry keeps the mark alive.
             unsafe {
-                let mark = layout::gr_array_mark(self.state, 1);
+                let mark = layout::gr_own_table(self.state, ARRAY_MARK, 1);
                 self.push_raw(TValue::table(mark));
             }
             self.set_metatable(place);
+        }
+    }
+
+    /// Pushes the metatable of vectors.
+    pub fn push_vector_mark(&mut self) {
+        let mark = self.vector_mark();
+        // SAFETY: the registry keeps it alive.
+        unsafe { self.push_raw(TValue::table(mark)) };
+    }
+
+    /// A new one has the host's stand-ins for its metamethods. It does not touch the stack, or collect.
+    fn vector_mark(&mut self) -> *mut Table {
+        // SAFETY: the registry keeps the mark alive, and a new table needs no barrier.
+        unsafe {
+            let known = layout::gr_own_table(self.state, VECTOR_MARK, 0);
+            if !known.is_null() {
+                return known;
+            }
+            let mark = layout::gr_own_table(self.state, VECTOR_MARK, 1);
+            for (event, index) in image::vector_metamethods() {
+                layout::gr_set(self.state, mark, &self.new_string(event.as_bytes()), &TValue::host_function(index));
+            }
+            mark
         }
     }
 
@@ -254,8 +297,10 @@ impl Stack<'_> {
                 let value = self.decode(reader, depth_left);
                 layout::gr_set(self.state, table, &key, &value);
             }
-            if flavour == Flavour::Array {
-                (*table).metatable = layout::gr_array_mark(self.state, 1);
+            match flavour {
+                Flavour::Plain => {}
+                Flavour::Array => (*table).metatable = layout::gr_own_table(self.state, ARRAY_MARK, 1),
+                Flavour::Vector => (*table).metatable = self.vector_mark(),
             }
             TValue::table(table)
         }

@@ -12,7 +12,8 @@ use crate::layout::{self, HOST_FUNCTIONS_MAX, Vm};
 /// What the host adds to Lua's standard library. A process has one.
 ///
 /// A name is `library.field`, or a bare global. Saves refer to functions by name, so a released name must keep its
-/// meaning. A function whose name starts with `_` is in no library.
+/// meaning. A function whose name starts with `_` is in no library. One named like `_vector.__add` is that metamethod
+/// of the vectors that a state is sent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Library {
     /// [`Host::call`](crate::Host::call) is told which is called by its place here.
@@ -43,6 +44,12 @@ fn declare(library: &Library) {
         library.clone()
     });
     assert!(declared == library, "a process has one library");
+}
+
+/// Each with its place among the host's functions.
+pub(crate) fn vector_metamethods() -> impl Iterator<Item = (&'static str, usize)> {
+    let functions = DECLARED.get().into_iter().flat_map(|library| &library.functions);
+    functions.zip(0..).filter_map(|(name, index)| Some((name.strip_prefix("_vector.")?, index)))
 }
 
 /// The name of every native function and continuation that a save can refer to.
@@ -132,10 +139,6 @@ impl Image {
     /// In the order in which the files were given.
     pub fn chunks(&self) -> &[Arc<Chunk>] {
         &self.chunks
-    }
-
-    pub fn has_chunk(&self, id: u64) -> bool {
-        self.prototypes.contains_key(&id)
     }
 
     fn compile(&mut self, name: &str, text: &[u8]) -> Result<(), SyntaxError> {

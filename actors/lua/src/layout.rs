@@ -59,6 +59,10 @@ impl TValue {
         Self { bits: Bits { table }, tag: tag::TABLE }
     }
 
+    pub fn host_function(index: usize) -> Self {
+        Self { bits: Bits { function: gr_host_functions[index] }, tag: tag::NATIVE }
+    }
+
     /// Lua has several tags for nil.
     pub const fn is_nil(self) -> bool {
         self.tag & 0x0f == tag::NIL
@@ -228,7 +232,7 @@ unsafe extern "C" {
     pub(crate) fn gr_table(state: *mut lua_State, list: c_uint, fields: c_uint) -> *mut Table;
     pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
     pub(crate) fn gr_list_size(table: *const Table) -> c_uint;
-    pub(crate) fn gr_array_mark(state: *mut lua_State, create: c_int) -> *mut Table;
+    pub(crate) fn gr_own_table(state: *mut lua_State, index: c_int, create: c_int) -> *mut Table;
     pub(crate) fn gr_fill_view(state: *mut lua_State, view: *mut Table);
     pub(crate) fn gr_anchored(state: *mut lua_State, anchor: c_int) -> *const TValue;
     pub(crate) fn gr_inherited(

@@ -1,8 +1,9 @@
 //! A picture of any Lua value, for people to look at. Taking it changes nothing that a script could notice.
 
-use greenroom_kernel::{Flavour, Table, Value};
+use greenroom_kernel::{Table, Value};
 
 use crate::Stack;
+use crate::codec::flavour_of;
 use crate::layout::{self, TString, TValue, tag};
 
 const DEPTH_MAX: usize = 32;
@@ -10,7 +11,7 @@ const DEPTH_MAX: usize = 32;
 const SIZE_MAX: usize = 1 << 20;
 
 struct Sketcher {
-    array_mark: *mut layout::Table,
+    state: *mut mlua::ffi::lua_State,
     enclosing: Vec<*mut layout::Table>,
     room: usize,
 }
@@ -67,8 +68,7 @@ impl Sketcher {
                     .push((if key.tag == tag::TABLE { "<table>".into() } else { self.value(key) }, self.value(value)));
             }
             self.enclosing.pop();
-            let is_array = !self.array_mark.is_null() && (*table).metatable == self.array_mark;
-            let flavour = if is_array { Flavour::Array } else { Flavour::Plain };
+            let flavour = flavour_of(self.state, table);
             Value::Table(Table { flavour, list: Vec::new(), fields }.with_longest_list())
         }
     }
@@ -79,7 +79,7 @@ impl Stack<'_> {
     pub fn sketch(&self, place: usize) -> Value {
         // SAFETY: the stack keeps the value alive, and nothing here allocates in the Lua heap.
         unsafe {
-            Sketcher { array_mark: layout::gr_array_mark(self.state, 0), enclosing: Vec::new(), room: SIZE_MAX }
+            Sketcher { state: self.state, enclosing: Vec::new(), room: SIZE_MAX }
                 .value(self.raw(place))
         }
     }

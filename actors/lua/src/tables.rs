@@ -7,6 +7,9 @@ use mlua::ffi;
 use crate::layout::{self, TValue};
 use crate::{Anchor, Slot, Stack};
 
+/// A place in the registry, below those of the codec's marks. Saves hold it.
+const KEPT: c_int = -2;
+
 impl Stack<'_> {
     /// A new table with room for so many entries.
     pub fn push_table(&mut self, list: usize, fields: usize) {
@@ -42,6 +45,29 @@ impl Stack<'_> {
         self.need(1);
         // SAFETY: there is room, and the host's allocations cannot fail.
         unsafe { layout::gr_push_library(self.state, name.as_ptr()) };
+    }
+
+    /// The table in which the Lua library keeps what must outlast a reload. Nil if there is none, unless `create`.
+    pub fn push_kept(&mut self, create: bool) {
+        // SAFETY: the registry keeps it alive.
+        unsafe {
+            let kept = layout::gr_own_table(self.state, KEPT, create.into());
+            self.push_raw(if kept.is_null() { TValue::NIL } else { TValue::table(kept) });
+        }
+    }
+
+    /// A host function as a closure over the value at `place`.
+    pub fn push_host_closure(&mut self, index: usize, place: usize) {
+        self.push_copy(place);
+        // SAFETY: its upvalue is at the top, and the host's allocations cannot fail.
+        unsafe { ffi::lua_pushcclosure(self.state, layout::gr_host_functions[index], 1) };
+    }
+
+    /// The value that the running host function is a closure over, or nil.
+    pub fn push_upvalue(&mut self) {
+        self.need(1);
+        // SAFETY: there is room, and a function's missing upvalue reads as nil.
+        unsafe { ffi::lua_pushvalue(self.state, ffi::lua_upvalueindex(1)) };
     }
 
     pub fn push_globals(&mut self) {

@@ -116,17 +116,18 @@ void gr_set(lua_State *L, Table *table, const TValue *key, TValue *value) {
 
 unsigned int gr_list_size(const Table *table) { return luaH_realasize(table); }
 
-/* The metatable that marks JSON arrays, at index 0 of the registry. */
-Table *gr_array_mark(lua_State *L, int create) {
+/* One of the host's own tables, which are at indices of the registry below 1, where no anchor is. */
+Table *gr_own_table(lua_State *L, int index, int create) {
   Table *registry = hvalue(&G(L)->l_registry);
-  const TValue *found = luaH_getint(registry, 0);
-  TValue mark;
+  const TValue *found = luaH_getint(registry, index);
+  TValue table;
   if (ttistable(found)) return hvalue(found);
   if (!create) return NULL;
-  sethvalue(L, &mark, luaH_new(L));
-  luaH_setint(L, registry, 0, &mark);
-  luaC_barrier(L, registry, &mark);
-  return hvalue(&mark);
+  sethvalue(L, &table, luaH_new(L));
+  if (index < 0) invalidateTMcache(hvalue(&table));
+  luaH_setint(L, registry, index, &table);
+  luaC_barrier(L, registry, &table);
+  return hvalue(&table);
 }
 
 /* Reads a field as Lua would, or gives NULL where that takes running code. */

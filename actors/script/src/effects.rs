@@ -185,6 +185,8 @@ pub enum News {
     Paused,
     Resumed,
     GameOver(ActorId, Payload),
+    /// The machine, the state that it has left if any, and the one that it has entered.
+    StateChanged(ActorId, Box<(Name, Option<Name>, Name)>),
 }
 
 #[derive(Debug)]

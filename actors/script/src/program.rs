@@ -1,14 +1,15 @@
 //! One version of a world's scripts, compiled, with the rules that they run under.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use greenroom_kernel::{KindId, Name, NameMap, Payload, Rules, Value};
 use greenroom_lua::{Chunk, Image};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::{Roster, Schema, Views, api, reload};
+use crate::{Roster, Schema, Views, api, library, reload, scene};
 
 /// The part of a world that a reload replaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,20 +36,22 @@ pub struct ProgramError(pub String);
 enum Part {
     Kind(String),
     Module(String),
+    Scene(String),
     Messages,
 }
 
 impl Part {
     /// The fixed parts of a path may be in any letter case.
     fn of(path: &str) -> Option<Self> {
-        let (stem, _) = path.rsplit_once('.').filter(|(_, extension)| extension.eq_ignore_ascii_case("lua"))?;
+        let (stem, extension) = path.rsplit_once('.')?;
         let (first, rest) = stem.split_once('/').unwrap_or((stem, ""));
-        match (first.to_ascii_lowercase().as_str(), rest) {
-            ("main", "") => Some(Self::Kind("main".into())),
-            ("messages", "") => Some(Self::Messages),
-            (_, "") => None,
-            ("behaviours", _) => Some(Self::Kind(rest.replace('/', "."))),
-            ("lib", _) => Some(Self::Module(rest.replace('/', "."))),
+        match (first.to_ascii_lowercase().as_str(), rest, extension.to_ascii_lowercase().as_str()) {
+            ("main", "", "lua") => Some(Self::Kind("main".into())),
+            ("messages", "", "lua") => Some(Self::Messages),
+            (_, "", _) => None,
+            ("behaviours", _, "lua") => Some(Self::Kind(rest.replace('/', "."))),
+            ("lib", _, "lua") => Some(Self::Module(rest.replace('/', "."))),
+            ("scenes", _, "scene") => Some(Self::Scene(rest.replace('/', "."))),
             _ => None,
         }
     }
@@ -64,7 +67,12 @@ pub struct Program {
     /// By `KindId`. A kind that a reload has removed keeps its place, without a chunk.
     kinds: Vec<(Name, Option<Arc<Chunk>>)>,
     kind_ids: NameMap<KindId>,
+    /// The world's own, and the library's.
     modules: NameMap<Arc<Chunk>>,
+    /// By [`scene::key`].
+    scenes: NameMap<Arc<Chunk>>,
+    /// The chunks whose text is that of one of the world's files.
+    written: BTreeSet<u64>,
     schemas: NameMap<Schema>,
 }
 
@@ -76,14 +84,28 @@ impl Program {
         if !rules.are_workable() || known_kinds.len() > Self::KINDS_MAX {
             return Err(ProgramError("no world can run under these settings".into()));
         }
-        let files = || scripts.files.iter().filter(|(path, _)| Scripts::wants(path));
-        let image = Image::new(&api::library(), files().map(|(path, text)| (path.as_str(), text.as_slice())))
+        let files = || scripts.files.iter().filter_map(|(path, text)| Some((Part::of(path)?, path, text)));
+        let mut sources = Vec::new();
+        for (part, path, text) in files() {
+            sources.push(match part {
+                Part::Scene(_) => (path.as_str(), Cow::Owned(scene::to_lua(path, text)?.into_bytes())),
+                _ => (path.as_str(), Cow::Borrowed(text.as_slice())),
+            });
+        }
+        let image = Image::new(&api::library(), sources.iter().map(|(path, text)| (*path, &**text)).chain(library::files()))
             .map_err(|error| ProgramError(error.to_string()))?;
-        let mut parts = BTreeMap::new();
+        let (own, built_in) = image.chunks().split_at(sources.len());
+        let modules = built_in.iter().map(|chunk| (library::module_name(chunk), chunk.clone())).collect();
+        let (mut parts, mut written) = (BTreeMap::new(), BTreeSet::new());
         let mut version = Xxh3::new();
         version.update(scripts.settings.as_bytes());
-        for (chunk, part) in image.chunks().iter().zip(files().filter_map(|(path, _)| Part::of(path))) {
-            version.update(&chunk.id().to_le_bytes());
+        for (chunk, (part, path, text)) in own.iter().zip(files()) {
+            if matches!(part, Part::Scene(_)) {
+                version.update(&xxh3_64(&[path.as_bytes(), b"\0", text].concat()).to_le_bytes());
+            } else {
+                version.update(&chunk.id().to_le_bytes());
+                written.insert(chunk.id());
+            }
             if let Some(twin) = parts.insert(part, chunk.clone()) {
                 return Err(ProgramError(format!("{} and {} go by the same name", twin.name(), chunk.name())));
             }
@@ -97,7 +119,9 @@ impl Program {
             version: format!("{:016x}", version.digest()),
             kinds: known_kinds.iter().map(|name| (name.clone(), None)).collect(),
             kind_ids: NameMap::new(),
-            modules: NameMap::new(),
+            modules,
+            scenes: NameMap::new(),
+            written,
             schemas: NameMap::new(),
             rules,
             scripts,
@@ -106,6 +130,8 @@ impl Program {
         for (part, chunk) in parts {
             match part {
                 Part::Kind(name) => program.add_kind(name.as_str().into(), chunk)?,
+                Part::Scene(name) => drop(program.scenes.insert(scene::key(name.as_bytes()), chunk)),
+                Part::Module(name) if name == "greenroom.json" => {}
                 Part::Module(name) => {
                     if let Some(folder) = name.strip_suffix(".init") {
                         program.modules.entry(folder.into()).or_insert_with(|| chunk.clone());
@@ -165,16 +191,19 @@ impl Program {
         Ok(())
     }
 
+    /// Those of the world's files, without the library's.
     pub fn chunks(&self) -> &[Arc<Chunk>] {
-        self.image.chunks()
+        &self.image.chunks()[..self.written.len() + self.scenes.len()]
     }
 
     pub fn has_kind(&self, kind: KindId) -> bool {
         self.behaviour(kind).is_some()
     }
 
+    /// Whether these scripts give that chunk in every release. They do not give the library's, nor a scene's, whose
+    /// text is this release's. A save must carry the text of any other chunk that it refers to.
     pub fn has_chunk(&self, id: u64) -> bool {
-        self.image.has_chunk(id)
+        self.written.contains(&id)
     }
 
     pub fn kind_count(&self) -> usize {
@@ -207,8 +236,19 @@ impl Program {
         self.kinds.get(kind.index())?.1.as_ref()
     }
 
+    /// A module by its name, or a scene by its [`scene::key`].
     pub(crate) fn module(&self, name: &[u8]) -> Option<&Arc<Chunk>> {
-        self.modules.get(name)
+        self.modules.get(name).or_else(|| self.scenes.get(name))
+    }
+
+    /// A module of the library, even if the world has one of that name.
+    pub(crate) fn built_in(&self, path: &str) -> Option<&Arc<Chunk>> {
+        self.image.chunks()[self.chunks().len()..].iter().find(|chunk| chunk.name() == path)
+    }
+
+    pub(crate) fn scene_like(&self, name: &[u8]) -> String {
+        let names: Vec<_> = self.scenes.keys().take(200).map(scene::name_in).collect();
+        suggestion(name, names.iter())
     }
 
     pub(crate) fn module_like(&self, name: &[u8]) -> String {

@@ -7,12 +7,15 @@ mod actor;
 mod body;
 mod client;
 mod events;
+mod library;
 mod output;
 mod paths;
 mod physics;
 mod random;
 mod require;
+mod scene;
 mod task;
+mod vector;
 mod world;
 mod zones;
 
@@ -29,10 +32,36 @@ type First = fn(&mut Turn<'_, '_>, &mut Stack<'_>) -> Checked<Flow>;
 /// What a function does when it has waited, paused or called.
 type Second = fn(&mut Turn<'_, '_>, &mut Stack<'_>, Phase) -> Checked<Flow>;
 
-/// The first two are pushed by their places.
+/// The first three are pushed by their places.
 const FUNCTIONS: &[(&str, First, Second)] = &[
     ("_host.note_cause", note_cause, results),
     ("_json.array", require::json_array, results),
+    ("_host.enter", library::enter, library::entered),
+    ("_library.adopt", library::adopt, results),
+    ("_library.behaviour", library::behaviour, results),
+    ("_library.caller", library::caller, results),
+    ("_library.defer", library::defer, results),
+    ("_library.entry", library::entry, results),
+    ("_library.find", scene::find, results),
+    ("_library.is_free", scene::is_free, results),
+    ("_library.is_running", library::is_running, results),
+    ("_library.lead", scene::lead, results),
+    ("_library.leader", scene::leader, results),
+    ("_library.load_scene", scene::load_scene, results),
+    ("_library.raise", library::raise, results),
+    ("_library.release", scene::release, results),
+    ("_library.say", scene::say, results),
+    ("_library.state_changed", library::state_changed, results),
+    ("_library.vector_metatable", vector::metatable, results),
+    ("_library.wait_ticks", scene::wait_ticks, results),
+    ("_vector.__add", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__add")),
+    ("_vector.__div", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__div")),
+    ("_vector.__eq", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__eq")),
+    ("_vector.__index", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__index")),
+    ("_vector.__mul", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__mul")),
+    ("_vector.__sub", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__sub")),
+    ("_vector.__tostring", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__tostring")),
+    ("_vector.__unm", vector::load, |turn, stack, phase| vector::retry(turn, stack, phase, "__unm")),
     ("actor.alive", actor::alive, results),
     ("actor.call", actor::call, results),
     ("actor.count", actor::count, results),
@@ -46,7 +75,7 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("body.force", physics::force, results),
     ("body.freeze", physics::freeze, results),
     ("body.impulse", physics::impulse, results),
-    ("body.move_to", body::move_to, body::moved),
+    ("body.move_to", scene::move_in_turn, scene::moved_in_turn),
     ("body.position", body::position, results),
     ("body.say", body::say, results),
     ("body.stop", body::stop, results),
@@ -98,6 +127,8 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
 ];
 const NOTE_CAUSE: usize = 0;
 const JSON_ARRAY: usize = 1;
+/// The only one that is a closure, as vm/load.c knows.
+const ENTER: usize = 2;
 
 pub(crate) fn library() -> Library {
     Library {
@@ -116,7 +147,12 @@ impl Host for Turn<'_, '_> {
     fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: Phase) -> Flow {
         let (name, first, second) = &FUNCTIONS[function];
         let flow = if phase == Phase::Entered { first(self, stack) } else { second(self, stack, phase) };
-        flow.unwrap_or_else(|fault| fault.raise(stack, name))
+        flow.unwrap_or_else(|fault| {
+            // Of the library's own functions, only those of scenes can be refused a wait.
+            let flow = fault.raise(stack, if name.starts_with("_library.") { "a scene" } else { name });
+            library::blame_caller(stack);
+            flow
+        })
     }
 
     fn seconds(&self) -> f64 {

@@ -3,8 +3,9 @@
 use greenroom_kernel::{Name, check_name_length};
 use greenroom_lua::{Flow, Phase, Slot, Stack};
 
-use super::{JSON_ARRAY, NOTE_CAUSE};
+use super::{NOTE_CAUSE, library};
 use crate::fault::{Checked, argument, refuse};
+use crate::library::is_library;
 use crate::turn::Turn;
 
 /// The stack while a module runs. The loaded table has `false` for a module that is running.
@@ -23,7 +24,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn depend_on(&mut self, module: Name, chunk: u64) {
+    pub(super) fn depend_on(&mut self, module: Name, chunk: u64) {
         let modules = &mut self.me.seldom.module_chunks;
         let has_room = chunk != 0 || modules.iter().filter(|(_, chunk)| *chunk == 0).count() < MISSING_MAX;
         if has_room && !modules.iter().any(|(known, _)| *known == module) {
@@ -57,16 +58,6 @@ pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
             stack.push_field(FILE, &dotted);
             Ok(Flow::Return(1))
         }
-        _ if dotted == b"greenroom.json" => {
-            stack.push_table(0, 2);
-            stack.push_null();
-            stack.set_field(FILE, "null");
-            stack.push_host_function(JSON_ARRAY);
-            stack.set_field(FILE, "array");
-            stack.push_copy(FILE);
-            stack.set_field(LOADED, &dotted);
-            Ok(Flow::Return(1))
-        }
         Some(chunk) => {
             stack.push_boolean(false);
             stack.set_field(LOADED, &dotted);
@@ -75,8 +66,12 @@ pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
             stack.push_string(chunk.name());
             stack.push_host_function(NOTE_CAUSE);
             stack.push_chunk(chunk);
-            stack.push_string(given.as_bytes());
-            stack.push_copy(FILE);
+            if is_library(chunk.name()) {
+                library::push_arguments(stack);
+            } else {
+                stack.push_string(given.as_bytes());
+                stack.push_copy(FILE);
+            }
             Ok(Flow::Call(2))
         }
         None => {
@@ -114,6 +109,9 @@ pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Ph
         stack.push_copy(stack.top())
     }
     stack.set_field(LOADED, name.as_bytes());
+    if matches!(stack.get(FILE), Slot::String(file) if is_library(file)) {
+        return Ok(Flow::Return(1));
+    }
     stack.push_copy(FILE);
     Ok(Flow::Return(2))
 }
