@@ -78,9 +78,6 @@ impl Stack<'_> {
     /// What cannot be copied shows as a word in angle brackets, such as `<function>` or `<cycle>`.
     pub fn sketch(&self, place: usize) -> Value {
         // SAFETY: the stack keeps the value alive, and nothing here allocates in the Lua heap.
-        unsafe {
-            Sketcher { state: self.state, enclosing: Vec::new(), room: SIZE_MAX }
-                .value(self.raw(place))
-        }
+        unsafe { Sketcher { state: self.state, enclosing: Vec::new(), room: SIZE_MAX }.value(self.raw(place)) }
     }
 }

@@ -92,8 +92,9 @@ impl Program {
                 _ => (path.as_str(), Cow::Borrowed(text.as_slice())),
             });
         }
-        let image = Image::new(&api::library(), sources.iter().map(|(path, text)| (*path, &**text)).chain(library::files()))
-            .map_err(|error| ProgramError(error.to_string()))?;
+        let image =
+            Image::new(&api::library(), sources.iter().map(|(path, text)| (*path, &**text)).chain(library::files()))
+                .map_err(|error| ProgramError(error.to_string()))?;
         let (own, built_in) = image.chunks().split_at(sources.len());
         let modules = built_in.iter().map(|chunk| (library::module_name(chunk), chunk.clone())).collect();
         let (mut parts, mut written) = (BTreeMap::new(), BTreeSet::new());

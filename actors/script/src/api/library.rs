@@ -112,7 +112,8 @@ pub(super) fn defer(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 }
 
 pub(super) fn is_running(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let mut family: Vec<_> = stack.handle(1).map(|number| TaskId(greenroom_kernel::Ticket(number))).into_iter().collect();
+    let mut family: Vec<_> =
+        stack.handle(1).map(|number| TaskId(greenroom_kernel::Ticket(number))).into_iter().collect();
     while let Some(id) = family.pop() {
         let Some(task) = turn.me.tasks.get(id) else { continue };
         stack.charge(1);
