@@ -19,7 +19,7 @@ pub fn inspect(save: &Path) -> Result<u8, Error> {
     }
 }
 
-fn render(value: &Value) -> Json {
+pub fn render(value: &Value) -> Json {
     match value {
         Value::Nil | Value::Null => Json::Null,
         Value::Boolean(boolean) => (*boolean).into(),

@@ -1,4 +1,4 @@
-//! What `run` and `replay` leave behind: a save and a report.
+//! What `run` and `replay` leave behind: a save, a report and a profile.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -21,24 +21,33 @@ pub struct Results {
     /// Write the run's figures and the world's hash there, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Write where the scripts' steps went there, as folded stacks for a flame-graph viewer
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
 }
 
 pub struct ResultFiles {
     save: Option<PathBuf>,
     report: Option<File>,
+    profile: Option<File>,
 }
 
 impl Results {
     pub fn is_empty(&self) -> bool {
-        self.save.is_none() && self.report.is_none()
+        self.save.is_none() && self.report.is_none() && self.profile.is_none()
     }
 
     /// Before the world starts, so that a bad path shows before a long run. It leaves no file.
     pub fn check(&self, load: Option<&Path>) -> Result<(), Error> {
         let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut saves = self.save.as_deref().into_iter().chain(load);
-        if let Some(report) = self.report.as_deref().filter(|report| saves.any(|save| whole(save) == whole(report))) {
-            return Err(Error::at(report.display(), "the report would overwrite the save"));
+        let mut taken: Vec<_> =
+            self.save.as_deref().into_iter().chain(load).map(|save| ("save", whole(save))).collect();
+        for (what, path) in [("report", &self.report), ("profile", &self.profile)] {
+            let Some(path) = path else { continue };
+            if let Some((other, _)) = taken.iter().find(|(_, place)| *place == whole(path)) {
+                return Err(Error::at(path.display(), format!("the {what} would overwrite the {other}")));
+            }
+            taken.push((what, whole(path)));
         }
         self.save.as_deref().map_or(Ok(()), check_replaceable).map_err(|error| Error::Input(error.to_string()))
     }
@@ -48,7 +57,7 @@ impl Results {
         let history = ["checkpoints", "journal"].map(|folder| data.join(folder).canonicalize().ok());
         let folder_of = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
         let is_inside = |path: &&PathBuf| folder_of(path).is_some_and(|folder| history.contains(&Some(folder)));
-        match self.save.iter().chain(&self.report).find(is_inside) {
+        match self.save.iter().chain(&self.report).chain(&self.profile).find(is_inside) {
             Some(path) => Err(Error::at(path.display(), "it would change the history that is being replayed")),
             None => Ok(()),
         }
@@ -56,10 +65,15 @@ impl Results {
 
     /// Once the world has started, so that one that cannot start leaves no file.
     pub fn open(self) -> Result<ResultFiles, Error> {
-        let create = |path: &Path| {
-            File::create(path).map_err(|cause| Error::at(path.display(), format!("cannot write the report: {cause}")))
+        let create = |what: &str, path: Option<PathBuf>| {
+            let refusal = |path: &Path, cause| Error::at(path.display(), format!("cannot write the {what}: {cause}"));
+            path.map(|path| File::create(&path).map_err(|cause| refusal(&path, cause))).transpose()
         };
-        Ok(ResultFiles { report: self.report.as_deref().map(create).transpose()?, save: self.save })
+        Ok(ResultFiles {
+            report: create("report", self.report)?,
+            profile: create("profile", self.profile)?,
+            save: self.save,
+        })
     }
 }
 
@@ -69,7 +83,7 @@ impl ResultFiles {
         self.save = None;
     }
 
-    /// Each is written even if the other cannot be. Output that was lost on the way is a failure too.
+    /// Each is written even if another cannot be. Output that was lost on the way is a failure too.
     pub async fn write(self, started: &Started, signals: &mut StopSignals, elapsed: Duration) -> Result<(), Error> {
         let saved = match self.save {
             Some(path) => signals.write("write the save", started.engine.save(path)).await,
@@ -79,7 +93,12 @@ impl ResultFiles {
             Some(file) => write_report(file, started.engine.report().await, elapsed),
             None => Ok(()),
         };
+        let profiled = match self.profile {
+            Some(mut file) => file.write_all(started.engine.profile().await.unwrap_or_default().folded().as_bytes()),
+            None => Ok(()),
+        };
         saved.and(reported.map_err(Error::system("write the report")))?;
+        profiled.map_err(Error::system("write the profile"))?;
         match started.output_loss.cause() {
             None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
             Some(cause) => Err(Error::system("write to standard output")(cause.into())),

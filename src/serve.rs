@@ -1,17 +1,23 @@
 //! `greenroom serve`: a world in real time, behind HTTP.
 
-use std::net::TcpListener;
+mod systemd;
+
+use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use greenroom_engine::{Ending, Engine, Pace};
 use tokio::signal::unix::{Signal, SignalKind};
 
 use crate::folder::Folder;
-use crate::http::{self, Phase, Service};
+use crate::http::{self, Phase, Running, Service, SessionKey};
 use crate::reload::Reloader;
 use crate::signals::{self, StopSignals};
 use crate::start::Launch;
-use crate::{Error, logging, metrics, watch};
+use crate::{Error, logging, watch};
+
+/// How long clients have to be told that the service is stopping.
+const GOODBYE_WAIT: Duration = Duration::from_millis(1000);
 
 pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     if watches && launch.world.is_none() {
@@ -22,72 +28,75 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     let mut stop_signals = StopSignals::listen()?;
     let hangups = signals::listen(SignalKind::hangup())?;
     let (listener, access) = http::bind(&sources.settings.server)?;
+    let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
     let watcher = match &folder {
         Folder::Disk(disk) if watches => Some(watch::Watcher::new(disk.root())?),
         _ => None,
     };
+
+    // The probes answer from here on, however long a recovery takes.
+    let service = Arc::new(Service::new(access, sources.settings.clone()));
+    http::serve(listener, service.clone()).map_err(Error::system("start the HTTP server"))?;
     let started = launch.start(&folder, sources.clone())?;
     let engine: &Engine = &started.engine;
-    metrics::register(&started.registry).expect("the engine leaves these names free");
     if launch.data.is_none() {
         tracing::info!("nothing is kept when this process ends; give --data DIR to keep the world");
     }
-
-    let limits = sources.settings.world.rules.limits.clone();
-    let reloader = Arc::new(Reloader::new(engine.clone(), launch, sources));
-    let service = Arc::new(Service::new(engine.clone(), started.registry.clone(), reloader.clone(), access, &limits));
-    let doors = Doors { listener, hangups, watcher };
-    let outcome = perform(engine, &mut stop_signals, doors, service, reloader).await;
-    stop_signals.close(engine, outcome).await
+    let running = Running {
+        engine: engine.clone(),
+        registry: started.registry.clone(),
+        session_key: SessionKey::open(launch.data.as_deref()).map_err(Error::system("make a key for sessions"))?,
+        reloader: Arc::new(Reloader::new(engine.clone(), launch, sources.clone())),
+    };
+    let doors = Doors { address, hangups, watcher, tick_rate: sources.settings.world.rules.tick_rate };
+    let outcome = perform(running, &mut stop_signals, doors, &service).await;
+    service.enter(Phase::Ended);
+    let outcome = stop_signals.close(engine, outcome).await;
+    tokio::select! {
+        _ = tokio::time::timeout(GOODBYE_WAIT, service.drained()) => {}
+        _ = stop_signals.next() => {}
+    }
+    outcome
 }
 
 /// The ways in, which open once the world is ready.
 struct Doors {
-    listener: TcpListener,
+    address: SocketAddr,
     hangups: Signal,
     watcher: Option<watch::Watcher>,
+    tick_rate: f64,
 }
 
 async fn perform(
-    engine: &Engine,
+    running: Running,
     stop_signals: &mut StopSignals,
-    Doors { listener, hangups, watcher }: Doors,
-    service: Arc<Service>,
-    reloader: Arc<Reloader>,
+    doors: Doors,
+    service: &Service,
 ) -> Result<u8, Error> {
+    let (engine, reloader) = (running.engine.clone(), running.reloader.clone());
+    engine.remember_mail().await.map_err(|_| Error::Crashed)?;
     // The director's `init` runs in the first tick, and the service is not ready unless that succeeds.
-    let first = stop_signals.run(engine, Pace::Fast { ticks: Some(1) }, || ()).await?;
+    let first = stop_signals.run(&engine, Pace::Fast { ticks: Some(1) }, || ()).await?;
     if !matches!(first, Ending::Finished) || stop_signals.status().is_some() {
         return status_of(first);
     }
 
-    let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
-    let server = http::server(listener, service.clone()).map_err(Error::system("start the HTTP server"))?;
-    let server_handle = server.handle();
-    let mut server = tokio::spawn(server);
-    tokio::spawn(reload_on(hangups, reloader.clone()));
-    if let Some(watcher) = watcher {
+    service.open(running);
+    tokio::spawn(reload_on(doors.hangups, reloader.clone()));
+    if let Some(watcher) = doors.watcher {
         tokio::spawn(watcher.run(reloader));
     }
-    tracing::info!(target: logging::ALWAYS, "listening on http://{address}");
+    tokio::spawn(systemd::feed_watchdog(engine.clone(), Duration::from_secs_f64(1.0 / doors.tick_rate)));
+    systemd::notify("READY=1");
+    tracing::info!(target: logging::ALWAYS, "listening on http://{}", doors.address);
 
     let on_signal = || {
         service.enter(Phase::Stopping);
         tracing::info!("stopping");
     };
-    let ending = tokio::select! {
-        ending = stop_signals.run(engine, Pace::RealTime, on_signal) => ending?,
-        outcome = &mut server => {
-            let cause = outcome.ok().and_then(Result::err).unwrap_or_else(|| std::io::Error::other("it stopped"));
-            return Err(Error::system("keep the HTTP server running")(cause));
-        }
-    };
-    service.enter(Phase::Ended);
-    tokio::select! {
-        () = server_handle.stop(true) => {}
-        _ = stop_signals.next() => {}
-    }
-    status_of(ending)
+    let ending = stop_signals.run(&engine, Pace::RealTime, on_signal).await;
+    systemd::notify("STOPPING=1");
+    status_of(ending?)
 }
 
 fn status_of(ending: Ending) -> Result<u8, Error> {

@@ -8,9 +8,10 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderMap};
 use actix_web::middleware::Next;
 use actix_web::web::Data;
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Problem, Service};
+use super::{Problem, Service, sessions};
 use crate::Error;
 use crate::settings::ServerSettings;
 
@@ -40,45 +41,63 @@ pub fn bind(settings: &ServerSettings) -> Result<(TcpListener, Access), Error> {
     Ok((listener, access))
 }
 
+/// A request that comes while the world is starting waits for it.
 pub async fn guard(
     service: Data<Service>,
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
-    match service.access.check(request.headers()) {
+    let admitted = async {
+        service.access.check(request.headers())?;
+        service.started().await
+    };
+    match admitted.await {
         Ok(()) => next.call(request).await,
         Err(problem) => Ok(request.error_response(problem)),
     }
 }
 
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub fn unauthorized(message: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", message).header(header::WWW_AUTHENTICATE, "Bearer")
+}
+
 impl Access {
-    fn check(&self, headers: &HeaderMap) -> Result<(), Problem> {
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        match self {
-            Self::Token(token) => {
-                let credentials = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-                let given = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-                if given.is_some_and(|(_, given)| given.trim().as_bytes().ct_eq(token.as_bytes()).into()) {
-                    return Ok(());
-                }
-                let message = "this route needs the admin token, as 'Authorization: Bearer TOKEN'";
-                Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
-                    .header(header::WWW_AUTHENTICATE, "Bearer"))
+    /// Hashes are compared, so that the time taken does not even tell the token's length.
+    pub fn is_token(&self, given: &str) -> bool {
+        matches!(self, Self::Token(token) if Sha256::digest(given).ct_eq(&Sha256::digest(token)).into())
+    }
+
+    /// Whether a request with these headers is an admin's.
+    pub fn check(&self, headers: &HeaderMap) -> Result<(), Problem> {
+        match (self, bearer(headers)) {
+            (_, Some(given)) if self.is_token(given) => Ok(()),
+            (Self::Token(_), _) => {
+                Err(unauthorized("this route needs the admin token, as 'Authorization: Bearer TOKEN'"))
             }
-            Self::Local => {
-                let host = text(header::HOST);
-                let is_own =
-                    |origin: &str| host.is_some_and(|host| origin.eq_ignore_ascii_case(&format!("http://{host}")));
-                let foreign = match (host.is_none_or(is_local_host), text(header::ORIGIN).is_none_or(is_own)) {
-                    (true, true) => return Ok(()),
-                    (false, _) => "a Host other than localhost or a loopback address",
-                    (true, false) => "a request from another Origin",
-                };
-                let message = format!("{foreign} is refused unless the service has a server.admin_token");
-                Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", message))
+            (Self::Local, Some(given)) if given.starts_with(sessions::PREFIX) => {
+                Err(unauthorized("a session token opens /v1/stream and nothing else"))
             }
+            (Self::Local, _) => check_is_own(headers),
         }
     }
+}
+
+fn check_is_own(headers: &HeaderMap) -> Result<(), Problem> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = text(header::HOST);
+    let is_own = |origin: &str| host.is_some_and(|host| origin.eq_ignore_ascii_case(&format!("http://{host}")));
+    let foreign = match (host.is_none_or(is_local_host), text(header::ORIGIN).is_none_or(is_own)) {
+        (true, true) => return Ok(()),
+        (false, _) => "a Host other than localhost or a loopback address",
+        (true, false) => "a request from another Origin",
+    };
+    let message = format!("{foreign} is refused unless the service has a server.admin_token");
+    Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", message))
 }
 
 fn is_local_host(host: &str) -> bool {

@@ -1,12 +1,52 @@
-//! The routes under `/v1/actors/{ref}`.
+//! The routes that talk to one actor, or to all that listen.
 
 use actix_web::http::StatusCode;
 use actix_web::web::{Data, Path, Payload};
 use actix_web::{HttpRequest, HttpResponse};
 use greenroom_engine::{Target, Value};
-use serde_json::{Value as Json, json};
+use serde::Serialize;
+use serde_json::Value as Json;
+use utoipa::ToSchema;
 
+use super::shapes::Accepted;
 use super::{Problem, Service, json, request};
+
+#[derive(Serialize, ToSchema)]
+pub struct Reply {
+    /// The handler's first result.
+    reply: Json,
+    results: Vec<Json>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code)]
+pub struct Code {
+    /// An expression or statements, with `self` in scope.
+    #[schema(example = "return world.time()")]
+    code: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Results {
+    results: Vec<Json>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Revived {
+    /// Whether it was in quarantine.
+    revived: bool,
+}
+
+pub async fn queue_event(
+    service: Data<Service>,
+    name: Path<String>,
+    request: HttpRequest,
+    body: Payload,
+) -> Result<HttpResponse, Problem> {
+    let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
+    service.answer(engine.queue_event(&name, payload, request::timeout(&request)?)).await?;
+    Ok(HttpResponse::Accepted().json(Accepted {}))
+}
 
 pub async fn send(
     service: Data<Service>,
@@ -17,7 +57,7 @@ pub async fn send(
     let (to, name) = path.into_inner();
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     service.answer(engine.send(Target::parse(&to), &name, payload, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Accepted().json(json!({})))
+    Ok(HttpResponse::Accepted().json(Accepted {}))
 }
 
 pub async fn call(
@@ -30,7 +70,7 @@ pub async fn call(
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     let call = engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
     let results = render(&service.answer(call).await?, Some("reply"))?;
-    Ok(HttpResponse::Ok().json(json!({ "reply": results.first(), "results": results })))
+    Ok(HttpResponse::Ok().json(Reply { reply: results.first().cloned().unwrap_or_default(), results }))
 }
 
 pub async fn eval(
@@ -49,13 +89,13 @@ pub async fn eval(
     };
     let (code, engine) = (String::from_utf8_lossy(code), request::engine(&service, &request)?);
     let results = service.answer(engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Ok().json(json!({ "results": render(&results, None)? })))
+    Ok(HttpResponse::Ok().json(Results { results: render(&results, None)? }))
 }
 
 pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpRequest) -> Result<HttpResponse, Problem> {
     let engine = request::engine(&service, &request)?;
     let revived = service.answer(engine.revive(Target::parse(&to), request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Ok().json(json!({ "revived": revived })))
+    Ok(HttpResponse::Ok().json(Revived { revived }))
 }
 
 /// An error counts results from 1, as Lua does, and calls the first by `first_name` if it has one.

@@ -2,90 +2,132 @@
 
 mod access;
 mod actors;
+mod fields;
 mod json;
+mod listener;
+mod map;
+mod meters;
+mod openapi;
+mod pages;
+mod probes;
 mod problem;
+mod reports;
 mod request;
+mod roster;
 mod routes;
 mod saves;
+mod sessions;
+mod shapes;
+mod socket;
+mod stream;
+mod world;
 
-use std::io;
-use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use actix_web::dev::Server;
-use actix_web::{App, HttpServer, web};
-use greenroom_engine::{Engine, Limits, Refusal};
+use greenroom_engine::{Engine, Refusal};
 use prometheus::Registry;
 use tokio::sync::watch;
 
 use self::access::Access;
 pub use self::access::bind;
+pub use self::listener::serve;
+use self::meters::Meters;
 use self::problem::Problem;
+pub use self::sessions::SessionKey;
 use crate::reload::Reloader;
+use crate::settings::Settings;
 
-/// Handlers mostly wait for the engine, which needs the cores.
-const WORKERS: usize = 2;
-/// How long answers that are under way have to leave, once the world has ended.
-const DRAIN_SECONDS: u64 = 1;
 /// JSON may be this many times the size of the payload that it stands for.
 const JSON_GROWTH: usize = 4;
 const BODY_BYTES_LEAST: usize = 64 << 10;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Phase {
+    /// The world is being recovered, or has yet to run its first tick.
+    Starting,
     Ready,
     /// The last tick is running.
     Stopping,
     Ended,
 }
 
+/// What there is once the world has started.
+pub struct Running {
+    pub engine: Engine,
+    pub registry: Registry,
+    pub reloader: Arc<Reloader>,
+    pub session_key: SessionKey,
+}
+
 /// What all requests share.
 pub struct Service {
-    engine: Engine,
-    registry: Registry,
-    reloader: Arc<Reloader>,
+    running: OnceLock<Running>,
+    settings: Settings,
     access: Access,
-    body_bytes_max: usize,
-    body_depth_max: usize,
+    meters: Meters,
+    players: stream::Players,
     phase: watch::Sender<Phase>,
 }
 
 impl Service {
-    pub fn new(engine: Engine, registry: Registry, reloader: Arc<Reloader>, access: Access, limits: &Limits) -> Self {
-        Self {
-            engine,
-            registry,
-            reloader,
-            access,
-            body_bytes_max: limits.message_bytes.saturating_mul(JSON_GROWTH).max(BODY_BYTES_LEAST),
-            body_depth_max: limits.message_depth,
-            phase: watch::Sender::new(Phase::Ready),
-        }
+    pub fn new(access: Access, settings: Settings) -> Self {
+        let (meters, phase) = (Meters::new().expect("the names are valid"), watch::Sender::new(Phase::Starting));
+        Self { running: OnceLock::new(), settings, access, meters, players: stream::Players::default(), phase }
+    }
+
+    pub fn open(&self, running: Running) {
+        self.running.get_or_init(|| running);
+        self.enter(Phase::Ready);
     }
 
     pub fn enter(&self, phase: Phase) {
         self.phase.send_replace(phase);
     }
 
+    /// Waits until no connection is open.
+    pub async fn drained(&self) {
+        while self.meters.connections.get() > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    async fn reach(&self, phase: Phase) {
+        drop(self.phase.subscribe().wait_for(|now| *now >= phase).await);
+    }
+
+    async fn started(&self) -> Result<(), Problem> {
+        tokio::time::timeout(request::TIMEOUT_MAX, self.reach(Phase::Ready)).await.map_err(|_| probes::starting())
+    }
+
+    /// No request under `/v1` gets to its handler before the world has started.
+    fn running(&self) -> Result<&Running, Problem> {
+        self.running.get().ok_or_else(|| Refusal::Stopped.into())
+    }
+
+    fn engine(&self) -> Result<&Engine, Problem> {
+        self.running().map(|running| &running.engine)
+    }
+
+    fn body_bytes_max(&self) -> usize {
+        self.settings.world.rules.limits.message_bytes.saturating_mul(JSON_GROWTH).max(BODY_BYTES_LEAST)
+    }
+
+    fn depth_max(&self) -> usize {
+        self.settings.world.rules.limits.message_depth
+    }
+
     /// The engine's answer, unless the world ends without one.
     async fn answer<T>(&self, question: impl Future<Output = Result<T, Refusal>>) -> Result<T, Problem> {
-        let mut phase = self.phase.subscribe();
         tokio::select! {
             biased;
             answer = question => Ok(answer?),
-            _ = phase.wait_for(|phase| *phase == Phase::Ended) => Err(Refusal::Stopped.into()),
+            () = self.reach(Phase::Ended) => Err(Refusal::Stopped.into()),
         }
     }
-}
 
-pub fn server(listener: TcpListener, service: Arc<Service>) -> io::Result<Server> {
-    let service = web::Data::from(service);
-    let server = HttpServer::new(move || App::new().app_data(service.clone()).configure(routes::configure));
-    Ok(server
-        .workers(WORKERS)
-        .tcp_nodelay(true)
-        .disable_signals()
-        .shutdown_timeout(DRAIN_SECONDS)
-        .listen(listener)?
-        .run())
+    /// The same for what is read between two ticks, which has no timeout of its own.
+    async fn look<T>(&self, look: impl Future<Output = Result<T, Refusal>>) -> Result<T, Problem> {
+        tokio::time::timeout(request::TIMEOUT_MAX, self.answer(look)).await.unwrap_or(Err(Refusal::Busy.into()))
+    }
 }

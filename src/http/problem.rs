@@ -5,13 +5,34 @@ use actix_web::http::header::HeaderName;
 use actix_web::{HttpResponse, ResponseError};
 use greenroom_engine::{Failure, Refusal};
 use serde_json::{Value as Json, json};
+use utoipa::ToSchema;
+
+// What `Problem` writes, for the OpenAPI document.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+pub struct ErrorBody {
+    #[schema(inline)]
+    error: Cause,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct Cause {
+    code: String,
+    message: String,
+    /// A script's error, or whether a call that timed out has `started`.
+    detail: Option<String>,
+    /// Of a refused reload.
+    file: Option<String>,
+    line: Option<u32>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
 pub struct Problem {
     status: StatusCode,
     error: Json,
-    header: Option<(HeaderName, &'static str)>,
+    header: Option<Box<(HeaderName, String)>>,
 }
 
 impl Problem {
@@ -23,12 +44,25 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
     }
 
+    pub fn internal(cause: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", cause.to_string())
+    }
+
     pub fn too_large(message: impl Into<String>) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }
 
-    pub fn header(self, name: HeaderName, value: &'static str) -> Self {
-        Self { header: Some((name, value)), ..self }
+    pub fn header(self, name: HeaderName, value: &str) -> Self {
+        Self { header: Some(Box::new((name, value.into()))), ..self }
+    }
+
+    /// The object under `error`.
+    pub fn into_json(self) -> Json {
+        self.error
+    }
+
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
     }
 
     fn field(mut self, name: &str, value: impl Into<Json>) -> Self {
@@ -45,7 +79,7 @@ impl ResponseError for Problem {
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status);
         if let Some(header) = self.header.clone() {
-            response.insert_header(header);
+            response.insert_header(*header);
         }
         response.json(json!({ "error": self.error }))
     }
@@ -89,6 +123,9 @@ fn explain(failure: Failure) -> (StatusCode, &'static str) {
         Failure::Storage => (StatusCode::SERVICE_UNAVAILABLE, "it could not be stored, and nothing was changed"),
         Failure::Busy => (StatusCode::SERVICE_UNAVAILABLE, "too many saves are waiting"),
         Failure::KeyReused => (StatusCode::CONFLICT, "this Idempotency-Key was used for another request"),
+        Failure::NoKind => (StatusCode::UNPROCESSABLE_ENTITY, "there is no such kind"),
+        Failure::NameTaken => (StatusCode::CONFLICT, "the name is taken"),
+        Failure::WorldFull => (StatusCode::TOO_MANY_REQUESTS, "the world is at its limit"),
         Failure::Timeout => (StatusCode::GATEWAY_TIMEOUT, "the actor did not answer in time"),
         Failure::Failed | Failure::BadMap | Failure::Deadlock | Failure::Unreachable | Failure::Interrupted => {
             (StatusCode::INTERNAL_SERVER_ERROR, "the script failed")

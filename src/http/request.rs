@@ -1,5 +1,6 @@
 //! The body, the query and the idempotency key of a request, within their limits.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use actix_web::http::StatusCode;
@@ -8,19 +9,26 @@ use greenroom_engine::{Engine, Value};
 
 use super::{Problem, Service, json};
 
+/// The most items in one answer.
+pub const LIMIT_MAX: usize = 1000;
 const BODY_WAIT_MAX: Duration = Duration::from_secs(30);
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(5);
-const TIMEOUT_SECONDS_MAX: f64 = 60.0;
+pub const TIMEOUT_MAX: Duration = Duration::from_secs(60);
 
-/// The body is JSON whatever its `Content-Type`, since `curl -d` calls it a form.
 pub async fn body(service: &Service, body: web::Payload) -> Result<Value, Problem> {
-    let bytes_max = service.body_bytes_max;
+    body_around(0, service, body).await
+}
+
+/// A body that has so many levels around a payload. It is JSON whatever its `Content-Type`, since `curl -d` calls it a
+/// form.
+pub async fn body_around(levels: usize, service: &Service, body: web::Payload) -> Result<Value, Problem> {
+    let bytes_max = service.body_bytes_max();
     let bytes = tokio::time::timeout(BODY_WAIT_MAX, body.to_bytes_limited(bytes_max))
         .await
         .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "slow_body", "the body did not arrive in time"))?
         .map_err(|_| Problem::too_large(format!("the body is larger than {bytes_max} bytes")))?
         .map_err(|error| Problem::bad_request(format!("the body cannot be read: {error}")))?;
-    json::parse(&bytes, service.body_depth_max).map_err(|error| match error.is_data() {
+    json::parse(&bytes, service.depth_max() + levels).map_err(|error| match error.is_data() {
         true => Problem::new(StatusCode::BAD_REQUEST, "bad_payload", format!("the body is refused: {error}")),
         false => Problem::new(StatusCode::BAD_REQUEST, "bad_json", format!("the body is not JSON: {error}")),
     })
@@ -30,8 +38,8 @@ pub async fn body(service: &Service, body: web::Payload) -> Result<Value, Proble
 pub fn engine(service: &Service, request: &HttpRequest) -> Result<Engine, Problem> {
     let mut keys = request.headers().get_all("idempotency-key");
     match (keys.next(), keys.next()) {
-        (None, _) => Ok(service.engine.clone()),
-        (Some(key), None) => Ok(service.engine.with_key(key.as_bytes())?),
+        (None, _) => service.engine().cloned(),
+        (Some(key), None) => Ok(service.engine()?.with_key(key.as_bytes())?),
         _ => Err(Problem::bad_request("Idempotency-Key is given more than once")),
     }
 }
@@ -41,29 +49,61 @@ pub fn timeout(request: &HttpRequest) -> Result<Duration, Problem> {
 }
 
 pub fn timeout_or(request: &HttpRequest, default: Duration) -> Result<Duration, Problem> {
-    let Some(text) = sole_parameter(request, "timeout")? else { return Ok(default) };
-    match text.parse::<f64>() {
-        Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(TIMEOUT_SECONDS_MAX))),
-        _ => Err(Problem::bad_request(format!("timeout must be a number of seconds above 0, not {text:?}"))),
-    }
+    Ok(Query::of(request, &["timeout"])?.seconds("timeout")?.unwrap_or(default))
 }
 
-pub fn dry_run(request: &HttpRequest) -> Result<bool, Problem> {
-    match sole_parameter(request, "dry_run")?.map(|text| text.to_lowercase()).as_deref() {
-        Some("" | "true" | "1") => Ok(true),
-        None | Some("false" | "0") => Ok(false),
-        Some(text) => Err(Problem::bad_request(format!("dry_run must be true or false, not {text:?}"))),
-    }
-}
+pub struct Query(Vec<(String, String)>);
 
-/// Any other parameter is refused: a misspelt `dry_run` must not reload a world.
-fn sole_parameter(request: &HttpRequest, known: &str) -> Result<Option<String>, Problem> {
-    let mut parameters = web::Query::<Vec<(String, String)>>::from_query(request.query_string())
-        .map_err(|error| Problem::bad_request(error.to_string()))?
-        .into_inner();
-    match parameters.iter().find(|(name, _)| name != known) {
-        Some((name, _)) => Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {known}"))),
-        None if parameters.len() > 1 => Err(Problem::bad_request(format!("{known} is given more than once"))),
-        None => Ok(parameters.pop().map(|(_, value)| value)),
+impl Query {
+    /// Any other parameter is refused: a misspelt `dry_run` must not reload a world.
+    pub fn of(request: &HttpRequest, known: &[&str]) -> Result<Self, Problem> {
+        let parameters = web::Query::<Vec<(String, String)>>::from_query(request.query_string())
+            .map_err(|error| Problem::bad_request(error.to_string()))?
+            .into_inner();
+        for (place, (name, _)) in parameters.iter().enumerate() {
+            if !known.contains(&name.as_str()) {
+                let known = known.join(", ");
+                return Err(Problem::bad_request(format!("unknown parameter {name:?}; this route takes {known}")));
+            } else if parameters[..place].iter().any(|(earlier, _)| earlier == name) {
+                return Err(Problem::bad_request(format!("{name} is given more than once")));
+            }
+        }
+        Ok(Self(parameters))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(given, _)| given == name).map(|(_, text)| text.as_str())
+    }
+
+    fn read<T>(&self, name: &str, wanted: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Problem> {
+        let refusal = |text| Problem::bad_request(format!("{name} must be {wanted}, not {text:?}"));
+        self.text(name).map(|text| read(text).ok_or_else(|| refusal(text))).transpose()
+    }
+
+    /// An empty one counts as not given, as from a form.
+    pub fn value<T: FromStr>(&self, name: &str, wanted: &str, fits: impl Fn(&T) -> bool) -> Result<Option<T>, Problem> {
+        let read = |text: &str| if text.is_empty() { Some(None) } else { text.parse().ok().filter(&fits).map(Some) };
+        self.read(name, wanted, read).map(Option::flatten)
+    }
+
+    /// Anything over a minute counts as a minute.
+    pub fn seconds(&self, name: &str) -> Result<Option<Duration>, Problem> {
+        let read = |text: &str| text.parse().ok().filter(|seconds: &f64| *seconds > 0.0);
+        let seconds = self.read(name, "a number of seconds above 0", read)?;
+        Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.min(TIMEOUT_MAX.as_secs_f64()))))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool, Problem> {
+        let flag = self.read(name, "true or false", |text| match text.to_lowercase().as_str() {
+            "" | "true" | "1" => Some(true),
+            "false" | "0" => Some(false),
+            _ => None,
+        });
+        Ok(flag?.unwrap_or(false))
+    }
+
+    pub fn limit(&self, default: usize) -> Result<usize, Problem> {
+        let wanted = format!("a whole number from 1 to {LIMIT_MAX}");
+        Ok(self.value("limit", &wanted, |limit| (1..=LIMIT_MAX).contains(limit))?.unwrap_or(default))
     }
 }

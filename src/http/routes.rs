@@ -1,129 +1,197 @@
-//! The table of routes, and those that concern the whole service.
+//! The table of routes.
 
+use std::collections::BTreeMap;
+
+use actix_web::HttpResponse;
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::middleware::from_fn;
-use actix_web::web::{self, Data, ServiceConfig};
-use actix_web::{FromRequest, Handler, HttpRequest, HttpResponse, Resource, Responder, Route, guard};
-use prometheus::TextEncoder;
-use serde_json::json;
+use actix_web::web::{self, ServiceConfig};
+use serde_json::{Value as Json, json};
 
-use super::{Phase, Problem, Service, access, actors, request, saves};
+use super::openapi::{Route, document};
+use super::request::LIMIT_MAX;
+use super::shapes::{Accepted, Anything};
+use super::{Problem, access, actors, map, pages, probes, reports, roster, saves, sessions, stream, world};
 
-const INDEX: &str = "\
-greenroom
+const GET: Method = Method::GET;
+const POST: Method = Method::POST;
+/// It checks its own tokens, since players use it too.
+const STREAM: &str = "/v1/stream";
 
-GET  /healthz                       the process is alive
-GET  /readyz                        the world is running
-GET  /metrics                       for Prometheus
-GET  /v1/world                      tick, time, actors and the scripts' version
-POST /v1/world/pause                stops its time; /resume and /step go on
-POST /v1/actors/{ref}/send/{name}   sends the JSON body to an actor, by id or name
-POST /v1/actors/{ref}/call/{name}   the same, and waits for the reply (?timeout=SECONDS)
-POST /v1/actors/{ref}/eval          runs {\"code\": LUA} in an actor
-POST /v1/actors/{ref}/revive        ends a quarantine
-POST /v1/reload                     reads the scripts again (?dry_run=true)
-POST /v1/saves                      writes a named save: {\"name\": NAME}
-GET  /v1/saves                      lists the named saves
+fn of_type(name: &str) -> Json {
+    json!({ "type": name })
+}
 
-A POST that is repeated with the same Idempotency-Key header takes effect once.
-";
+fn limit(default: usize) -> Json {
+    json!({ "type": "integer", "minimum": 1, "maximum": LIMIT_MAX, "default": default })
+}
+
+fn of_the_service() -> Vec<Route> {
+    vec![
+        Route::new(GET, "/", "console", pages::index).about("The web console.").gives_text("text/html"),
+        Route::new(GET, "/healthz", "health", probes::health)
+            .about("The process is alive.")
+            .gives::<probes::Health>(200),
+        Route::new(GET, "/readyz", "readiness", probes::readiness)
+            .about("The world is running, and can be stored.")
+            .gives::<probes::Health>(200)
+            .fails(&[503]),
+        Route::new(GET, "/metrics", "metrics", probes::metrics).about("For Prometheus.").gives_text("text/plain"),
+        Route::new(GET, "/openapi.json", "openapi", async || web::Json(document(table())))
+            .about("This document.")
+            .gives::<Anything>(200),
+    ]
+}
+
+fn of_the_world() -> Vec<Route> {
+    let control = |route: Route, about| route.about(about).input().gives::<world::World>(200);
+    vec![
+        Route::new(GET, "/v1/world", "world", world::status).about("Where the world is.").gives::<world::World>(200),
+        control(Route::new(POST, "/v1/world/pause", "pause", world::pause), "Stops simulated time."),
+        control(Route::new(POST, "/v1/world/resume", "resume", world::resume), "Restarts simulated time."),
+        control(Route::new(POST, "/v1/world/step", "step", world::step), "Runs one tick, and leaves the world paused."),
+        Route::new(POST, "/v1/events/{name}", "queueEvent", actors::queue_event)
+            .about("Queues an event. The body is its payload.")
+            .input()
+            .takes::<Anything>(false)
+            .gives::<Accepted>(202)
+            .fails(&[404, 429]),
+        Route::new(POST, "/v1/reload", "reload", world::reload)
+            .about("Reads the scripts again, and applies them between two ticks.")
+            .keyed()
+            .query("dry_run", "Only checks them.", of_type("boolean"))
+            .gives::<world::Reloaded>(200)
+            .fails(&[422]),
+        Route::new(GET, "/v1/saves", "listSaves", saves::list).about("The named saves.").gives::<saves::Saves>(200),
+        Route::new(POST, "/v1/saves", "save", saves::create)
+            .about("Writes a named save.")
+            .input()
+            .takes::<saves::SaveName>(false)
+            .gives::<saves::SaveName>(201),
+    ]
+}
+
+fn of_actors() -> Vec<Route> {
+    vec![
+        Route::new(GET, "/v1/actors", "listActors", roster::list)
+            .about("A page of the actors, in the order of their ids.")
+            .query("kind", "Only those of this kind.", of_type("string"))
+            .query("after", "The `next` of the page before.", json!({ "type": "string", "pattern": "^[0-9]{1,19}$" }))
+            .query("limit", "The size of the page.", limit(roster::PAGE_DEFAULT))
+            .gives::<roster::Page>(200),
+        Route::new(POST, "/v1/actors", "spawn", roster::spawn)
+            .about("Spawns an actor, and waits for its `init`.")
+            .input()
+            .takes::<roster::NewActor>(true)
+            .gives::<roster::Spawned>(201)
+            .fails(&[422, 429]),
+        Route::new(GET, "/v1/actors/{ref}", "inspect", roster::inspect)
+            .about("An actor's data, mail and tasks.")
+            .gives::<roster::Inspected>(200)
+            .fails(&[404]),
+        Route::new(Method::DELETE, "/v1/actors/{ref}", "stop", roster::stop)
+            .about("Stops an actor, after the mail that it has already.")
+            .input()
+            .gives::<roster::Stopped>(200)
+            .fails(&[404]),
+        Route::new(POST, "/v1/actors/{ref}/send/{name}", "send", actors::send)
+            .about("Puts a message in an actor's mailbox. The body is its payload.")
+            .input()
+            .takes::<Anything>(false)
+            .gives::<Accepted>(202)
+            .fails(&[404, 429]),
+        Route::new(POST, "/v1/actors/{ref}/call/{name}", "call", actors::call)
+            .about("Calls a handler, and waits for its results. The body is the payload.")
+            .input()
+            .takes::<Anything>(false)
+            .gives::<actors::Reply>(200)
+            .fails(&[404, 429, 500]),
+        Route::new(POST, "/v1/actors/{ref}/eval", "eval", actors::eval)
+            .about("Runs Lua in an actor.")
+            .input()
+            .takes::<actors::Code>(true)
+            .gives::<actors::Results>(200)
+            .fails(&[404, 500]),
+        Route::new(POST, "/v1/actors/{ref}/revive", "revive", actors::revive)
+            .about("Ends a quarantine.")
+            .input()
+            .gives::<actors::Revived>(200)
+            .fails(&[404]),
+    ]
+}
+
+fn of_viewers() -> Vec<Route> {
+    let paths = Route::new(GET, "/v1/paths", "paths", map::paths);
+    let paths = ["left", "top", "right", "bottom"]
+        .into_iter()
+        .fold(paths, |route, edge| route.query(edge, "An edge of the rectangle, in tiles.", of_type("number")));
+    vec![
+        Route::new(POST, "/v1/sessions", "createSession", sessions::create)
+            .about("Makes a token with which a player can open the stream as one actor's client.")
+            .takes::<sessions::NewSession>(true)
+            .gives::<sessions::Issued>(201)
+            .fails(&[404]),
+        Route::new(GET, STREAM, "stream", stream::open)
+            .about("A WebSocket of JSON frames, for a player or an admin.")
+            .gives_nothing(101)
+            .fails(&[426]),
+        Route::new(GET, "/v1/map", "map", map::map)
+            .about("The walls, objects and zones.")
+            .gives::<map::Map>(200)
+            .gives_nothing(304),
+        paths
+            .about("The walks of the bodies in a rectangle.")
+            .query("limit", "So many at most.", limit(map::PATHS_DEFAULT))
+            .gives::<map::Paths>(200),
+        Route::new(GET, "/v1/errors", "errors", reports::errors)
+            .about("The latest script errors.")
+            .gives::<reports::Errors>(200),
+        Route::new(GET, "/v1/profile", "profile", reports::profile)
+            .about("Where the scripts' time and steps have gone.")
+            .query(
+                "seconds",
+                "Waits so long, and gives only that time.",
+                json!({ "type": "number", "exclusiveMinimum": 0, "maximum": 60 }),
+            )
+            .query("format", "`folded` is for flame-graph viewers.", json!({ "enum": ["json", "folded"] }))
+            .gives::<reports::Profile>(200)
+            .gives_text("text/plain"),
+    ]
+}
+
+fn table() -> Vec<Route> {
+    [of_the_service(), of_the_world(), of_actors(), of_viewers()].into_iter().flatten().collect()
+}
 
 pub fn configure(config: &mut ServiceConfig) {
-    let api = web::scope("/v1")
-        .wrap(from_fn(access::guard))
-        .service(get("/world", world))
-        .service(post("/world/{control:pause|resume|step}", control))
-        .service(post("/actors/{ref}/send/{name}", actors::send))
-        .service(post("/actors/{ref}/call/{name}", actors::call))
-        .service(post("/actors/{ref}/eval", actors::eval))
-        .service(post("/actors/{ref}/revive", actors::revive))
-        .service(post("/reload", reload))
-        .service(
-            allowing("GET, HEAD, POST", "/saves").route(reading().to(saves::list)).route(web::post().to(saves::create)),
-        );
+    let mut by_path = BTreeMap::<_, Vec<_>>::new();
+    table().into_iter().for_each(|route| by_path.entry(route.path).or_default().push(route));
+    let mut admin = web::scope("/v1");
+    for (path, routes) in by_path {
+        let inner = path.strip_prefix("/v1").filter(|_| path != STREAM);
+        let methods = routes.iter().map(|route| if route.method == GET { "GET, HEAD" } else { route.method.as_str() });
+        let methods = methods.collect::<Vec<_>>().join(", ");
+        let resource = web::resource(inner.unwrap_or(path))
+            .default_service(web::to(move || std::future::ready(bad_method(&methods))));
+        let resource = routes.into_iter().fold(resource, |resource, route| resource.route(route.handler));
+        if inner.is_some() {
+            admin = admin.service(resource);
+        } else {
+            config.service(resource);
+        }
+    }
     config
-        .service(get("/", async || INDEX))
-        .service(get("/healthz", async || web::Json(json!({ "status": "ok" }))))
-        .service(get("/readyz", readiness))
-        .service(get("/metrics", metrics))
-        .service(api)
-        .default_service(web::to(not_found));
+        .route("/web/{file}", web::get().to(pages::file))
+        .service(admin.wrap(from_fn(access::guard)))
+        .default_service(web::to(async || not_found()));
 }
 
-fn get<A: FromRequest + 'static>(path: &str, handler: impl Handler<A, Output: Responder + 'static>) -> Resource {
-    allowing("GET, HEAD", path).route(reading().to(handler))
+fn bad_method(methods: &str) -> HttpResponse {
+    let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, "bad_method", format!("this route takes {methods}"));
+    HttpResponse::from_error(problem.header(header::ALLOW, methods))
 }
 
-fn reading() -> Route {
-    web::route().guard(guard::Any(guard::Method(Method::GET)).or(guard::Method(Method::HEAD)))
-}
-
-fn post<A: FromRequest + 'static>(path: &str, handler: impl Handler<A, Output: Responder + 'static>) -> Resource {
-    allowing("POST", path).route(web::post().to(handler))
-}
-
-fn allowing(methods: &'static str, path: &str) -> Resource {
-    web::resource(path).default_service(web::to(move || async move {
-        let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, "bad_method", format!("this route takes {methods}"));
-        HttpResponse::from_error(problem.header(header::ALLOW, methods))
-    }))
-}
-
-async fn not_found() -> HttpResponse {
-    HttpResponse::from_error(Problem::new(
-        StatusCode::NOT_FOUND,
-        "no_route",
-        "there is no such route; GET / lists them",
-    ))
-}
-
-async fn readiness(service: Data<Service>) -> Result<HttpResponse, Problem> {
-    match *service.phase.borrow() {
-        Phase::Ready if service.engine.status().storage_failing => Err(Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "storage",
-            "the world is paused until the disk can be written",
-        )),
-        Phase::Ready => Ok(HttpResponse::Ok().json(json!({ "status": "ready" }))),
-        _ => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "stopping", "the service is stopping")),
-    }
-}
-
-async fn metrics(service: Data<Service>) -> Result<HttpResponse, Problem> {
-    let text = TextEncoder::new()
-        .encode_to_string(&service.registry.gather())
-        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", error.to_string()))?;
-    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
-}
-
-async fn world(service: Data<Service>) -> HttpResponse {
-    let status = service.engine.status();
-    HttpResponse::Ok().json(json!({
-        "tick": status.tick,
-        "time": status.time,
-        "paused": status.paused,
-        "actors": status.actors,
-        "scripts_version": status.scripts_version,
-    }))
-}
-
-async fn control(
-    service: Data<Service>,
-    control: web::Path<String>,
-    request: HttpRequest,
-) -> Result<HttpResponse, Problem> {
-    let (engine, timeout) = (request::engine(&service, &request)?, request::timeout(&request)?);
-    match control.as_str() {
-        "pause" => service.answer(engine.pause(timeout)).await?,
-        "resume" => service.answer(engine.resume(timeout)).await?,
-        _ => service.answer(engine.step(timeout)).await?,
-    }
-    Ok(world(service).await)
-}
-
-async fn reload(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let (engine, dry_run) = (request::engine(&service, &request)?, request::dry_run(&request)?);
-    let reloaded = service.answer(service.reloader.reload_through(&engine, dry_run)).await?;
-    let quarantined: Vec<_> = reloaded.quarantined.iter().map(ToString::to_string).collect();
-    Ok(HttpResponse::Ok().json(json!({ "scripts_version": reloaded.scripts_version, "quarantined": quarantined })))
+pub fn not_found() -> HttpResponse {
+    let message = "there is no such route; GET /openapi.json lists them";
+    HttpResponse::from_error(Problem::new(StatusCode::NOT_FOUND, "no_route", message))
 }

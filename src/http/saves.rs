@@ -6,12 +6,33 @@ use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Payload};
 use actix_web::{HttpRequest, HttpResponse};
 use greenroom_engine::{Shelved, Value};
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Problem, Service, request};
 
 /// Saves take turns, a second apart, so one may wait much longer than a call.
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(60);
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SaveName {
+    /// Without one, it is `tick-N`.
+    name: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Saves {
+    saves: Vec<Save>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Save {
+    name: String,
+    bytes: u64,
+    /// Seconds since 1970.
+    modified: u64,
+}
 
 pub async fn create(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<HttpResponse, Problem> {
     let name = name_in(&request::body(&service, body).await?)?;
@@ -20,7 +41,7 @@ pub async fn create(service: Data<Service>, request: HttpRequest, body: Payload)
         Some(name) => service.answer(engine.save_named(&name, timeout)).await.map(|()| name)?,
         None => service.answer(engine.save_named_by_tick(timeout)).await?,
     };
-    Ok(HttpResponse::Created().json(json!({ "name": name })))
+    Ok(HttpResponse::Created().json(SaveName { name: Some(name) }))
 }
 
 /// Any other field is refused: a misspelt `name` must not make a save under another.
@@ -41,12 +62,12 @@ fn name_in(body: &Value) -> Result<Option<String>, Problem> {
 }
 
 pub async fn list(service: Data<Service>) -> Result<HttpResponse, Problem> {
-    let engine = service.engine.clone();
+    let engine = service.engine()?.clone();
     let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
     let saves = saves.map_err(|cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
     let describe = |Shelved { name, bytes, modified }| {
         let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        json!({ "name": name, "bytes": bytes, "modified": modified })
+        Save { name, bytes, modified }
     };
-    Ok(HttpResponse::Ok().json(json!({ "saves": Vec::from_iter(saves.into_iter().map(describe)) })))
+    Ok(HttpResponse::Ok().json(Saves { saves: saves.into_iter().map(describe).collect() }))
 }

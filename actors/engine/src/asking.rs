@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use greenroom_kernel::{ActorId, Failure, Name, Payload, Target, Ticket, Value, check_message_name, check_name_length};
+use greenroom_kernel::{
+    ActorId, Failure, Limits, Name, Payload, Target, Ticket, Value, check_actor_name, check_message_name,
+    check_name_length,
+};
 use greenroom_script::Scripts;
 use greenroom_storage::check_save_name;
+use greenroom_world::{COORDINATE_MAX, Point};
 use tokio::sync::oneshot;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,6 +23,20 @@ use crate::{Engine, Refusal, Reloaded};
 /// How long past its timeout a call waits to hear that it has been withdrawn.
 const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(2);
 const WITHDRAWAL_POLL: Duration = Duration::from_millis(10);
+
+/// An actor that is spawned from outside.
+#[derive(Clone, Debug, Default)]
+pub struct Spawn {
+    pub kind: String,
+    pub args: Value,
+    pub name: Option<String>,
+    /// Where its body is, if it has one.
+    pub at: Option<Point>,
+}
+
+fn id_in(answer: &Payload) -> ActorId {
+    if let Value::Integer(id) = answer.value() { ActorId(id as u64) } else { ActorId::OUTSIDE }
+}
 
 /// Withdraws a call whose asker has gone or given up.
 struct Waiting<'a> {
@@ -67,11 +85,12 @@ impl Engine {
         Ok(Self { key: Some(Name::new(key)), ..self.clone() })
     }
 
-    async fn ask(&self, action: Action, timeout: Duration) -> Result<Payload, Refusal> {
+    pub(crate) async fn ask(&self, action: Action, timeout: Duration) -> Result<Payload, Refusal> {
         let (bytes, callee) = match &action {
             Action::Request { to, verb, payload, .. } => {
                 (payload.as_bytes().len(), (*verb == Verb::Call).then(|| to.clone()))
             }
+            Action::Event { payload, .. } | Action::Spawn { args: payload, .. } => (payload.as_bytes().len(), None),
             _ => (0, None),
         };
         // A repeated reload is the same request, whatever the files say by then.
@@ -86,45 +105,75 @@ impl Engine {
         }
     }
 
-    async fn request(
-        &self,
-        to: Target,
-        verb: Verb,
-        name: &str,
-        value: &Value,
-        timeout: Duration,
-    ) -> Result<Payload, Refusal> {
-        let payload = if *value == Value::Nil { Payload::default() } else { Payload::of(value) };
-        let most = self.handle.shared.latest().program.rules.limits.message_bytes;
-        if payload.as_bytes().len() > most {
-            return Err(Refusal::TooLarge(format!("payload is over the limit of {most} bytes (limits.message_bytes)")));
+    fn payload(&self, value: &Value) -> Result<Payload, Refusal> {
+        let Limits { message_bytes, message_depth, .. } = self.handle.shared.latest().program.rules.limits;
+        if !value.nests_within(message_depth) {
+            let problem = format!("payload is nested deeper than {message_depth} tables (limits.message_depth)");
+            return Err(Refusal::BadPayload(problem));
         }
-        self.ask(Action::Request { to, verb, name: name.into(), payload }, timeout).await
+        let payload = if *value == Value::Nil { Payload::default() } else { Payload::of(value) };
+        if payload.as_bytes().len() > message_bytes {
+            let problem = format!("payload is over the limit of {message_bytes} bytes (limits.message_bytes)");
+            return Err(Refusal::TooLarge(problem));
+        }
+        Ok(payload)
     }
 
-    /// Holds a message from outside to the rules that a script's would be held to.
+    /// Holds a payload from outside to the rules that a script's would be held to.
+    pub(crate) fn checked_payload(&self, name: &str, mut value: Value) -> Result<Payload, Refusal> {
+        let program = self.handle.shared.latest().program.clone();
+        if let Some(schema) = program.schema(name.as_bytes()) {
+            schema.adapt_json(&mut value);
+            schema.check(&value).map_err(|problem| Refusal::BadPayload(format!("message '{name}': {problem}")))?;
+        }
+        self.payload(&value)
+    }
+
+    fn letter(&self, name: &str, value: Value) -> Result<(Name, Payload), Refusal> {
+        check_message_name(name.as_bytes())
+            .map_err(|problem| Refusal::BadName(format!("the message name {problem}")))?;
+        Ok((name.into(), self.checked_payload(name, value)?))
+    }
+
     async fn post(
         &self,
         to: Target,
         verb: Verb,
         name: &str,
-        mut value: Value,
+        value: Value,
         timeout: Duration,
     ) -> Result<Payload, Refusal> {
-        check_message_name(name.as_bytes())
-            .map_err(|problem| Refusal::BadName(format!("the message name {problem}")))?;
-        let program = self.handle.shared.latest().program.clone();
-        let depth = program.rules.limits.message_depth;
-        if !value.nests_within(depth) {
-            return Err(Refusal::BadPayload(format!(
-                "payload is nested deeper than {depth} tables (limits.message_depth)"
-            )));
+        let (name, payload) = self.letter(name, value)?;
+        self.ask(Action::Request { to, verb, name, payload }, timeout).await
+    }
+
+    async fn request(&self, to: Target, verb: Verb, value: &Value, timeout: Duration) -> Result<Payload, Refusal> {
+        self.ask(Action::Request { to, verb, name: Name::default(), payload: self.payload(value)? }, timeout).await
+    }
+
+    /// Succeeds once the event is in the queue.
+    pub async fn queue_event(&self, name: &str, payload: Value, timeout: Duration) -> Result<(), Refusal> {
+        let (name, payload) = self.letter(name, payload)?;
+        self.ask(Action::Event { name, payload }, timeout).await.map(drop)
+    }
+
+    /// Succeeds once the actor's `init` has begun without failing, or at once in a paused world.
+    pub async fn spawn(&self, spawn: Spawn, timeout: Duration) -> Result<ActorId, Refusal> {
+        let Spawn { kind, args, name, at } = spawn;
+        if let Some(Err(problem)) = name.as_ref().map(|name| check_actor_name(name.as_bytes())) {
+            return Err(Refusal::BadName(format!("the actor's name {problem}")));
+        } else if at.is_some_and(|at| !at.is_valid()) {
+            return Err(Refusal::BadPayload(format!("x and y must be within {COORDINATE_MAX} of 0")));
         }
-        if let Some(schema) = program.schema(name.as_bytes()) {
-            schema.adapt_json(&mut value);
-            schema.check(&value).map_err(|problem| Refusal::BadPayload(format!("message '{name}': {problem}")))?;
-        }
-        self.request(to, verb, name, &value, timeout).await
+        check_name_length(kind.as_bytes()).map_err(|problem| Refusal::BadName(format!("the kind {problem}")))?;
+        let (kind, name) = (kind.as_str().into(), name.as_deref().map(Name::from));
+        Ok(id_in(&self.ask(Action::Spawn { kind, args: self.payload(&args)?, name, at }, timeout).await?))
+    }
+
+    /// Stops an actor after the mail that it has already. It gives the id, and whether it had ended a tick later.
+    pub async fn stop(&self, to: Target, timeout: Duration) -> Result<(ActorId, bool), Refusal> {
+        let answer = self.ask(Action::Stop(to), timeout).await?;
+        Ok((id_in(&answer), answer.values().get(1) == Some(&Value::Boolean(true))))
     }
 
     /// Succeeds once the message is in the mailbox.
@@ -139,12 +188,12 @@ impl Engine {
 
     /// Runs Lua code in an actor, with `self` in scope, also in one that is busy or quarantined.
     pub async fn eval(&self, to: Target, code: &str, timeout: Duration) -> Result<Vec<Value>, Refusal> {
-        Ok(self.request(to, Verb::Eval, "", &code.into(), timeout).await?.values())
+        Ok(self.request(to, Verb::Eval, &code.into(), timeout).await?.values())
     }
 
     /// Ends a quarantine, and says whether there was one.
     pub async fn revive(&self, to: Target, timeout: Duration) -> Result<bool, Refusal> {
-        Ok(self.request(to, Verb::Revive, "", &Value::Nil, timeout).await?.value() == Value::Boolean(true))
+        Ok(self.request(to, Verb::Revive, &Value::Nil, timeout).await?.value() == Value::Boolean(true))
     }
 
     /// The world runs one more tick, in which scripts hear `paused`. Then its time stands still, and messages wait in

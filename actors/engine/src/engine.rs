@@ -13,6 +13,8 @@ use greenroom_storage::{Shelf, Shelved};
 use tokio::sync::oneshot;
 
 use crate::clock::{Clock, Command, Conductor, Input, NamedSaves};
+use crate::errors::RecentErrors;
+use crate::gateway::Audience;
 use crate::hosting::{Crashed, on_new_thread};
 use crate::metrics::{MailboxMeter, Metrics};
 use crate::requests::Requests;
@@ -51,6 +53,8 @@ pub struct Status {
     pub storage_failing: bool,
     pub actors: usize,
     pub scripts_version: String,
+    /// When the clock last set about a tick, which it also does in a pause.
+    pub last_beat: Instant,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,6 +78,8 @@ pub(crate) struct Shared {
     pub metrics: Arc<Metrics>,
     pub clock_meter: Arc<MailboxMeter>,
     pub requests: Requests,
+    pub audience: Audience,
+    pub errors: RecentErrors,
     pub is_halted: AtomicBool,
     latest: Mutex<Latest>,
 }
@@ -84,6 +90,7 @@ pub(crate) struct Latest {
     pub tick: Tick,
     pub actors: usize,
     pub is_paused: bool,
+    pub at: Instant,
 }
 
 impl Shared {
@@ -150,8 +157,16 @@ impl Engine {
             clock_meter: metrics.subsystem("clock"),
             metrics,
             requests: Requests::default(),
+            audience: Audience::default(),
+            errors: RecentErrors::default(),
             is_halted: AtomicBool::new(false),
-            latest: Mutex::new(Latest { program: program.clone(), tick: Tick(0), actors: 0, is_paused: false }),
+            latest: Mutex::new(Latest {
+                program: program.clone(),
+                tick: Tick(0),
+                actors: 0,
+                is_paused: false,
+                at: Instant::now(),
+            }),
         });
         let (shelf, saves_max, read_map) =
             (Shelf::at(&storage.saves_folder), storage.saves_max, storage.read_map.clone());
@@ -195,7 +210,7 @@ impl Engine {
 
     pub fn status(&self) -> Status {
         let storage_failing = self.handle.shared.metrics.store.failing.get() != 0;
-        let Latest { program, tick, actors, is_paused } = &*self.handle.shared.latest();
+        let Latest { program, tick, actors, is_paused, at } = &*self.handle.shared.latest();
         let (time, scripts_version) = (program.rules.seconds(*tick), program.version.clone());
         Status {
             tick: tick.0,
@@ -204,6 +219,7 @@ impl Engine {
             storage_failing,
             actors: *actors,
             scripts_version,
+            last_beat: *at,
         }
     }
 

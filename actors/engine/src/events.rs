@@ -8,6 +8,7 @@ use greenroom_world::Space;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Encode, Encoding};
+use crate::gateway::Happening;
 use crate::hosting::{Handles, Subsystem};
 use crate::news::{name_of, payload_of};
 
@@ -29,6 +30,24 @@ pub(crate) struct Orders {
     pub orders: Vec<Authored<EventOrder>>,
     /// From the other subsystems. It follows the orders.
     pub news: Vec<News>,
+    /// With one, the reply also has what clients are shown of all this.
+    pub tap: Option<Tap>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tap {
+    pub follows_events: bool,
+}
+
+impl Tap {
+    fn hear(self, order: &EventOrder) -> Option<Happening> {
+        match order {
+            EventOrder::Announce(news) => Happening::of_news(news, self.follows_events),
+            EventOrder::Queue(event) if self.follows_events => Some(Happening::of_event(&event.letter)),
+            EventOrder::Trigger(event) if self.follows_events => Some(Happening::of_event(event)),
+            _ => None,
+        }
+    }
 }
 
 /// Sends out the queue.
@@ -91,10 +110,16 @@ impl Events {
 }
 
 impl Handles<Orders> for Events {
-    type Reply = Post;
+    type Reply = (Post, Vec<Happening>);
 
-    fn handle(&mut self, Orders { tick, stamp, mut orders, news }: Orders) -> Post {
-        let (mut broadcasts, mut letters) = (Vec::new(), Vec::new());
+    fn handle(&mut self, Orders { tick, stamp, mut orders, news, tap }: Orders) -> Self::Reply {
+        let (mut broadcasts, mut letters, mut heard) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(tap) = tap {
+            heard.extend(orders.iter().flatten().filter_map(|(author, order)| Some((*author, tap.hear(order)?))));
+            heard.sort_by_key(|(author, _)| *author);
+            let of_news = |news| Some((ActorId::OUTSIDE, Happening::of_news(news, tap.follows_events)?));
+            heard.extend(news.iter().filter_map(of_news));
+        }
         let answer = |to, ticket, answer| Letter::new(ActorId::OUTSIDE, to, Purpose::Answer { ticket, answer }, tick);
         merge_by_actor(
             &mut orders,
@@ -131,7 +156,7 @@ impl Handles<Orders> for Events {
             }
         }
         self.queue.extend(news.into_iter().map(|news| Queued::News(news, tick, stamp)));
-        self.post(broadcasts, letters)
+        (self.post(broadcasts, letters), heard.into_iter().map(|(_, happening)| happening).collect())
     }
 }
 

@@ -131,6 +131,17 @@ impl<S: Subsystem> Address<S> {
         Ok(Self { address, meter, doorbell })
     }
 
+    /// Posts one message, and waits for nothing.
+    pub fn tell<M: Send + 'static>(&self, mail: M)
+    where
+        S: Handles<M>,
+    {
+        let at = Instant::now();
+        self.meter.depth.inc();
+        self.meter.peak.note(self.meter.depth.get().max(0) as usize, at);
+        self.address.do_send(Posted { mail, count: 1, at, to: std::marker::PhantomData });
+    }
+
     /// Posts a batch of `count` messages at once, and gives the reply when it is awaited.
     pub fn post<M: Send + 'static>(
         &self,

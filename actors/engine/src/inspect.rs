@@ -21,8 +21,12 @@ pub fn inspect(path: &Path) -> Result<Value, String> {
             ("name", member.name.map_or(Value::Null, |name| name.as_ref().into())),
             ("x", at.map_or(Value::Null, |at| Value::Float(at.x))),
             ("y", at.map_or(Value::Null, |at| Value::Float(at.y))),
+            ("status", actor.status().into()),
+            ("mailbox", Value::Integer(actor.mail_count() as i64)),
+            ("state", actor.state()),
+            ("tasks", actor.tasks(usize::MAX, &program)),
         ];
-        Value::record(facts.into_iter().chain(actor.describe()))
+        Value::record(facts)
     });
     let entries = blackboard.entries.iter().map(|(key, value)| (key.into(), value.value()));
     Ok(Value::record([

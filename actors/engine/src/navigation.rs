@@ -34,6 +34,12 @@ pub(crate) struct Advanced {
 /// A new map. The reply is the walks that this ends, which are all.
 pub(crate) struct Replace(pub Arc<Ground>);
 
+/// The reply is the rest of that actor's walk.
+pub(crate) struct WayOf(pub ActorId);
+
+/// The same for so many of the walkers between two corners.
+pub(crate) struct WaysWithin(pub [Point; 2], pub usize);
+
 impl Navigation {
     pub fn new(ground: Arc<Ground>, walks: Walks) -> Self {
         Self { ground, walks, finder: PathFinder::default() }
@@ -84,6 +90,22 @@ impl Handles<Replace> for Navigation {
     fn handle(&mut self, Replace(ground): Replace) -> Self::Reply {
         self.ground = ground;
         std::mem::take(&mut self.walks).tickets()
+    }
+}
+
+impl Handles<WayOf> for Navigation {
+    type Reply = Vec<Point>;
+
+    fn handle(&mut self, WayOf(actor): WayOf) -> Vec<Point> {
+        self.walks.way_of(actor)
+    }
+}
+
+impl Handles<WaysWithin> for Navigation {
+    type Reply = Vec<(ActorId, Vec<Point>)>;
+
+    fn handle(&mut self, WaysWithin(corners, most): WaysWithin) -> Self::Reply {
+        self.walks.ways_within(corners).take(most).collect()
     }
 }
 

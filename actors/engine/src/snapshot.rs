@@ -3,7 +3,7 @@
 //! Each part is MessagePack with structs as arrays, so a field may be added at the end with `#[serde(default)]` and a
 //! variant anywhere, but nothing may be renamed, removed or moved without a new format version.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -60,6 +60,9 @@ pub(crate) struct ClockState {
     pub level_change: Option<LevelChange>,
     pub has_changed_level: bool,
     pub is_paused: bool,
+    /// The actors that have heard `connected` last.
+    #[serde(default)]
+    pub connected: BTreeSet<ActorId>,
 }
 
 /// A `world.load_map` that is under way.

@@ -222,6 +222,7 @@ impl Engine {
                 tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
             }
             conductor.end_earlier_pause();
+            conductor.drop_earlier_clients();
             if let Err(problem) = conductor
                 .check_present(world.rules, world.scripts)
                 .map(|present| conductor.hold(present.map(Action::reload)))

@@ -9,7 +9,14 @@ use greenroom_world::{Crossing, Point, Space, Zone, Zones};
 use crate::clock::{Encode, Encoding};
 use crate::hosting::{Handles, Subsystem};
 
-pub(crate) struct Areas(pub Zones);
+pub(crate) struct Areas {
+    zones: Zones,
+    /// Rises whenever a zone may have come or gone. It is for viewers, and is not saved.
+    revision: u64,
+}
+
+/// The reply is the revision, and the zones unless it is this one.
+pub(crate) struct List(pub Option<u64>);
 
 /// Bodies that were spawned, teleported or removed, and then the scripts' orders. `space` has those changes.
 pub(crate) struct Orders {
@@ -39,10 +46,15 @@ impl Subsystem for Areas {
 }
 
 impl Areas {
+    pub fn new(zones: Zones) -> Self {
+        Self { zones, revision: 0 }
+    }
+
     fn change(&mut self, change: impl FnOnce(&mut Zones, &mut Vec<Crossing>)) -> Crossed {
-        let mut crossings = Vec::new();
-        change(&mut self.0, &mut crossings);
-        Crossed { crossings, count: self.0.len(), has_dwellers: self.0.has_dwellers() }
+        let (mut crossings, count) = (Vec::new(), self.zones.len());
+        change(&mut self.zones, &mut crossings);
+        self.revision += u64::from(self.zones.len() != count);
+        Crossed { crossings, count: self.zones.len(), has_dwellers: self.zones.has_dwellers() }
     }
 }
 
@@ -50,6 +62,7 @@ impl Handles<Orders> for Areas {
     type Reply = Crossed;
 
     fn handle(&mut self, Orders { jumps, mut orders, space }: Orders) -> Crossed {
+        self.revision += u64::from(orders.iter().any(|orders| !orders.is_empty()));
         self.change(|zones, out| {
             jumps.into_iter().for_each(|(actor, to)| zones.jump(actor, to, out));
             merge_by_actor(
@@ -76,6 +89,7 @@ impl Handles<Replace> for Areas {
     type Reply = Crossed;
 
     fn handle(&mut self, Replace(new_zones, space): Replace) -> Crossed {
+        self.revision += 1;
         self.change(|zones, out| {
             zones.remove_those_from_map(out);
             new_zones.into_iter().for_each(|zone| zones.add(zone, true, &space, out));
@@ -83,10 +97,18 @@ impl Handles<Replace> for Areas {
     }
 }
 
+impl Handles<List> for Areas {
+    type Reply = (u64, Option<Vec<Zone>>);
+
+    fn handle(&mut self, List(known): List) -> Self::Reply {
+        (self.revision, (known != Some(self.revision)).then(|| self.zones.iter().cloned().collect()))
+    }
+}
+
 impl Handles<Encode> for Areas {
     type Reply = Encoding;
 
     fn handle(&mut self, _: Encode) -> Encoding {
-        Encoding::now(&self.0)
+        Encoding::now(&self.zones)
     }
 }

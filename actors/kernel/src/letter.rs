@@ -102,6 +102,10 @@ pub enum Failure {
     /// That idempotency key was used for another request.
     KeyReused,
     BadMap,
+    /// A spawn from outside names a kind that there is not, or a name that is taken, or the world is full.
+    NoKind,
+    NameTaken,
+    WorldFull,
 }
 
 impl Failure {
@@ -121,6 +125,9 @@ impl Failure {
             Self::Busy => "busy",
             Self::KeyReused => "key_reused",
             Self::BadMap => "bad_map",
+            Self::NoKind => "no_kind",
+            Self::NameTaken => "name_taken",
+            Self::WorldFull => "world_full",
         }
     }
 }

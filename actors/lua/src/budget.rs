@@ -2,6 +2,10 @@
 
 use crate::{Stack, layout};
 
+unsafe extern "C" {
+    fn gr_set_fuel(vm: *mut layout::Vm, fuel: i64);
+}
+
 impl Stack<'_> {
     /// Steps left. It falls below zero where code could not pause.
     #[inline]
@@ -13,7 +17,7 @@ impl Stack<'_> {
     #[inline]
     pub fn set_fuel(&mut self, fuel: i64) {
         // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) = fuel.clamp(i64::MIN / 2, i64::MAX / 2) };
+        unsafe { gr_set_fuel(self.home.cast(), fuel.clamp(i64::MIN / 4, i64::MAX / 4)) };
     }
 
     #[inline]

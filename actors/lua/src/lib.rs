@@ -16,9 +16,11 @@ mod budget;
 mod codec;
 #[cfg(feature = "faults")]
 pub mod faults;
+mod frames;
 mod heap;
 mod image;
 mod layout;
+mod profile;
 mod run;
 mod sketch;
 mod stack;
@@ -26,8 +28,10 @@ mod state;
 mod tables;
 
 pub use codec::{Bounds, Unsendable};
+pub use frames::Frame;
 pub use heap::{BadHeap, Heap};
 pub use image::{Chunk, Image, Library, SyntaxError, function_names};
-pub use run::{Flow, Frame, Host, Outcome, Phase};
+pub use profile::{Sample, steps_run, take_samples};
+pub use run::{Flow, Host, Outcome, Phase};
 pub use stack::{Anchor, Slot, Stack};
 pub use state::Lua;

@@ -1,7 +1,6 @@
 //! Running Lua code, and being called back by it.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::fmt;
+use std::ffi::{c_int, c_void};
 
 use mlua::ffi;
 
@@ -67,7 +66,9 @@ unsafe extern "C" fn gr_host_call(vm: *mut Vm, state: *mut ffi::lua_State, funct
     // SAFETY: Lua code runs only inside `Stack::enter`, which lent it this host. The current frame is the host
     // function's own, and the `Vm` starts a `Home`.
     let (host, mut stack) = unsafe { (&mut **(*vm).host.cast::<&mut dyn Host>(), Stack::new(state, vm.cast())) };
-    match host.call(&mut stack, function as usize, phase) {
+    let flow = host.call(&mut stack, function as usize, phase);
+    stack.sample_if_due();
+    match flow {
         Flow::Return(count) => count.min(stack.top()) as c_int,
         Flow::Raise => {
             assert!(stack.top() > 0, "nothing to raise");
@@ -92,48 +93,7 @@ unsafe extern "C" fn gr_host_seconds(vm: *mut Vm) -> f64 {
     unsafe { (**(*vm).host.cast::<&mut dyn Host>()).seconds() }
 }
 
-/// One line of a traceback.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    /// The file and line, unless the function is native.
-    pub place: Option<String>,
-    pub function: String,
-}
-
-impl fmt::Display for Frame {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: in {}", self.place.as_deref().unwrap_or("[C]"), self.function)
-    }
-}
-
-/// # Safety
-/// `thread` is alive.
-unsafe fn frame(thread: *mut ffi::lua_State, level: c_int) -> Option<Frame> {
-    // SAFETY: `lua_Debug` is plain data. These options push nothing, and give C strings or null.
-    unsafe {
-        let text =
-            |text: *const c_char| if text.is_null() { "".into() } else { CStr::from_ptr(text).to_string_lossy() };
-        let mut about: ffi::lua_Debug = std::mem::zeroed();
-        if ffi::lua_getstack(thread, level, &mut about) == 0 {
-            return None;
-        }
-        ffi::lua_getinfo(thread, c"Sln".as_ptr(), &mut about);
-        let file = text(about.short_src.as_ptr());
-        let function = match (&*text(about.namewhat), &*text(about.what)) {
-            ("", "main") => "main chunk".into(),
-            ("", "C") => "?".into(),
-            ("", _) => format!("function <{file}:{}>", about.linedefined),
-            ("global" | "field", _) => format!("function '{}'", text(about.name)),
-            (role, _) => format!("{role} '{}'", text(about.name)),
-        };
-        Some(Frame { place: (about.currentline > 0).then(|| format!("{file}:{}", about.currentline)), function })
-    }
-}
-
 impl Stack<'_> {
-    /// The innermost frames that a traceback shows.
-    const FRAMES_MAX: usize = 24;
-
     /// Lends `host` to the Lua code that `run` starts, and reads the outcome that it gives.
     #[inline(always)]
     fn enter(&mut self, mut host: &mut dyn Host, run: impl FnOnce(*mut c_void, &mut c_int) -> c_int) -> Outcome {
@@ -224,25 +184,5 @@ impl Stack<'_> {
         self.push_anchored(object);
         self.push_string(name);
         self.ask(host, 2)
-    }
-
-    /// The frames of the running thread, from the running host function's caller outward.
-    pub fn callers(&self) -> impl Iterator<Item = Frame> + '_ {
-        // SAFETY: the thread is alive while it is borrowed.
-        (1..=Self::FRAMES_MAX as c_int).map_while(|level| unsafe { frame(self.state, level) })
-    }
-
-    /// Where a task is suspended or has failed, innermost first, through the coroutines that it is resuming.
-    pub fn task_frames(&self, thread: Anchor) -> Vec<Frame> {
-        // SAFETY: the registry keeps the task's thread alive, and each thread the one that it is resuming.
-        unsafe {
-            let alive = |thread: *mut ffi::lua_State| (!thread.is_null()).then_some(thread);
-            let outermost = alive(layout::gr_task_thread(self.state, thread.0));
-            let threads: Vec<_> =
-                std::iter::successors(outermost, |&outer| alive(layout::gr_inner_thread(outer))).take(200).collect();
-            let frames =
-                threads.into_iter().rev().flat_map(|thread| (0..).map_while(move |level| frame(thread, level)));
-            frames.take(Self::FRAMES_MAX).collect()
-        }
     }
 }

@@ -14,6 +14,7 @@ static void gr_keep_ending(lua_State *L) {
 
 static void gr_check_floor(lua_State *L) {
   Vm *vm = gr_vm(L);
+  gr_sample_if_due(L);
   if (gr_fuel < vm->floor && vm->ceiling != SIZE_MAX) gr_end(L, GR_OVERRAN);
 }
 
@@ -30,8 +31,13 @@ static __attribute__((noinline, cold)) void gr_out_of_fuel(lua_State *L, CallInf
   Vm *vm = gr_vm(L);
   const Proto *p = ci_func(ci)->p;
   int pauses = vm->can_pause && yieldable(L) && !vm->ending;
-  if (!pauses && gr_fuel >= vm->floor) return;
+  const Instruction *earlier = ci->u.l.savedpc;
   ci->u.l.savedpc = pc + 1;
+  gr_sample_if_due(L);
+  if (gr_fuel > 0 || (!pauses && gr_fuel >= vm->floor)) {
+    ci->u.l.savedpc = earlier;
+    return;
+  }
   if (at_statement) L->top.p = ci->func.p + 1 + gr_locals(p, (int)(pc - p->code));
   if (!pauses) gr_end(L, GR_OVERRAN);
   vm->suspended = GR_PAUSED;

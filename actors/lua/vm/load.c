@@ -59,7 +59,7 @@ static const Native *gr_get_native(Loader *l, int is_continuation) {
 }
 
 static int gr_upvalues_of(lua_CFunction function) {
-  return function == gr_gmatch_next ? 4 : function == gr_coroutine_wrapped ? 1 : 0;
+  return function == gr_gmatch_next ? 4 : function == gr_coroutine_wrapped || function == gr_host_functions[2] ? 1 : 0;
 }
 
 static GCObject *gr_get_tagged_object(Loader *l, int tag);

@@ -12,7 +12,7 @@ static inline Entry gr_enter(lua_State *L, void *host, int can_wait, int can_pau
   Vm *vm = gr_vm(L);
   Entry outer = {vm->host, vm->can_wait, vm->can_pause, vm->ending};
   if (vm->depth++ == 0)
-    gr_fuel = vm->fuel;
+    gr_start_counting(vm->fuel);
   else if (!vm->can_pause || !yieldable(L) || vm->ending)
     can_pause = 0;
   vm->host = host, vm->can_wait = (lu_byte)can_wait, vm->can_pause = (lu_byte)can_pause, vm->ending = 0;
@@ -25,7 +25,7 @@ static inline int gr_leave(Vm *vm, Entry outer, int status) {
   vm->host = outer.host, vm->can_wait = outer.can_wait, vm->can_pause = outer.can_pause, vm->ending = outer.ending;
   vm->suspended = 0;
   vm->ceiling = SIZE_MAX;
-  if (--vm->depth == 0) vm->fuel = gr_fuel;
+  if (--vm->depth == 0) vm->fuel = gr_stop_counting();
   return outcome;
 }
 

@@ -84,6 +84,7 @@
 
 #include "names.c"
 #include "collector.c"
+#include "profile.c"
 #include "budget.c"
 #include "views.c"
 #include "host.c"

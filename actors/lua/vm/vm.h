@@ -41,6 +41,7 @@ _Static_assert(offsetof(CallInfo, func) == 0 && offsetof(CallInfo, top) == 8, "C
 
 /* In Rust. None of them raises. */
 int gr_host_call(Vm *vm, lua_State *L, int function, int phase);
+lua_Integer gr_host_sample(Vm *vm, lua_State *L, lua_Integer steps);
 double gr_host_seconds(Vm *vm);
 void gr_host_constant(Vm *vm, lua_State *L, size_t index, TValue *value);
 
@@ -49,6 +50,8 @@ void gr_host_constant(Vm *vm, lua_State *L, size_t index, TValue *value);
 ** save does not keep.
 */
 static __thread lua_Integer gr_fuel;
+/* The slow path is taken from here down: 0, or more if the profiler wants a sample sooner. */
+static __thread lua_Integer gr_fuel_mark;
 
 static void gr_check_floor(lua_State *L);
 static void gr_out_of_fuel(lua_State *L, CallInfo *ci, const Instruction *pc, int at_statement);
@@ -58,10 +61,10 @@ static void gr_keep_ending(lua_State *L);
 /* Anywhere. */
 #define gr_charge(steps) ((void)(gr_fuel -= (lua_Integer)(steps)))
 /* Where an error may be raised. */
-#define gr_spend(L, steps) (luai_unlikely((gr_fuel -= (lua_Integer)(steps)) <= 0) ? gr_check_floor(L) : (void)0)
+#define gr_spend(L, steps) (luai_unlikely((gr_fuel -= (lua_Integer)(steps)) <= gr_fuel_mark) ? gr_check_floor(L) : (void)0)
 /* In the interpreter, where it may also pause: at the start of a statement, or with L->top at the last live value. */
 #define gr_step(steps, at_statement) \
-  (luai_unlikely((gr_fuel -= (steps)) <= 0) ? gr_out_of_fuel(L, ci, pc, at_statement) : (void)0)
+  (luai_unlikely((gr_fuel -= (steps)) <= gr_fuel_mark) ? gr_out_of_fuel(L, ci, pc, at_statement) : (void)0)
 
 static void gr_collect(lua_State *L);
 static void gr_collect_all(lua_State *L, int is_emergency);

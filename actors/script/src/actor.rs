@@ -1,5 +1,7 @@
 //! A script actor as its stage sees it.
 
+pub(crate) mod portrait;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -253,13 +255,16 @@ impl ScriptActor {
         let now = Footprint { memory: self.lua.memory(), waiting, other_bytes, quarantined: self.me.is_quarantined() };
         let now = if alive { now } else { Footprint::default() };
         let then = std::mem::replace(&mut self.reported, now);
+        *memory_change += (now.memory + now.other_bytes) as isize - (then.memory + then.other_bytes) as isize;
+        if !tallies.measures {
+            return;
+        }
         let tally = tallies.of(self.me.kind);
         tally.memory_change += now.memory as i64 - then.memory as i64;
         if now.waiting != then.waiting {
             tally.restack(then.waiting, now.waiting);
         }
         tally.quarantined_change += i64::from(now.quarantined) - i64::from(then.quarantined);
-        *memory_change += (now.memory + now.other_bytes) as isize - (then.memory + then.other_bytes) as isize;
     }
 
     /// The first tick in which it has something to do even if no letter comes. It is in the past if work is left over.

@@ -89,6 +89,12 @@ impl Turn<'_, '_> {
         if !self.load_file(stack, chunk) {
             return false;
         }
+        // The library brings up to date what the behaviour's file has not required again.
+        stack.push_kept(false);
+        stack.push_field(stack.top(), "reloaded");
+        if stack.get(stack.top()) == Slot::Function && !self.call_now(stack, 1) {
+            return false;
+        }
         if self.push_method(stack, b"reloaded") {
             stack.push_copy(1);
             if !self.call_now(stack, 3) {

@@ -1,17 +1,28 @@
 //! Figures by kind, kept in plain numbers on a stage's own thread. Nothing in the world depends on them.
 
+mod profile;
+
 use std::collections::BTreeMap;
 use std::time::Instant;
 
 use greenroom_kernel::{KindId, Stamp};
+use greenroom_lua::{Stack, steps_run, take_samples};
+
+use self::profile::Profile;
+use crate::Program;
+use crate::tasks::Role;
 
 /// What one kind's actors on one stage have done since the stage last reported.
 #[derive(Default)]
 pub struct Tally {
     pub messages: u64,
     pub restarts: u64,
+    pub steps: u64,
+    pub seconds: f64,
+    /// Since the stage began.
+    pub profile: Profile,
     pub waiting_change: i64,
-    /// How many of its mailboxes were left at each depth above zero. This alone is never started afresh.
+    /// How many of its mailboxes were left at each depth above zero. It is never started afresh.
     pub standing: BTreeMap<usize, usize>,
     pub memory_change: i64,
     pub quarantined_change: i64,
@@ -19,7 +30,6 @@ pub struct Tally {
     pub wait_seconds: Vec<f64>,
     pub handler_seconds: Vec<f64>,
     wait_sampler: Sampler,
-    handler_sampler: Sampler,
     is_listed: bool,
 }
 
@@ -60,7 +70,16 @@ impl Sampler {
     }
 }
 
+/// A run of some task that is being measured.
+pub(crate) struct Run {
+    handler: usize,
+    steps_before: i64,
+    began: Option<Stamp>,
+}
+
 pub struct Tallies {
+    /// Without this, nothing is timed, profiled or told to the metrics, and only messages are counted.
+    pub measures: bool,
     epoch: Instant,
     /// When this stage last looked at the clock.
     now: Stamp,
@@ -71,14 +90,14 @@ pub struct Tallies {
 impl Tallies {
     /// Stamps count from `epoch`, which all stages share.
     pub fn new(epoch: Instant) -> Self {
-        Self { epoch, now: Stamp::default(), kinds: Vec::new(), changed: Vec::new() }
+        Self { measures: true, epoch, now: Stamp::default(), kinds: Vec::new(), changed: Vec::new() }
     }
 
     pub fn begin_round(&mut self, begins_tick: bool) {
         self.read_clock();
         for tally in self.kinds.iter_mut().filter(|_| begins_tick) {
             tally.wait_sampler.next_tick();
-            tally.handler_sampler.next_tick();
+            tally.profile.handlers.iter_mut().for_each(|handler| handler.sampler.next_tick());
         }
     }
 
@@ -104,6 +123,7 @@ impl Tallies {
             report(kind, tally);
             (tally.messages, tally.restarts, tally.deepest_mailbox, tally.is_listed) = (0, 0, 0, false);
             (tally.waiting_change, tally.memory_change, tally.quarantined_change) = (0, 0, 0);
+            (tally.steps, tally.seconds) = (0, 0.0);
             tally.wait_seconds.clear();
             tally.handler_seconds.clear();
         }
@@ -126,24 +146,46 @@ impl Tallies {
     /// A message that was sent at `sent` is about to be handled.
     #[inline]
     pub(crate) fn count_message(&mut self, kind: KindId, sent: Stamp) {
+        let measures = self.measures;
         let tally = self.of(kind);
         tally.messages += 1;
-        if tally.wait_sampler.picks() && sent != Stamp::default() {
+        if measures && tally.wait_sampler.picks() && sent != Stamp::default() {
             let waited = self.seconds_since(sent);
             self.of(kind).wait_seconds.push(waited);
         }
     }
 
-    #[inline]
-    pub(crate) fn begin_timing(&mut self, kind: KindId) -> Option<Stamp> {
-        self.of(kind).handler_sampler.picks().then(|| self.read_clock())
+    #[inline(always)]
+    pub(crate) fn begin_run(&mut self, kind: KindId, role: &Role) -> Run {
+        // What was sampled outside any run belongs to nobody.
+        take_samples();
+        let profile = &mut self.of(kind).profile;
+        let handler = profile.place_of(role);
+        let began = profile.handlers[handler].sampler.picks().then(|| self.read_clock());
+        Run { handler, steps_before: steps_run(), began }
     }
 
-    #[inline]
-    pub(crate) fn end_timing(&mut self, kind: KindId, began: Option<Stamp>) {
-        if let Some(began) = began {
-            let took = self.seconds_since(began);
-            self.of(kind).handler_seconds.push(took);
+    #[inline(always)]
+    pub(crate) fn end_run(&mut self, kind: KindId, run: Run, stack: &Stack<'_>, program: &Program) {
+        let (took, steps) = (run.began.map(|began| self.seconds_since(began)), steps_run() - run.steps_before);
+        let tally = self.of(kind);
+        let handler = &mut tally.profile.handlers[run.handler];
+        if let Some(took) = took {
+            handler.last_seconds = took;
+            tally.handler_seconds.push(took);
         }
+        handler.runs += 1;
+        handler.steps += steps.max(0) as u64;
+        handler.seconds += handler.last_seconds;
+        tally.steps += steps.max(0) as u64;
+        tally.seconds += handler.last_seconds;
+        if let Some(samples) = take_samples() {
+            tally.profile.take_in(run.handler, samples, stack, program);
+        }
+    }
+
+    /// By `KindId`.
+    pub fn profiles(&self) -> impl Iterator<Item = &Profile> {
+        self.kinds.iter().map(|tally| &tally.profile)
     }
 }

@@ -301,6 +301,17 @@ impl Tasks {
         }
     }
 
+    /// Its own role or, for a racer, that of the task that began the races.
+    #[inline]
+    pub fn role_behind(&self, id: TaskId) -> Option<&Role> {
+        let mut role = &self.get(id)?.role;
+        for _ in 0..200 {
+            let Role::Racer { parent, .. } = role else { break };
+            role = &self.get(*parent)?.role;
+        }
+        Some(role)
+    }
+
     /// The task whose latest wait has that ticket.
     pub fn holder_of(&self, ticket: Ticket) -> Option<&Task> {
         match self.entries.get(slot_of(ticket)) {

@@ -359,9 +359,12 @@ impl<'t, 'r> Turn<'t, 'r> {
         if self.me.is_atomic() && !self.may_run(id) {
             return self.me.seldom.deferred.push(Step::Resume(id));
         }
-        let began = self.round.tallies.begin_timing(self.me.kind);
+        let role = if self.round.tallies.measures { self.me.tasks.role_behind(id) } else { None };
+        let run = role.map(|role| self.round.tallies.begin_run(self.me.kind, role));
         self.resume(stack, id);
-        self.round.tallies.end_timing(self.me.kind, began);
+        if let Some(run) = run {
+            self.round.tallies.end_run(self.me.kind, run, stack, self.round.program);
+        }
         if !self.round.scratch.pausing.is_empty() {
             self.put_paused_first();
         }

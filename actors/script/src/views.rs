@@ -89,9 +89,14 @@ impl Roster {
         self.members.len()
     }
 
+    /// In no fixed order.
+    pub fn iter(&self) -> impl Iterator<Item = (ActorId, &Member)> {
+        self.members.iter().map(|(id, member)| (*id, member))
+    }
+
     /// In the order of their ids.
     pub fn sorted(&self) -> Vec<(ActorId, &Member)> {
-        let mut members: Vec<_> = self.members.iter().map(|(id, member)| (*id, member)).collect();
+        let mut members: Vec<_> = self.iter().collect();
         members.sort_unstable_by_key(|(id, _)| *id);
         members
     }

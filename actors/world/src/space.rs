@@ -91,6 +91,19 @@ impl Space {
         self.slots.is_empty()
     }
 
+    /// Every body, in no fixed order.
+    pub fn iter(&self) -> impl Iterator<Item = (ActorId, Point)> {
+        self.slots.iter().map(|(&actor, &slot)| (actor, self.bodies[slot as usize].at))
+    }
+
+    /// Replaces `found` by each body within `radius`, in no fixed order.
+    pub fn within(&self, centre: Point, radius: f64, found: &mut Vec<(ActorId, Point)>) {
+        found.clear();
+        self.visit_groups(centre.square(radius + 1e-3), |group| {
+            found.extend(group.filter(|(_, at)| centre.distance_squared(*at) <= radius * radius));
+        });
+    }
+
     /// Replaces `found` by the squared distance and id of each body within `radius`, in that order.
     pub fn nearby(
         &self,

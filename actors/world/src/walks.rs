@@ -57,6 +57,17 @@ impl Walks {
         self.walks.iter().map(|(actor, walk)| (*actor, walk.ticket)).collect()
     }
 
+    /// Where the actor is, and the points that it has yet to walk to.
+    pub fn way_of(&self, actor: ActorId) -> Vec<Point> {
+        self.walks.get(&actor).map(Walk::way).unwrap_or_default()
+    }
+
+    /// The same for each walker in a rectangle, in the order of their ids.
+    pub fn ways_within(&self, [least, most]: [Point; 2]) -> impl Iterator<Item = (ActorId, Vec<Point>)> {
+        let is_inside = move |at: Point| (least.x..=most.x).contains(&at.x) && (least.y..=most.y).contains(&at.y);
+        self.walks.iter().filter(move |(_, walk)| is_inside(walk.position())).map(|(actor, walk)| (*actor, walk.way()))
+    }
+
     pub fn len(&self) -> usize {
         self.walks.len()
     }
@@ -142,6 +153,10 @@ impl Walk {
     fn position(&self) -> Point {
         let Route { from, next, .. } = self.route;
         along(from, next, self.covered, from.distance_squared(next).sqrt())
+    }
+
+    fn way(&self) -> Vec<Point> {
+        [self.position()].into_iter().chain(self.route.waypoints()).collect()
     }
 
     /// Returns the new position, and whether it is the goal.

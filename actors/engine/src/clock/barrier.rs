@@ -98,6 +98,7 @@ impl Conductor {
         }
         for (actor, kind, exit) in ended {
             bodies.removed.push(actor);
+            self.state.connected.remove(&actor);
             self.news.push(News::Destroyed(actor, kind));
             if (actor, exit) == (DIRECTOR, Exit::NeverStarted) {
                 self.ending = Some(Ending::DirectorFailed);
@@ -111,8 +112,10 @@ impl Conductor {
         let (count, orders) = self.gather(|effects| &mut effects.events).unwrap_or_default();
         if let count @ 1.. = count + news.len() {
             self.views.subscriptions = self.blank.subscriptions.clone();
-            let orders = events::Orders { tick: self.state.tick, stamp: self.stamp(Instant::now()), orders, news };
-            let post = self.events.post(count, orders).await?;
+            let (tick, stamp, audience) = (self.state.tick, self.stamp(Instant::now()), &self.shared.audience);
+            let tap = audience.is_present().then(|| events::Tap { follows_events: audience.follows_events() });
+            let (post, happenings) = self.events.post(count, events::Orders { tick, stamp, orders, news, tap }).await?;
+            self.happenings.extend(happenings.into_iter().map(|happening| (tick, happening)));
             self.take_post(post);
         }
         Ok(())
@@ -139,6 +142,10 @@ impl Conductor {
                 self.books.errors += 1;
                 self.meters.of(error.who.kind).errors.inc();
                 self.log.error(program, &error);
+                self.newborn.note(&error);
+                if !self.log.is_muted {
+                    self.shared.errors.note(program, *error);
+                }
             }
             Output::Quarantined(who) => {
                 self.quarantined.push(who.id);
@@ -154,7 +161,7 @@ impl Conductor {
                     self.answer(ticket, answer, letter.payload);
                 }
             }
-            Output::ToClient { .. } => {}
+            Output::ToClient { actor, name, payload } => self.shared.audience.send(actor, name, payload),
             Output::Save { name, actor, ticket } => self.plan_save(name, actor, ticket),
             Output::LoadMap { path, actor, ticket } => self.plan_level_change(path, (actor, ticket)),
             Output::StopWorld(status) => self.ending = self.ending.or(Some(Ending::Stopped(status))),

@@ -10,6 +10,7 @@ use greenroom_world::Point;
 
 use super::background::Background;
 use super::durability::Journal;
+use super::operators::Newborn;
 use super::{Action, Input, NamedSaves};
 use crate::Ending;
 use crate::blackboard::Board;
@@ -17,6 +18,7 @@ use crate::cues::Cues;
 use crate::directory::Directory;
 use crate::engine::Shared;
 use crate::events::{Dispatch, Events};
+use crate::gateway::Happening;
 use crate::hosting::{Address, Crashed};
 use crate::journal::{Past, Trace, sum_up};
 use crate::keys::Keys;
@@ -92,6 +94,9 @@ pub(crate) struct Conductor {
     pub(super) quarantined: Vec<ActorId>,
     pub(super) traces: Vec<Trace>,
     pub(super) printed: Vec<u8>,
+    pub(super) newborn: Newborn,
+    /// For the clients.
+    pub(super) happenings: Vec<(Tick, Happening)>,
 
     output: Box<dyn Write + Send>,
     pub(super) log: Log,
@@ -150,7 +155,7 @@ impl Conductor {
             walkers: walks.len(),
             zones_have_dwellers: zones.has_dwellers(),
             cue_due: cues.due(),
-            zones: Address::start(Areas(zones), metrics),
+            zones: Address::start(Areas::new(zones), metrics),
             physics: Address::start(Dynamics(physics.clone()), metrics),
             cues: Address::start(cues, metrics),
             next_level: Background::NotBegun,
@@ -175,6 +180,8 @@ impl Conductor {
             quarantined: Vec::new(),
             traces: Vec::new(),
             printed: Vec::new(),
+            newborn: Newborn::default(),
+            happenings: Vec::new(),
             log: Log::new(),
             program,
             keys,
@@ -241,6 +248,7 @@ impl Conductor {
         if self.last_ending.is_some() {
             return Ok(self.last_ending);
         }
+        self.shared.latest().at = Instant::now();
         self.shared.clock_meter.depth.sub(inputs.len() as i64);
         self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
         inputs.retain(|input| !input.is_asked() || self.shared.requests.admit(input.ticket));
@@ -253,9 +261,13 @@ impl Conductor {
         if !self.stays_paused(&inputs) {
             let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
             self.record(past).await?;
+            self.show_scene();
             self.tend_checkpoints().await?;
-        } else if !inputs.is_empty() {
-            self.take_in_pause(inputs).await?;
+        } else {
+            if !inputs.is_empty() {
+                self.take_in_pause(inputs).await?;
+            }
+            self.show_scene();
         }
         self.begin_background_work().await?;
         self.last_ending = self.ending.take();
@@ -272,7 +284,7 @@ impl Conductor {
         self.traces.clear();
         self.turnstile.begin_tick();
         self.finish_level_change();
-        let waiting = self.admit(inputs).await?;
+        let mut waiting = self.admit(inputs).await?;
         if !self.news.is_empty() {
             self.tell_events().await?;
         }
@@ -291,7 +303,7 @@ impl Conductor {
         }
 
         self.round(Pass::Run).await?;
-        self.answer_reloads(waiting.reloads);
+        self.answer_after_first_round(&mut waiting);
         for rounds in 1..self.program.rules.rounds_per_tick {
             if self.ending.is_some() || !self.has_mail() {
                 break;
@@ -312,7 +324,7 @@ impl Conductor {
         self.announce_saves();
         self.settle().await?;
         self.end_tick(began, matches!(limit, Limit::RealTime(_)));
-        self.answer_controls(waiting.controls);
+        self.answer_at_end(waiting);
         past.traces = if self.traces.is_empty() { Vec::new() } else { sum_up(&self.traces) };
         Ok(past)
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Name, Payload, Purpose, Rules, Target, Tick, Ticket, Value};
 use greenroom_script::{DeadLetter, Output, Program, Scripts};
+use greenroom_world::Point;
 use serde::{Deserialize, Serialize};
 
 use super::Conductor;
@@ -44,6 +45,22 @@ pub(crate) enum Action {
     Pause,
     Resume,
     Step,
+    /// The answer is the id.
+    Spawn {
+        kind: Name,
+        args: Payload,
+        name: Option<Name>,
+        at: Option<Point>,
+    },
+    /// The answer is the id, and whether the actor has ended.
+    Stop(Target),
+    Event {
+        name: Name,
+        payload: Payload,
+    },
+    /// A client has come to that actor, or gone for that reason.
+    Connected(ActorId),
+    Disconnected(ActorId, Name),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,6 +107,7 @@ pub(super) struct Waiting {
     pub reloads: Vec<Ticket>,
     /// At its end.
     pub controls: Vec<Ticket>,
+    pub stops: Vec<(Ticket, ActorId)>,
 }
 
 pub(super) fn text(text: &str) -> Payload {
@@ -129,6 +147,11 @@ impl Conductor {
                 (_, Action::Save(name)) => self.plan_save(name, ActorId::OUTSIDE, ticket),
                 (_, Action::Saved(outcome)) => self.finish_save(outcome),
                 (_, Action::Level(level)) => self.change_level(level).await?,
+                (_, Action::Spawn { kind, args, name, at }) => self.spawn(ticket, &kind, args, name, at).await?,
+                (_, Action::Stop(to)) => waiting.stops.extend(self.stop(ticket, &to).map(|id| (ticket, id))),
+                (_, Action::Event { name, payload }) => self.queue_event(ticket, name, payload, submitted).await?,
+                (_, Action::Connected(actor)) => self.connect(actor),
+                (_, Action::Disconnected(actor, reason)) => self.disconnect(actor, &reason),
                 (_, control @ (Action::Pause | Action::Resume | Action::Step)) => {
                     self.set_paused(!matches!(control, Action::Resume));
                     waiting.controls.push(ticket);
@@ -196,12 +219,14 @@ impl Conductor {
         Ok(())
     }
 
-    pub(super) fn answer_controls(&mut self, tickets: Vec<Ticket>) {
-        tickets.into_iter().for_each(|ticket| self.answer(ticket, Answer::Done, Payload::default()));
+    pub(super) fn answer_after_first_round(&mut self, waiting: &mut Waiting) {
+        waiting.reloads.drain(..).for_each(|ticket| self.answer_reload(ticket));
+        self.answer_spawns();
     }
 
-    pub(super) fn answer_reloads(&mut self, tickets: Vec<Ticket>) {
-        tickets.into_iter().for_each(|ticket| self.answer_reload(ticket));
+    pub(super) fn answer_at_end(&mut self, waiting: Waiting) {
+        waiting.controls.into_iter().for_each(|ticket| self.answer(ticket, Answer::Done, Payload::default()));
+        waiting.stops.into_iter().for_each(|(ticket, id)| self.answer_stop(ticket, id));
     }
 
     fn answer_reload(&mut self, ticket: Ticket) {

@@ -2,11 +2,14 @@
 
 mod background;
 mod barrier;
+mod clients;
 mod conductor;
 mod durability;
 mod input;
 mod levels;
+mod looks;
 mod movement;
+mod operators;
 mod pause;
 mod replay;
 mod saving;
@@ -23,6 +26,7 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::conductor::Conductor;
 pub(crate) use self::input::{Action, Input, Verb};
+pub use self::looks::{Detail, Edition, Layout, Summary};
 pub(crate) use self::replay::Moment;
 pub(crate) use self::saving::NamedSaves;
 use crate::engine::Shared;
@@ -30,6 +34,8 @@ use crate::{Ending, Pace};
 
 /// When real time has run ahead by more ticks than this, simulated time slips.
 const CATCH_UP_TICKS: u32 = 3;
+/// Once a tick is due, errands may begin for so much longer. The rest wait until it has run.
+const ERRANDS_GRACE: Duration = Duration::from_millis(2);
 
 /// Asks a subsystem for all its state, as bytes that do not depend on how it got there.
 pub(crate) struct Encode;
@@ -89,6 +95,8 @@ pub(crate) struct Clock {
     ending: Option<Ending>,
     inputs: Vec<Input>,
     errands: VecDeque<Errand>,
+    /// When the conductor last came back from a tick.
+    last_tick_end: Instant,
     alarm: Option<SpawnHandle>,
 }
 
@@ -123,6 +131,7 @@ impl Clock {
             ending: None,
             inputs,
             errands,
+            last_tick_end: Instant::now(),
             alarm: None,
         }
     }
@@ -130,11 +139,13 @@ impl Clock {
     /// Starts whatever is next, unless the conductor is away. It is called again when the conductor is back.
     fn go_on(&mut self, context: &mut Context<Self>) {
         let Some(mut conductor) = self.conductor.take() else { return };
-        if let Some(errand) = self.errands.pop_front() {
-            return self.lend(context, async move { (errand(conductor).await, None) });
-        }
         if self.ending.is_none() && self.shared.is_halted.load(Relaxed) {
             self.end(Ending::Halted);
+        }
+        if !self.is_tick_overdue()
+            && let Some(errand) = self.errands.pop_front()
+        {
+            return self.lend(context, async move { (errand(conductor).await, None) });
         }
         let is_finished = |run: &Run| run.pace == Pace::Fast { ticks: Some(0) };
         if let Some(run) = self.run.take_if(|run| self.ending.is_some() || is_finished(run)) {
@@ -164,19 +175,27 @@ impl Clock {
         let inputs = std::mem::take(&mut self.inputs);
         self.lend(context, async move {
             let ending = conductor.advance(inputs, deadline).await.unwrap_or(Some(Ending::Crashed));
-            (conductor, ending)
+            (conductor, Some(ending))
         });
     }
 
-    /// The mailbox stays open while the conductor is away.
+    fn is_tick_overdue(&self) -> bool {
+        let run = self.run.as_ref().filter(|run| run.pace == Pace::RealTime && self.ending.is_none());
+        run.is_some_and(|run| run.next_tick_at.max(self.last_tick_end) + ERRANDS_GRACE < Instant::now())
+    }
+
+    /// The mailbox stays open while the conductor is away. It comes back from a tick with the ending, if there is one.
     fn lend(
         &mut self,
         context: &mut Context<Self>,
-        work: impl Future<Output = (Box<Conductor>, Option<Ending>)> + 'static,
+        work: impl Future<Output = (Box<Conductor>, Option<Option<Ending>>)> + 'static,
     ) {
-        context.spawn(work.into_actor(self).map(|(conductor, ending), clock, context| {
+        context.spawn(work.into_actor(self).map(|(conductor, tick), clock, context| {
             clock.conductor = Some(conductor);
-            ending.into_iter().for_each(|ending| clock.end(ending));
+            if let Some(ending) = tick {
+                clock.last_tick_end = Instant::now();
+                ending.into_iter().for_each(|ending| clock.end(ending));
+            }
             clock.go_on(context);
         }));
     }

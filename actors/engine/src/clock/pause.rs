@@ -26,13 +26,13 @@ impl Conductor {
     pub(super) async fn take_in_pause(&mut self, inputs: Vec<Input>) -> Result<(), Crashed> {
         let next = self.state.tick;
         (self.state.tick, self.is_in_pause) = (Tick(next.0.saturating_sub(1)), true);
-        let waiting = self.admit(inputs).await?;
+        let mut waiting = self.admit(inputs).await?;
         self.round(Pass::Attend).await?;
-        self.answer_reloads(waiting.reloads);
+        self.answer_after_first_round(&mut waiting);
         self.settle().await?;
         (self.state.tick, self.is_in_pause) = (next, false);
         self.let_out();
-        self.answer_controls(waiting.controls);
+        self.answer_at_end(waiting);
         Ok(())
     }
 }

@@ -13,7 +13,8 @@ use greenroom_script::{Program, Tally};
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::MetricFamily;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result,
+    Counter, CounterVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
+    Opts, Registry, Result,
 };
 
 use self::store::StoreMeters;
@@ -87,16 +88,21 @@ pub(crate) struct KindMeter {
     quarantined: IntGauge,
     memory: IntGauge,
     restarts: IntCounter,
+    steps: IntCounter,
+    seconds: Counter,
 }
 
 impl KindMeter {
     pub fn record(&self, stage: usize, tally: &Tally, now: Instant) {
         let mailbox = &self.mailbox;
-        for (counter, count) in [(&mailbox.messages, tally.messages), (&self.restarts, tally.restarts)] {
+        for (counter, count) in
+            [(&mailbox.messages, tally.messages), (&self.restarts, tally.restarts), (&self.steps, tally.steps)]
+        {
             if count > 0 {
                 counter.inc_by(count);
             }
         }
+        self.seconds.inc_by(tally.seconds);
         let gauges = [
             (&mailbox.depth, tally.waiting_change),
             (&self.memory, tally.memory_change),
@@ -139,6 +145,7 @@ pub(crate) struct Metrics {
     pub tick_seconds: Histogram,
     pub ticks: IntCounter,
     pub tick_overruns: IntCounter,
+    pub views_merged: IntCounter,
     pub store: StoreMeters,
     pub world: WorldMeters,
     stages: usize,
@@ -154,7 +161,10 @@ pub(crate) struct Metrics {
     memory: IntGaugeVec,
     errors: IntCounterVec,
     restarts: IntCounterVec,
+    steps: IntCounterVec,
+    seconds: CounterVec,
     reloads: IntCounterVec,
+    reload_failing: IntGauge,
     scripts: IntGaugeVec,
 }
 
@@ -192,6 +202,13 @@ impl Metrics {
                     "Ticks that took longer than their share of real time.",
                 ))?,
             )?,
+            views_merged: registered(
+                registry,
+                IntCounter::with_opts(about(
+                    "client_views_merged_total",
+                    "Views that were merged into the next, since their client lagged.",
+                ))?,
+            )?,
             store: StoreMeters::new(registry)?,
             world: WorldMeters::new(registry)?,
             stages,
@@ -207,7 +224,19 @@ impl Metrics {
             memory: gauge("lua_memory_bytes", "actor", "Bytes in Lua heaps, garbage included.")?,
             errors: counter("lua_errors_total", "actor", "Errors that ended a handler or task.")?,
             restarts: counter("restarts_total", "actor", "Restarts after a failed run or tick.")?,
+            steps: counter("lua_steps_total", "actor", "Steps that scripts have run.")?,
+            seconds: registered(
+                registry,
+                CounterVec::new(
+                    about("lua_seconds_total", "Real time that scripts have run, estimated from samples."),
+                    &["actor"],
+                )?,
+            )?,
             reloads: counter("reloads_total", "result", "Reloads, dry runs aside.")?,
+            reload_failing: registered(
+                registry,
+                IntGauge::with_opts(about("reload_failing", "1 from a refused reload until one succeeds."))?,
+            )?,
             scripts: gauge("scripts_info", "version", "The version of the scripts that is running.")?,
         };
         use Failure::{Deadlock, MailboxFull, NoActor, NoHandler, Quarantined, Timeout};
@@ -215,6 +244,7 @@ impl Metrics {
             .into_iter()
             .for_each(|reason| metrics.count_dead_letters(reason, 0));
         ["ok", "refused"].into_iter().for_each(|result| metrics.reloads.with_label_values(&[result]).reset());
+        ["store", "gateway"].into_iter().for_each(|started_later| drop(metrics.subsystem(started_later)));
         Ok(metrics)
     }
 
@@ -248,6 +278,8 @@ impl Metrics {
                     quarantined: self.quarantined.with_label_values(&[&label]),
                     memory: self.memory.with_label_values(&[&label]),
                     restarts: self.restarts.with_label_values(&[&label]),
+                    steps: self.steps.with_label_values(&[&label]),
+                    seconds: self.seconds.with_label_values(&[&label]),
                 })
             });
         }
@@ -266,6 +298,7 @@ impl Metrics {
 
     pub fn count_reload(&self, was_applied: bool) {
         self.reloads.with_label_values(&[if was_applied { "ok" } else { "refused" }]).inc();
+        self.reload_failing.set((!was_applied).into());
     }
 }
 

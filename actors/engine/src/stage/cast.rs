@@ -1,15 +1,18 @@
 //! A stage's actors: where each is, when each is due, and taking their turns in the order of their ids.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
-use greenroom_kernel::{ActorId, Failure, IdMap, Letter, Tick};
+use greenroom_kernel::{ActorId, Failure, IdMap, Letter, Purpose, Tick};
 use greenroom_script::{Round, ScriptActor};
 
 use super::Broadcast;
+use crate::gateway::{Heard, shown};
 use crate::journal::{Trace, trace};
 use crate::snapshot::Record;
 
 type Place = u32;
+
+const RECENT_MAX: usize = 8;
 
 pub(super) struct Seat {
     pub actor: ScriptActor,
@@ -17,8 +20,35 @@ pub(super) struct Seat {
     alarm: Tick,
     /// It as saved, kept until it next takes a turn.
     pub record: Option<Record>,
+    /// The last letters that came for it, oldest first, if the cast remembers those.
+    pub recent: VecDeque<Heard>,
     is_ready: bool,
     is_soon: bool,
+}
+
+impl Seat {
+    #[inline(always)]
+    fn deliver(&mut self, letter: Letter, remembers: bool, round: &mut Round<'_>) {
+        if remembers {
+            self.remember(&letter);
+        }
+        self.actor.deliver(letter, round);
+    }
+
+    #[inline(never)]
+    fn remember(&mut self, letter: &Letter) {
+        use Purpose::{Call, Event, Message, Notice, Request};
+        if matches!(letter.purpose, Message { .. } | Request { .. } | Call { .. } | Event { .. } | Notice) {
+            if self.recent.len() == RECENT_MAX {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(heard(letter));
+        }
+    }
+}
+
+pub(super) fn heard(letter: &Letter) -> Heard {
+    Heard { tick: letter.sent.0, name: letter.name.clone(), sender: letter.from, payload: shown(&letter.payload) }
 }
 
 /// Who is due when. An actor that sleeps costs nothing until then.
@@ -59,6 +89,7 @@ impl Calendar {
 #[derive(Default)]
 pub(super) struct Cast {
     pub seats: Vec<Option<Seat>>,
+    pub remembers_mail: bool,
     free: Vec<Place>,
     places: IdMap<ActorId, Place>,
     calendar: Calendar,
@@ -88,20 +119,30 @@ impl Cast {
             self.seats.len() as Place - 1
         });
         self.places.insert(actor.id(), place);
-        self.seats[place as usize] =
-            Some(Seat { actor, record: None, alarm: Tick::NEVER, is_ready: false, is_soon: false });
+        self.seats[place as usize] = Some(Seat {
+            actor,
+            record: None,
+            recent: VecDeque::new(),
+            alarm: Tick::NEVER,
+            is_ready: false,
+            is_soon: false,
+        });
         place
     }
 
     /// Gives the actor a turn in this round, if it is alive.
     #[inline(always)]
-    pub fn call_up(&mut self, id: ActorId) -> Option<&mut ScriptActor> {
+    pub fn call_up(&mut self, id: ActorId) -> Option<&mut Seat> {
         let place = *self.places.get(&id)?;
         let seat = self.seats[place as usize].as_mut()?;
         if !std::mem::replace(&mut seat.is_ready, true) {
             self.ready.push((id, place));
         }
-        Some(&mut seat.actor)
+        Some(seat)
+    }
+
+    pub fn find(&mut self, id: ActorId) -> Option<&mut Seat> {
+        self.seats[*self.places.get(&id)? as usize].as_mut()
     }
 
     /// An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
@@ -127,8 +168,9 @@ impl Cast {
 
     #[inline(always)]
     pub fn deliver(&mut self, letter: Letter, round: &mut Round<'_>) {
+        let remembers = self.remembers_mail;
         match self.call_up(letter.to) {
-            Some(actor) => actor.deliver(letter, round),
+            Some(seat) => seat.deliver(letter, remembers, round),
             None => round.refuse(letter, Failure::NoActor),
         }
     }
@@ -159,7 +201,7 @@ impl Cast {
             let Some(seat) = &mut self.seats[place as usize] else { continue };
             round.turnstile.reach(stage, id);
             while let Some((_, index)) = hearers.next_if(|(hearer, _)| *hearer == id) {
-                copies(id, index).for_each(|event| seat.actor.deliver(event, round));
+                copies(id, index).for_each(|event| seat.deliver(event, self.remembers_mail, round));
             }
             (seat.is_ready, seat.record) = (false, None);
             let is_alive = seat.actor.turn(round);

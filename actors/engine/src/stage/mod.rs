@@ -1,6 +1,7 @@
 //! A stage hosts a share of the script actors on one thread, as a scheduler hosts Erlang's processes.
 
 mod cast;
+mod looks;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,6 +10,8 @@ use greenroom_kernel::{ActorId, Letter, Tick, merge_by_actor};
 use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Tallies, Turnstile, Views};
 
 use self::cast::{Cast, Seat};
+pub use self::looks::Portrait;
+pub(crate) use self::looks::{Glance, Observe, Portray, Profiles};
 use crate::hosting::{Handles, Subsystem};
 use crate::journal::{Trace, trace};
 use crate::metrics::{KindMeters, Metrics};
@@ -128,9 +131,12 @@ impl Stage {
     /// Passes the tallies on to the metrics, and gives the number of messages in them.
     fn report(&mut self) -> u64 {
         let (now, mut messages) = (Instant::now(), 0);
+        let measures = self.tallies.measures;
         self.tallies.drain(|kind, tally| {
             messages += tally.messages;
-            self.meters.of(kind).record(self.index, tally, now);
+            if measures {
+                self.meters.of(kind).record(self.index, tally, now);
+            }
         });
         messages
     }

@@ -52,11 +52,7 @@ impl Turn<'_, '_> {
     /// Whether it is a handler or listener, or races on behalf of one.
     #[inline]
     fn works_for_a_handler(&self, task: TaskId) -> bool {
-        let role = |id| self.me.tasks.get(id).map(|task| &task.role);
-        let owners = std::iter::successors(role(task), |role_now| {
-            if let Role::Racer { parent, .. } = role_now { role(*parent) } else { None }
-        });
-        matches!(owners.take(200).last(), Some(Role::Handler { .. } | Role::Listener { .. }))
+        matches!(self.me.tasks.role_behind(task), Some(Role::Handler { .. } | Role::Listener { .. }))
     }
 
     fn notify_down(&mut self, id: Value, reason: &str) {

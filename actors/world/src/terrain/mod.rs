@@ -87,12 +87,17 @@ impl Terrain {
         }
     }
 
-    pub(crate) fn is_endless(&self) -> bool {
+    /// The first tile, the width and the height of the rectangle that holds every wall, which on a map is the map.
+    pub fn extent(&self) -> [i32; 4] {
+        [self.corner.x, self.corner.y, self.grid.width(), self.grid.height()]
+    }
+
+    pub fn is_endless(&self) -> bool {
         self.endless
     }
 
     /// A digest of the walls, by which a route can tell that they are as they were.
-    pub(crate) fn fingerprint(&self) -> u64 {
+    pub fn fingerprint(&self) -> u64 {
         self.fingerprint
     }
 

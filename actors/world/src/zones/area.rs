@@ -77,6 +77,25 @@ impl Area {
         bounds.map(Point::made_valid)
     }
 
+    pub fn outline(&self) -> Vec<Point> {
+        const ELLIPSE_CORNERS: u32 = 32;
+        match self {
+            Self::Rectangle { least, most } => {
+                vec![*least, Point { y: least.y, ..*most }, *most, Point { x: least.x, ..*most }]
+            }
+            Self::Ellipse { centre, axis, radii } => {
+                let across = Point { x: -axis.y, y: axis.x };
+                let corner = |index| {
+                    let (sine, cosine) =
+                        (std::f64::consts::TAU * f64::from(index) / f64::from(ELLIPSE_CORNERS)).sin_cos();
+                    centre.plus(axis.times(radii.x * cosine)).plus(across.times(radii.y * sine))
+                };
+                (0..ELLIPSE_CORNERS).map(corner).collect()
+            }
+            Self::Polygon(corners) => corners.clone(),
+        }
+    }
+
     pub fn contains(&self, at: Point) -> bool {
         match self {
             Self::Rectangle { least, most } => (least.x..most.x).contains(&at.x) && (least.y..most.y).contains(&at.y),

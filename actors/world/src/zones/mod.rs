@@ -73,6 +73,11 @@ impl Zones {
         self.entries.is_empty()
     }
 
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &Zone> {
+        self.entries.values().map(|entry| &entry.zone)
+    }
+
     /// The bodies that are there already enter, in the order of their ids.
     pub fn add(&mut self, zone: Zone, is_from_map: bool, space: &Space, out: &mut Vec<Crossing>) {
         let mut present = Vec::new();

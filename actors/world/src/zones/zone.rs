@@ -20,8 +20,15 @@ pub enum ZoneMode {
 impl ZoneMode {
     /// Takes any letter case.
     pub fn parse(text: &str) -> Option<Self> {
-        let modes = [("enter", Self::Enter), ("once", Self::Once), ("inside", Self::Inside)];
-        modes.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, mode)| mode)
+        [Self::Enter, Self::Once, Self::Inside].into_iter().find(|mode| text.eq_ignore_ascii_case(mode.word()))
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Enter => "enter",
+            Self::Once => "once",
+            Self::Inside => "inside",
+        }
     }
 }
 
@@ -61,6 +68,15 @@ impl Zone {
             _ => return Err(format!("a zone's name must be at most {} bytes long", Name::BYTES_MAX)),
         };
         Ok(Some(Self { name, mode, area: Area::of_object(object)? }))
+    }
+
+    pub fn mode(&self) -> ZoneMode {
+        self.mode
+    }
+
+    /// Its corners, or points along its curve.
+    pub fn outline(&self) -> Vec<Point> {
+        self.area.outline()
     }
 
     pub fn name(&self) -> &Name {

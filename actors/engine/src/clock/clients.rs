@@ -1,0 +1,52 @@
+//! The world's side of its clients: telling actors of their coming and going, and showing them each tick.
+
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Letter, Name, Payload, Purpose, Value};
+
+use super::{Action, Conductor};
+use crate::gateway::Scene;
+
+impl Conductor {
+    fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
+        let blank = Letter::new(ActorId::OUTSIDE, actor, Purpose::Notice, self.state.tick);
+        self.deliver(Letter { name: name.into(), payload, stamp: self.stamp(Instant::now()), ..blank });
+    }
+
+    /// An actor hears `connected` and `disconnected` strictly in turn.
+    pub(super) fn connect(&mut self, actor: ActorId) {
+        self.disconnect(actor, &"replaced".into());
+        if self.views.roster.get(actor).is_some() {
+            self.state.connected.insert(actor);
+            self.notify(actor, "connected", Payload::of(&Value::record([])));
+        }
+    }
+
+    pub(super) fn disconnect(&mut self, actor: ActorId, reason: &Name) {
+        if self.state.connected.remove(&actor) {
+            self.notify(actor, "disconnected", Payload::of(&Value::record([("reason", reason.into())])));
+        }
+    }
+
+    /// No connection outlasts the process that had it.
+    pub fn drop_earlier_clients(&mut self) {
+        for actor in self.state.connected.clone() {
+            self.hold(Some(Action::Disconnected(actor, "restart".into())));
+        }
+    }
+
+    pub(super) fn show_scene(&mut self) {
+        if !self.shared.audience.is_present() {
+            self.happenings.clear();
+        } else if self.is_on_disk() {
+            self.shared.audience.show(Scene {
+                tick: self.state.tick,
+                last_id: self.turnstile.last_id(),
+                space: self.views.space.clone(),
+                roster: self.views.roster.clone(),
+                program: self.program.clone(),
+                happenings: std::mem::take(&mut self.happenings),
+            });
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A client's place in the audience, from its coming to its going.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use dashmap::Entry;
+use greenroom_kernel::{ActorId, Target, Value};
+
+use super::{Closing, Gateway, Outbox, Viewer};
+use crate::clock::{Action, Input, Verb};
+use crate::hosting::Address;
+use crate::{Engine, Refusal};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Viewpoint {
+    /// Sees every body, and follows the events.
+    Admin,
+    /// Is bound to that actor, and sees what is near its body.
+    Player { actor: ActorId, radius: f64 },
+}
+
+/// When it is dropped, its actor hears `on_disconnected`.
+pub struct Client {
+    engine: Engine,
+    viewpoint: Viewpoint,
+    outbox: Arc<Outbox>,
+}
+
+impl Engine {
+    /// Fills `outbox` from now on. A player takes the place of any other client of its actor.
+    pub fn connect(&self, viewpoint: Viewpoint, outbox: Arc<Outbox>) -> Result<Client, Refusal> {
+        let (audience, metrics) = (&self.handle.shared.audience, &self.handle.shared.metrics);
+        if audience.gateway.get().is_none() {
+            let gateway =
+                Gateway { next: audience.next.clone(), viewers: Vec::new(), merged: metrics.views_merged.clone() };
+            let address = Address::start_apart("gateway".into(), gateway, metrics, false).map_err(|_| Refusal::Busy)?;
+            // Of two that start one at once, the later one's thread ends here.
+            audience.gateway.set(address).unwrap_or_default();
+        }
+        audience.gateway.get().into_iter().for_each(|gateway| gateway.tell(Viewer::new(outbox.clone(), viewpoint)));
+        audience.clients.fetch_add(1, Relaxed);
+        match viewpoint {
+            Viewpoint::Admin => drop(audience.admins.fetch_add(1, Relaxed)),
+            Viewpoint::Player { actor, .. } => {
+                // The entry stays locked until the world has been told, which keeps comings and goings in order.
+                let mut entry = audience.players.entry(actor).or_insert_with(|| outbox.clone());
+                if !Arc::ptr_eq(&entry, &outbox) {
+                    std::mem::replace(&mut *entry, outbox.clone()).close(Closing::Replaced);
+                }
+                self.handle.submit(Input::unasked(Action::Connected(actor)));
+            }
+        }
+        Ok(Client { engine: self.clone(), viewpoint, outbox })
+    }
+}
+
+impl Client {
+    /// Sends to `on_client_<name>` of its own actor, or with `is_call` calls it. A player can do nothing else.
+    pub async fn ask(&self, name: &str, payload: Value, is_call: bool, timeout: Duration) -> Result<Value, Refusal> {
+        let Viewpoint::Player { actor, .. } = self.viewpoint else {
+            return Err(Refusal::BadName("only a player's stream can send; an admin has the routes".into()));
+        };
+        if !(1..=200).contains(&name.len()) {
+            return Err(Refusal::BadName("the message name must have from 1 to 200 bytes".into()));
+        }
+        let (name, verb) = (format!("client_{name}"), if is_call { Verb::Call } else { Verb::Send });
+        let payload = self.engine.checked_payload(&name, payload)?;
+        let action = Action::Request { to: Target::Id(actor), verb, name: name.as_str().into(), payload };
+        Ok(self.engine.ask(action, timeout).await?.value())
+    }
+
+    /// Takes it out of the audience, if it is still there.
+    pub fn leave(&self) {
+        let handle = &self.engine.handle;
+        self.outbox.close(Closing::Closed);
+        if let Viewpoint::Player { actor, .. } = self.viewpoint
+            && let Entry::Occupied(entry) = handle.shared.audience.players.entry(actor)
+            && Arc::ptr_eq(entry.get(), &self.outbox)
+        {
+            let reason = self.outbox.closing().unwrap_or(Closing::Closed).code();
+            handle.submit(Input::unasked(Action::Disconnected(actor, reason.into())));
+            entry.remove();
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let audience = &self.engine.handle.shared.audience;
+        self.leave();
+        audience.clients.fetch_sub(1, Relaxed);
+        audience.admins.fetch_sub((self.viewpoint == Viewpoint::Admin).into(), Relaxed);
+    }
+}

@@ -1,0 +1,189 @@
+//! What waits for one client, within its limits.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use greenroom_kernel::{Name, Payload};
+use tokio::sync::Notify;
+
+use super::{Heard, View, lock};
+
+/// What a parcel counts for beside its contents.
+const OVERHEAD_BYTES: usize = 64;
+
+/// Past either, a client is a slow consumer.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub bytes: usize,
+    /// How long parcels may wait while none is taken.
+    pub stall: Duration,
+}
+
+pub enum Parcel {
+    View(View),
+    /// For an admin, with the number of events that are left out.
+    Events(Vec<Heard>, u64),
+    Message {
+        name: Name,
+        payload: Payload,
+    },
+    /// What the client's connection has put in itself, to keep it in order with the rest.
+    Bytes(Vec<u8>),
+}
+
+/// Why a client is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closing {
+    /// By the client, or its connection broke.
+    Closed,
+    Unauthorized,
+    Expired,
+    /// By a later client of the same actor.
+    Replaced,
+    NoActor,
+    SlowConsumer,
+    RateLimited,
+    TooLarge,
+    BadFrame,
+    Idle,
+    Stopping,
+}
+
+impl Closing {
+    pub const ALL: [Self; 11] = [
+        Self::Closed,
+        Self::Unauthorized,
+        Self::Expired,
+        Self::Replaced,
+        Self::NoActor,
+        Self::SlowConsumer,
+        Self::RateLimited,
+        Self::TooLarge,
+        Self::BadFrame,
+        Self::Idle,
+        Self::Stopping,
+    ];
+
+    /// The word that scripts, clients and metrics see.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Unauthorized => "unauthorized",
+            Self::Expired => "expired",
+            Self::Replaced => "replaced",
+            Self::NoActor => "no_actor",
+            Self::SlowConsumer => "slow_consumer",
+            Self::RateLimited => "rate_limited",
+            Self::TooLarge => "too_large",
+            Self::BadFrame => "bad_frame",
+            Self::Idle => "idle",
+            Self::Stopping => "stopping",
+        }
+    }
+}
+
+pub struct Outbox {
+    allowance: Allowance,
+    state: Mutex<State>,
+    has_closed: Notify,
+}
+
+struct State {
+    parcels: VecDeque<Parcel>,
+    bytes: usize,
+    has_view: bool,
+    /// When a parcel was last taken, or came to an empty outbox.
+    last_progress: Instant,
+    closing: Option<Closing>,
+    taker: Option<Waker>,
+}
+
+impl Parcel {
+    /// Only one view waits at a time, with one batch of events, so those need no other bound.
+    fn size(&self) -> usize {
+        match self {
+            Self::View(_) | Self::Events(..) => 0,
+            Self::Message { name, payload } => OVERHEAD_BYTES + name.as_bytes().len() + payload.as_bytes().len(),
+            Self::Bytes(bytes) => OVERHEAD_BYTES + bytes.len(),
+        }
+    }
+
+    fn is_from_gateway(&self) -> bool {
+        matches!(self, Self::View(_) | Self::Events(..))
+    }
+}
+
+impl Outbox {
+    pub fn new(allowance: Allowance) -> Self {
+        let (parcels, last_progress) = (VecDeque::new(), Instant::now());
+        let state = State { parcels, bytes: 0, has_view: false, last_progress, closing: None, taker: None };
+        Self { allowance, state: Mutex::new(state), has_closed: Notify::new() }
+    }
+
+    /// A parcel that finds the outbox empty always fits. A closed outbox drops it.
+    pub fn push(&self, parcel: Parcel) {
+        let mut state = lock(&self.state);
+        if state.closing.is_some() {
+            return;
+        } else if state.bytes > 0 && state.bytes + parcel.size() > self.allowance.bytes.max(state.bytes) {
+            drop(state);
+            return self.close(Closing::SlowConsumer);
+        } else if state.parcels.is_empty() {
+            state.last_progress = Instant::now();
+        }
+        state.bytes += parcel.size();
+        state.has_view |= parcel.is_from_gateway();
+        state.parcels.push_back(parcel);
+        state.taker.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// The first reason counts. What is waiting can still be taken, unless the client is too slow for that.
+    pub fn close(&self, closing: Closing) {
+        let mut state = lock(&self.state);
+        if *state.closing.get_or_insert(closing) == Closing::SlowConsumer {
+            (state.parcels, state.bytes) = (VecDeque::new(), 0);
+        }
+        state.taker.take().into_iter().for_each(Waker::wake);
+        self.has_closed.notify_one();
+    }
+
+    pub fn closing(&self) -> Option<Closing> {
+        lock(&self.state).closing
+    }
+
+    /// For one waiter.
+    pub async fn closed(&self) -> Closing {
+        loop {
+            match self.closing() {
+                Some(closing) => return closing,
+                None => self.has_closed.notified().await,
+            }
+        }
+    }
+
+    /// For one taker: the next parcel, or why there will be none.
+    pub fn poll_take(&self, context: &Context<'_>) -> Poll<Result<Parcel, Closing>> {
+        let mut state = lock(&self.state);
+        let Some(parcel) = state.parcels.pop_front() else {
+            state.taker = Some(context.waker().clone());
+            return state.closing.map_or(Poll::Pending, |closing| Poll::Ready(Err(closing)));
+        };
+        (state.bytes, state.last_progress) = (state.bytes - parcel.size(), Instant::now());
+        state.has_view &= !parcel.is_from_gateway();
+        Poll::Ready(Ok(parcel))
+    }
+
+    /// Whether the last view is still waiting, or `None` once it is closed. `held` bytes wait with the gateway.
+    pub(super) fn lags(&self, held: usize, now: Instant) -> Option<bool> {
+        let state = lock(&self.state);
+        let has_stalled = !state.parcels.is_empty() && now - state.last_progress > self.allowance.stall;
+        if has_stalled || held > 0 && state.has_view && state.bytes + held > self.allowance.bytes {
+            drop(state);
+            self.close(Closing::SlowConsumer);
+            return None;
+        }
+        state.closing.is_none().then_some(state.has_view)
+    }
+}

@@ -1,0 +1,183 @@
+//! What one client has been shown, and what is new to it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use greenroom_kernel::{ActorId, Name, Payload};
+use greenroom_script::News;
+use greenroom_world::Point;
+use prometheus::IntCounter;
+
+use super::scene::{Scene, Survey};
+use super::{Closing, Outbox, Parcel, Viewpoint};
+
+/// An admin sees everything, so it sees it less often, and no more than so many speeches, cues and events at a time.
+const ADMIN_INTERVAL: Duration = Duration::from_millis(90);
+const ADMIN_ITEMS_MAX: usize = 400;
+/// What a speech or a cue that is held for a client counts for, beside its text.
+const OVERHEAD_BYTES: usize = 64;
+
+/// What has changed since the last one. Bodies are in the order of their ids.
+#[derive(Debug, Default)]
+pub struct View {
+    pub tick: u64,
+    pub entered: Vec<Sighting>,
+    pub moved: Vec<(ActorId, Point)>,
+    pub left: Vec<ActorId>,
+    pub said: Vec<(ActorId, Payload)>,
+    pub cues: Vec<PlayedCue>,
+}
+
+#[derive(Debug)]
+pub struct Sighting {
+    pub id: ActorId,
+    pub kind: Name,
+    pub name: Option<Arc<Name>>,
+    pub at: Point,
+}
+
+#[derive(Debug)]
+pub struct PlayedCue {
+    pub actor: ActorId,
+    pub name: Name,
+    pub seconds: f64,
+    /// `None` is for ever, and 0 says that it has ended.
+    pub loops: Option<u64>,
+}
+
+/// An event or a message, as an operator is shown it.
+#[derive(Clone, Debug)]
+pub struct Heard {
+    pub tick: u64,
+    pub name: Name,
+    pub sender: ActorId,
+    pub payload: Payload,
+}
+
+pub(super) struct Viewer {
+    outbox: Arc<Outbox>,
+    viewpoint: Viewpoint,
+    /// Where the client takes the bodies to be, by id.
+    shown: Vec<(ActorId, Point)>,
+    last_view: Option<Instant>,
+    /// The speech and cues of the next view, and their size.
+    next: View,
+    held_bytes: usize,
+    events: Vec<Heard>,
+    dropped_events: u64,
+}
+
+impl Viewer {
+    pub fn new(outbox: Arc<Outbox>, viewpoint: Viewpoint) -> Self {
+        let (shown, next, events) = Default::default();
+        Self { outbox, viewpoint, shown, last_view: None, next, held_bytes: 0, events, dropped_events: 0 }
+    }
+
+    /// Says whether the client is still there.
+    pub fn look(&mut self, survey: &mut Survey<'_>, now: Instant, merged: &IntCounter) -> bool {
+        let scene = survey.scene;
+        let Some(lags) = self.outbox.lags(self.held_bytes, now) else { return false };
+        match self.viewpoint {
+            Viewpoint::Player { actor, .. } if actor > scene.last_id => return true,
+            Viewpoint::Player { actor, radius } => self.look_around(actor, radius, survey),
+            Viewpoint::Admin => {
+                self.note_everything(survey);
+                if self.last_view.is_some_and(|last| now - last < ADMIN_INTERVAL) {
+                    return true;
+                } else if !lags {
+                    survey.visible.clear();
+                    survey.visible.extend(scene.space.iter());
+                }
+            }
+        }
+        if lags {
+            merged.inc();
+        } else {
+            survey.visible.sort_unstable_by_key(|(id, _)| *id);
+            self.show(scene, &survey.visible, now);
+        }
+        if matches!(self.viewpoint, Viewpoint::Player { actor, .. } if scene.roster.get(actor).is_none()) {
+            self.outbox.close(Closing::NoActor);
+        }
+        true
+    }
+
+    /// A player hears those in range, itself, and one that it could see and that has ended with its last words.
+    fn look_around(&mut self, actor: ActorId, radius: f64, survey: &mut Survey<'_>) {
+        let Survey { scene, performances, visible } = survey;
+        match scene.space.position(actor) {
+            Some(centre) => scene.space.within(centre, radius, visible),
+            None => visible.clear(),
+        }
+        if performances.is_empty() {
+            return;
+        }
+        let has_ended = |id: &ActorId| performances.contains_key(id) && scene.roster.get(*id).is_none();
+        let others = visible.iter().map(|(id, _)| *id).chain(self.shown.iter().map(|(id, _)| *id).filter(has_ended));
+        let performers = others.filter(|id| *id != actor).chain([actor]);
+        let mut heard: Vec<_> = performers.filter_map(|id| performances.get(&id)).flatten().collect();
+        heard.sort_unstable_by_key(|(place, _)| *place);
+        for (_, news) in heard {
+            self.held_bytes += OVERHEAD_BYTES + self.next.note(news);
+        }
+    }
+
+    fn note_everything(&mut self, survey: &Survey<'_>) {
+        let mut heard: Vec<_> = survey.performances.values().flatten().collect();
+        heard.sort_unstable_by_key(|(place, _)| *place);
+        let room = ADMIN_ITEMS_MAX.saturating_sub(self.next.said.len() + self.next.cues.len());
+        heard.into_iter().take(room).for_each(|(_, news)| _ = self.next.note(news));
+        let room = ADMIN_ITEMS_MAX - self.events.len();
+        self.events.extend(survey.scene.events().take(room));
+        self.dropped_events += survey.scene.happenings.len().saturating_sub(room) as u64;
+    }
+
+    /// `visible` is in the order of ids. The first view is sent even if it is empty.
+    fn show(&mut self, scene: &Scene, visible: &[(ActorId, Point)], now: Instant) {
+        let mut view = View { tick: scene.tick.0, ..std::mem::take(&mut self.next) };
+        let mut shown = self.shown.iter().peekable();
+        for &(id, at) in visible {
+            view.left.extend(std::iter::from_fn(|| shown.next_if(|(earlier, _)| *earlier < id)).map(|(id, _)| *id));
+            match shown.next_if(|(same, _)| *same == id) {
+                Some((_, then)) => view.moved.extend((*then != at).then_some((id, at))),
+                None => view.entered.extend(scene.roster.get(id).map(|member| Sighting {
+                    id,
+                    kind: scene.program.kind_name(member.kind).clone(),
+                    name: member.name.clone(),
+                    at,
+                })),
+            }
+        }
+        view.left.extend(shown.map(|(id, _)| *id));
+        visible.clone_into(&mut self.shown);
+        self.held_bytes = 0;
+        if self.last_view.replace(now).is_none() || !view.is_empty() {
+            self.outbox.push(Parcel::View(view));
+        }
+        if !self.events.is_empty() {
+            self.outbox
+                .push(Parcel::Events(std::mem::take(&mut self.events), std::mem::take(&mut self.dropped_events)));
+        }
+    }
+}
+
+impl View {
+    fn is_empty(&self) -> bool {
+        self.entered.len() + self.moved.len() + self.left.len() + self.said.len() + self.cues.len() == 0
+    }
+
+    /// Adds a speech or a cue, and gives the size of its text.
+    fn note(&mut self, news: &News) -> usize {
+        let (actor, name, seconds, loops) = match news {
+            News::Said(actor, text) => {
+                self.said.push((*actor, text.clone()));
+                return text.as_bytes().len();
+            }
+            News::CueStarted(actor, name, seconds, loops) => (actor, name, *seconds, *loops),
+            News::CueEnded(actor, name) => (actor, name, 0.0, Some(0)),
+            _ => return 0,
+        };
+        self.cues.push(PlayedCue { actor: *actor, name: name.clone(), seconds, loops });
+        name.as_bytes().len()
+    }
+}

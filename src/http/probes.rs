@@ -1,0 +1,51 @@
+//! What a supervisor and Prometheus ask. None of it waits for the world.
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data};
+use prometheus::TextEncoder;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Phase, Problem, Service};
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    status: &'static str,
+}
+
+fn unavailable(code: &str, message: &str) -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, message)
+}
+
+pub fn starting() -> Problem {
+    unavailable("starting", "the world is being loaded or recovered")
+}
+
+fn check_ready(service: &Service) -> Result<(), Problem> {
+    let phase = *service.phase.borrow();
+    match phase {
+        Phase::Starting => Err(starting()),
+        Phase::Ready if service.engine()?.status().storage_failing => {
+            Err(unavailable("storage", "the world is paused until the disk can be written"))
+        }
+        Phase::Ready => Ok(()),
+        Phase::Stopping | Phase::Ended => Err(unavailable("stopping", "the service is stopping")),
+    }
+}
+
+pub async fn health() -> web::Json<Health> {
+    web::Json(Health { status: "ok" })
+}
+
+pub async fn readiness(service: Data<Service>) -> Result<web::Json<Health>, Problem> {
+    check_ready(&service).map(|()| web::Json(Health { status: "ready" }))
+}
+
+pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, Problem> {
+    service.meters.ready.set(check_ready(&service).is_ok().into());
+    let mut families = service.running.get().map(|running| running.registry.gather()).unwrap_or_default();
+    families.extend(service.meters.registry.gather());
+    let text = TextEncoder::new().encode_to_string(&families).map_err(Problem::internal)?;
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+}
