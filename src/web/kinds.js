@@ -3,8 +3,9 @@ import { request } from "./api.js";
 import { onWelcome } from "./connection.js";
 import { el, onPress, part, show, table } from "./dom.js";
 import { compact, count, duration, size } from "./format.js";
+import { redraw } from "./map.js";
 import { parseMetrics, quantile } from "./metrics.js";
-import { dot } from "./palette.js";
+import { dealColours, dot } from "./palette.js";
 import { poll } from "./poll.js";
 import { listedKind, listKind } from "./roster.js";
 
@@ -58,6 +59,10 @@ async function scrape(signal) {
   // Until the page has seen most of a window, the figures are since the service started.
   const oldest = scrapes.find((scrape) => at - scrape.at > WINDOW_MS * 0.8);
   summaries = [...actors].map(([label, series]) => summarize(label, series, oldest?.actors.get(label)));
+  if (scrapes.length === 1) {
+    dealColours(summaries.filter(({ actors }) => actors !== null).map(({ name }) => name));
+    redraw();
+  }
   render();
 }
 

@@ -10,7 +10,7 @@ const COLOURS = [
 const taken = new Map();
 
 /**
- * The name picks the colour, so a kind tends to keep it from visit to visit. No two share one while any is free.
+ * The name picks the colour, but no two kinds share one while any is free.
  * @param {string} kind
  */
 export function colourOf(kind) {
@@ -23,6 +23,15 @@ export function colourOf(kind) {
     taken.set(kind, colour);
   }
   return colour;
+}
+
+/**
+ * Hands the colours out afresh in order of name, so that a world has the same ones at every visit.
+ * @param {string[]} kinds
+ */
+export function dealColours(kinds) {
+  taken.clear();
+  for (const kind of kinds.toSorted()) colourOf(kind);
 }
 
 /** @param {string} kind */
