@@ -8,8 +8,9 @@ use greenroom_engine::THREADS_MAX;
 
 use crate::results::Results;
 use crate::settings::{Assignment, Overrides};
+use crate::spec::TestFlags;
 use crate::start::Launch;
-use crate::{Error, inspect, replay, run, serve, signals};
+use crate::{Error, inspect, pack, replay, run, serve, signals, spec};
 
 /// Simulates a game world's NPCs as Lua-scripted actors. With no command, it serves the built-in village.
 #[derive(Parser)]
@@ -25,14 +26,14 @@ pub struct Cli {
 enum Command {
     /// Run a world in real time, with its HTTP API and metrics
     Serve {
-        /// The world's folder [default: the built-in village]
+        /// The world's folder or pack [default: the built-in village]
         world: Option<PathBuf>,
         #[command(flatten)]
         flags: ServeFlags,
     },
     /// Run a world as fast as possible, with no network, until it calls world.stop
     Run {
-        /// The world's folder
+        /// The world's folder or pack
         world: PathBuf,
         /// Stop after this many ticks
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
@@ -62,6 +63,24 @@ enum Command {
     Inspect {
         /// A save or a checkpoint
         save: PathBuf,
+    },
+    /// Run the specs in a world's tests/, each example in a fresh world and in simulated time
+    #[command(mut_arg("threads", |flag| flag.help("Threads that run scripts; the result is the same [default: 1]")))]
+    Test {
+        /// The world's folder or pack
+        world: PathBuf,
+        #[command(flatten)]
+        test: TestFlags,
+        #[command(flatten)]
+        flags: WorldFlags,
+    },
+    /// Write a world, with its specs and mods, as one zip file that any command takes in place of the folder
+    Pack {
+        /// The world's folder
+        world: PathBuf,
+        /// The file to write
+        #[arg(long, short, value_name = "FILE")]
+        out: PathBuf,
     },
 }
 
@@ -128,6 +147,12 @@ impl Command {
                 replay::replay(flags.launch(None, None), &data, to, results).await
             }
             Self::Inspect { save } => inspect::inspect(&save),
+            Self::Test { world, test, mut flags } => {
+                // An example's world is small, and more threads would only wait for each other.
+                flags.threads.get_or_insert(1);
+                spec::test(flags.launch(Some(world), None), test).await
+            }
+            Self::Pack { world, out } => pack::pack(world, &out),
         }
     }
 }
@@ -138,7 +163,6 @@ impl WorldFlags {
         flags.extend(self.seed.map(|seed| Assignment::new("--seed", "world.seed", seed.to_string())));
         flags.extend(listen.map(|address| Assignment::new("--listen", "server.listen", address)));
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(THREADS_MAX);
-        let (threads, overrides) = (self.threads.unwrap_or_else(cores), Overrides { file: self.config, flags });
-        Launch { world, load: None, data: None, threads, overrides }
+        Launch::new(world, self.threads.unwrap_or_else(cores), Overrides { file: self.config, flags })
     }
 }

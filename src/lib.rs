@@ -1,5 +1,6 @@
 //! The greenroom process: its command line, settings, logs and HTTP service, around the engine that runs a world.
 
+mod check;
 mod cli;
 mod error;
 mod folder;
@@ -7,6 +8,7 @@ mod http;
 mod inspect;
 mod logging;
 mod metrics;
+mod pack;
 mod reload;
 mod replay;
 mod results;
@@ -14,6 +16,7 @@ mod run;
 mod serve;
 mod settings;
 mod signals;
+mod spec;
 mod start;
 mod terminal;
 mod text;

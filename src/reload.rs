@@ -1,5 +1,7 @@
 //! Reads a world again and hands it to the engine, for SIGHUP, `--watch` and the route alike.
 
+use std::path::PathBuf;
+
 use greenroom_engine::{Engine, Failure, Refusal, Reloaded};
 use tokio::sync::Mutex;
 
@@ -47,6 +49,10 @@ impl Reloader {
             *offered = reading;
         }
         true
+    }
+
+    pub fn mod_places(&self) -> Vec<PathBuf> {
+        self.launch.mod_places()
     }
 
     async fn read(&self) -> Reading {

@@ -2,13 +2,13 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use greenroom_engine::{DataFolder, Engine, Options, Origin, Scripts, Storage, World};
+use greenroom_engine::{DataFolder, Engine, MapReader, Options, Origin, Scripts, Storage, World};
 use prometheus::Registry;
 
-use crate::folder::Folder;
-use crate::settings::{self, DataSettings, LogSettings, Overrides, Settings};
+use crate::folder::{Folder, Mod};
+use crate::settings::{self, DataSettings, Given, LogSettings, Overrides, Settings};
 use crate::terminal::{OutputLoss, ScriptOutput};
 use crate::{Error, logging};
 
@@ -23,6 +23,15 @@ pub struct Launch {
     pub data: Option<PathBuf>,
     pub threads: usize,
     pub overrides: Overrides,
+    /// All clones share it.
+    pub listed: Arc<Mutex<Listed>>,
+}
+
+/// The mods that the settings listed when they were last read.
+#[derive(Default)]
+pub struct Listed {
+    mods: Vec<Mod>,
+    places: Vec<PathBuf>,
 }
 
 /// All that a world's folder and settings say at one moment, but for its map.
@@ -40,10 +49,44 @@ pub struct Started {
 }
 
 impl Launch {
-    /// The folder is looked up anew each time, so it may be a link that a deployment moves.
+    pub fn new(world: Option<PathBuf>, threads: usize, overrides: Overrides) -> Self {
+        Self { world, load: None, data: None, threads, overrides, listed: Arc::default() }
+    }
+
+    /// The world with its mods. It is looked up anew each time, so it may be a link that a deployment moves.
+    pub fn open(&self) -> Result<(Folder, Given), Error> {
+        let (mut folder, given) = (Folder::open(self.world.as_deref())?, self.overrides.read()?);
+        let mods = given.mods(&folder)?;
+        let places = mods.iter().filter_map(|listed| folder.layers().place_of(listed)).collect();
+        *self.listed() = Listed { mods: mods.clone(), places };
+        folder.add_mods(&mods).map(|()| (folder, given))
+    }
+
+    /// Where on the disk the mods were last looked for, whether or not they were there.
+    pub fn mod_places(&self) -> Vec<PathBuf> {
+        self.listed().places.clone()
+    }
+
+    fn listed(&self) -> MutexGuard<'_, Listed> {
+        self.listed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For `world.load_map`: from the files as they are then, under the mods that the settings last listed.
+    pub fn map_reader(&self, collision_layer: String) -> MapReader {
+        let launch = self.clone();
+        Arc::new(move |path: &str| {
+            let read = || {
+                let (mut folder, mods) = (Folder::open(launch.world.as_deref())?, launch.listed().mods.clone());
+                folder.add_mods(&mods)?;
+                folder.map(path, &collision_layer)
+            };
+            read().map_err(|error| error.to_string())
+        })
+    }
+
     pub fn read(&self) -> Result<(Folder, Sources), Error> {
-        let folder = Folder::open(self.world.as_deref())?;
-        let settings = Settings::load(&folder, &self.overrides)?;
+        let (folder, given) = self.open()?;
+        let settings = Settings::of(&folder, &given)?;
         let scripts = Scripts { files: folder.scripts()?, settings: settings.designers.clone() };
         Ok((folder, Sources { settings, scripts }))
     }
@@ -91,12 +134,11 @@ impl Launch {
             None => self.load.clone().map_or(Origin::New, Origin::Save),
         };
         let saves_folder = settings.saves.unwrap_or_else(|| self.data.clone().unwrap_or_default().join("saves"));
-        let world = self.world.clone();
-        let read_map = move |path: &str| {
-            Folder::open(world.as_deref())
-                .and_then(|folder| folder.map(path, &collision_layer))
-                .map_err(|error| error.to_string())
-        };
-        Storage { origin, saves_folder, saves_max: settings.named_saves, read_map: Some(Arc::new(read_map)) }
+        Storage {
+            origin,
+            saves_folder,
+            saves_max: settings.named_saves,
+            read_map: Some(self.map_reader(collision_layer)),
+        }
     }
 }

@@ -27,6 +27,11 @@ pub fn write_log(lines: &str) {
     let _ = above_bar(|| io::stderr().write_all(lines.as_bytes()));
 }
 
+/// A tool's own report. Its exit status tells the same, so a reader that has gone is no failure.
+pub fn say(lines: &str) {
+    let _ = io::stdout().write_all(lines.as_bytes()).and_then(|()| io::stdout().flush());
+}
+
 /// A bar on standard error, from the first `show` until it is dropped.
 pub struct Progress {
     ticks: Option<u64>,

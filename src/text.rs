@@ -34,3 +34,30 @@ impl fmt::Display for Inert<'_> {
         })
     }
 }
+
+/// Lua skips a file's first line if it starts with `#`. The line's end stays, and so does every line's number.
+pub fn without_shebang(code: &[u8]) -> &[u8] {
+    match code.starts_with(b"#") {
+        true => &code[code.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(code.len())..],
+        false => code,
+    }
+}
+
+/// The known word that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.to_lowercase().chars().take(64).collect();
+    let distances = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
+    distances
+        .min()
+        .filter(|(distance, _)| *distance <= 1 + word.len() / 4 && *distance < word.len())
+        .map(|(_, known)| known)
+}
+
+/// `; did you mean ...?`, or nothing.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map(|known| format!("; did you mean '{known}'?")).unwrap_or_default()
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

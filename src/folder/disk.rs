@@ -8,21 +8,13 @@ use std::path::{Path, PathBuf};
 use crate::Error;
 
 pub struct Disk {
-    /// Absolute, with no link in it.
     root: PathBuf,
 }
 
 impl Disk {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        let root = fs::canonicalize(path)
-            .map_err(|cause| Error::at(path.display(), format!("cannot open the world's folder: {cause}")))?;
-        if !root.is_dir() {
-            return Err(Error::at(
-                path.display(),
-                "it is a file, but a world is a folder: the one with main.lua in it",
-            ));
-        }
-        Ok(Self { root })
+    /// `root` is absolute, with no link in it.
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
     }
 
     pub fn root(&self) -> &Path {
@@ -58,25 +50,18 @@ impl Disk {
         names.sort();
         Ok(names)
     }
-
-    /// The name at the top of the folder that is `fixed` in some letter case.
-    pub fn spelling_of(&self, fixed: &str) -> Result<Option<String>, Error> {
-        let names = self.names("")?;
-        let mut spellings =
-            names.iter().filter_map(|name| name.to_str()).filter(|name| name.eq_ignore_ascii_case(fixed));
-        match (spellings.next(), spellings.next()) {
-            (Some(one), Some(other)) => Err(Error::at(one, format!("{other} goes by the same name; keep one of them"))),
-            (spelling, _) => Ok(spelling.map(str::to_owned)),
-        }
-    }
 }
 
-/// `bytes_max` is a whole number of MiB.
 pub fn read_limited(path: &Path, bytes_max: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(bytes_max as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > bytes_max {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", bytes_max >> 20)));
+        return Err(over_limit(bytes_max));
     }
     Ok(bytes)
+}
+
+pub fn over_limit(bytes_max: usize) -> io::Error {
+    let limit = if bytes_max < 1 << 20 { format!("{bytes_max} bytes") } else { format!("{} MiB", bytes_max >> 20) };
+    io::Error::other(format!("it is larger than the limit of {limit}"))
 }

@@ -1,68 +1,185 @@
-//! A world's files, from the disk or from the binary.
+//! A world's files: its own, from a folder, a pack or the binary, and over them those of its mods.
 
 mod disk;
+mod mods;
+pub mod pack;
+mod tree;
 mod walk;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use greenroom_engine::{Map, Scripts};
 
-use self::disk::Disk;
 pub use self::disk::read_limited;
-use crate::Error;
+pub use self::mods::Mod;
+use self::tree::{Selection, Tree};
+use crate::{Error, text};
 
 const MAP_BYTES_MAX: usize = 64 << 20;
+const SCRIPT_BYTES_MAX: usize = 8 << 20;
+const SCRIPTS_BYTES_MAX: usize = 64 << 20;
 const WORLD_TOML: &str = "world.toml";
+
+const SCRIPT_FOLDERS: [&str; 3] = ["behaviours", "lib", "scenes"];
+const MISSPELT_FOLDERS: [&str; 3] = ["behaviors", "behavior", "behaviour"];
 
 static VILLAGE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/village.rs"));
 
 pub enum Folder {
-    Village,
-    Disk(Disk),
+    Village(Layers),
+    /// A folder or a pack.
+    Disk(Layers),
+}
+
+pub struct Layers {
+    root: PathBuf,
+    own: Layer,
+    mods: Vec<Layer>,
+    /// How many more bytes the packs among the mods may hold.
+    room: usize,
+}
+
+pub struct Layer {
+    tree: Tree,
+    /// What messages put before a path inside it.
+    prefix: String,
+}
+
+pub struct Script {
+    /// Its path, after that of the mod that it comes from.
+    pub origin: String,
+    pub text: Vec<u8>,
 }
 
 impl Folder {
-    /// With no path, it is the built-in village.
+    /// Without its mods. With no path, it is the built-in village.
     pub fn open(path: Option<&Path>) -> Result<Self, Error> {
-        path.map_or(Ok(Self::Village), |path| Disk::open(path).map(Self::Disk))
+        let mut room = pack::BYTES_MAX;
+        let layers =
+            |root, tree, room| Layers { root, own: Layer { tree, prefix: String::new() }, mods: Vec::new(), room };
+        let Some(path) = path else {
+            let files = VILLAGE.iter().map(|&(path, bytes)| (path.into(), bytes.into())).collect();
+            return Ok(Self::Village(layers(PathBuf::new(), Tree::Memory(files), room)));
+        };
+        let (root, tree) = Tree::open(path, "world", &mut room).map_err(|cause| Error::at(path.display(), cause))?;
+        Ok(Self::Disk(layers(root, tree, room)))
+    }
+
+    pub fn layers(&self) -> &Layers {
+        let (Self::Village(layers) | Self::Disk(layers)) = self;
+        layers
     }
 
     /// By path from the world's folder.
     pub fn scripts(&self) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-        match self {
-            Self::Village => {
-                let scripts = VILLAGE.iter().filter(|(path, _)| Scripts::wants(path));
-                Ok(scripts.map(|&(path, text)| (path.into(), text.into())).collect())
-            }
-            Self::Disk(disk) => walk::scripts(disk),
-        }
+        Ok(self.scripts_with_origins()?.into_iter().map(|(path, script)| (path, script.text)).collect())
     }
 
-    /// The name that world.toml has there, and its bytes.
-    pub fn settings_file(&self, bytes_max: usize) -> Result<Option<(String, Vec<u8>)>, Error> {
-        let name = match self {
-            Self::Village => VILLAGE.iter().any(|(path, _)| *path == WORLD_TOML).then(|| WORLD_TOML.to_owned()),
-            Self::Disk(disk) => disk.spelling_of(WORLD_TOML)?,
-        };
-        let Some(name) = name else { return Ok(None) };
-        let bytes = self.read(&name, bytes_max).map_err(|cause| Error::at(&name, cause))?;
-        Ok(Some((name, bytes)))
+    pub fn scripts_with_origins(&self) -> Result<BTreeMap<String, Script>, Error> {
+        for layer in self.layers().iter() {
+            if let Some(name) = layer.tree.folder_among(&MISSPELT_FOLDERS)? {
+                return Err(layer.error(&name, "kinds are read from behaviours/; rename this folder"));
+            }
+        }
+        self.texts(Selection { enters: &|name| is_among(name, &SCRIPT_FOLDERS), wants: &Scripts::wants })
+    }
+
+    /// The Lua files under tests/.
+    pub fn specs(&self) -> Result<BTreeMap<String, Script>, Error> {
+        let wants = |path: &str| path.contains('/') && path.to_ascii_lowercase().ends_with(".lua");
+        self.texts(Selection { enters: &|name| is_among(name, &["tests"]), wants: &wants })
+    }
+
+    fn texts(&self, selection: Selection<'_>) -> Result<BTreeMap<String, Script>, Error> {
+        let mut found: Vec<(&Layer, String)> = Vec::new();
+        for layer in self.layers().iter() {
+            let paths = layer.paths(selection)?;
+            let names: std::collections::BTreeSet<_> = paths.iter().map(|path| identity(path)).collect();
+            found.retain(|(_, earlier)| !names.contains(&identity(earlier)));
+            found.extend(paths.into_iter().map(|path| (layer, path)));
+        }
+        let (mut scripts, mut bytes) = (BTreeMap::new(), 0);
+        for (layer, path) in found {
+            let text = text::without_mark(layer.read(&path, SCRIPT_BYTES_MAX)?);
+            let text = text.map_err(|cause| layer.error(&path, cause))?;
+            bytes += text.len();
+            if bytes > SCRIPTS_BYTES_MAX {
+                let limit = format!("a world's scripts may hold {} MiB in all", SCRIPTS_BYTES_MAX >> 20);
+                return Err(layer.error(&path, limit));
+            }
+            scripts.insert(path.clone(), Script { origin: format!("{}{path}", layer.prefix), text });
+        }
+        Ok(scripts)
     }
 
     pub fn map(&self, path: &str, collision_layer: &str) -> Result<Map, Error> {
-        Map::load(path, collision_layer, &|path| self.read(path, MAP_BYTES_MAX))
-            .map_err(|error| Error::Input(error.to_string()))
+        let read = |path: &str| -> io::Result<Vec<u8>> {
+            let Layers { own, mods, .. } = self.layers();
+            mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
+        };
+        Map::load(path, collision_layer, &read).map_err(|error| Error::Input(error.to_string()))
+    }
+}
+
+impl Layers {
+    /// The world's folder or its pack: absolute, with no link in it.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
-    fn read(&self, path: &str, bytes_max: usize) -> io::Result<Vec<u8>> {
-        match self {
-            Self::Village => {
-                let file = VILLAGE.iter().find(|(name, _)| *name == path);
-                file.map(|(_, bytes)| bytes.to_vec()).ok_or_else(|| io::Error::other("the village has no such file"))
-            }
-            Self::Disk(disk) => disk.read(path, bytes_max),
+    pub fn own(&self) -> &Layer {
+        &self.own
+    }
+
+    pub fn mods(&self) -> &[Layer] {
+        &self.mods
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Layer> {
+        std::iter::once(&self.own).chain(&self.mods)
+    }
+}
+
+impl Layer {
+    /// The name that world.toml has there, and its bytes.
+    pub fn settings_file(&self, bytes_max: usize) -> Result<Option<(String, Vec<u8>)>, Error> {
+        let names = self.paths(Selection { enters: &|_| false, wants: &|name| is_among(name, &[WORLD_TOML]) })?;
+        match names.as_slice() {
+            [] => Ok(None),
+            [name] => Ok(Some((format!("{}{name}", self.prefix), self.read(name, bytes_max)?))),
+            [one, other, ..] => Err(self.error(one, format!("{other} goes by the same name; keep one of them"))),
         }
     }
+
+    /// Every file but hidden ones, and what a running world writes: its saves, and a data folder with its secrets.
+    pub fn files(&self) -> Result<Vec<String>, Error> {
+        let is_data =
+            |name: &str| ["checkpoints", "journal"].iter().all(|part| self.tree.has(&format!("{name}/{part}")));
+        self.paths(Selection { enters: &|name| name != "saves" && !is_data(name), wants: &|_| true })
+    }
+
+    pub fn read(&self, path: &str, bytes_max: usize) -> Result<Vec<u8>, Error> {
+        self.tree.read(path, bytes_max).map_err(|cause| self.error(path, cause))
+    }
+
+    fn paths(&self, selection: Selection<'_>) -> Result<Vec<String>, Error> {
+        self.tree.paths(selection).map_err(|error| Error::Input(format!("{}{error}", self.prefix)))
+    }
+
+    fn error(&self, path: &str, cause: impl std::fmt::Display) -> Error {
+        Error::at(format_args!("{}{path}", self.prefix), cause)
+    }
+}
+
+fn is_among(name: &str, fixed: &[&str]) -> bool {
+    fixed.iter().any(|fixed| name.eq_ignore_ascii_case(fixed))
+}
+
+/// Equal for two paths that give one kind, module or scene, so that a mod need not spell it as the world does.
+fn identity(path: &str) -> String {
+    let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
+    let (first, rest) = stem.split_once('/').unwrap_or((stem, ""));
+    format!("{}/{}/{}", first.to_ascii_lowercase(), rest.replace('/', "."), extension.to_ascii_lowercase())
 }

@@ -21,7 +21,7 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
 }
 
 /// The parser keeps CRLF in a multi-line string, which would make a world depend on how it was checked out.
-fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
+pub fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
     (0..bytes.len()).filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
 }
 

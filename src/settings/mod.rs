@@ -4,6 +4,7 @@ mod assignment;
 mod designers;
 mod document;
 mod keys;
+mod mods;
 mod token;
 mod values;
 
@@ -16,10 +17,11 @@ use tracing::Level;
 
 pub use self::assignment::Assignment;
 use self::keys::Keys;
+pub use self::mods::{with_mods, worlds_mods};
 pub use self::token::read as read_token;
 use self::values::Values;
 use crate::Error;
-use crate::folder::{Folder, read_limited};
+use crate::folder::{self, Folder, Mod, read_limited};
 use crate::logging::LogFormat;
 
 const DEFAULTS: &str = include_str!("../../config/default.toml");
@@ -86,28 +88,69 @@ pub struct LogSettings {
     pub level: Level,
 }
 
-impl Settings {
-    pub fn load(folder: &Folder, overrides: &Overrides) -> Result<Self, Error> {
-        let mut tree = defaults();
-        let keys = Keys::of(&tree);
-        if let Some((name, bytes)) = folder.settings_file(FILE_BYTES_MAX)? {
-            let layer = document::parse(&name, bytes)?;
-            keys.check_world(&layer)?;
-            tree = merge(tree, layer);
-        }
-        if let Some(path) = &overrides.file {
+/// The operator's layers. The file is read once, since it may be a pipe.
+pub struct Given {
+    file: Tree,
+    assignments: Vec<Assignment>,
+}
+
+impl Overrides {
+    pub fn read(&self) -> Result<Given, Error> {
+        let read = |path: &PathBuf| {
             let name = path.display().to_string();
-            let bytes = read_limited(path, FILE_BYTES_MAX).map_err(|cause| Error::at(&name, cause))?;
-            let layer = document::parse(&name, bytes)?;
-            keys.check(&layer)?;
-            tree = merge(tree, layer);
-        }
-        for assignment in Assignment::from_environment()?.iter().chain(&overrides.flags) {
+            document::parse(&name, read_limited(path, FILE_BYTES_MAX).map_err(|cause| Error::at(&name, cause))?)
+        };
+        let file = self.file.as_ref().map(read).transpose()?.unwrap_or_default();
+        Ok(Given { file, assignments: [Assignment::from_environment()?, self.flags.clone()].concat() })
+    }
+}
+
+impl Given {
+    /// The mods that these layers list, or else the world.
+    pub fn mods(&self, folder: &Folder) -> Result<Vec<Mod>, Error> {
+        let tree = self.over(Tree::new(), &Keys::of(&defaults()))?;
+        mods::given(&tree).map_or_else(|| worlds_mods(folder), |value| mods::read(value, false))
+    }
+
+    fn over(&self, tree: Tree, keys: &Keys) -> Result<Tree, Error> {
+        keys.check(&self.file)?;
+        let mut tree = merge(tree, self.file.clone());
+        for assignment in &self.assignments {
             let layer = assignment.layer(&tree)?;
             keys.check(&layer)?;
             tree = merge(tree, layer);
         }
-        Self::read(&tree)
+        Ok(tree)
+    }
+}
+
+/// The world.toml of the world or of a mod.
+fn world_layer(files: &folder::Layer, keys: &Keys) -> Result<Tree, Error> {
+    let Some((name, bytes)) = files.settings_file(FILE_BYTES_MAX)? else { return Ok(Tree::new()) };
+    let layer = document::parse(&name, bytes)?;
+    keys.check_world(&layer).map(|()| layer)
+}
+
+impl Settings {
+    pub fn load(folder: &Folder, overrides: &Overrides) -> Result<Self, Error> {
+        Self::of(folder, &overrides.read()?)
+    }
+
+    pub fn of(folder: &Folder, given: &Given) -> Result<Self, Error> {
+        let tree = defaults();
+        let keys = Keys::of(&tree);
+        let mut tree = merge(tree, world_layer(folder.layers().own(), &keys)?);
+        for files in folder.layers().mods() {
+            let layer = world_layer(files, &keys)?;
+            if let Some(value) = mods::given(&layer) {
+                return Err(Error::at(
+                    origin(value),
+                    "a mod cannot list mods; list them all in the world's world.toml",
+                ));
+            }
+            tree = merge(tree, layer);
+        }
+        Self::read(&given.over(tree, &keys)?)
     }
 
     fn read(tree: &Tree) -> Result<Self, Error> {

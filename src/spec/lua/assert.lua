@@ -1,0 +1,176 @@
+-- luassert's forms. A name is a chain of words, joined by dots or underscores: `is_not_nil` is `is.Not.Nil`.
+local show = require("_spec.show")
+
+---It gives whether it holds, what was expected in words that follow "to", and what came instead.
+---@alias Check fun(...: any): boolean, string, string
+
+---@class Assertion
+---@field arguments integer How many it needs. The next is a message for its failure.
+---@field check Check
+
+local FILLERS = { is = true, are = true, was = true, has = true, does = true }
+local NEGATIONS = { ["not"] = true, no = true }
+local ALIASES = {
+  equals = "equal",
+  errors = "error",
+  match = "matches",
+  error_match = "error_matches",
+  match_error = "error_matches",
+  matches_error = "error_matches",
+}
+
+---@type table<string, Assertion>
+local assertions = {}
+
+---@param name string
+---@param arguments integer
+---@param check Check
+local function define(name, arguments, check)
+  assertions[name] = { arguments = arguments, check = check }
+end
+
+---@param value any
+---@param wanted type
+---@param what string
+local function require_type(value, wanted, what)
+  if type(value) ~= wanted then error(("%s must be a %s, not %s"):format(what, wanted, show.value(value)), 0) end
+end
+
+---@param name string
+---@param words string
+---@param holds fun(value: any): boolean
+local function define_property(name, words, holds)
+  define(name, 1, function(value) return holds(value), "be " .. words, "got " .. show.value(value) end)
+end
+
+define_property("true", "true", function(value) return value == true end)
+define_property("false", "false", function(value) return value == false end)
+define_property("nil", "nil", function(value) return value == nil end)
+define_property("truthy", "truthy", function(value) return not not value end)
+define_property("falsy", "falsy", function(value) return not value end)
+for _, name in ipairs({ "boolean", "number", "string", "table", "function", "userdata", "thread" }) do
+  define_property(name, "a " .. name, function(value) return type(value) == name end)
+end
+
+define("equal", 2, function(expected, actual)
+  local holds, found = expected == actual, "got " .. show.value(actual)
+  if not holds and type(expected) == "table" and #show.differences(expected, actual) == 0 then
+    found = "got another table with the same contents; `same` compares those"
+  end
+  return holds, "equal " .. show.value(expected), found
+end)
+
+define("same", 2, function(expected, actual)
+  local differences, found = show.differences(expected, actual), "got " .. show.value(actual)
+  if #differences > 0 and type(expected) == "table" and type(actual) == "table" then
+    found = found .. "\n" .. table.concat(differences, "\n")
+  end
+  return #differences == 0, "be the same as " .. show.value(expected), found
+end)
+
+define("near", 3, function(expected, actual, tolerance)
+  require_type(expected, "number", "the expected value")
+  require_type(actual, "number", "the value")
+  require_type(tolerance, "number", "the tolerance")
+  local holds = expected == actual or math.abs(expected - actual) <= tolerance
+  return holds, ("be within %s of %s"):format(tolerance, show.value(expected)), "got " .. show.value(actual)
+end)
+
+define("matches", 2, function(pattern, actual, start, plain)
+  require_type(pattern, "string", "the pattern")
+  if type(actual) ~= "number" then require_type(actual, "string", "the value") end
+  local holds = tostring(actual):find(pattern, math.type(start) and start or 1, plain) ~= nil
+  return holds, "match " .. show.value(pattern), "got " .. show.value(actual)
+end)
+
+define("unique", 1, function(list)
+  require_type(list, "table", "the value")
+  local seen, holds = {}, true
+  for _, item in pairs(list) do
+    holds = holds and not seen[item]
+    seen[item] = true
+  end
+  return holds, "have only unique items", "got " .. show.value(list)
+end)
+
+---@param fn any
+---@return boolean raised
+---@return any error
+---@return string outcome
+local function attempt(fn)
+  require_type(fn, "function", "what is to raise")
+  local succeeded, problem = pcall(fn)
+  return not succeeded, problem, succeeded and "it returned" or "it raised " .. show.value(problem)
+end
+
+define("error", 1, function(fn, expected)
+  local raised, problem, outcome = attempt(fn)
+  if expected == nil then return raised, "raise an error", outcome end
+  local bare = type(expected) == "string" and (tostring(problem):gsub("^.-:%d+: ", "", 1))
+  local holds = raised and (bare == expected or #show.differences(expected, problem) == 0)
+  return holds, "raise " .. show.value(expected), outcome
+end)
+
+define("error_matches", 2, function(fn, pattern, start, plain)
+  require_type(pattern, "string", "the pattern")
+  local raised, problem, outcome = attempt(fn)
+  local text = tostring(problem):gsub("^.-:%d+: ", "", 1)
+  local holds = raised and text:find(pattern, math.type(start) and start or 1, plain) ~= nil
+  return holds, "raise an error that matches " .. show.value(pattern), outcome
+end)
+
+---@param words string[]
+---@param message any
+---@param ... any
+---@return any ...
+local function run(words, message, ...)
+  local is_negated, rest = false, {}
+  for _, word in ipairs(words) do
+    if NEGATIONS[word] then
+      is_negated = not is_negated
+    elseif not FILLERS[word] then
+      table.insert(rest, word)
+    end
+  end
+  local name = table.concat(rest, "_")
+  name = ALIASES[name] or name
+  local assertion, count = assertions[name], select("#", ...)
+  if not assertion then
+    local known = {}
+    for other in pairs(assertions) do table.insert(known, other) end
+    table.sort(known)
+    error(("there is no assertion '%s'; there are: %s"):format(name, table.concat(known, ", ")), 0)
+  end
+  -- A call that returns nothing leaves out the last argument, and counts as nil.
+  if count < assertion.arguments - 1 then
+    error(("the assertion '%s' needs %d arguments"):format(name, assertion.arguments), 0)
+  end
+
+  local holds, expectation, found = assertion.check(...)
+  if holds ~= is_negated then return ... end
+  local last = count > (name == "error" and 2 or assertion.arguments) and select(count, ...)
+  message = message or type(last) == "string" and last
+  local text = ("expected it %sto %s\nbut %s"):format(is_negated and "not " or "", expectation, found)
+  error(message and tostring(message) .. "\n" .. text or text, 0)
+end
+
+---@param words string[]
+---@param message? any
+---@return table
+local function chain(words, message)
+  return setmetatable({}, {
+    __index = function(_, key)
+      if key == "message" then return function(text) return chain(words, text) end end
+      local longer = table.move(words, 1, #words, 1, {})
+      for word in tostring(key):lower():gmatch("[^_]+") do table.insert(longer, word) end
+      return chain(longer, message)
+    end,
+    __call = function(_, ...)
+      if #words > 0 then return run(words, message, ...) end
+      if ... then return ... end
+      error(select(2, ...) or message or "assertion failed!", 0)
+    end,
+  })
+end
+
+return chain({})

@@ -1,0 +1,1 @@
+return { admit = { seat = "integer" }, client_wave = { times = "integer" } }
