@@ -1,16 +1,19 @@
 //! The command line.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use greenroom_engine::THREADS_MAX;
 
+use crate::console::ConsoleFlags;
 use crate::results::Results;
 use crate::settings::{Assignment, Overrides};
 use crate::spec::TestFlags;
 use crate::start::Launch;
-use crate::{Error, inspect, pack, replay, run, serve, signals, spec};
+use crate::{Error, check, console, inspect, new, pack, replay, run, serve, signals, spec};
 
 /// Simulates a game world's NPCs as Lua-scripted actors. With no command, it serves the built-in village.
 #[derive(Parser)]
@@ -64,6 +67,24 @@ enum Command {
         /// A save or a checkpoint
         save: PathBuf,
     },
+    /// Open a Lua prompt inside the actors of a running service
+    Console(ConsoleFlags),
+    /// Make a small world, with a spec and with the API's definitions for an editor
+    New {
+        /// A folder that is new or empty
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Find mistakes in a world's scripts, scenes, maps and settings, without running it
+    Check {
+        /// The world's folder or pack
+        world: PathBuf,
+        /// Fail on warnings too
+        #[arg(long)]
+        strict: bool,
+        #[command(flatten)]
+        flags: WorldFlags,
+    },
     /// Run the specs in a world's tests/, each example in a fresh world and in simulated time
     #[command(mut_arg("threads", |flag| flag.help("Threads that run scripts; the result is the same [default: 1]")))]
     Test {
@@ -82,6 +103,8 @@ enum Command {
         #[arg(long, short, value_name = "FILE")]
         out: PathBuf,
     },
+    /// Print the script with which a shell completes these commands
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -153,6 +176,19 @@ impl Command {
                 spec::test(flags.launch(Some(world), None), test).await
             }
             Self::Pack { world, out } => pack::pack(world, &out),
+            Self::Console(flags) => console::console(flags),
+            Self::New { folder } => new::new(&folder),
+            Self::Check { world, strict, flags } => check::check(flags.launch(Some(world), None), strict).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "greenroom", &mut script);
+                match io::stdout().write_all(&script) {
+                    Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                        Err(Error::system("write the script")(cause))
+                    }
+                    _ => Ok(0),
+                }
+            }
         }
     }
 }

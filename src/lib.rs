@@ -2,12 +2,14 @@
 
 mod check;
 mod cli;
+mod console;
 mod error;
 mod folder;
 mod http;
 mod inspect;
 mod logging;
 mod metrics;
+mod new;
 mod pack;
 mod reload;
 mod replay;

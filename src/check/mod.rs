@@ -1,16 +1,156 @@
-//! `greenroom check`.
+//! `greenroom check`: a world's mistakes, found without running it.
+//!
+//! An error is what the engine would refuse. A warning is what it would run, though it can hardly be meant.
 
-use greenroom_engine::{Engine, Options, World};
-use prometheus::Registry;
+mod api;
+mod facts;
+mod findings;
+mod hooks;
+mod loading;
+mod names;
+mod reader;
+mod syntax;
+mod tokens;
 
-use crate::Error;
-use crate::folder::Folder;
-use crate::start::Sources;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Refuses what `run` would refuse before its first tick. No tick runs.
-pub fn start(folder: &Folder, Sources { settings, scripts }: Sources) -> Result<Engine, Error> {
-    let world = settings.world;
-    let map = world.map.map(|path| folder.map(&path, &world.collision_layer).map(|map| (path, map))).transpose()?;
-    let options = Options { threads: 1, registry: Registry::new(), output: Box::new(std::io::sink()) };
-    Ok(Engine::start(World { rules: world.rules, scripts, map }, options)?)
+use self::api::Api;
+use self::facts::{Facts, text_of};
+use self::findings::Findings;
+use self::hooks::Hooks;
+use self::loading::Loading;
+pub use self::loading::start;
+use self::names::Names;
+pub use self::syntax::first_in_lua;
+use crate::folder::{Folder, Role, Script};
+use crate::settings::{self, Settings};
+use crate::start::Launch;
+use crate::{Error, terminal};
+
+/// Reads of what other actors have done, which an empty world cannot answer.
+const LOOKS: [&str; 6] = ["actor.alive", "actor.find", "body.position", "world.get", "world.nearby", "world.position"];
+
+struct Source {
+    path: String,
+    origin: String,
+    role: Role,
+    text: Vec<u8>,
+    compiles: bool,
+    /// There are none unless it is Lua that compiles.
+    facts: Facts,
+}
+
+struct Sources(Vec<Source>);
+
+pub async fn check(launch: Launch, is_strict: bool) -> Result<u8, Error> {
+    let (mut folder, given) = (Folder::open(launch.world.as_deref())?, launch.overrides.read()?);
+    let mut findings = Findings::default();
+    let mods = given.mods(&folder).and_then(|mods| folder.add_mods(&mods));
+    let (settings, mistakes) = settings::audit(&folder, &given)?;
+    mods.err().iter().chain(&mistakes).for_each(|mistake| findings.error(mistake));
+    match folder.scripts_with_origins() {
+        Ok(mut scripts) => {
+            scripts.extend(folder.specs().map_err(|error| findings.error(error)).unwrap_or_default());
+            examine(&folder, &settings, scripts, &mut findings).await?;
+        }
+        Err(error) => findings.error(error),
+    }
+    terminal::write_log(&findings.report());
+    let (errors, warnings) = findings.counts();
+    Ok((errors > 0 || is_strict && warnings > 0).into())
+}
+
+async fn examine(
+    folder: &Folder,
+    settings: &Settings,
+    scripts: BTreeMap<String, Script>,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    let api = Api::ask(&BTreeSet::new()).await?;
+    let sources =
+        Sources(scripts.into_iter().map(|(path, script)| Source::read(path, script, &api, findings)).collect());
+    let required = sources.arguments_of("require").map(|(name, _)| name);
+    let api = Api::ask(&required.filter(|name| name.starts_with("greenroom.") && !sources.has_module(name)).collect())
+        .await?;
+
+    let loading = Loading { folder, settings, sources: &sources };
+    let program = loading.program(findings);
+    let (names, hooks) =
+        (Names::new(&sources, &api, program.as_ref(), settings.designers.value()), Hooks::new(&sources));
+    for source in &sources.0 {
+        names.check(source, findings);
+        hooks.check(source, findings);
+    }
+
+    let found = folder.maps().map_err(|error| findings.error(error)).unwrap_or_default();
+    let mut maps: BTreeMap<_, _> = found.iter().map(|path| (path.as_str(), None)).collect();
+    maps.extend(sources.arguments_of("world.load_map").map(|(path, place)| (path, Some(place))));
+    maps.extend(settings.world.map.as_deref().map(|path| (path, Some("world.map".into()))));
+    let mut first_map = None;
+    for (path, named_at) in maps {
+        let Some((path, map)) = loading.map(path, named_at.as_deref(), findings) else { continue };
+        hooks.check_map(&path, &map, &String::from_utf8_lossy(&folder.map_file(&path).unwrap_or_default()), findings);
+        if settings.world.map.as_ref() == Some(&path) {
+            first_map = Some((path, map));
+        }
+    }
+    if program.is_some() { loading.rehearse(first_map, findings).await } else { Ok(()) }
+}
+
+impl Source {
+    fn read(path: String, Script { origin, text }: Script, api: &Api, findings: &mut Findings) -> Self {
+        let role = Role::of(&path);
+        let is_scene = matches!(role, Role::Scene(_));
+        let mistakes = if is_scene { syntax::in_scene(&text) } else { syntax::in_lua(&text) };
+        for syntax::Mistake { line, cause } in &mistakes {
+            findings
+                .error(format_args!("{origin}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default()));
+        }
+        let compiles = mistakes.is_empty();
+        let is_defined = |name: &str| api.globals().any(|global| global == name);
+        let facts = if compiles && !is_scene { reader::read(&text, &is_defined) } else { Facts::default() };
+        Self { path, origin, role, text, compiles, facts }
+    }
+
+    fn looks_around_on_load(&self) -> bool {
+        self.facts.calls.iter().any(|(access, _)| access.is_top_level && LOOKS.contains(&access.dotted().as_str()))
+    }
+
+    fn may_define(&self, global: &str) -> bool {
+        let is_opaque = !self.compiles && matches!(self.role, Role::Module(_));
+        is_opaque && self.text.windows(global.len()).any(|window| window == global.as_bytes())
+    }
+}
+
+impl Sources {
+    fn kinds(&self) -> Vec<&str> {
+        self.0
+            .iter()
+            .filter_map(|source| if let Role::Kind(kind) = &source.role { Some(kind.as_str()) } else { None })
+            .collect()
+    }
+
+    fn has_module(&self, name: &str) -> bool {
+        self.0.iter().any(|source| matches!(&source.role, Role::Module(module) if module == name))
+    }
+
+    /// Each string that is the first argument of that function, with its place. Only `require` counts in specs.
+    fn arguments_of(&self, function: &str) -> impl Iterator<Item = (&str, String)> {
+        let sources =
+            self.0.iter().filter(move |source| function == "require" || !matches!(source.role, Role::Test(_)));
+        sources.flat_map(move |source| {
+            let calls = source.facts.calls.iter().filter(move |(access, _)| access.dotted() == function);
+            calls.filter_map(|(access, arguments)| {
+                Some((text_of(arguments.first())?, format!("{}:{}", source.origin, access.line)))
+            })
+        })
+    }
+
+    /// An engine's message knows a file only by its path in the world, and not the mod that it comes from.
+    fn with_origin(&self, message: String) -> String {
+        let placed = |source: &Source| {
+            Some(format!("{}:{}", source.origin, message.strip_prefix(&source.path)?.strip_prefix(':')?))
+        };
+        self.0.iter().find_map(placed).unwrap_or(message)
+    }
 }

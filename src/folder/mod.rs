@@ -3,10 +3,11 @@
 mod disk;
 mod mods;
 pub mod pack;
+mod role;
 mod tree;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use greenroom_engine::{Map, Scripts};
 
 pub use self::disk::read_limited;
 pub use self::mods::Mod;
+pub use self::role::Role;
 use self::tree::{Selection, Tree};
 use crate::{Error, text};
 
@@ -96,7 +98,7 @@ impl Folder {
         let mut found: Vec<(&Layer, String)> = Vec::new();
         for layer in self.layers().iter() {
             let paths = layer.paths(selection)?;
-            let names: std::collections::BTreeSet<_> = paths.iter().map(|path| identity(path)).collect();
+            let names: BTreeSet<_> = paths.iter().map(|path| identity(path)).collect();
             found.retain(|(_, earlier)| !names.contains(&identity(earlier)));
             found.extend(paths.into_iter().map(|path| (layer, path)));
         }
@@ -115,11 +117,23 @@ impl Folder {
     }
 
     pub fn map(&self, path: &str, collision_layer: &str) -> Result<Map, Error> {
-        let read = |path: &str| -> io::Result<Vec<u8>> {
-            let Layers { own, mods, .. } = self.layers();
-            mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
+        Map::load(path, collision_layer, &|path| self.map_file(path)).map_err(|error| Error::Input(error.to_string()))
+    }
+
+    pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {
+        let Layers { own, mods, .. } = self.layers();
+        mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
+    }
+
+    /// The paths of the maps under maps/. A `.json` file may be anything, so none is among them.
+    pub fn maps(&self) -> Result<BTreeSet<String>, Error> {
+        let wants = |path: &str| {
+            let extension = path.split_once('/').and_then(|(_, inner)| inner.rsplit_once('.'));
+            extension.is_some_and(|(_, extension)| is_among(extension, &["map", "tmj", "tmx"]))
         };
-        Map::load(path, collision_layer, &read).map_err(|error| Error::Input(error.to_string()))
+        let selection = Selection { enters: &|name| is_among(name, &["maps"]), wants: &wants };
+        let paths = self.layers().iter().map(|layer| layer.paths(selection)).collect::<Result<Vec<_>, _>>()?;
+        Ok(paths.into_iter().flatten().collect())
     }
 }
 
@@ -137,7 +151,8 @@ impl Layers {
         &self.mods
     }
 
-    fn iter(&self) -> impl Iterator<Item = &Layer> {
+    /// Its own, and then those of its mods.
+    pub fn iter(&self) -> impl Iterator<Item = &Layer> {
         std::iter::once(&self.own).chain(&self.mods)
     }
 }

@@ -1,6 +1,7 @@
 //! Settings, from all their layers. Every value remembers where it was set, and every error starts with that place.
 
 mod assignment;
+mod audit;
 mod designers;
 mod document;
 mod keys;
@@ -16,6 +17,7 @@ use greenroom_engine::{DEPTH_MAX, Limits, Payload, Rules};
 use tracing::Level;
 
 pub use self::assignment::Assignment;
+pub use self::audit::audit;
 use self::keys::Keys;
 pub use self::mods::{with_mods, worlds_mods};
 pub use self::token::read as read_token;
@@ -142,12 +144,7 @@ impl Settings {
         let mut tree = merge(tree, world_layer(folder.layers().own(), &keys)?);
         for files in folder.layers().mods() {
             let layer = world_layer(files, &keys)?;
-            if let Some(value) = mods::given(&layer) {
-                return Err(Error::at(
-                    origin(value),
-                    "a mod cannot list mods; list them all in the world's world.toml",
-                ));
-            }
+            mods::forbid(&layer)?;
             tree = merge(tree, layer);
         }
         Self::read(&given.over(tree, &keys)?)

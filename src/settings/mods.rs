@@ -3,7 +3,7 @@
 use config::{Value, ValueKind};
 use toml::de::DeTable;
 
-use super::{FILE_BYTES_MAX, Keys, Tree, defaults, document, origin};
+use super::{FILE_BYTES_MAX, Tree, document, origin};
 use crate::folder::{Folder, Mod};
 use crate::{Error, text};
 
@@ -12,6 +12,12 @@ const MODS_MAX: usize = 64;
 pub fn given(tree: &Tree) -> Option<&Value> {
     let ValueKind::Table(world) = &tree.get("world")?.kind else { return None };
     world.get("mods")
+}
+
+/// For a mod's own world.toml.
+pub fn forbid(layer: &Tree) -> Result<(), Error> {
+    let rule = "a mod cannot list mods; list them all in the world's world.toml";
+    given(layer).map_or(Ok(()), |value| Err(Error::at(origin(value), rule)))
 }
 
 /// A flag or a variable cannot give an array, so text counts as a list with commas between its paths.
@@ -39,7 +45,8 @@ pub fn read(value: &Value, is_worlds: bool) -> Result<Vec<Mod>, Error> {
 
 /// Those that the world's own world.toml lists.
 pub fn worlds_mods(folder: &Folder) -> Result<Vec<Mod>, Error> {
-    let layer = super::world_layer(folder.layers().own(), &Keys::of(&defaults()))?;
+    let Some((name, bytes)) = folder.layers().own().settings_file(FILE_BYTES_MAX)? else { return Ok(Vec::new()) };
+    let layer = document::parse(&name, bytes)?;
     given(&layer).map_or(Ok(Vec::new()), |value| read(value, true))
 }
 

@@ -20,6 +20,21 @@ use crate::Error;
 use crate::start::Launch;
 use crate::terminal::say;
 
+/// What the files under tests/ have besides the API.
+pub const GLOBALS: [&str; 11] = [
+    "after_each",
+    "before_each",
+    "context",
+    "describe",
+    "finally",
+    "it",
+    "pending",
+    "setup",
+    "spec",
+    "teardown",
+    "test",
+];
+
 #[derive(Args)]
 pub struct TestFlags {
     /// Run only the examples whose "FILE:LINE NAME" has this in it, in any letter case; may be repeated

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use greenroom_engine::Scripts;
 
 use super::trial::Example;
-use crate::text;
+use crate::folder::Role;
+use crate::text::{self, quoted};
 
 const MODULES: [(&str, &str); 10] = [
     ("assert", include_str!("lua/assert.lua")),
@@ -34,23 +35,9 @@ pub struct Plan<'a> {
     pub seed: u64,
 }
 
-/// A Lua string.
-fn quoted(bytes: impl AsRef<[u8]>) -> String {
-    format!("\"{}\"", bytes.as_ref().escape_ascii())
-}
-
 /// Every line keeps its number.
 fn wrapped(start: &str, code: &[u8], end: &str) -> Vec<u8> {
     [start.as_bytes(), text::without_shebang(code), b"\n", end.as_bytes()].concat()
-}
-
-/// The kind that a file gives, if it gives one.
-pub fn kind_of(path: &str) -> Option<String> {
-    let (stem, _) = path.rsplit_once('.').filter(|(_, extension)| extension.eq_ignore_ascii_case("lua"))?;
-    match stem.split_once('/') {
-        Some((top, rest)) => top.eq_ignore_ascii_case("behaviours").then(|| rest.replace('/', ".")),
-        None => stem.eq_ignore_ascii_case("main").then(|| "main".into()),
-    }
 }
 
 /// The world's scripts must compile as they are, or a syntax error could pass unseen or be misplaced.
@@ -60,14 +47,14 @@ pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
         plan.example.iter().flat_map(|example| &example.replaced).map(String::as_str).collect();
     let mut files = BTreeMap::new();
     for (path, code) in &world.files {
-        let code = match kind_of(path) {
-            Some(kind) if kind == "main" && !runs_director => RUNNER.into(),
-            Some(kind) => {
+        let code = match Role::of(path) {
+            Role::Kind(kind) if kind == "main" && !runs_director => RUNNER.into(),
+            Role::Kind(kind) => {
                 unwritten.retain(|other| *other != kind);
                 wrapped(&format!("return require('_spec.hook')({}, function(...) ", quoted(kind)), code, "end)")
             }
-            None if path.eq_ignore_ascii_case("messages.lua") => wrapped(MESSAGES, code, "end)())"),
-            None => code.clone(),
+            Role::Messages => wrapped(MESSAGES, code, "end)())"),
+            _ => code.clone(),
         };
         files.insert(path.clone(), code);
     }

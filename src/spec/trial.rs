@@ -9,7 +9,7 @@ use prometheus::Registry;
 use super::outcome::{Outcome, Verdict, judge};
 use super::staging::{self, Plan};
 use super::transcript::{Printed, Transcript};
-use crate::folder::{Folder, Script};
+use crate::folder::{Folder, Role, Script};
 use crate::start::{Launch, Sources};
 use crate::{Error, check, text};
 
@@ -65,7 +65,7 @@ pub struct Trials {
     seconds: f64,
 }
 
-pub fn is_spec(path: &str) -> bool {
+fn is_spec(path: &str) -> bool {
     path.to_ascii_lowercase().ends_with("_spec.lua")
 }
 
@@ -166,7 +166,7 @@ impl Trials {
 
     /// A misspelt entry would quietly leave its actor out.
     fn check_actors(&self, example: &Example, map: Option<&Map>) -> Result<(), Error> {
-        let kinds = self.sources.scripts.files.keys().filter_map(|path| staging::kind_of(path));
+        let kinds = self.sources.scripts.files.keys().filter_map(|path| Role::of(path).kind());
         let names = map.iter().flat_map(|map| &map.objects).map(|object| object.name.clone());
         let known: Vec<_> = kinds.chain(names).chain(example.replaced.clone()).collect();
         match example.actors.iter().find(|entry| !known.contains(entry)) {

@@ -1,0 +1,138 @@
+//! Warnings of hooks, handlers and messages that nothing will ever meet, because they are a slip away from a name that
+//! would work. A name that the world uses anywhere else is taken to be meant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use greenroom_engine::Map;
+
+use super::facts::text_of;
+use super::findings::Findings;
+use super::{Source, Sources};
+use crate::folder::Role;
+
+const HOOKS: [&str; 8] = ["init", "run", "tick", "stop", "reloaded", "body", "restart", "version"];
+const NOTICES: [&str; 5] = ["collision", "connected", "disconnected", "down", "undelivered"];
+/// What other engines call them, in lower case and without `_`.
+const SYNONYMS: [(&str, &str); 12] = [
+    ("initialise", "init"),
+    ("initialize", "init"),
+    ("oninit", "init"),
+    ("main", "run"),
+    ("start", "run"),
+    ("onrun", "run"),
+    ("ontick", "tick"),
+    ("onupdate", "tick"),
+    ("update", "tick"),
+    ("destroy", "stop"),
+    ("onreload", "reloaded"),
+    ("onreloaded", "reloaded"),
+];
+
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace('_', "")
+}
+
+/// The known name that `name` is a slip for. Two short words that differ by one letter are often just two words.
+fn slip_for<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, spares_words: bool) -> Option<&'a str> {
+    let name = folded(name);
+    let distance = |known: &str| {
+        let known = folded(known);
+        let is_other_word = spares_words && name.len() <= 4 && strsim::hamming(&name, &known) == Ok(1);
+        let most = if known.len() < 7 { 1 } else { 2 };
+        Some(strsim::osa_distance(&name, &known)).filter(|distance| *distance <= most && !is_other_word)
+    };
+    known.into_iter().filter_map(|known| Some((distance(known)?, known))).min().map(|(_, known)| known)
+}
+
+pub struct Hooks<'a> {
+    sources: &'a Sources,
+    /// How often each name or string stands anywhere but as the definition of a behaviour's member.
+    uses: BTreeMap<&'a str, isize>,
+    /// The names that are declared, sent or subscribed to.
+    messages: BTreeSet<&'a str>,
+    /// Those that some `on_<name>` stands for.
+    handled: BTreeSet<&'a str>,
+}
+
+impl<'a> Hooks<'a> {
+    pub fn new(sources: &'a Sources) -> Self {
+        let mut hooks = Self { sources, uses: BTreeMap::new(), messages: NOTICES.into(), handled: BTreeSet::new() };
+        for Source { facts, role, .. } in sources.0.iter().filter(|source| !matches!(source.role, Role::Test(_))) {
+            facts.words.iter().for_each(|word| *hooks.uses.entry(word).or_default() += 1);
+            hooks.handled.extend(facts.words.iter().filter_map(|word| word.strip_prefix("on_")));
+            let members = facts.members.iter().map(|member| member.name.as_str());
+            match role {
+                Role::Kind(_) => members.for_each(|name| *hooks.uses.entry(name).or_default() -= 1),
+                Role::Messages => hooks.messages.extend(members),
+                _ => {}
+            }
+            hooks.messages.extend(facts.calls.iter().filter_map(
+                |(access, arguments)| match access.dotted().as_str() {
+                    "actor.send" | "actor.call" => text_of(arguments.get(1)),
+                    "events.queue" | "events.trigger" | "events.subscribe" => text_of(arguments.first()),
+                    _ => None,
+                },
+            ));
+        }
+        hooks
+    }
+
+    fn is_used(&self, name: &str) -> bool {
+        self.uses.get(name).is_some_and(|uses| *uses > 0)
+    }
+
+    pub fn check(&self, source: &Source, findings: &mut Findings) {
+        let Source { facts, origin, role, .. } = source;
+        let lacks = |name: &str| facts.members.iter().all(|member| member.name != name);
+        for member in facts.members.iter().filter(|_| matches!(role, Role::Kind(_))) {
+            if let Some(meant) = self.meant_by(&member.name).filter(|meant| lacks(meant)) {
+                let (line, name) = (member.line, &member.name);
+                findings.warning(format_args!("{origin}:{line}: nothing uses '{name}'; did you mean '{meant}'?"));
+            }
+        }
+        for (access, arguments) in facts.calls.iter().filter(|_| !matches!(role, Role::Test(_))) {
+            let is_mail = ["actor.send", "actor.call"].contains(&access.dotted().as_str());
+            let Some(name) = text_of(arguments.get(1)).filter(|name| is_mail && !self.handled.contains(name)) else {
+                continue;
+            };
+            // Where the handler is the odd one out, it has the warning.
+            if let Some(meant) = slip_for(name, self.handled.iter().copied(), true).filter(|meant| self.is_used(meant))
+            {
+                findings.warning(format_args!(
+                    "{origin}:{}: nothing handles '{name}'; did you mean '{meant}'?",
+                    access.line
+                ));
+            }
+        }
+    }
+
+    fn meant_by(&self, name: &str) -> Option<String> {
+        let message = name.strip_prefix("on_");
+        let is_heard = message.is_some_and(|message| self.messages.contains(message) || self.is_used(message));
+        if HOOKS.contains(&name) || self.is_used(name) || is_heard {
+            return None;
+        }
+        let synonym = SYNONYMS.iter().find(|(other, _)| *other == folded(name)).map(|(_, hook)| *hook);
+        let handler = || {
+            let rest = name.get(2..).filter(|_| name.to_lowercase().starts_with("on"))?;
+            slip_for(rest, self.messages.iter().copied(), true).map(|message| format!("on_{message}"))
+        };
+        synonym.or_else(|| slip_for(name, HOOKS, false)).map(str::to_owned).or_else(handler)
+    }
+
+    /// An object whose class is no kind becomes no actor. `text` is the map's own.
+    pub fn check_map(&self, path: &str, map: &Map, text: &str, findings: &mut Findings) {
+        let kinds = self.sources.kinds();
+        let is_known = |class: &str| {
+            self.is_used(class) || kinds.iter().chain(&["zone"]).any(|kind| kind.to_lowercase() == class.to_lowercase())
+        };
+        let classes: BTreeSet<_> = map.objects.iter().map(|object| object.class.as_str()).collect();
+        for class in classes.into_iter().filter(|class| !class.is_empty() && !is_known(class)) {
+            if let Some(kind) = slip_for(class, kinds.iter().copied().filter(|kind| *kind != "main"), true) {
+                let line = text.lines().position(|line| line.contains(&format!("\"{class}\"")));
+                let line = line.map(|index| format!(":{}", index + 1)).unwrap_or_default();
+                findings.warning(format_args!("{path}{line}: the class '{class}' is no kind; did you mean '{kind}'?"));
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Every place at which one file fails to compile, by the engine's own compiler.
+
+use std::collections::BTreeMap;
+
+use greenroom_engine::{Rules, Scripts};
+use greenroom_script::Program;
+
+use super::tokens::line_starts;
+
+const ERRORS_MAX: usize = 20;
+
+pub struct Mistake {
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+/// The text is compiled under a short name, since Lua cuts a long one, and so that nothing of it runs.
+fn compile(name: &str, text: &[u8]) -> Option<Mistake> {
+    let files = BTreeMap::from([("main.lua".into(), Vec::new()), (name.into(), text.into())]);
+    let message = Program::new(Rules::default(), Scripts { files, ..Scripts::default() }, &[]).err()?.0;
+    let rest = message.strip_prefix(name).unwrap_or(&message).trim_start_matches(':');
+    Some(match rest.split_once(": ").and_then(|(line, cause)| Some((line.parse().ok()?, cause))) {
+        Some((line, cause)) => Mistake { line: Some(line), cause: cause.into() },
+        None => Mistake { line: None, cause: rest.trim_start().into() },
+    })
+}
+
+pub fn first_in_lua(text: &[u8]) -> Option<Mistake> {
+    compile("lib/a.lua", text)
+}
+
+/// After each error, it goes on at the next function that starts at the margin, so one mistake gives one error.
+pub fn in_lua(text: &[u8]) -> Vec<Mistake> {
+    let starts = line_starts(text);
+    let is_function =
+        |start: &usize| [&b"function "[..], b"local function "].iter().any(|head| text[*start..].starts_with(head));
+    let mut mistakes = Vec::from_iter(first_in_lua(text));
+    while let Some(Mistake { line: Some(line), .. }) = mistakes.last().filter(|_| mistakes.len() < ERRORS_MAX) {
+        let Some((skipped, start)) = starts.iter().enumerate().skip(*line).find(|(_, start)| is_function(start)) else {
+            break;
+        };
+        // An `end` too many means that this function was inside something after all.
+        let next = first_in_lua(&[&b"\n".repeat(skipped), &text[*start..]].concat());
+        let Some(next) = next.filter(|next| !next.cause.starts_with("<eof> expected")) else { break };
+        mistakes.push(next);
+    }
+    mistakes
+}
+
+/// Each bad line becomes a comment in turn, which keeps every jump as it is.
+pub fn in_scene(text: &[u8]) -> Vec<Mistake> {
+    let (mut text, mut mistakes) = (text.to_vec(), Vec::<Mistake>::new());
+    while let Some(mistake) = compile("scenes/a.scene", &text).filter(|_| mistakes.len() < ERRORS_MAX) {
+        if mistakes.last().is_some_and(|last| last.line == mistake.line) {
+            break;
+        }
+        if let Some(&start) =
+            mistake.line.and_then(|line| line_starts(&text).get(line.wrapping_sub(1)).copied()).as_ref()
+        {
+            let length = text[start..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
+            text.splice(start..start + length, *b"#");
+        }
+        mistakes.push(mistake);
+    }
+    mistakes
+}
