@@ -31,6 +31,8 @@ files["docs/types"] = {
     "actor", "body", "client", "events", "log", "math", "metrics", "print", "require", "task", "warn", "world",
   },
   unused_args = false,
+  -- The tables that only carry a class's methods.
+  ignore = { "241" },
 }
 
 -- These tests extend the string library on purpose.

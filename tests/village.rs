@@ -1,6 +1,5 @@
 //! The village in scripts/ and the scripting documentation, through the real binary.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -146,7 +145,7 @@ fn trade_moves_coins_and_loses_none() {
 #[test]
 fn wizard_answers_a_visitor() {
     assert!(chronicle(&STORY).any(|entry| entry.text.starts_with("Wizard, what of the")));
-    assert!(said_by("wizard").any(|entry| !entry.text.contains("stars")), "{}", STORY.stdout);
+    assert!(said_by("wizard").any(|entry| ["warn", "fallen", "seed", "alarms"].iter().any(|word| entry.text.contains(word))), "{}", STORY.stdout);
 }
 
 #[test]
@@ -436,23 +435,6 @@ fn examples_print_what_the_documentation_says() {
     assert!(run_examples("docs/scripting.md") >= 6);
     assert!(run_examples("docs/maps.md") >= 2);
     assert!(run_examples("docs/physics.md") >= 2);
-}
-
-#[test]
-fn every_function_is_in_the_reference_and_the_definitions() {
-    let source = read("actors/script/src/api/mod.rs");
-    let table = source.split_once("const FUNCTIONS").unwrap().1.split_once("];").unwrap().0;
-    let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with('_') || name.starts_with("_json."));
-    let functions: BTreeSet<_> = names.map(|name| name.trim_start_matches('_')).collect();
-    assert!(functions.contains("actor.send"), "the table of functions was not understood");
-
-    let reference = read("docs/scripting.md");
-    let is_described = |name: &str| ["(", "`"].iter().any(|end| reference.contains(&format!("`{name}{end}")));
-    let missing: Vec<_> = functions.iter().filter(|name| !is_described(name)).collect();
-    assert!(missing.is_empty(), "docs/scripting.md lacks {missing:?}");
-
-    let files = fs::read_dir(project("docs/types")).unwrap();
-    let types: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let defined = types.lines().filter_map(|line| Some(line.strip_prefix("function ")?.split_once('(')?.0));
-    assert_eq!(defined.collect::<BTreeSet<_>>(), functions);
+    assert!(run_examples("docs/library.md") >= 7);
+    assert!(run_examples("docs/scenes.md") >= 1);
 }

@@ -10,6 +10,8 @@
 ---@field on_down? fun(self: self, news: Down)
 ---@field on_undelivered? fun(self: self, letter: Undelivered)
 ---@field on_collision? fun(self: self, contact: Contact)
+---@field on_connected? fun(self: self) A game client has been bound to the actor.
+---@field on_disconnected? fun(self: self, parting: { reason: string })
 ---@field body? BodyOptions
 ---@field restart? "keep"|"fresh"|"never" What follows an error in `run` or `tick`.
 ---@field version? any What the next version's `reloaded` gets.

@@ -41,6 +41,13 @@
 ---@class MapNews
 ---@field path string
 
+---The payload of `state_changed`.
+---@class StateChange
+---@field actor ActorId
+---@field machine string
+---@field from? string It is nil when the machine starts.
+---@field to string
+
 ---The payload of `game_over`.
 ---@class GameOver
 ---@field actor ActorId

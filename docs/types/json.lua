@@ -13,4 +13,14 @@ json.null = nil
 ---@return T
 function json.array(list) end
 
+---Writes compact JSON, with keys in order. What JSON cannot hold raises, with the path to it.
+---@param value any
+---@return string
+function json.encode(value) end
+
+---Reads JSON. A mistake raises, with its line and column.
+---@param text string
+---@return any
+function json.decode(text) end
+
 return json

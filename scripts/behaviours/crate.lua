@@ -1,38 +1,29 @@
 -- A crate with a grudge. It is a dynamic body, so it gets about by pushing itself, and whoever walks into it shoves it.
+local class = require("greenroom.class")
+local tree = require("greenroom.tree")
+local vec = require("greenroom.vec")
 local dice = require("dice")
 local map = require("map")
+local Mortal = require("mortal")
 
 local STEERING_SECONDS = 0.2
 
----@class Crate
+---@class Crate: Mortal
 ---@field meadow MapObject
----@field health number
 ---@field afraid_until number In simulated seconds.
 ---@field has_strayed boolean Whether it is outside its territory, which is a zone on the map.
 ---@field thaw? Task The timer that runs while it is frozen.
-local Crate = { body = { dynamic = true, width = 0.8, height = 0.8, mass = 2, damping = 2, restitution = 0.5 } }
+local Crate = class("Crate", Mortal)
+Crate.body = { dynamic = true, width = 0.8, height = 0.8, mass = 2, damping = 2, restitution = 0.5 }
 
 function Crate:init()
+  Crate.super.init(self, world.settings.crate.health)
   self.meadow = map.place("meadow")
-  self.health = world.settings.crate.health
   self.afraid_until = 0
   self.has_strayed = false
-  events.subscribe("hurt")
   events.subscribe("zone_entered")
   events.subscribe("zone_left")
   body.say("Creak.")
-end
-
-function Crate:run()
-  while true do
-    if self.has_strayed and not self.thaw then
-      body.stop()
-      map.go_to(self.meadow)
-    else
-      self:steer()
-    end
-    task.wait(STEERING_SECONDS)
-  end
 end
 
 ---@return boolean
@@ -40,24 +31,45 @@ function Crate:is_afraid()
   return world.time() < self.afraid_until
 end
 
----The direction in which it sees the player, as a vector of length 1. It is zero if he is out of sight.
----@return number x
----@return number y
+---The direction in which it sees the player. It is zero if he is out of sight.
+---@return greenroom.Vector
 function Crate:bearing()
-  local x, y = body.position()
-  local player_x, player_y = world.position("player")
-  if not (x and y and player_x and player_y) then return 0, 0 end
-
-  local distance = math.sqrt((player_x - x) ^ 2 + (player_y - y) ^ 2)
-  if distance == 0 or distance > world.settings.crate.sight then return 0, 0 end
-  if not world.line_of_sight(x, y, player_x, player_y) then return 0, 0 end
-  return (player_x - x) / distance, (player_y - y) / distance
+  local here, offset = self:position(), self:offset_to("player")
+  local sees_him = offset and offset:length() <= world.settings.crate.sight
+    and world.line_of_sight(here.x, here.y, (here + offset):unpack())
+  return offset and sees_him and offset:normalized() or vec(0, 0)
 end
 
-function Crate:steer()
-  local x, y = self:bearing()
-  local force = world.settings.crate.force * (self:is_afraid() and -1 or 1)
-  body.force(x * force, y * force)
+---Pushes itself towards the player, or away from him, until it is cancelled.
+---@param sense 1|-1
+function Crate:steer(sense)
+  while true do
+    body.force((self:bearing() * world.settings.crate.force * sense):unpack())
+    task.wait(STEERING_SECONDS)
+  end
+end
+
+function Crate:go_home()
+  body.stop()
+  map.go_to(self.meadow)
+end
+
+---@return boolean
+function Crate:stays_to_fight()
+  return not self.has_strayed or self.thaw ~= nil
+end
+
+-- A guard is checked all the while that its branch runs, and one higher up in a priority breaks in on those below.
+local Grudge = tree.named("crate", tree.forever(tree.selector({
+  tree.guard(Crate.stays_to_fight, tree.priority("fight", {
+    tree.guard(Crate.is_afraid, tree.named("flee", function(self) self:steer(-1) end)),
+    tree.named("chase", function(self) self:steer(1) end),
+  })),
+  tree.named("go home", Crate.go_home),
+})))
+
+function Crate:run()
+  tree.run(Grudge, self)
 end
 
 ---@param crossing Crossing
@@ -79,19 +91,15 @@ function Crate:on_collision(contact)
   body.cue("bite", { seconds = 0.3 })
   actor.send(player, "hurt", { damage = settings.bite })
   -- A contact is reported only when it begins, so back off for the next bite.
-  local x, y = self:bearing()
-  body.impulse(-x * settings.recoil, -y * settings.recoil)
+  body.impulse((-self:bearing() * settings.recoil):unpack())
 end
 
 ---@param wound { damage: number }
+---@param attacker? ActorId
 ---@return number health What is left of it.
-function Crate:on_hurt(wound)
-  if self.health == 0 then return 0 end
-
-  self.health = math.max(0, self.health - wound.damage)
+function Crate:on_hurt(wound, attacker)
   self.afraid_until = world.time() + world.settings.crate.fear_seconds
-  if self.health == 0 then self:burst() end
-  return self.health
+  return Crate.super.on_hurt(self, wound, attacker)
 end
 
 ---@param frost { seconds: number }
@@ -106,16 +114,17 @@ function Crate:on_freeze(frost)
   end)
 end
 
-function Crate:burst()
-  local settings = world.settings.crate
-  local x, y = body.position()
+---Bursts into splinters.
+---@param attacker? ActorId
+function Crate:fall(attacker)
+  local settings, here = world.settings.crate, self:position()
   for index = 1, settings.pickups do
-    local angle, speed = 2 * math.pi * index / settings.pickups, dice.about(settings.burst_speed)
-    actor.spawn("pickup", { x = math.cos(angle) * speed, y = math.sin(angle) * speed }, { x = x, y = y })
+    local velocity = vec.polar(2 * math.pi * index / settings.pickups, dice.about(settings.burst_speed))
+    actor.spawn("pickup", velocity, { x = here.x, y = here.y })
   end
+  events.queue("crate_burst", { player = attacker })
   metrics.count("crates_burst")
-  -- Unlike `actor.stop()`, this returns, so whoever struck the blow still gets an answer.
-  actor.stop(actor.id())
+  Crate.super.fall(self, attacker)
 end
 
 return Crate

@@ -1,32 +1,56 @@
--- Walks round his beat, and drops it to answer an alarm.
+-- Walks round his beat, and drops it to answer an alarm or to run from a bomb.
+local class = require("greenroom.class")
+local fsm = require("greenroom.fsm")
 local danger = require("danger")
 local map = require("map")
+local Mortal = require("mortal")
 
 ---@class Alarm: Point
 ---@field cause? string
 
----@class Guard
+---@class Guard: Mortal
 ---@field beat MapObject
----@field health number
-local Guard = { body = { speed = 2 } }
+local Guard = class("Guard", Mortal)
+Guard.body = { speed = 2 }
+
+---@param machine greenroom.Machine
+---@param bomb Ticking
+local function take_cover(_, machine, bomb)
+  machine:go("fleeing", bomb)
+end
+
+-- Leaving a state cancels its `run`, so an alarm stops a patrol in mid-stride.
+local Duty = fsm.define("duty", {
+  initial = "patrolling",
+  states = {
+    patrolling = {
+      run = function(self) self:patrol() end,
+      subscribe = { "alarm", "ticking" },
+      on_alarm = function(_, machine, alarm) machine:go("answering", alarm) end,
+      on_ticking = take_cover,
+    },
+    answering = {
+      run = function(self, _, alarm)
+        self:answer(alarm)
+        return "patrolling"
+      end,
+      subscribe = { "ticking" },
+      on_ticking = take_cover,
+    },
+    fleeing = {
+      run = function(_, _, bomb)
+        danger.flee(bomb)
+        return "patrolling"
+      end,
+    },
+  },
+})
 
 ---@param args { beat: string } The properties of his object on the map.
 function Guard:init(args)
+  Guard.super.init(self, world.settings.guard.health)
   self.beat = map.place(args.beat)
-  self.health = world.settings.guard.health
-  events.subscribe("hurt")
-end
-
-function Guard:run()
-  while true do
-    danger.beware(function() self:keep_watch() end)
-  end
-end
-
-function Guard:keep_watch()
-  -- A patrol never ends, so the alarm always wins the race, and the patrol is cancelled in mid-stride.
-  local _, alarm = task.race(function() self:patrol() end, function() return events.wait("alarm") end)
-  self:answer(alarm)
+  Duty:start(self)
 end
 
 function Guard:patrol()
@@ -53,14 +77,8 @@ function Guard:answer(alarm)
   repeat
     task.wait(1)
     local wolf = world.nearby(alarm.x, alarm.y, settings.reach, "wolf")[1]
-    if wolf then self:on_hurt({ damage = actor.call(wolf, "strike") or 0 }) end
+    if wolf then self:on_hurt({ damage = actor.call(wolf, "strike") or 0 }, wolf) end
   until not wolf
-end
-
----@param wound { damage: number }
-function Guard:on_hurt(wound)
-  self.health = self.health - wound.damage
-  if self.health <= 0 then actor.stop() end
 end
 
 return Guard

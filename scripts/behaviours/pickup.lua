@@ -3,9 +3,9 @@
 ---@class Pickup
 local Pickup = { body = { dynamic = true, sensor = true, radius = 0.2, damping = 2, restitution = 0.5 } }
 
----@param velocity Point
+---@param velocity greenroom.Vector
 function Pickup:init(velocity)
-  body.impulse(velocity.x, velocity.y)
+  body.impulse(velocity:unpack())
   body.cue("glint", { seconds = 1, loops = true })
   task.delay(world.settings.pickup.lasts_seconds, actor.stop)
 end
@@ -16,6 +16,7 @@ function Pickup:on_collision(contact)
   if not player or contact.other ~= player then return end
 
   actor.send(player, "loot")
+  events.queue("looted", { player = player })
   actor.stop()
 end
 

@@ -24,9 +24,12 @@
 ---@field leader fun(): ActorId? Whose scene is walking this body.
 ---@field is_free fun(): boolean, boolean Whether any task could run, and whether the actor is quarantined.
 
+---@class Status
+---@field active { name: string, state: string }[]
+
 ---What the library keeps for as long as the actor's Lua state lasts, by module.
 ---@class Kept
----@field status? { active: { name: string, state: string }[] }
+---@field status? Status
 ---@field definitions? table<string, table>
 ---@field modules? string[]
 ---@field reloaded? fun() The engine calls it when the behaviour's new file has run.

@@ -35,6 +35,7 @@ Machine.__index = Machine
 ---@param machine Machine
 ---@param fn function
 ---@param ... any
+---@return any ...
 local function work(machine, fn, ...)
   local tasks, handle = machine.tasks, host.adopt()
   if not tasks then return end
@@ -102,9 +103,12 @@ local function change(machine)
     leave(machine)
     local name, arguments = machine.next.name, machine.next.arguments
     machine.next = nil
-    if not name then return retire(machine) end
-    -- A reload may have removed the state while `exit` waited.
-    enter(machine, machine.definition.states[name] and name or machine.definition.initial, arguments)
+    if name then
+      -- A reload may have removed the state while `exit` waited.
+      enter(machine, machine.definition.states[name] and name or machine.definition.initial, arguments)
+    else
+      retire(machine)
+    end
   end
 end
 

@@ -2,4 +2,4 @@
 local kept = select(2, ...) --[[@as Kept]]
 
 kept.status = kept.status or { active = {} }
-return kept.status
+return kept.status --[[@as Status]]

@@ -101,7 +101,9 @@ function metatable.__tostring(a)
   return a.z and ("(%s, %s, %s)"):format(a.x, a.y, a.z) or ("(%s, %s)"):format(a.x, a.y)
 end
 
----@return number ...
+---@return number x
+---@return number y
+---@return number? z
 function Vector:unpack()
   check_self("unpack", self)
   if self.z then return self.x, self.y, self.z end
