@@ -152,7 +152,8 @@ fn reference_and_definitions_agree_on_the_number_of_parameters() {
         outside_braces.split(',').filter(|parameter| !parameter.trim().is_empty()).count()
     };
     let (calls, lines) = (calls_in_the_reference(), definitions());
-    let signatures = lines.iter().filter_map(|line| line.strip_prefix("function ")?.strip_suffix(") end")?.split_once('('));
+    let signatures =
+        lines.iter().filter_map(|line| line.strip_prefix("function ")?.strip_suffix(") end")?.split_once('('));
     let differing: Vec<_> = signatures
         .filter(|(name, _)| !REPLACED.contains(name))
         .filter(|(name, defined)| !calls.iter().any(|(called, given)| called == name && count(given) == count(defined)))
@@ -164,7 +165,8 @@ fn reference_and_definitions_agree_on_the_number_of_parameters() {
 fn luacheck_knows_every_host_function() {
     let settings = read(".luacheckrc");
     let (functions, modules) = (api().0, modules());
-    let fields = functions.iter().filter(|name| !REPLACED.contains(&name.as_str())).filter_map(|name| name.split_once('.'));
+    let fields =
+        functions.iter().filter(|name| !REPLACED.contains(&name.as_str())).filter_map(|name| name.split_once('.'));
     for (library, field) in fields.filter(|(library, _)| !modules.iter().any(|module| module == library)) {
         let entry = settings.split_once(&format!(" {library} = {{")).and_then(|(_, rest)| rest.split_once('}'));
         assert!(entry.is_some_and(|(entry, _)| entry.contains(&format!("\"{field}\""))), "{library}.{field}");

@@ -2,6 +2,7 @@
 --
 -- A class's metatable is its `Blueprint`. Its `__` fields are kept apart from it, in `operators`, so that every
 -- assignment of one is seen and reaches the objects of its descendants.
+local host = ... --[[@as Host]]
 local check = require("greenroom.internal.check")
 local live = require("greenroom.internal.live")
 
@@ -55,7 +56,7 @@ function class.name(value)
 end
 
 ---What every class inherits.
-local Root = { is_a = class.is_a, init = function() end }
+local Root = { is_a = host.entry(class.is_a), init = function() end }
 
 ---@param Class table
 ---@param ... any
@@ -134,4 +135,5 @@ local function define(_, name, Parent)
   return Class
 end
 
-return setmetatable(class, { __call = define })
+check.export(class)
+return setmetatable(class, { __call = host.entry(define) })

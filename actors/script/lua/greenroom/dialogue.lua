@@ -240,4 +240,5 @@ function dialogue.define(name, description)
   return setmetatable(definition, Definition)
 end
 
+check.export(dialogue, Definition, Conversations)
 return dialogue

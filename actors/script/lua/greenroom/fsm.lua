@@ -270,4 +270,5 @@ end
 live.reload_with_actor("greenroom.fsm")
 if #kept.machines > 0 then host.defer(refresh) end
 
+check.export(fsm, Definition, Machine)
 return fsm

@@ -257,4 +257,5 @@ function json.decode(text)
   return attempt("decode", read_text, text)
 end
 
+json.encode, json.decode = host.entry(json.encode), host.entry(json.decode)
 return json

@@ -218,4 +218,5 @@ function quest.define(name, description)
   return setmetatable(definition, Definition)
 end
 
+check.export(quest, Definition, Log)
 return quest

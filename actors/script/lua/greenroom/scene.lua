@@ -138,4 +138,5 @@ function scene.set(variable, value)
   variables[variable] = value + 0.0
 end
 
+check.export(scene)
 return scene

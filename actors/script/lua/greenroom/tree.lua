@@ -305,4 +305,5 @@ function tree.run(root, context)
   return perform(node, run)
 end
 
+check.export(tree)
 return tree

@@ -203,4 +203,8 @@ function vec.polar(angle, length)
   return make(math.cos(angle) * length, math.sin(angle) * length)
 end
 
-return setmetatable(vec, { __call = function(_, x, y, z) return vec.new(x, y, z) end })
+local new = vec.new
+for _, functions in ipairs({ vec, Vector }) do
+  for name, fn in pairs(functions) do functions[name] = host.entry(fn) end
+end
+return setmetatable(vec, { __call = host.entry(function(_, x, y, z) return new(x, y, z) end) })

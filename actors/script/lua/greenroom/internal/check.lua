@@ -90,4 +90,14 @@ function check.list(subject, list)
   end
 end
 
+---Wraps the functions that scripts call, so that the script's line is known also after `return module.f()`.
+---@param ... table A module, and the methods of its objects.
+function check.export(...)
+  for _, functions in ipairs({ ... }) do
+    for name, fn in pairs(functions) do
+      if name:sub(1, 2) ~= "__" then functions[name] = host.entry(fn) end
+    end
+  end
+end
+
 return check

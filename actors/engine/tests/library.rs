@@ -1,0 +1,184 @@
+//! What a reload does to the objects of the Lua library, and which scenes a world refuses.
+
+#[allow(dead_code)]
+#[path = "engine/sim.rs"]
+mod sim;
+
+use sim::{DIRECTOR, NPC, Sim};
+
+const ITEM: &str = "local Item = require('greenroom.class')('Item')
+    function Item:init(name) self.name = name end
+    function Item:describe() return 'old ' .. self.name end
+    function Item:rust() end
+    function Item:__tostring() return 'old operator' end
+    return Item";
+
+#[test]
+fn live_objects_get_reloaded_methods_and_operators() {
+    let npc = "local class, Item = require('greenroom.class'), require('item')
+        local Sword, Npc = class('Sword', Item), class('Npc')
+        function Sword:describe() return Sword.super.describe(self) .. '!' end
+        function Npc:init() self.bag = { { Sword('blade') } } end
+        function Npc:on_look()
+          local sword = self.bag[1][1]
+          return sword:describe(), tostring(sword), sword:is_a(Item), sword.rust ~= nil, self:is_a(Npc)
+        end
+        return Npc";
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, npc), ("lib/item.lua", ITEM)]);
+    assert_eq!(sim.call("npc", "look").unwrap(), r#""old blade!", "old operator", true, true, true"#);
+    sim.edit("lib/item.lua", "function Item:rust() end", "");
+    sim.edit("lib/item.lua", "old", "new").reload();
+    assert_eq!(sim.call("npc", "look").unwrap(), r#""new blade!", "new operator", true, false, true"#);
+
+    sim.edit(NPC, "'Sword', Item", "'Sword'");
+    sim.edit(NPC, "Sword.super.describe(self)", "self.name").reload();
+    let answer = sim.call("npc", "look").unwrap();
+    assert!(answer.starts_with(r#""blade!", "Sword: "#) && answer.ends_with("false, false, true"), "{answer}");
+}
+
+#[test]
+fn class_that_only_init_required_follows_every_reload() {
+    let npc = "return { init = function(self) self.item = require('item')('cup') end }";
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, npc), ("lib/item.lua", ITEM)]);
+    for (old, new) in [("old", "new"), ("new", "newer")] {
+        sim.edit("lib/item.lua", &format!("'{old} "), &format!("'{new} ")).reload();
+        assert_eq!(sim.eval("npc", "self.item:describe()"), format!(r#""{new} cup""#));
+    }
+    sim.scripts.files.remove("lib/item.lua");
+    sim.reload();
+    assert_eq!(sim.eval("npc", "self.item:describe()"), r#""newer cup""#);
+}
+
+#[test]
+fn failed_reload_leaves_classes_as_they_were() {
+    let npc = "local Item = require('item')
+        return { init = function(self) self.item = Item('cup') end, reloaded = function() error('no') end }";
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, npc), ("lib/item.lua", ITEM)]);
+    assert_eq!(sim.edit("lib/item.lua", "old", "new").try_reload(false).unwrap().quarantined.len(), 1);
+    assert_eq!(sim.eval("npc", "self.item:describe()"), r#""old cup""#);
+}
+
+const MACHINE: &str = "local Mood = require('greenroom.fsm').define('mood', { initial = 'calm', states = {
+      calm = { enter = function() print('calm') end },
+      angry = {
+        enter = function() print('enter') end,
+        run = function(_, _, whom) while true do print('old', whom) task.wait(1) end end,
+        on_poke = function() return 'old poke' end,
+      },
+    } })
+    return { init = function(self) self.mood = Mood:start(self, 'angry', 'Hob') end }";
+
+#[test]
+fn machine_keeps_its_state_and_restarts_its_run_in_the_new_code() {
+    let mut sim = Sim::with_npc(MACHINE);
+    assert_eq!(sim.printed(), ["enter", "old Hob"]);
+    sim.edit(NPC, "old", "new").reload();
+    assert_eq!(sim.call("npc", "poke").unwrap(), r#""new poke""#);
+    sim.run(12);
+    assert_eq!(sim.printed(), ["new Hob", "new Hob"]);
+    assert_eq!(sim.eval("npc", "require('greenroom.status').active[1].state"), r#""angry""#);
+}
+
+#[test]
+fn machine_whose_state_is_gone_goes_to_the_initial_one() {
+    let mut sim = Sim::with_npc(MACHINE);
+    sim.edit(NPC, "angry", "cross").reload();
+    sim.run(12);
+    assert_eq!(sim.printed(), ["enter", "old Hob", "calm"]);
+    assert!(sim.call("npc", "poke").is_err());
+}
+
+#[test]
+fn machine_that_init_defined_keeps_its_handlers() {
+    let mut sim = Sim::with_npc(
+        "return { version = 1, init = function()
+           local states = { a = { on_poke = function() return 'poked' end } }
+           require('greenroom.fsm').define('m', { initial = 'a', states = states }):start()
+         end }",
+    );
+    sim.edit(NPC, "1", "2").reload();
+    assert_eq!(sim.call("npc", "poke").unwrap(), r#""poked""#);
+}
+
+#[test]
+fn machine_and_tree_that_run_started_are_not_doubled() {
+    let mut sim = Sim::with_npc(
+        "local fsm, tree = require('greenroom.fsm'), require('greenroom.tree')
+         local Mood = fsm.define('mood', { initial = 'a', states = { a = { exit = function() print('exit old') end } } })
+         return { run = function() Mood:start() tree.run(tree.named('old', tree.wait(99))) end }",
+    );
+    sim.edit(NPC, "old", "new").reload();
+    sim.run(1);
+    assert_eq!(sim.printed(), ["exit old"]);
+    let names = "local active = require('greenroom.status').active return #active, active[1].name, active[2].name";
+    assert_eq!(sim.eval("npc", names), r#"2, "mood", "new""#);
+}
+
+#[test]
+fn conversations_and_quests_go_on_in_the_new_code() {
+    let mut sim = Sim::with_npc(
+        "local Talk = require('greenroom.dialogue').define('talk', { start = 'a', nodes = {
+           a = { text = 'a', choices = { { text = 'on', to = 'b' } } }, b = { text = 'old page' } } })
+         local Quest = require('greenroom.quest').define('quest', {
+           steps = { { name = 'last', event = 'old_event', count = 2 } }, reward = function() print('old reward') end })
+         return { init = function(self)
+           self.talks, self.quest = Talk:open(), Quest:track()
+           self.talks:begin('Ada') self.quest:begin('Ada') self.quest:notify('old_event', { player = 'Ada' })
+         end }",
+    );
+    sim.edit(NPC, "steps = {", "steps = { { name = 'first', event = 'other' },");
+    sim.edit(NPC, "old", "new").reload();
+    assert_eq!(sim.eval("npc", "self.talks:choose('Ada', 1).text"), r#""new page""#);
+    assert_eq!(
+        sim.eval("main", "events.queue('old_event'), events.queue('new_event', { player = 'Ada' })"),
+        "false, true"
+    );
+    sim.run(2);
+    assert_eq!(sim.printed(), ["new reward"]);
+}
+
+const SCENE: &str = "scenes/count.scene";
+
+#[test]
+fn edited_scene_plays_with_the_variables_of_the_earlier_one() {
+    let npc = "return { on_play = function() return require('greenroom.scene').play('count') end }";
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, npc), (SCENE, "@%1\n+1\n!%1")]);
+    assert_eq!(sim.call("npc", "play").unwrap(), "1");
+    sim.edit(SCENE, "+1", "+10").reload();
+    assert_eq!(sim.call("npc", "play").unwrap(), "11");
+    sim.write(SCENE, "\u{feff}# As Windows saves it.\r\n  @ %1 \r\n\r\nj1\r\n+5\r\n* 2.5\r\n").reload();
+    assert_eq!(sim.call("npc", "play").unwrap(), "27.5");
+}
+
+#[test]
+fn wrong_scene_is_refused_by_file_and_line() {
+    let mut sim = Sim::new(&[("main.lua", "return {}")]);
+    let too_long = "\n".repeat(10_001);
+    for (text, refusal) in [
+        ("# fine\r\nHello there", r#"2: "Hello there" is no command"#),
+        ("A", "1: 'A' needs an actor's name"),
+        ("A12", r#"1: the name "12" is all digits"#),
+        ("M", "1: 'M' needs a number of tiles"),
+        ("M1,2,3", "1: 'M' needs a number of tiles"),
+        ("P-1", "1: 'P' needs a whole number"),
+        ("P1.5", "1: 'P' needs a whole number"),
+        ("P10 # a remark", "1: 'P' needs a number of ticks"),
+        ("@%0", "1: '@' needs a number, or a variable"),
+        ("+%100", "1: '+' needs a number, or a variable"),
+        ("@nan", "1: '@' needs a number"),
+        ("@1e400", "1: '@' needs a number"),
+        ("!7", "1: '!' needs a variable"),
+        ("\n\n/0.0", "3: division by zero"),
+        ("J2\n#\n", "1: this jumps out of the file: to line 4, and the last line is 2"),
+        ("#\nB-3", "2: this jumps out of the file: to line 0"),
+        ("J9223372036854775807", "1: this jumps out of the file"),
+        ("J%1", "1: 'J' needs a whole number of lines"),
+        (&too_long, "10001: a scene has 10000 lines at most"),
+    ] {
+        let error = sim.write(SCENE, text).try_reload(true).unwrap_err().to_string();
+        assert!(error.contains(&format!("{SCENE}:{refusal}")), "{text:?} gives {error}");
+    }
+    sim.scripts.files.insert(SCENE.into(), b"#\n'caf\xe9".into());
+    assert!(sim.try_reload(true).unwrap_err().to_string().contains("count.scene:2: this line is not UTF-8"));
+    sim.write(SCENE, &"B0\n".repeat(10_000)).reload();
+}
