@@ -37,3 +37,15 @@ files["docs/types"] = {
 
 -- These tests extend the string library on purpose.
 files["actors/script/tests"] = { globals = { "string" } }
+
+-- What `greenroom test` gives to the files under a world's tests/.
+local spec_globals = {
+  "after_each", "assert", "before_each", "context", "describe", "finally", "it", "pending", "setup", "spec", "teardown",
+  "test",
+}
+stds.spec = { read_globals = {} }
+for _, name in ipairs(spec_globals) do stds.spec.read_globals[name] = { other_fields = true } end
+for _, folder in ipairs({ "scripts/tests", "src/new/world/tests", "tests/tools/playhouse/tests" }) do
+  files[folder] = { std = "+spec" }
+end
+files["docs/types/spec.lua"] = { globals = spec_globals }
