@@ -55,13 +55,16 @@ export function show(parent, ...children) {
  * @param {Element} model
  */
 function merge(parent, model) {
-  const [before, after] = [[...parent.childNodes], [...model.childNodes]];
-  for (const extra of before.slice(after.length)) extra.remove();
-  for (const [index, next] of after.entries()) {
-    const node = before[index];
-    if (!node) parent.append(next);
-    else if (node.nodeName !== next.nodeName) node.replaceWith(next);
-    else if (node instanceof HTMLElement && next instanceof HTMLElement) {
+  const [before, after] = [identify(parent), identify(model)];
+  for (const [key, node] of before) if (!after.has(key)) node.remove();
+  let place = parent.firstChild;
+  for (const [key, next] of after) {
+    const node = before.get(key) ?? next;
+    if (node === place) place = node.nextSibling;
+    else parent.insertBefore(node, place);
+    if (node === next) continue;
+
+    if (node instanceof HTMLElement && next instanceof HTMLElement) {
       for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
       for (const { name, value } of next.attributes) {
         if (node.getAttribute(name) !== value) setAttribute(node, name, value);
@@ -69,6 +72,24 @@ function merge(parent, model) {
       merge(node, next);
     } else if (node.nodeValue !== next.nodeValue) node.nodeValue = next.nodeValue;
   }
+}
+
+/**
+ * A child is the same as before if it has the same `data-key` or id, or else the same place among those of its tag.
+ * @param {Element} parent
+ */
+function identify(parent) {
+  /** @type {Map<string, ChildNode>} */
+  const children = new Map();
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const node of parent.childNodes) {
+    const name = `${node.nodeName} ${node instanceof HTMLElement ? (node.dataset.key ?? node.id) : ""}`;
+    const count = counts.get(name) ?? 0;
+    counts.set(name, count + 1);
+    children.set(`${count} ${name}`, node);
+  }
+  return children;
 }
 
 /**

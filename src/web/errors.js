@@ -16,7 +16,7 @@ function entry({ actor, kind, name, task, tick, count: times, message, traceback
   const culprit = actor !== null && actorLink(actor, titleOf({ id: actor, kind, name }));
   return el(
     "article",
-    "error",
+    { class: "error", "data-key": `${kind} ${message}` },
     el("header", {}, culprit, el("span", "note", facts), repeats),
     el("pre", "bad", message),
     traceback.length > 0 && el("pre", "traceback", traceback.join("\n")),

@@ -79,7 +79,7 @@ function row({ name, actors, quarantined, memory, depth, peak, wait, run }) {
   const mail = { class: `number ${depth ? "warn" : "note"}`, title: `The deepest of the last 30 s: ${count(peak)}` };
   return el(
     "tr",
-    {},
+    { "data-key": name },
     el("td", "wide", actors === null ? name : el("button", label, dot(name), name)),
     el("td", { class: `number ${quarantined ? "bad" : actors ? "" : "note"}`, title }, compact(actors ?? 1)),
     el("td", mail, compact(depth)),

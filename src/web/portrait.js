@@ -99,22 +99,30 @@ function activeState({ name, state }) {
 
 /** @param {Task} task */
 function task({ task: name, status, due, stack, at, source }) {
-  const frames = stack.length > 0 ? stack : at ? [{ at, source }] : [];
+  // The frames above the script's own line are the engine's and the library's.
+  const top = stack.findIndex((frame) => frame.at === at);
+  const frames = (top < 0 ? [{ at, source }] : stack.slice(top)).filter((frame) => frame.at !== null);
   const left = due === null ? null : Math.max(due - world.tick, 0) / world.tick_rate;
   const deadline = left !== null && el("span", "note", left > 0 ? `due in ${duration(left)}` : "due now");
+  const tone = status.startsWith("waiting") ? "note" : "good";
   const rest = frames.length - FRAMES_MAX;
   return el(
     "article",
     "task",
-    el("header", {}, el("strong", {}, name), el("span", "pill good", status), deadline),
+    el("header", {}, el("strong", {}, name), el("span", `pill ${tone}`, status), deadline),
     el("ol", {}, ...frames.slice(0, FRAMES_MAX).map(frame), rest > 0 && el("li", "frame note", `and ${rest} more`)),
   );
 }
 
-/** @param {Frame} frame */
-function frame({ at, source, function: name }) {
-  const place = el("code", "note", at, name ? ` in ${name}` : "");
-  return el("li", "frame", place, source && el("pre", {}, ...coloured(source.trim())));
+/**
+ * @param {Frame} frame
+ * @param {number} index The first is where the task waits, and the others are its callers.
+ */
+function frame({ at, source, function: description }, index) {
+  const [, name] = /'(.+)'/.exec(description ?? "") ?? [];
+  const code = source?.trim() ?? "";
+  const place = el("code", "note", at, index === 0 && name && ` in ${name}`);
+  return el("li", { class: "frame", title: index > 0 && code }, place, code && el("pre", {}, ...coloured(code)));
 }
 
 /** @param {Letter} letter */

@@ -52,7 +52,7 @@ function row(actor) {
     mailbox > 0 && el("span", "pill warn", `${count(mailbox)} waiting`),
     el("span", "note", id),
   );
-  return el("li", {}, button);
+  return el("li", { "data-key": id }, button);
 }
 
 /** @param {AbortSignal} signal */

@@ -11,6 +11,7 @@ const GLIDE_LENGTH_MAX = 8;
 const SPEECH_LENGTH_MAX = 160;
 const CUE_MS_MIN = 400;
 const CUES_MAX = 32;
+const DEPARTED_MAX = 1000;
 
 /**
  * @typedef {object} Body
@@ -29,6 +30,8 @@ const CUES_MAX = 32;
 export class Scene {
   /** @type {Map<string, Body>} */
   bodies = new Map();
+  /** @type {Map<string, Body>} The latest to leave, which events and mail may still speak of. */
+  departed = new Map();
   /** In milliseconds. It stands still while the world is paused, so that speech stays to be read. */
   clock = 0;
   #hasChanged = false;
@@ -38,6 +41,7 @@ export class Scene {
 
   clear() {
     this.bodies.clear();
+    this.departed.clear();
     this.#hasChanged = true;
   }
 
@@ -49,7 +53,7 @@ export class Scene {
     this.#viewedAt = now;
     this.#hasChanged = true;
 
-    for (const id of view.left) this.bodies.delete(id);
+    for (const id of view.left) this.#remove(id);
     for (const { id, kind, name, x, y } of view.entered) {
       this.bodies.set(id, { id, kind, name, x, y, toX: x, toY: y, glideMs: 0, speech: null, cues: null });
     }
@@ -66,6 +70,15 @@ export class Scene {
       if (body) body.speech = { text, since: this.clock, until: this.clock + 2500 + 40 * text.length };
     }
     for (const cue of view.cues) this.#startCue(cue);
+  }
+
+  /** @param {string} id */
+  #remove(id) {
+    const body = this.bodies.get(id);
+    if (body) this.departed.set(id, body);
+    this.bodies.delete(id);
+    const [oldest] = this.departed.keys();
+    if (oldest !== undefined && this.departed.size > DEPARTED_MAX) this.departed.delete(oldest);
   }
 
   /** @param {View["cues"][number]} cue */
@@ -153,6 +166,6 @@ export function titleOf({ id, kind, name }) {
 
 /** @param {string} id */
 export function nameOf(id) {
-  const body = everyone.bodies.get(id);
+  const body = everyone.bodies.get(id) ?? everyone.departed.get(id);
   return body ? titleOf(body) : `actor ${id}`;
 }

@@ -16,13 +16,13 @@ export function tree(value, opened, path = "") {
   const fields = keys.slice(0, FIELDS_MAX).map((key) => {
     const [field, name] = [value[key], Array.isArray(value) ? `[${Number(key) + 1}]` : keyText(key)];
     if (!isTable(field) || Object.keys(field).length === 0) {
-      return el("li", {}, el("code", {}, `${name} = `, ...coloured(inline(field, 2000, true))));
+      return el("li", { "data-key": key }, el("code", {}, `${name} = `, ...coloured(inline(field, 2000, true))));
     }
     const branch = `${path}.${name}`;
     const open = opened.has(branch);
     const preview = !open && el("span", "note", ` = ${inline(field, 60)}`);
     const summary = el("summary", { "data-branch": branch }, name, preview);
-    return el("li", {}, el("details", { open }, summary, open && tree(field, opened, branch)));
+    return el("li", { "data-key": key }, el("details", { open }, summary, open && tree(field, opened, branch)));
   });
   const rest = keys.length - fields.length;
   return el("ul", "tree", ...fields, rest > 0 && el("li", "note", `and ${count(rest)} more`));

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { captions, find, onScreen, shows, until, withConsole } from "./harness.js";
+
+const YARD = "tests/browser/worlds/yard";
+const WALL = [66, 87, 79];
+const SELECTION = [74, 222, 128];
+
+async function colourAt(page, canvas, point) {
+  const read = (canvas, { x, y }) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
+  return page.locator(canvas).evaluate(read, await onScreen(page, point));
+}
+
+function caption(page, wanted) {
+  return until(async () => (await captions(page)).find(({ text }) => text === wanted) ?? false);
+}
+
+test("the map pans and zooms by pointer and by keys, and follows a walker", () =>
+  withConsole(YARD, {}, async ({ page, service }) => {
+    await service.eval(
+      "main",
+      `actor.spawn("puppet", nil, { name = "pip", x = -1000.5, y = 500.5 })
+      actor.spawn("puppet", nil, { name = "post", x = -996.5, y = 502.5 })`,
+    );
+    const start = await caption(page, "pip");
+    const gap = async () => (await caption(page, "post")).x - (await caption(page, "pip")).x;
+    const hasMoved = (right) => until(async () => Math.abs((await caption(page, "pip")).x - start.x - right) < 1);
+    const box = await page.locator("#map").boundingBox();
+    await page.mouse.move(box.x + 50, box.y + 50);
+    await page.mouse.down();
+    await page.mouse.move(box.x + 150, box.y + 50, { steps: 4 });
+    await page.mouse.up();
+    await hasMoved(100);
+    await page.keyboard.press("ArrowRight");
+    await hasMoved(40);
+
+    const before = await gap();
+    await page.mouse.wheel(0, 200);
+    await until(async () => (await gap()) < before * 0.8);
+    await page.keyboard.press("0");
+    await hasMoved(0);
+
+    await page.keyboard.press("/");
+    await page.keyboard.type("pip\n");
+    await shows(page.locator("#inspector h2"), "pip");
+    await service.eval("pip", "task.spawn(body.move_to, 1000.5, 500.5) return true");
+    await until(async () => (await onScreen(page, { x: -1000.5, y: 0 })).x < box.width / 2 - 50);
+    assert.ok(Math.abs((await caption(page, "pip")).x - box.width / 2) < 1);
+
+    await service.request("POST", "/v1/world/pause");
+    const { x, y } = await service.get("/v1/actors/pip");
+    const pathColour = () => colourAt(page, "#map", { x: x + 4, y });
+    await until(async () => (await pathColour()).every((part, index) => Math.abs(part - SELECTION[index]) < 8));
+    await page.getByRole("button", { name: "Paths" }).click();
+    await until(async () => assert.deepEqual(await pathColour(), [0, 0, 0]));
+  }));
+
+test("a walker is drawn between the positions that the service sends", () =>
+  withConsole(YARD, {}, async ({ page }) => {
+    const drawn = await page.evaluate(async () => {
+      const { Scene } = await import("./web/scene.js");
+      const [scene, view] = [new Scene(), { entered: [], moved: [], left: [], said: [], cues: [] }];
+      scene.apply({ ...view, entered: [{ id: "1", kind: "puppet", name: null, x: 0, y: 0 }] });
+      scene.apply({ ...view, moved: [{ id: "1", x: 1, y: 0 }] });
+      const start = performance.now();
+      return [30, 60, 1000].map((ms) => scene.advance(start + ms) && scene.bodies.get("1").x);
+    });
+    assert.ok(drawn[0] > 0 && drawn[1] > drawn[0] && drawn[1] < 1 && drawn[2] === 1, String(drawn));
+  }));
+
+function writeLargeMap(world) {
+  const [open, walled] = [".".repeat(4096), ".".repeat(2048) + "@".repeat(2048)];
+  const rows = Array.from({ length: 4096 }, (_, row) => (row < 2048 ? open : walled));
+  writeFileSync(join(world, "large.map"), `type octile\nheight 4096\nwidth 4096\nmap\n${rows.join("\n")}\n`);
+  writeFileSync(join(world, "world.toml"), '[world]\nmap = "large.map"\n');
+}
+
+test("a map of 4096 tiles square shows its walls from afar and close up, and a door that shuts", () =>
+  withConsole(YARD, { prepare: writeLargeMap }, async ({ page, service }) => {
+    const isWall = async (x, y) => String(await colourAt(page, "#ground", { x, y })) === String(WALL);
+    await until(async () => (await isWall(3000, 3000)) && !(await isWall(1000, 3000)) && !(await isWall(3000, 1000)));
+
+    await service.eval("main", `actor.spawn("puppet", nil, { name = "pip", x = 2046.5, y = 2046.5 })`);
+    await caption(page, "pip");
+    await find(page, "pip");
+    await until(async () => (await isWall(2048.5, 2048.5)) && !(await isWall(2047.5, 2048.5)));
+    await service.eval("main", "world.set_blocked(2047.5, 2048.5, true)");
+    await until(() => isWall(2047.5, 2048.5));
+  }));

@@ -1,0 +1,2 @@
+-- Open ground, and no bodies until a test asks for some.
+return {}
