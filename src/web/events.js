@@ -4,7 +4,7 @@ import { el, part, show, toggle } from "./dom.js";
 import { count } from "./format.js";
 import { coloured, inline, isTable } from "./lua.js";
 import { actorLink } from "./portrait.js";
-import { nameOf } from "./scene.js";
+import { everyone, nameOf, titleOf } from "./scene.js";
 import { isOpen, onOpen } from "./tabs.js";
 
 /** @import { WorldEvent } from "./types.js" */
@@ -64,6 +64,14 @@ function addRows() {
   while (list.childElementCount > ROWS_MAX) list.lastElementChild?.remove();
 }
 
+/** An event can come before the view that gives its actor's name. */
+function rename() {
+  for (const link of list.querySelectorAll("button")) {
+    const body = everyone.bodies.get(link.dataset.actor ?? "");
+    if (body) show(link, titleOf(body));
+  }
+}
+
 function redraw() {
   if (!isOpen("events") || document.hidden) return;
   const loss = dropped > 0 ? `, and ${count(dropped)} too many to send` : "";
@@ -86,6 +94,7 @@ function refilter() {
 
 export function startEvents() {
   onFrame((frame) => {
+    if (frame.type === "view" && frame.entered.length > 0) rename();
     if (frame.type !== "events") return;
     seen += frame.events.length;
     dropped += frame.dropped;

@@ -28,7 +28,8 @@ export function actorLink(id, text = nameOf(id)) {
  * @param {{hasEnded: boolean, isFollowed: boolean, opened: Set<string>}} view
  */
 export function portrait(actor, { hasEnded, isFollowed, opened }) {
-  const { state, tasks, mail, recent, states } = actor;
+  const { state, mail, recent, states } = actor;
+  const tasks = actor.tasks.toSorted((one, other) => Number(isOwn(other)) - Number(isOwn(one)));
   const hasFields = isTable(state) && Object.keys(state).length > 0;
   const data = hasFields ? tree(state, opened) : el("code", "note", inline(state));
   return [
@@ -97,11 +98,18 @@ function activeState({ name, state }) {
   return el("div", "state", el("span", "note", `${name}:`), ...steps);
 }
 
+/**
+ * Whether a line is the world's own, and not the engine's or the library's.
+ * @param {Frame} frame
+ */
+function isOwn({ at }) {
+  return at !== null && !at.startsWith("greenroom/");
+}
+
 /** @param {Task} task */
 function task({ task: name, status, due, stack, at, source }) {
-  // The frames above the script's own line are the engine's and the library's.
-  const top = stack.findIndex((frame) => frame.at === at);
-  const frames = (top < 0 ? [{ at, source }] : stack.slice(top)).filter((frame) => frame.at !== null);
+  const own = stack.filter(isOwn);
+  const frames = own.length > 0 || at === null ? own : [{ at, source }];
   const left = due === null ? null : Math.max(due - world.tick, 0) / world.tick_rate;
   const deadline = left !== null && el("span", "note", left > 0 ? `due in ${duration(left)}` : "due now");
   const tone = status.startsWith("waiting") ? "note" : "good";

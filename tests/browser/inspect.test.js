@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { captions, find, shows, until, withConsole } from "./harness.js";
+import { captions, find, onScreen, shows, until, withConsole } from "./harness.js";
 
 const YARD = "tests/browser/worlds/yard";
 const PIP = `actor.spawn("puppet", { bag = { "rope", "lamp" }, seed = math.maxinteger }, { name = "pip", x = 3, y = 4 })`;
@@ -17,13 +17,14 @@ test("a click on a guard shows the line of source where he waits", () =>
   withConsole("scripts", {}, async ({ page, service }) => {
     await until(async () => {
       await service.request("POST", "/v1/world/pause");
-      if ((await service.get("/v1/actors/south_guard")).path?.length) return true;
+      const { tasks } = await service.get("/v1/actors/south_guard");
+      if (tasks.some(({ at, status }) => status === "walking" && at.startsWith("behaviours/guard.lua"))) return true;
       await service.request("POST", "/v1/world/resume");
       return false;
     });
     await until(async () => {
-      const name = (await captions(page)).find(({ text }) => text === "south_guard");
-      await page.locator("#map").click({ position: { x: name.x, y: name.y - 8 } });
+      const position = await onScreen(page, await service.get("/v1/actors/south_guard"));
+      await page.locator("#map").click({ position });
       return (await page.locator("#inspector h2 .name").allInnerTexts()).includes("south_guard");
     });
 
@@ -165,4 +166,26 @@ test("markup stays text wherever a script's words are shown", () =>
       await shows(page.locator(part), markup);
     }
     assert.equal(await page.locator("b, img:not(h1 img)").count(), 0);
+  }));
+
+test("the inspector shows the active state and branch as they change", () =>
+  withConsole(YARD, {}, async ({ page, service }) => {
+    await service.eval("main", `actor.spawn("cat", nil, { name = "tom" })`);
+    await find(page, "tom");
+    await shows(page.locator("#actor-states"), /mood:\s+calm/);
+    await shows(page.locator("#actor-states"), /day\s+›\s+doze/);
+    await service.request("POST", "/v1/actors/tom/send/mouse");
+    await shows(page.locator("#actor-states"), /mood:\s+keen/);
+    await shows(page.locator("#actor-states"), /day\s+›\s+hunt\s+›\s+chase/);
+    await shows(page.locator("#actor-tasks"), lineOf(service, "behaviours/cat.lua", "task.wait(3600)"));
+  }));
+
+test("a quarantined actor stands out, and can be revived", () =>
+  withConsole(YARD, { flags: ["--set", "limits.busy_seconds=0.1"] }, async ({ page, service }) => {
+    await service.eval("main", `${PIP} for _ = 1, 5 do actor.send("pip", "count", math.maxinteger) end`);
+    await shows(page.locator("#roster"), "quarantined");
+    await shows(page.locator("#kinds td.bad"), "1");
+    await find(page, "pip");
+    await page.getByRole("button", { name: "Revive" }).click();
+    await shows(page.locator("#inspector h2"), "running");
   }));

@@ -70,6 +70,18 @@ test("a walker is drawn between the positions that the service sends", () =>
     assert.ok(drawn[0] > 0 && drawn[1] > drawn[0] && drawn[1] < 1 && drawn[2] === 1, String(drawn));
   }));
 
+test("a cue is shown until it ends, and a body until its actor does", () =>
+  withConsole(YARD, {}, async ({ page, service }) => {
+    await service.eval("main", `actor.spawn("puppet", nil, { name = "pip", x = 0, y = 0 })`);
+    await caption(page, "pip");
+    await service.eval("pip", `body.cue("dance", { seconds = 0.1, loops = true })`);
+    await caption(page, "pip ‹dance›");
+    await service.eval("pip", `body.cue("dance", { loops = 0 })`);
+    await caption(page, "pip");
+    await service.request("DELETE", "/v1/actors/pip");
+    await until(async () => (await captions(page)).length === 0);
+  }));
+
 function writeLargeMap(world) {
   const [open, walled] = [".".repeat(4096), ".".repeat(2048) + "@".repeat(2048)];
   const rows = Array.from({ length: 4096 }, (_, row) => (row < 2048 ? open : walled));

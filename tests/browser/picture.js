@@ -12,6 +12,8 @@ try {
     .locator("#roster")
     .getByRole("button", { name: /^square_guard/ })
     .click();
+  await page.getByLabel("Filter the events").fill("-zone_ -arrived");
+  await page.locator("#event-filter").blur();
   await page.mouse.move(0, 0);
   await until(async () => (await captions(page)).some(({ text }) => text.startsWith("Wolf!")));
   await page.locator("#actor-tasks", { hasText: "alarm.x" }).waitFor();
