@@ -49,11 +49,12 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     prometheus.wait_for(r#"ALERTS{alertname="GreenroomTickOverruns", instance="overworked"}"#);
     let address = overworked.address.clone();
     drop(overworked);
-    for restart in 1..=3 {
-        let _crashing = troubles::at(&idle, &address);
-        prometheus
-            .wait_for(&format!(r#"changes(process_start_time_seconds{{instance="overworked"}}[15m]) >= {restart}"#));
-    }
+    poll(|| {
+        let crashing = troubles::at(&idle, &address);
+        let started = crashing.metric("process_start_time_seconds").unwrap();
+        prometheus.wait_for(&format!(r#"process_start_time_seconds{{instance="overworked"}} == {started}"#));
+        prometheus.instant(r#"ALERTS{alertname="GreenroomRestarting"}"#).pop()
+    });
 
     let rules = prometheus.rules().into_iter().map(|rule| Query {
         name: format!("rule {}", rule["name"]),
@@ -73,6 +74,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     for (alert, labels) in [
         ("GreenroomMailboxGrowing", r#"instance="flooded", actor="clerk""#),
         ("GreenroomWorldStalled", r#"instance="stalled""#),
+        ("GreenroomReloadFailed", r#"instance="flooded""#),
         ("GreenroomStorageFailing", r#"instance="disk-full""#),
         ("GreenroomActorsQuarantined", r#"instance="flooded", actor="brittle""#),
     ] {

@@ -62,7 +62,7 @@ pub fn paused(world: &World) -> Service {
 pub fn stalled(world: &World) -> (Service, PipeReader) {
     let (reader, writer) = std::io::pipe().unwrap();
     let service = Service::start(world.serve_command(&[]).stdout(writer));
-    let chatter = json!({ "code": "task.every(0.05, function() print(('x'):rep(200000)) end)" });
+    let chatter = json!({ "code": "local _ = task.every(0.05, function() print(('x'):rep(200000)) end)" });
     service.post("/v1/actors/main/eval?timeout=1", &chatter.to_string());
     poll(|| (service.post("/v1/actors/main/eval?timeout=0.5", r#"{"code": ""}"#).status == 504).then_some(()));
     (service, reader)
@@ -72,7 +72,7 @@ pub fn stalled(world: &World) -> (Service, PipeReader) {
 pub fn overworked(world: &World) -> Service {
     let service = at(world, "127.0.0.2:0");
     service.post("/v1/world/pause", "").ok();
-    service.eval("main", "task.every(0.001, function() for _ = 1, 2e6 do end end)").ok();
+    service.eval("main", "local _ = task.every(0.001, function() for _ = 1, 2e6 do end end)").ok();
     service
 }
 

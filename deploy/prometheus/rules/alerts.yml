@@ -101,7 +101,7 @@ groups:
           runbook_url: docs/runbook.md#greenroomactorsquarantined
 
       - alert: GreenroomReloadFailed
-        expr: increase(greenroom_reloads_total{result="refused"}[15m]) > 0
+        expr: greenroom_reload_failing == 1
         labels:
           severity: warning
         annotations:

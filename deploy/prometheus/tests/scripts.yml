@@ -1,6 +1,7 @@
 # Each case has series that must raise the alert, and their near misses. An alert that is not listed fails the case.
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
+group_eval_order: [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage]
 
 tests:
   - name: errors that go on
@@ -33,17 +34,17 @@ tests:
               runbook_url: docs/runbook.md#greenroomactorsquarantined
       - { eval_time: 2m, alertname: GreenroomActorsQuarantined }
 
-  - name: a refused reload
+  - name: a refused reload, until one succeeds
     interval: 10s
     input_series:
-      - { series: 'greenroom_reloads_total{instance="w", result="refused"}', values: 0 0 1x120 }
-      - { series: 'greenroom_reloads_total{instance="fine", result="ok"}', values: 0+1x122 }
+      - { series: 'greenroom_reload_failing{instance="w"}', values: 0 0 1x10 0x6 }
+      - { series: 'greenroom_reload_failing{instance="fine"}', values: 0x19 }
     alert_rule_test:
       - eval_time: 2m
         alertname: GreenroomReloadFailed
         exp_alerts:
-          - exp_labels: { severity: warning, instance: w, result: refused }
+          - exp_labels: { severity: warning, instance: w }
             exp_annotations:
               summary: w refused a reload, and runs its earlier scripts.
               runbook_url: docs/runbook.md#greenroomreloadfailed
-      - { eval_time: 20m, alertname: GreenroomReloadFailed }
+      - { eval_time: 3m, alertname: GreenroomReloadFailed }
