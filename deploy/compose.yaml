@@ -1,5 +1,4 @@
 # greenroom, Prometheus and Grafana, on this machine's loopback: docker compose -f deploy/compose.yaml up -d --build
-name: greenroom
 
 x-confined: &confined
   restart: unless-stopped
