@@ -20,6 +20,8 @@ pub struct Api {
 impl Api {
     pub async fn ask(modules: &BTreeSet<&str>) -> Result<Self, Error> {
         let engine = idle(Rules::default(), None)?;
+        // The director begins in the first tick.
+        engine.run(Pace::Fast { ticks: Some(1) }).await;
         let names: Vec<_> = modules.iter().take(200).map(quoted).collect();
         let code = format!("(function(...) {} end)({})", include_str!("api.lua"), names.join(", "));
         let asking = async {
@@ -27,7 +29,7 @@ impl Api {
             engine.halt();
             answer
         };
-        let (answer, _) = tokio::join!(asking, engine.run(Pace::RealTime));
+        let (answer, _) = tokio::join!(asking, engine.run(Pace::Fast { ticks: None }));
         let Some(Value::Table(owners)) = answer.ok().and_then(|mut results| results.pop()) else {
             return Err(Error::Crashed);
         };

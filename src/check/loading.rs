@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use greenroom_engine::{Engine, Map, Options, Payload, Refusal, Rules, Scripts, StartError, World};
+use greenroom_engine::{Engine, Map, Options, Payload, Refusal, Rules, Scripts, StartError, Value, World};
 use greenroom_script::Program;
 use prometheus::Registry;
 
@@ -22,7 +22,7 @@ fn engine(world: World) -> Result<Engine, StartError> {
 /// A world whose only script does nothing.
 pub fn idle(rules: Rules, map: Option<(String, Map)>) -> Result<Engine, StartError> {
     let files = BTreeMap::from([("main.lua".into(), EMPTY.into())]);
-    engine(World { rules, scripts: Scripts { files, settings: Payload::default() }, map })
+    engine(World { rules, scripts: Scripts { files, settings: Payload::of(&Value::record([])) }, map })
 }
 
 /// Refuses what `run` would refuse before its first tick.

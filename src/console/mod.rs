@@ -98,18 +98,22 @@ pub fn console(flags: ConsoleFlags) -> Result<u8, Error> {
         }
         match command_in(&entry) {
             Some(("quit" | "exit" | "q", "")) => break,
-            Some((name, argument)) => screen.show(session.obey(name, argument).into()),
+            Some((name, argument)) => {
+                let result = session.obey(name, argument);
+                // The rest of a script would run in the wrong actor.
+                let is_lost = name == "actor" && result.is_err() && !input.is_terminal();
+                screen.show(result.into());
+                if is_lost {
+                    break;
+                }
+            }
             None if entry.len() > ENTRY_BYTES_MAX => {
                 screen.show(Err(format!("an entry may hold {} KiB", ENTRY_BYTES_MAX >> 10).into()).into());
             }
             None => screen.show(session.eval(&entry)),
         }
-        // What follows in a script counts on what came before: after a failed :actor, it would run in the wrong one.
-        if screen.has_shown_error && !input.is_terminal() {
-            return Ok(1);
-        }
     }
-    Ok(0)
+    Ok((screen.has_shown_error && !input.is_terminal()).into())
 }
 
 /// A command, or Lua up to the line that finishes it.

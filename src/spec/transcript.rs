@@ -13,31 +13,16 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 /// Of the output, only the end is kept.
 const OUTPUT_BYTES_MAX: usize = 16 << 10;
 const RECORDS_MAX: usize = 100_000;
-const ERRORS_MAX: usize = 1000;
 
 static CURRENT: Mutex<Transcript> =
-    Mutex::new(Transcript { records: Vec::new(), errors: Vec::new(), output: String::new(), is_cut: false });
+    Mutex::new(Transcript { records: Vec::new(), output: String::new(), is_cut: false });
 
 #[derive(Default)]
 pub struct Transcript {
     /// What lua/report.lua has sent, as fields.
     records: Vec<Vec<String>>,
-    pub errors: Vec<ScriptError>,
     output: String,
     is_cut: bool,
-}
-
-pub struct ScriptError {
-    pub message: String,
-    /// The actor, the task and the traceback, a line each.
-    context: Vec<String>,
-}
-
-impl fmt::Display for ScriptError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.context.iter().try_for_each(|line| write!(f, "\n{line}"))
-    }
 }
 
 fn current() -> MutexGuard<'static, Transcript> {
@@ -111,25 +96,12 @@ impl<S: Subscriber> Layer<S> for Listener {
                 let _ = write!(text, "{value:?}");
             }
         });
-        let (level, mut transcript) = (*event.metadata().level(), current());
-        match script_error(&text).filter(|_| level == Level::ERROR) {
-            Some(error) if transcript.errors.len() < ERRORS_MAX => transcript.errors.push(error),
-            _ => transcript.add_line(&format!("{level} {text}")),
+        // A script's error is reported from the engine's own list, in which none is folded away.
+        let level = *event.metadata().level();
+        let is_error = level == Level::ERROR && text.contains("\n  in ") && text.contains(", tick ");
+        let is_count_of_errors = event.fields().any(|field| field.name() == "count") && text.starts_with("errors of ");
+        if !is_error && !is_count_of_errors {
+            current().add_line(&format!("{level} {text}"));
         }
     }
-}
-
-/// Reads the log's record of an error, and leaves out the frames of the runner's own modules.
-fn script_error(text: &str) -> Option<ScriptError> {
-    let (message, context) = text.rsplit_once("\n  in ").filter(|(_, context)| context.contains(", tick "))?;
-    let context = format!("  in {context}");
-    let lines = context.lines().map(|line| line.strip_prefix("  ").unwrap_or(line).to_owned());
-    let mut context: Vec<_> = lines.filter(|line| !line.contains("lib/_spec/") && !line.contains("[C]: in ")).collect();
-    context.pop_if(|last| last.ends_with("traceback:"));
-    let caller = context.iter().find_map(|line| line.trim_start().split_once(": in "));
-    let message = match (message.strip_prefix("lib/_spec/").and_then(|rest| rest.split_once(": ")), caller) {
-        (Some((_, cause)), Some((place, _))) => format!("{place}: {cause}"),
-        _ => message.into(),
-    };
-    Some(ScriptError { message, context })
 }

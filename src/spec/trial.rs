@@ -6,7 +6,7 @@ use std::time::Duration;
 use greenroom_engine::{Ending, Engine, Map, Options, Origin, Pace, Storage, World};
 use prometheus::Registry;
 
-use super::outcome::{Outcome, Verdict, judge};
+use super::outcome::{Outcome, Played, Verdict};
 use super::staging::{self, Plan};
 use super::transcript::{Printed, Transcript};
 use crate::folder::{Folder, Role, Script};
@@ -91,13 +91,13 @@ impl Trials {
 
     /// A file's examples, or why they cannot be known.
     pub async fn list(&mut self, file: &str) -> Result<Result<Vec<Example>, Outcome>, Error> {
-        let (transcript, ending) = self.play(file, None, self.first_seed()).await?;
-        let (verdict, problems) = judge(&transcript, ending, file);
+        let played = self.play(file, None, self.first_seed()).await?;
+        let (verdict, problems) = played.judge(file);
         if verdict == Verdict::Passed {
-            let records = transcript.records("example").zip(1..);
+            let records = played.transcript.records("example").zip(1..);
             return Ok(Ok(records.filter_map(|(fields, number)| Example::read(file, number, fields)).collect()));
         }
-        let (name, output, seed) = ("cannot be loaded".into(), transcript.output(), self.first_seed());
+        let (name, output, seed) = ("cannot be loaded".into(), played.transcript.output(), self.first_seed());
         let (file, verdict) = (file.into(), Verdict::Unreadable);
         Ok(Err(Outcome { file, line: 1, name, verdict, problems, output, seed, took: Duration::ZERO }))
     }
@@ -108,7 +108,7 @@ impl Trials {
         let ((verdict, problems), output) = match example.is_pending {
             true => ((Verdict::Pending, Vec::new()), String::new()),
             false => match self.play(file, Some(example), seed).await {
-                Ok((transcript, ending)) => (judge(&transcript, ending, &place), transcript.output()),
+                Ok(played) => (played.judge(&place), played.transcript.output()),
                 Err(Error::Input(cause)) => ((Verdict::Failed, vec![format!("{place}: {cause}")]), String::new()),
                 Err(other) => return Err(other),
             },
@@ -117,7 +117,7 @@ impl Trials {
         Ok(Outcome { file, line: *line, name, verdict, problems, output, seed, took: Duration::ZERO })
     }
 
-    async fn play(&mut self, file: &str, example: Option<&Example>, seed: u64) -> Result<(Transcript, Ending), Error> {
+    async fn play(&mut self, file: &str, example: Option<&Example>, seed: u64) -> Result<Played, Error> {
         let map = self.map(example.and_then(|example| example.map.clone()))?;
         if let Some(example) = example {
             self.check_actors(example, map.as_ref().map(|(_, map)| map))?;
@@ -142,17 +142,13 @@ impl Trials {
         Transcript::take();
         let engine = Engine::start_with(World { rules, scripts, map }, options, storage)?;
         let ending = engine.run(Pace::Fast { ticks: Some(ticks) }).await;
-        let mut transcript = Transcript::take();
-        // `log.error` can write what looks like an error's record.
-        if !transcript.errors.is_empty() && engine.report().await.errors == 0 {
-            transcript.errors.clear();
-        }
+        let played = Played { transcript: Transcript::take(), errors: engine.errors(), ending };
         if ending == Ending::Crashed {
             return Err(Error::Crashed);
         }
         // A save that is still being written would only fail, with its folder gone.
         let _ = engine.close().await;
-        Ok((transcript, ending))
+        Ok(played)
     }
 
     fn map(&mut self, chosen: Option<String>) -> Result<Option<(String, Map)>, Error> {

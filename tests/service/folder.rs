@@ -39,6 +39,15 @@ fn fixed_names_may_be_in_any_case() {
 }
 
 #[test]
+fn scenes_are_read_with_the_scripts() {
+    let main = director("print(require('greenroom.scene').play('act.one'))");
+    let world = World::new(&[("main.lua", &main), ("Scenes/act/one.SCENE", "@7\r\n"), ("Scenes/notes.txt", "Q")]);
+    assert!(world.run(&[]).stdout.starts_with('7'));
+    world.write("Scenes/two.scene", "# fine\nQ");
+    assert_refused(&world, &["Scenes/two.scene:2"]);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn two_spellings_of_one_name_are_refused() {
     assert_refused(

@@ -10,7 +10,10 @@ mod process;
 #[path = "../service/world.rs"]
 mod world;
 
+mod check;
+mod console;
 mod mods;
+mod new;
 mod packs;
 mod pages;
 mod specs;

@@ -1,16 +1,21 @@
 //! The manual's steps, as a reader takes them.
 //!
 //! A block that follows a line such as `` `main.lua`: `` is written to that file. In a `console` block, a line that
-//! starts with `$ ` is run in a shell, and must print the lines that follow it.
+//! starts with `$ ` is run in a shell, and must print the lines that follow it. `greenroom serve` goes on running, on
+//! a free port that takes the default one's place in later commands.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::process::{Process, greenroom};
+use crate::client::Service;
+use crate::process::{Process, greenroom, poll};
 use crate::project;
 
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7878";
+
 struct Reader {
+    service: Option<Service>,
     _scratch: tempfile::TempDir,
     folder: PathBuf,
     commands: usize,
@@ -24,7 +29,7 @@ fn steady(output: &str) -> Vec<&str> {
 impl Reader {
     fn of(page: &str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let mut reader = Self { folder: scratch.path().into(), _scratch: scratch, commands: 0 };
+        let mut reader = Self { service: None, folder: scratch.path().into(), _scratch: scratch, commands: 0 };
         let text = fs::read_to_string(project(page)).unwrap();
         for pair in text.split("```").collect::<Vec<_>>().chunks_exact(2) {
             let (caption, (language, block)) = (pair[0].trim_end().lines().last(), pair[1].split_once('\n').unwrap());
@@ -43,7 +48,10 @@ impl Reader {
     fn write(&self, path: &str, text: &str) {
         let path = self.folder.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let version = || self.service.as_ref().map(|service| service.get("/v1/world").ok()["scripts_version"].take());
+        let earlier = version();
         fs::write(path, text).unwrap();
+        poll(|| (earlier.is_none() || version() != earlier).then_some(()));
     }
 
     fn shell(&self, line: &str) -> Command {
@@ -60,6 +68,19 @@ impl Reader {
 
     fn run(&mut self, line: &str, expected: &str) {
         self.commands += 1;
+        if let Some(folder) = line.strip_prefix("cd ") {
+            return self.folder.push(folder);
+        }
+        if line.starts_with("greenroom serve") {
+            return self.service = Some(Service::start(&mut self.shell(&format!("exec {line} --listen 127.0.0.1:0"))));
+        }
+        let line = match line.contains("greenroom console") || line.contains(":7878") {
+            true => {
+                assert!(line.contains(DEFAULT_ADDRESS), "it would not reach the test's own service: {line}");
+                line.replace(DEFAULT_ADDRESS, &self.service.as_ref().unwrap().address)
+            }
+            false => line.into(),
+        };
         let outcome = Process::start(&mut self.shell(&format!("{line} 2>&1"))).finish();
         assert_eq!(steady(&outcome.stdout), steady(expected), "$ {line}");
     }
@@ -68,4 +89,15 @@ impl Reader {
 #[test]
 fn examples_of_specs_print_what_the_manual_says() {
     assert!(Reader::of("docs/testing.md").commands >= 2);
+}
+
+#[test]
+fn tutorial_leads_from_a_new_world_to_a_reloaded_npc() {
+    let reader = Reader::of("docs/tutorial.md");
+    assert!(reader.commands >= 10 && reader.service.is_some());
+}
+
+#[test]
+fn examples_of_the_tools_print_what_the_manual_says() {
+    assert!(Reader::of("docs/tools.md").commands >= 5);
 }

@@ -46,6 +46,10 @@ fn each_way_to_fail_names_its_file_and_line() {
         ("actor.stop()", "tests/a_spec.lua:1: its actor was stopped"),
         ("world.stop()", "world.stop(0) before the example ended"),
         ("spec.expect_stop(3) world.stop(4)", "but the status was 4"),
+        (
+            "spec.expect_error('fine') for n = 0, 100 do task.spawn(error, n > 0 and 'fine' .. n or 'bad') end",
+            "too many to check",
+        ),
         ("spec.expect_stop()", "but none did"),
         ("coroutine.yield()", "yielded outside a coroutine"),
         ("it('inner', print)", "tests/a_spec.lua:2: it belongs in a describe block"),

@@ -18,7 +18,7 @@ end
 function report.frames(traceback)
   local frames = {}
   for frame in traceback:gmatch("\n\t([^\n]+:%d+: in [^\n]+)") do
-    if not frame:find("^lib/_spec/") then table.insert(frames, frame) end
+    if not frame:find("^lib/_spec/") and not frame:find("^greenroom/") then table.insert(frames, frame) end
   end
   return frames
 end
