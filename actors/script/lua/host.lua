@@ -13,7 +13,7 @@
 ---@field behaviour fun(): table? Nil until the behaviour's file has returned.
 ---@field adopt fun(): Task Parts the running task from `run`, whose end then spares it. Gives its handle.
 ---@field defer fun(fn: function, ...: any) Starts a task as soon as the running ones have waited or ended.
----@field is_running fun(handle: Task): boolean Whether the caller is that task, or was started by it just now.
+---@field is_running fun(handle: Task): boolean Whether that task, or a racer of its, is in the middle of a call.
 ---@field state_changed fun(machine: string, from: string?, to: string)
 ---@field load_scene fun(name: string): fun(play: table, variables: number[]): number
 ---@field find fun(name: string): ActorId?

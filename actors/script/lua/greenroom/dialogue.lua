@@ -130,10 +130,10 @@ end
 local function take_turn(self, player, talk, choice)
   local goes_on = false
   talk.is_busy = true
-  local _ <close> = setmetatable({}, { __close = function()
+  local _ <close> = live.on_close(function()
     talk.is_busy, talk.heard_at = nil, world.time()
     if not goes_on and self.talks[player] == talk then forget(self, player) end
-  end })
+  end)
 
   if choice.when and not evaluate(self, talk, choice.when) then
     goes_on = true

@@ -40,7 +40,7 @@ local function work(machine, fn, ...)
   local tasks, handle = machine.tasks, host.adopt()
   if not tasks then return end
   tasks[#tasks + 1] = handle
-  local _ <close> = setmetatable({}, { __close = function() live.remove(tasks, handle) end })
+  local _ <close> = live.on_close(function() live.remove(tasks, handle) end)
   return fn(...)
 end
 
@@ -98,7 +98,7 @@ end
 ---@param machine Machine
 local function change(machine)
   host.adopt()
-  local _ <close> = setmetatable({}, { __close = function() machine.is_changing = nil end })
+  local _ <close> = live.on_close(function() machine.is_changing = nil end)
   while machine.next do
     leave(machine)
     local name, arguments = machine.next.name, machine.next.arguments
@@ -199,7 +199,7 @@ function Machine:every(seconds, fn)
   check_timer("every", self, seconds, fn)
   return self:spawn(function()
     local timer = task.every(seconds, function() task.spawn(work, self, fn) end)
-    local _ <close> = setmetatable({}, { __close = function() task.cancel(timer) end })
+    local _ <close> = live.on_close(function() task.cancel(timer) end)
     task.wait(math.huge)
   end)
 end

@@ -16,12 +16,6 @@ local Node = {}
 ---@field branches { path: string }[] The named nodes that are running, in the order in which they began.
 ---@field shown { name: string, state: string }
 
----@param closer fun()
----@return table
-local function on_close(closer)
-  return setmetatable({}, { __close = closer })
-end
-
 ---@param node Node
 ---@param run Run
 ---@param path? string The names that lead to its parent.
@@ -32,7 +26,7 @@ local function perform(node, run, path)
   local branch = { path = path and path .. " > " .. node.name or node.name }
   table.insert(run.branches, branch)
   run.shown.state = branch.path
-  local _ <close> = on_close(function()
+  local _ <close> = live.on_close(function()
     live.remove(run.branches, branch)
     run.shown.state = #run.branches > 0 and run.branches[#run.branches].path or ""
   end)
@@ -301,7 +295,7 @@ function tree.run(root, context)
   local node = to_node("run", 1, root)
   local run = { context = context, branches = {}, shown = { name = node.name or "tree", state = "" } }
   table.insert(status.active, run.shown)
-  local _ <close> = on_close(function() live.remove(status.active, run.shown) end)
+  local _ <close> = live.on_close(function() live.remove(status.active, run.shown) end)
   return perform(node, run)
 end
 

@@ -1,4 +1,4 @@
--- Lets live objects follow a reload. They refer to a definition, which the new code fills in again.
+-- How long the library's objects last. They follow a reload through their definition, which new code fills in again.
 local host = ... --[[@as Host]]
 local kept = select(2, ...) --[[@as Kept]]
 
@@ -58,6 +58,12 @@ end
 ---@return Task keeper
 function live.tie_to_caller(object)
   return task.spawn(hold, object)
+end
+
+---@param closer fun()
+---@return table guard For a `<close>` variable.
+function live.on_close(closer)
+  return setmetatable({}, { __close = closer })
 end
 
 ---Removes an item from a list.
