@@ -49,7 +49,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let distances = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
     distances
         .min()
-        .filter(|(distance, _)| *distance <= 1 + word.len() / 4 && *distance < word.len())
+        .filter(|(distance, _)| *distance <= (word.len() / 3).max(1) && *distance < word.len())
         .map(|(_, known)| known)
 }
 

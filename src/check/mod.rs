@@ -69,7 +69,8 @@ async fn examine(
     let api = Api::ask(&BTreeSet::new()).await?;
     let sources =
         Sources(scripts.into_iter().map(|(path, script)| Source::read(path, script, &api, findings)).collect());
-    let required = sources.arguments_of("require").map(|(name, _)| name);
+    // What is in greenroom.game is up to the program that embeds the world.
+    let required = sources.arguments_of("require").map(|(name, _)| name).filter(|name| *name != "greenroom.game");
     let api = Api::ask(&required.filter(|name| name.starts_with("greenroom.") && !sources.has_module(name)).collect())
         .await?;
 

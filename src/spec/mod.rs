@@ -45,7 +45,8 @@ pub struct TestFlags {
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     seeds: u64,
     /// Fail an example that has not ended after this much simulated time, unless it sets a limit of its own
-    #[arg(long, value_name = "SECONDS", default_value = "100000", allow_negative_numbers = true, value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "100000", allow_negative_numbers = true)]
+    #[arg(value_parser = seconds)]
     seconds: f64,
     /// Write the results there as JUnit XML
     #[arg(long, value_name = "FILE")]

@@ -183,6 +183,7 @@ fn what_only_looks_like_a_slip_is_let_be() {
           (print)(#{ ... }, - -1, not ~1)
           actor.send("main", "order", { item = text, count = -1 })
           actor.spawn(text .. "gaurd")
+          require("greenroom.game").anything()
           return;
         end"#;
     let world = with_guard(code);

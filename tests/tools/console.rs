@@ -209,7 +209,8 @@ fn nothing_that_the_world_says_steers_the_terminal() {
     let world = world();
     let service = world.serve(&[]);
     let input = "evil = '\\27]0;x\\7\\r\\u{9b}2J\\u{202e}' self[evil] = evil print(evil) return self\n\
-        actor.spawn('cat', nil, { name = evil }) task.spawn(error, evil) task.wait()\n:list cat\n:inspect\n:errors\nerror(evil)";
+        actor.spawn('cat', nil, { name = evil }) task.spawn(error, evil) task.wait()\n\
+        :list cat\n:inspect\n:errors\nerror(evil)";
     let outcome = pipe(&world, &mut console(&world, &service.address, &[]), input);
     let shown = outcome.stdout + &outcome.stderr;
     assert!(shown.matches("2J").count() >= 7, "{shown}");

@@ -22,7 +22,8 @@ fn modded() -> World {
         "local function ask(kind) return (actor.call(actor.spawn(kind), 'ask')) end
         local first = world.map().width
         assert(world.load_map('maps/b.map'))
-        print(ask('a'), ask('b'), ask('town.c'), ask('d'), first, world.map().width, world.settings.x, world.settings.y)",
+        local settings = world.settings
+        print(ask('a'), ask('b'), ask('town.c'), ask('d'), first, world.map().width, settings.x, settings.y)",
     );
     let settings = "[world]\r\nmods = [\r\n 'mods/one', # first\r\n 'mods\\two.zip',\r\n '../three/',\r\n]\r\n\
         map = 'maps/a.map'\r\n[settings]\r\nx = 0\r\ny = 0\r\n";
