@@ -57,8 +57,7 @@ pub fn actor(actor: &Json) -> String {
         format!("{name} from {from} at tick {tick}: {}", letter["payload"])
     };
     let state = |state: &Json| format!("{}: {}", plain(&state["name"]), plain(&state["state"]));
-    let sections: [(&str, &dyn Fn(&Json) -> String); 4] =
-        [("states", &state), ("tasks", &task), ("mail", &letter), ("recent", &letter)];
+    let sections = [("states", state as fn(&Json) -> String), ("tasks", task), ("mail", letter), ("recent", letter)];
     for (section, describe) in sections.into_iter().filter(|(section, _)| !items(&actor[section]).is_empty()) {
         lines.push(format!("{section}:"));
         lines.extend(items(&actor[section]).iter().map(|item| format!("  {}", describe(item))));

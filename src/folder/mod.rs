@@ -193,8 +193,9 @@ fn is_among(name: &str, fixed: &[&str]) -> bool {
 }
 
 /// Equal for two paths that give one kind, module or scene, so that a mod need not spell it as the world does.
-fn identity(path: &str) -> String {
-    let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
-    let (first, rest) = stem.split_once('/').unwrap_or((stem, ""));
-    format!("{}/{}/{}", first.to_ascii_lowercase(), rest.replace('/', "."), extension.to_ascii_lowercase())
+fn identity(path: &str) -> Role {
+    match Role::of(path) {
+        Role::Module(name) => Role::Module(name.strip_suffix(".init").unwrap_or(&name).into()),
+        other => other,
+    }
 }

@@ -1,6 +1,6 @@
 //! What a script is, by its path.
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Kind(String),
     Module(String),
@@ -22,7 +22,7 @@ impl Role {
             "behaviours" => Self::Kind(name),
             "lib" => Self::Module(name),
             "scenes" => Self::Scene(name),
-            _ => Self::Test(format!("{top}.{name}")),
+            _ => Self::Test(format!("tests.{name}")),
         }
     }
 

@@ -146,3 +146,15 @@ fn watch_follows_a_pack_that_is_made_again() {
         poll(|| (service.ask("main", "ask") == json!(word)).then_some(()));
     }
 }
+
+#[test]
+fn module_is_replaced_whichever_way_it_is_laid_out() {
+    let world = World::new(&[
+        ("main.lua", &director("print((require('a')), (require('b')))")),
+        ("lib/a.lua", "return 'own'"),
+        ("lib/b/init.lua", "return 'own'"),
+        ("m/lib/a/init.lua", "return 'mod'"),
+        ("m/lib/b.lua", "return 'mod'"),
+    ]);
+    world.run(&["--set", "world.mods=m"]).assert_prints("mod\tmod\n");
+}
