@@ -5,6 +5,8 @@ return {
   growl = { x = "number", y = "number" },
   alarm = { x = "number", y = "number", cause = "string?" },
   ticking = { x = "number", y = "number", explodes_at = "number" },
+  crate_burst = { player = "actor?" },
+  looted = { player = "actor" },
 
   -- To the shopkeeper.
   buy = { item = "string", coins = "integer?" },
@@ -22,6 +24,8 @@ return {
   -- To the player.
   walk = { x = "number", y = "number" },
   hit = { target = "string" },
+  quest = { text = "string?" },
+  reward = { coins = "integer" },
 
   -- To the player, from a game client.
   client_walk = { x = "number", y = "number" },

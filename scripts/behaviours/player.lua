@@ -1,21 +1,16 @@
 -- Does as he is told with `walk` and `hit`. Left without orders, he strolls about, defends himself and gathers loot.
 -- While a game client is connected, he does only what its `on_client_*` messages say.
+local class = require("greenroom.class")
 local danger = require("danger")
 local dice = require("dice")
 local map = require("map")
+local Npc = require("npc")
 
 local PURSE = 10
 local EARSHOT = 4
 local RUNNING_SPEED = 5
-local TALKERS = { "wizard", "shopkeeper" }
 
----One turn of a conversation, as a client is sent it. With no choices, it is the last.
----@class Page
----@field speaker string
----@field text string
----@field choices string[]
-
----@class Player
+---@class Player: Npc
 ---@field haunts MapObject[] The places that he visits, in turn.
 ---@field visits integer
 ---@field lingers_until number In simulated seconds.
@@ -27,7 +22,8 @@ local TALKERS = { "wizard", "shopkeeper" }
 ---@field is_played boolean Whether a client is connected.
 ---@field heading? Point The direction in which the client steers him.
 ---@field partner? ActorId With whom he is talking.
-local Player = {}
+---@field quest? string What he has to do next.
+local Player = class("Player", Npc)
 
 function Player:init()
   self.haunts = { map.place("meadow"), map.place("square"), map.place("pond") }
@@ -54,8 +50,7 @@ end
 ---One errand, or a moment's rest.
 function Player:stroll()
   local settings = world.settings.player
-  local x, y = body.position()
-  local pickup = x and y and world.nearby(x, y, settings.sight, "pickup")[1]
+  local pickup = self:nearest("pickup", settings.sight)
   if pickup then
     local pickup_x, pickup_y = world.position(pickup)
     body.move_to(assert(pickup_x), assert(pickup_y))
@@ -73,11 +68,8 @@ end
 ---@return ("out_of_reach"|"unhurt")? refusal
 function Player:strike(target)
   local settings = world.settings.player
-  local x, y = body.position()
-  local target_x, target_y = world.position(target)
-  if not (target_x and target_y) or (target_x - x) ^ 2 + (target_y - y) ^ 2 > settings.reach ^ 2 then
-    return nil, "out_of_reach"
-  end
+  local offset = self:offset_to(target)
+  if not offset or offset:length() > settings.reach then return nil, "out_of_reach" end
 
   body.cue("swing", { seconds = 0.3 })
   local health, failure = actor.call(target, "hurt", { damage = settings.damage })
@@ -130,6 +122,18 @@ function Player:on_loot()
   self:show_status()
 end
 
+---@param news { text?: string }
+function Player:on_quest(news)
+  self.quest = news.text
+  self:show_status()
+end
+
+---@param reward { coins: integer }
+function Player:on_reward(reward)
+  self.coins, self.wounds = self.coins + reward.coins, 0
+  self:show_status()
+end
+
 function Player:on_status()
   local x, y = body.position()
   return { x = x, y = y, wounds = self.wounds, loot = self.loot }
@@ -137,7 +141,9 @@ end
 
 function Player:show_status()
   if not self.is_played then return end
-  client.send("status", { coins = self.coins, items = self.items, wounds = self.wounds, loot = self.loot })
+  client.send("status", {
+    coins = self.coins, items = self.items, wounds = self.wounds, loot = self.loot, quest = self.quest,
+  })
 end
 
 function Player:on_connected()
@@ -149,17 +155,6 @@ end
 function Player:on_disconnected()
   self.is_played, self.heading, self.partner = false, nil, nil
   self:obey()
-end
-
----@param reach number
----@param kinds string[]
----@return ActorId? first The nearest of the first of those kinds that has anyone in reach.
-local function within(reach, kinds)
-  local x, y = body.position()
-  for _, kind in ipairs(kinds) do
-    local nearest = x and y and world.nearby(x, y, reach, kind)[1]
-    if nearest then return nearest end
-  end
 end
 
 ---@param goal Point
@@ -198,7 +193,7 @@ end
 ---@return true? struck
 ---@return ("no_target"|"out_of_reach"|"unhurt")? refusal
 function Player:on_client_hit()
-  local target = within(world.settings.player.reach, { "crate" })
+  local target = self:nearest("crate", world.settings.player.reach)
   if target then return self:strike(target) end
   body.cue("swing", { seconds = 0.3 })
   return nil, "no_target"
@@ -209,7 +204,7 @@ end
 ---@param choice? integer
 ---@return boolean answered
 function Player:converse(partner, choice)
-  ---@type Page?, Receipt?
+  ---@type greenroom.Page?, Receipt?
   local page, receipt = actor.call(partner, "converse", { choice = choice, coins = self.coins })
   self.partner = page and #page.choices > 0 and partner or nil
   client.send("dialogue", page)
@@ -226,7 +221,7 @@ end
 
 ---@return boolean answered
 function Player:on_client_talk()
-  local partner = within(EARSHOT, TALKERS)
+  local partner = self:nearest("wizard", EARSHOT) or self:nearest("shopkeeper", EARSHOT)
   if partner then return self:converse(partner) end
   client.send("notice", { text = "Nobody here will talk. Try the wizard or the shopkeeper." })
   return false
@@ -247,7 +242,7 @@ end
 ---@param order { item: string }
 ---@return Receipt?
 function Player:on_client_buy(order)
-  local shopkeeper = within(EARSHOT, { "shopkeeper" })
+  local shopkeeper = self:nearest("shopkeeper", EARSHOT)
   if not shopkeeper then
     client.send("notice", { text = "The shop is too far away." })
     return nil

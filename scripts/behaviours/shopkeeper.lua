@@ -54,7 +54,7 @@ end
 ---Offers his goods, and sells the one that is chosen.
 ---@param turn { choice?: integer, coins?: integer } With no choice, the conversation begins.
 ---@param customer? ActorId
----@return Page
+---@return greenroom.Page
 ---@return Receipt?
 function Shopkeeper:on_converse(turn, customer)
   local prices, goods, choices = world.settings.shop.prices, {}, {}

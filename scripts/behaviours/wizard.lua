@@ -1,26 +1,44 @@
--- Answers questions from his tower, where he hears of everything.
-local calendar = require("calendar")
+-- Answers questions from his tower, where he hears of everything, and has a quest for whoever asks.
+local class = require("greenroom.class")
+local scene = require("greenroom.scene")
+local CrateQuest = require("crate_quest")
+local Npc = require("npc")
+local WizardTalk = require("wizard_talk")
 
-local TOPICS = { "wolf", "guards", "weather" }
-local CHOICES = { "What of the wolf?", "How are the guards?", "Will the weather hold?", "Farewell." }
-
----@class Wizard
+---@class Wizard: Npc
+---@field seat greenroom.Vector
+---@field is_performing? boolean
 ---@field alarms integer
-local Wizard = {}
+---@field talks greenroom.Conversations
+---@field quest greenroom.QuestLog
+local Wizard = class("Wizard", Npc)
 
 function Wizard:init()
+  self.seat = self:position()
   self.alarms = 0
+  self.talks = WizardTalk:open(self)
+  self.quest = CrateQuest:track(self)
   events.subscribe("alarm")
 end
 
 function Wizard:run()
   while true do
     task.wait(1)
-    body.say(("Day %d, and the stars are still where I left them."):format((calendar.now())))
+    self:perform("dawn")
     repeat
       local time = events.wait("hour")
     until time.hour == world.settings.calendar.first_hour
   end
+end
+
+---Plays a scene, when he is done with any other. Its steps are counted from his seat.
+---@param name string
+function Wizard:perform(name)
+  while self.is_performing do task.wait(1) end
+  self.is_performing = true
+  local _ <close> = setmetatable({}, { __close = function() self.is_performing = nil end })
+  body.move_to(self.seat.x, self.seat.y)
+  scene.play(name)
 end
 
 function Wizard:on_alarm()
@@ -51,11 +69,15 @@ function Wizard:on_talk(question)
   return answer
 end
 
----@param turn { choice?: integer } With no choice, the conversation begins.
----@return Page
-function Wizard:on_converse(turn)
-  if turn.choice == #CHOICES then return { speaker = "Wizard", text = "Mind the step.", choices = {} } end
-  return { speaker = "Wizard", text = self:on_talk({ topic = TOPICS[turn.choice] }), choices = CHOICES }
+---@param turn? { choice?: integer } With no choice, the conversation begins.
+---@param sender? ActorId It is nil for a call over HTTP.
+---@return greenroom.Page?
+function Wizard:on_converse(turn, sender)
+  local player = sender or "stranger"
+  if not (turn and turn.choice) then return (self.talks:begin(player)) end
+
+  -- After a choice that was not on offer, the page stands.
+  return self.talks:choose(player, turn.choice) or self.talks:page(player)
 end
 
 return Wizard

@@ -1,0 +1,26 @@
+spec.world({ actors = { "wizard" } })
+
+describe("the wizard", function()
+  it("keeps each visitor's place in the conversation", function()
+    local ada, bram = spec.probe(), spec.probe()
+    ada:call("wizard", "converse", {})
+    bram:call("wizard", "converse", {})
+    assert.matches("crate", ada:call("wizard", "converse", { choice = 4 }).text)
+    assert.matches("seed", bram:call("wizard", "converse", { choice = 3 }).text)
+    assert.matches("coins", ada:call("wizard", "converse", { choice = 2 }).text)
+  end)
+
+  it("repeats his page after a choice that he did not offer", function()
+    local page = actor.call("wizard", "converse", {})
+    assert.are.same(page, (actor.call("wizard", "converse", { choice = 99 })))
+  end)
+
+  it("greets the first morning and the next in other words, and returns to his seat", function()
+    local listener, seat = spec.probe():listen("said"), { world.position("wizard") }
+    assert.matches("first look", listener:expect("said").text)
+    task.wait(10)
+    assert.are.same(seat, { world.position("wizard") })
+    events.queue("hour", { day = 2, hour = world.settings.calendar.first_hour })
+    assert.matches("Another day", listener:expect("said").text)
+  end)
+end)
