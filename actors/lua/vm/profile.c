@@ -30,7 +30,9 @@ lua_Integer gr_steps_run(void) { return gr_odometer; }
 void gr_sample_if_due(lua_State *L) {
   lua_Integer now = gr_odometer - gr_fuel;
   if (now < gr_next_sample || gr_vm(L)->depth == 0) return;
+  lua_Integer fuel = gr_fuel; /* Reading the stack is charged for, and real time decides when samples are taken. */
   gr_next_sample = now + gr_host_sample(gr_vm(L), L, now - gr_last_sample);
+  gr_fuel = fuel;
   gr_last_sample = now;
   gr_place_mark();
 }
