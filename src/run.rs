@@ -15,7 +15,11 @@ const LOOK_PERIOD: Duration = Duration::from_millis(100);
 pub async fn run(launch: Launch, ticks: Option<u64>, results: Results) -> Result<u8, Error> {
     let (folder, sources) = launch.read()?;
     results.check(launch.load.as_deref())?;
+    let measures_kinds = sources.settings.measures_kinds;
     let started = launch.start(&folder, sources)?;
+    if !measures_kinds {
+        started.engine.stop_measuring().await.map_err(|_| Error::Crashed)?;
+    }
     let mut signals = StopSignals::listen()?;
     let outcome = play(&started, &mut signals, ticks, results).await;
     signals.close(&started.engine, outcome).await

@@ -42,6 +42,9 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     if launch.data.is_none() {
         tracing::info!("nothing is kept when this process ends; give --data DIR to keep the world");
     }
+    if !sources.settings.measures_kinds {
+        engine.stop_measuring().await.map_err(|_| Error::Crashed)?;
+    }
     let running = Running {
         engine: engine.clone(),
         registry: started.registry.clone(),

@@ -6,6 +6,8 @@
 
 mod isolation;
 mod journeys;
+mod overhead;
+mod players;
 mod process;
 mod reload;
 mod saving;
@@ -14,7 +16,8 @@ mod throughput;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const BENCHMARKS: [&str; 6] = ["throughput", "isolation", "journeys", "reload", "saving", "saving-large"];
+const BENCHMARKS: [&str; 8] =
+    ["throughput", "overhead", "players", "isolation", "journeys", "reload", "saving", "saving-large"];
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -24,6 +27,8 @@ fn main() -> Result {
         "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
         "isolation" => isolation::measure(),
         "journeys" => journeys::measure(),
+        "overhead" => overhead::measure(),
+        "players" => players::measure(),
         "reload" => reload::measure(),
         "saving" => saving::measure(10_000),
         "saving-large" => saving::measure(100_000),

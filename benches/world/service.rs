@@ -5,6 +5,8 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use serde_json::Value as Json;
+
 use crate::Result;
 use crate::process::Running;
 
@@ -25,14 +27,30 @@ impl Service {
         Ok(Self { _process: process, address: address.ok_or("the service did not start")? })
     }
 
-    /// Fails unless the status is 200.
+    /// Fails unless it succeeds.
     pub fn request(&self, route: &str) -> Result<String> {
+        self.exchange(route, "")
+    }
+
+    pub fn post(&self, path: &str, body: &Json) -> Result<Json> {
+        let response = self.exchange(&format!("POST {path}"), &body.to_string())?;
+        Ok(serde_json::from_str(response.split_once("\r\n\r\n").ok_or("no body")?.1)?)
+    }
+
+    fn exchange(&self, route: &str, body: &str) -> Result<String> {
         let (address, mut stream) = (&self.address, TcpStream::connect(&self.address)?);
         stream.set_read_timeout(Some(Duration::from_secs(60)))?;
-        let head = format!("{route} HTTP/1.1\r\nHost: {address}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-        stream.write_all(head.as_bytes())?;
+        let headers = format!("Host: {address}\r\nContent-Length: {}\r\nConnection: close", body.len());
+        stream.write_all(format!("{route} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes())?;
         let response = io::read_to_string(stream)?;
-        if response.starts_with("HTTP/1.1 200") { Ok(response) } else { Err(format!("{route}: {response}").into()) }
+        if response.starts_with("HTTP/1.1 2") { Ok(response) } else { Err(format!("{route}: {response}").into()) }
+    }
+
+    /// A WebSocket's connection, after the handshake.
+    pub fn open_stream(&self) -> Result<TcpStream> {
+        let stream = TcpStream::connect(&self.address)?;
+        stream.set_nodelay(true)?;
+        Ok(tungstenite::client(format!("ws://{}/v1/stream", self.address), stream)?.0.into_inner())
     }
 
     /// The values of these series, from one scrape.

@@ -40,25 +40,26 @@ fn town_map() -> String {
     format!("type octile\nheight {TOWN_SIDE}\nwidth {TOWN_SIDE}\nmap\n{rows}")
 }
 
-pub fn measure(&Workload { name, unit, actors, checksum }: &Workload) -> Result {
+/// The work a second of one run, with further settings.
+pub fn rate(&Workload { name, actors, checksum, .. }: &Workload, more: &[&str]) -> Result<f64> {
     let world = copy_world("throughput")?;
     let mut settings = vec![format!("settings.workload={name}"), format!("settings.actors={actors}")];
+    settings.extend(more.iter().map(|setting| setting.to_string()));
     if name == "town" {
         fs::write(world.path().join("town.map"), town_map())?;
         settings.push("world.map=town.map".into());
     }
-    let mut rates = Vec::new();
-    for _ in 0..RUNS {
-        let Transcript { times, results } = run(world.path(), &settings)?;
-        match (&times[..], &results[..]) {
-            (&[start, done], &[count, sum]) if sum == checksum => {
-                rates.push(count as f64 / (done - start).as_secs_f64())
-            }
-            _ => return Err(format!("{name} gave {results:?}, and its checksum is {checksum}").into()),
-        }
+    let Transcript { times, results } = run(world.path(), &settings)?;
+    match (&times[..], &results[..]) {
+        (&[start, done], &[count, sum]) if sum == checksum => Ok(count as f64 / (done - start).as_secs_f64()),
+        _ => Err(format!("{name} gave {results:?}, and its checksum is {checksum}").into()),
     }
+}
+
+pub fn measure(workload: &Workload) -> Result {
+    let mut rates = (0..RUNS).map(|_| rate(workload, &[])).collect::<Result<Vec<_>>>()?;
     rates.sort_by(f64::total_cmp);
-    let decimals = if rates[0] < 100.0 { 2 } else { 0 };
+    let (Workload { name, unit, .. }, decimals) = (workload, if rates[0] < 100.0 { 2 } else { 0 });
     println!("throughput {name:6} {:>10.decimals$} {unit} a second (median of {RUNS})", rates[RUNS / 2]);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod audit;
+mod cluster;
 mod designers;
 mod document;
 mod keys;
@@ -18,6 +19,7 @@ use tracing::Level;
 
 pub use self::assignment::Assignment;
 pub use self::audit::audit;
+pub use self::cluster::ClusterSettings;
 use self::keys::Keys;
 pub use self::mods::{with_mods, worlds_mods};
 pub use self::token::read as read_token;
@@ -46,6 +48,8 @@ pub struct Settings {
     pub server: ServerSettings,
     pub clients: ClientSettings,
     pub data: DataSettings,
+    pub cluster: Option<ClusterSettings>,
+    pub measures_kinds: bool,
     pub log: LogSettings,
     /// `[settings]`, the only section that a reload applies.
     pub designers: Payload,
@@ -191,6 +195,8 @@ impl Settings {
                 saves: optional(values.text("data.saves", "a folder's path", |_| true)?).map(PathBuf::from),
                 named_saves: values.whole("data.named_saves", 0..=1_000_000)?,
             },
+            cluster: ClusterSettings::read(&values)?,
+            measures_kinds: values.flag("metrics.by_kind")?,
             log: LogSettings {
                 format: values.choice("log.format", &[("text", LogFormat::Text), ("json", LogFormat::Json)])?,
                 level: values.choice("log.level", &levels.map(|level| (level.as_str(), level)))?,
@@ -222,6 +228,8 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
         metric_names: values.whole("limits.metric_names", 1..=100_000)?,
         idempotency_keys: values.whole("limits.idempotency_keys", 1..=COUNT_MAX)?,
         idempotency_seconds: values.number("limits.idempotency_seconds", 0.001..=1e9)?,
+        remote_mail_seconds: values.number("limits.remote_mail_seconds", 0.001..=1e9)?,
+        remote_mail_bytes: values.size("limits.remote_mail_bytes", 1..=64 * GIB)?,
         search_steps_per_tick: values.whole("limits.search_steps_per_tick", 1..=1000 * COUNT_MAX)?,
     })
 }

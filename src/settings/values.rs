@@ -35,6 +35,20 @@ impl Values<'_> {
         text.map(str::to_owned).ok_or_else(refusal)
     }
 
+    /// Text that no error shows.
+    pub fn hidden(&self, key: &str, wanted: &str, fits: impl Fn(&str) -> bool) -> Result<String, Error> {
+        let value = self.get(key);
+        let text = as_text(&value.kind).filter(|text| fits(text)).map(str::to_owned);
+        text.ok_or_else(|| Error::at(origin(value), format!("{key} must be {wanted}")))
+    }
+
+    pub fn flag(&self, key: &str) -> Result<bool, Error> {
+        self.read(key, "true or false", |kind| match kind {
+            ValueKind::Boolean(flag) => Some(*flag),
+            other => as_text(other)?.trim().to_lowercase().parse().ok(),
+        })
+    }
+
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<T, Error> {
         let names: Vec<_> = choices.iter().map(|(name, _)| name.to_lowercase()).collect();
         self.read(key, &format!("one of {}", names.join(", ")), |kind| {

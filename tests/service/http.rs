@@ -30,7 +30,8 @@ fn probes_and_index_answer() {
     let service = desk().serve(&[]);
     assert_eq!([service.get("/healthz").status, service.get("/readyz").status], [200, 200]);
     assert_eq!(service.request("HEAD", "/healthz", &[], "").status, 200);
-    assert!(service.get("/").body.contains("POST /v1/reload"));
+    assert!(service.get("/").head.contains("content-security-policy: default-src 'self'"));
+    assert!(service.get("/openapi.json").ok()["paths"]["/v1/reload"]["post"].is_object());
 }
 
 #[test]

@@ -36,10 +36,22 @@ pub struct Limits {
     pub idempotency_seconds: f64,
     #[serde(default = "usual_search_steps")]
     pub search_steps_per_tick: u64,
+    #[serde(default = "usual_remote_seconds")]
+    pub remote_mail_seconds: f64,
+    #[serde(default = "usual_remote_bytes")]
+    pub remote_mail_bytes: usize,
 }
 
 fn usual_search_steps() -> u64 {
     2_000_000
+}
+
+fn usual_remote_seconds() -> f64 {
+    60.0
+}
+
+fn usual_remote_bytes() -> usize {
+    64 << 20
 }
 
 impl Rules {
@@ -96,6 +108,8 @@ impl Default for Limits {
             idempotency_keys: 100_000,
             idempotency_seconds: 86_400.0,
             search_steps_per_tick: usual_search_steps(),
+            remote_mail_seconds: usual_remote_seconds(),
+            remote_mail_bytes: usual_remote_bytes(),
         }
     }
 }
