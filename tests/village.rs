@@ -117,6 +117,65 @@ fn two_threads_tell_the_same_story_as_one() {
     assert_eq!(other.report["hash"], STORY.report["hash"]);
 }
 
+/// Talks to the wizard, and says when a conversation, a scene and the crate's tree are all under way.
+const ONLOOKER: &str = r#"return { on_quest = function(_, news) print(news.text) end, run = function()
+    local function talk(choice) print(actor.call("wizard", "converse", { choice = choice }).text) end
+    events.subscribe("said", function(said) print(said.text) end)
+    talk()
+    talk(4)
+    local function wizard_walks()
+      local x = world.position("wizard")
+      return x > 6.6 and x < 7.4
+    end
+    repeat task.wait() until wizard_walks() and actor.alive("crate")
+    print("under way", world.tick())
+    task.wait(10)
+    talk(2)
+    talk(1)
+end }"#;
+
+#[test]
+fn village_that_is_saved_in_mid_dialogue_scene_and_tree_reaches_the_same_hash() {
+    let folder = tempfile::tempdir().unwrap();
+    let (world, save) = (folder.path().join("village"), folder.path().join("cut.save"));
+    copy_folder(&project("scripts"), &world);
+    fs::write(world.join("main.lua"), ONLOOKER).unwrap();
+    let run =
+        |ticks, flags: &[&str]| run(&world, ticks, &[&["--set", "settings.crate.first_seconds=0.1"], flags].concat());
+
+    let whole = run(600, &["--threads", "1"]);
+    assert!(whole.stdout.contains("Good. Strike first"), "the conversation did not go on:\n{}", whole.stdout);
+    let under_way = numbers(whole.stdout.lines().find(|line| line.starts_with("under way")).unwrap())[0];
+    // In the scene's walk, in its pause, and after it.
+    for cut in [under_way + 1, under_way + 15, under_way + 150] {
+        let before = run(cut, &["--save", save.to_str().unwrap()]);
+        let after = run(600 - cut, &["--load", save.to_str().unwrap(), "--threads", "2"]);
+        assert_eq!(before.stdout + &after.stdout, whole.stdout, "cut at {cut}");
+        assert_eq!(after.report["hash"], whole.report["hash"], "cut at {cut}");
+    }
+}
+
+/// A later release has other text, in which the saved tasks could not go on.
+#[test]
+fn save_carries_the_text_of_the_library_that_it_runs_in() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("village.save");
+    run(&project("scripts"), 45, &["--save", path.to_str().unwrap()]);
+    let sections = greenroom_storage::read_save(&path).unwrap().sections.concat();
+    let has = |module: &str| {
+        let text = read(&format!("actors/script/lua/greenroom/{module}.lua"));
+        sections.windows(text.len()).any(|bytes| bytes == text.as_bytes())
+    };
+    assert_eq!(["fsm", "tree", "scene", "internal/walk", "json"].map(has), [true, true, true, true, false]);
+}
+
+#[test]
+fn specs_pass() {
+    let output = Command::new(env!("CARGO_BIN_EXE_greenroom")).arg("test").arg(project("scripts")).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("from his talk to its reward"), "{report}");
+}
+
 #[test]
 fn clock_strikes_every_hour_once() {
     let strokes: Vec<_> = said_by("town_clock").map(|entry| (entry.hour, numbers(entry.text)[0])).collect();
@@ -145,7 +204,12 @@ fn trade_moves_coins_and_loses_none() {
 #[test]
 fn wizard_answers_a_visitor() {
     assert!(chronicle(&STORY).any(|entry| entry.text.starts_with("Wizard, what of the")));
-    assert!(said_by("wizard").any(|entry| ["warn", "fallen", "seed", "alarms"].iter().any(|word| entry.text.contains(word))), "{}", STORY.stdout);
+    assert!(
+        said_by("wizard")
+            .any(|entry| ["warn", "fallen", "seed", "alarms"].iter().any(|word| entry.text.contains(word))),
+        "{}",
+        STORY.stdout
+    );
 }
 
 #[test]
