@@ -199,6 +199,7 @@ impl WorldFlags {
         flags.extend(self.seed.map(|seed| Assignment::new("--seed", "world.seed", seed.to_string())));
         flags.extend(listen.map(|address| Assignment::new("--listen", "server.listen", address)));
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(THREADS_MAX);
-        Launch::new(world, self.threads.unwrap_or_else(cores), Overrides { file: self.config, flags })
+        let overrides = Overrides { file: self.config, flags, ignores_environment: false };
+        Launch::new(world, self.threads.unwrap_or_else(cores), overrides)
     }
 }

@@ -1,8 +1,11 @@
 //! The greenroom process: its command line, settings, logs and HTTP service, around the engine that runs a world.
+//!
+//! A game that wants a world in its own process needs only [`embed`].
 
 mod check;
 mod cli;
 mod console;
+pub mod embed;
 mod error;
 mod folder;
 mod http;

@@ -92,19 +92,19 @@ impl Launch {
     }
 
     pub fn start(&self, folder: &Folder, sources: Sources) -> Result<Started, Error> {
-        let Sources { settings: Settings { world, data, log, .. }, scripts } = sources;
-        self.start_by(log, |options| {
-            let read_map = |path: String| folder.map(&path, &world.collision_layer).map(|map| (path, map));
-            let map = world.map.map(read_map).transpose()?;
-            for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
-                tracing::warn!("{warning}");
-            }
-            Ok(Engine::start_with(
-                World { rules: world.rules, scripts, map },
-                options,
-                self.storage(data, world.collision_layer),
-            )?)
-        })
+        self.start_by(sources.settings.log, |options| self.engine(folder, sources, options))
+    }
+
+    /// It leaves the process's log and output alone.
+    pub fn engine(&self, folder: &Folder, sources: Sources, options: Options) -> Result<Engine, Error> {
+        let Sources { settings: Settings { world, data, .. }, scripts } = sources;
+        let read_map = |path: String| folder.map(&path, &world.collision_layer).map(|map| (path, map));
+        let map = world.map.map(read_map).transpose()?;
+        for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
+            tracing::warn!("{warning}");
+        }
+        let storage = self.storage(data, world.collision_layer);
+        Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, storage)?)
     }
 
     /// Sets up the log, the metrics and the output for the engine that `begin` makes.
@@ -119,7 +119,7 @@ impl Launch {
         }
         let (registry, output_loss) = (Registry::new(), OutputLoss::default());
         let output = Box::new(ScriptOutput::new(output_loss.clone()));
-        let engine = begin(Options { threads: self.threads, registry: registry.clone(), output })?;
+        let engine = begin(Options { threads: self.threads, registry: registry.clone(), output, game: None })?;
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
     }
 

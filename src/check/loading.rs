@@ -16,7 +16,10 @@ use crate::{Error, start, text};
 const EMPTY: &[u8] = b"return {}";
 
 fn engine(world: World) -> Result<Engine, StartError> {
-    Engine::start(world, Options { threads: 1, registry: Registry::new(), output: Box::new(std::io::sink()) })
+    Engine::start(
+        world,
+        Options { threads: 1, registry: Registry::new(), output: Box::new(std::io::sink()), game: None },
+    )
 }
 
 /// A world whose only script does nothing.

@@ -40,6 +40,8 @@ type Tree = config::Map<String, config::Value>;
 pub struct Overrides {
     pub file: Option<PathBuf>,
     pub flags: Vec<Assignment>,
+    /// In a game's process, whose environment is its player's.
+    pub ignores_environment: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -107,7 +109,8 @@ impl Overrides {
             document::parse(&name, read_limited(path, FILE_BYTES_MAX).map_err(|cause| Error::at(&name, cause))?)
         };
         let file = self.file.as_ref().map(read).transpose()?.unwrap_or_default();
-        Ok(Given { file, assignments: [Assignment::from_environment()?, self.flags.clone()].concat() })
+        let environment = if self.ignores_environment { Vec::new() } else { Assignment::from_environment()? };
+        Ok(Given { file, assignments: [environment, self.flags.clone()].concat() })
     }
 }
 

@@ -138,7 +138,8 @@ impl Trials {
             saves_max: settings.data.named_saves,
             read_map: Some(self.launch.map_reader(settings.world.collision_layer.clone())),
         };
-        let options = Options { threads: self.launch.threads, registry: Registry::new(), output: Box::new(Printed) };
+        let options =
+            Options { threads: self.launch.threads, registry: Registry::new(), output: Box::new(Printed), game: None };
         Transcript::take();
         let engine = Engine::start_with(World { rules, scripts, map }, options, storage)?;
         let ending = engine.run(Pace::Fast { ticks: Some(ticks) }).await;

@@ -29,6 +29,19 @@ fn new_overwrites_nothing() {
 }
 
 #[test]
+fn manual_lists_every_command() {
+    let (help, manual) =
+        (World::new(&[]).tool(&["--help"]).stdout, fs::read_to_string(project("docs/service.md")).unwrap());
+    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> =
+        lines.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    assert!(commands.contains(&"completions"), "{help}");
+    for command in commands {
+        assert!(manual.contains(&format!("\n| `greenroom {command}")), "docs/service.md lacks {command}");
+    }
+}
+
+#[test]
 fn bash_completes_commands_and_flags() {
     let world = World::new(&[]);
     for shell in ["zsh", "fish", "elvish", "powershell", "bash"] {

@@ -105,7 +105,7 @@ impl Engine {
         }
     }
 
-    fn payload(&self, value: &Value) -> Result<Payload, Refusal> {
+    pub(crate) fn payload(&self, value: &Value) -> Result<Payload, Refusal> {
         let Limits { message_bytes, message_depth, .. } = self.handle.shared.latest().program.rules.limits;
         if !value.nests_within(message_depth) {
             let problem = format!("payload is nested deeper than {message_depth} tables (limits.message_depth)");
@@ -129,7 +129,7 @@ impl Engine {
         self.payload(&value)
     }
 
-    fn letter(&self, name: &str, value: Value) -> Result<(Name, Payload), Refusal> {
+    pub(crate) fn letter(&self, name: &str, value: Value) -> Result<(Name, Payload), Refusal> {
         check_message_name(name.as_bytes())
             .map_err(|problem| Refusal::BadName(format!("the message name {problem}")))?;
         Ok((name.into(), self.checked_payload(name, value)?))

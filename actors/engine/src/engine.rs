@@ -173,7 +173,7 @@ impl Engine {
         let (named_saves, theirs) =
             (NamedSaves::new(shelf.clone(), saves_max, world.clock.books.save_outcome.take()), shared.clone());
         let start = |keeps_thread| {
-            Conductor::new(world, named_saves, read_map, options.output, theirs)
+            Conductor::new(world, named_saves, read_map, options, theirs)
                 .map(|conductor| (Clock::new(conductor).start(), keeps_thread))
         };
         let (clock, _keeps_thread) = on_new_thread("clock".into(), start)??;

@@ -34,7 +34,7 @@ mod store;
 mod zones;
 
 pub use asking::Spawn;
-pub use clock::{Detail, Edition, Layout, Summary};
+pub use clock::{Detail, Edition, Layout, Pending, Summary};
 pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
 pub use errors::RecentError;
 pub use gateway::{Allowance, Client, Closing, Heard, Outbox, Parcel, PlayedCue, Sighting, View, Viewpoint};

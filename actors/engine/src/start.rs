@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Payload, Rules, Tick};
-use greenroom_script::{Birth, Program, Scripts};
+use greenroom_script::{Birth, GameFunctions, Program, Scripts};
 use greenroom_storage::{FORMAT_VERSION, Folder, Retention, Save, Store, read_save};
 use greenroom_world::{Map, Zones};
 use prometheus::Registry;
@@ -36,6 +36,8 @@ pub struct Options {
     pub registry: Registry,
     /// Takes what scripts print, and is flushed after each tick that printed.
     pub output: Box<dyn Write + Send>,
+    /// What scripts find in `greenroom.game`.
+    pub game: Option<Arc<GameFunctions>>,
 }
 
 pub struct Storage {

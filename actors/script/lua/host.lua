@@ -23,6 +23,8 @@
 ---@field release fun(walker: ActorId) Has it call `walk.release`.
 ---@field leader fun(): ActorId? Whose scene is walking this body.
 ---@field is_free fun(): boolean, boolean Whether any task could run, and whether the actor is quarantined.
+---@field has_game_function fun(name: any): boolean
+---@field call_game fun(name: string, ...: any): ...
 
 ---@class Status
 ---@field active { name: string, state: string }[]

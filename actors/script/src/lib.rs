@@ -11,6 +11,7 @@ mod delivery;
 mod effects;
 mod ending;
 mod fault;
+mod game;
 mod library;
 mod life;
 mod listeners;
@@ -34,6 +35,7 @@ pub use effects::{
     Authored, Birth, BlackboardOrder, COPY_STEPS, CueOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit,
     Level, MetricType, NavigationOrder, News, Output, PhysicsOrder, QueuedEvent, ScriptError, Who, ZoneOrder,
 };
+pub use game::{GameError, GameFunction, GameFunctions};
 pub use greenroom_lua::{Chunk, Heap};
 pub use program::{Program, ProgramError, Scripts};
 pub use saving::{BadActor, SavedActor, compile_chunks};

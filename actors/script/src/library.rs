@@ -16,6 +16,7 @@ const SOURCES: &[(&str, &[u8])] = sources![
     "class",
     "dialogue",
     "fsm",
+    "game",
     "internal/check",
     "internal/handlers",
     "internal/live",

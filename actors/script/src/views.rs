@@ -7,7 +7,7 @@ use greenroom_kernel::{ActorId, IdMap, KindId, Name, NameMap, Payload, Target};
 use greenroom_world::{Physics, Space, Terrain};
 use serde::{Deserialize, Serialize};
 
-use crate::MetricType;
+use crate::{GameFunctions, MetricType};
 
 #[derive(Clone)]
 pub struct Views {
@@ -20,13 +20,15 @@ pub struct Views {
     pub zone_count: usize,
     /// Bytes in all Lua heaps and mailboxes.
     pub memory: usize,
+    /// In a world that a game has embedded.
+    pub game: Option<Arc<GameFunctions>>,
 }
 
 impl Views {
     /// Open ground with nobody on it.
     pub fn empty() -> Self {
         let (roster, subscriptions, blackboard, space, ground, physics) = Default::default();
-        Self { roster, subscriptions, blackboard, space, ground, physics, zone_count: 0, memory: 0 }
+        Self { roster, subscriptions, blackboard, space, ground, physics, zone_count: 0, memory: 0, game: None }
     }
 }
 

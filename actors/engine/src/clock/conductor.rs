@@ -12,7 +12,6 @@ use super::background::Background;
 use super::durability::Journal;
 use super::operators::Newborn;
 use super::{Action, Input, NamedSaves};
-use crate::Ending;
 use crate::blackboard::Board;
 use crate::cues::Cues;
 use crate::directory::Directory;
@@ -32,6 +31,7 @@ use crate::snapshot::{Bookkeeping, ClockState};
 use crate::space::Bodies;
 use crate::stage::{Inbox, Play, Stage, Tray};
 use crate::zones::Areas;
+use crate::{Ending, Options};
 
 pub(super) struct StageLink {
     pub address: Address<Stage>,
@@ -110,7 +110,7 @@ impl Conductor {
         world: Dormant,
         named_saves: NamedSaves,
         read_map: Option<MapReader>,
-        output: Box<dyn Write + Send>,
+        Options { output, game, .. }: Options,
         shared: Arc<Shared>,
     ) -> std::io::Result<Self> {
         let Dormant {
@@ -167,7 +167,7 @@ impl Conductor {
             navigation: Address::start(Navigation::new(ground.clone(), walks), metrics),
             blackboard: Address::start(Board::new(blackboard.clone(), metrics.registry.clone()), metrics),
             meters: KindMeters::new(metrics.clone()),
-            views: Views { roster, subscriptions, blackboard, space, ground, physics, zone_count, memory: 0 },
+            views: Views { roster, subscriptions, blackboard, space, ground, physics, zone_count, memory: 0, game },
             blank: Views::empty(),
             state: clock.state,
             books: Bookkeeping { save_outcome: None, ..clock.books },

@@ -7,6 +7,7 @@ mod conductor;
 mod durability;
 mod input;
 mod levels;
+mod lockstep;
 mod looks;
 mod movement;
 mod operators;
@@ -26,6 +27,7 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::conductor::Conductor;
 pub(crate) use self::input::{Action, Input, Verb};
+pub use self::lockstep::Pending;
 pub use self::looks::{Detail, Edition, Layout, Summary};
 pub(crate) use self::replay::Moment;
 pub(crate) use self::saving::NamedSaves;

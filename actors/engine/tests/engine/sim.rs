@@ -81,7 +81,7 @@ impl Sim {
     /// It has run tick 0.
     pub fn start(scripts: Scripts, rules: Rules, threads: usize) -> Self {
         let (registry, printed) = (Registry::new(), Printed::default());
-        let options = Options { threads, registry: registry.clone(), output: Box::new(printed.clone()) };
+        let options = Options { threads, registry: registry.clone(), output: Box::new(printed.clone()), game: None };
         let engine = Engine::start(World { rules, scripts: scripts.clone(), map: None }, options).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         let sim = Self { engine, scripts, registry, printed, runtime };

@@ -73,6 +73,11 @@ pub(super) fn entered(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase)
 }
 
 pub(super) fn raise(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    raise_at_caller(stack)
+}
+
+/// The message is the first value.
+pub(super) fn raise_at_caller(stack: &mut Stack<'_>) -> Checked<Flow> {
     let place = place_of_caller(stack).map_or_else(String::new, |place| place + ": ");
     let error = [place.as_bytes(), argument(1).string(stack)?].concat();
     stack.charge(200 + error.len() / 16);

@@ -7,6 +7,7 @@ mod actor;
 mod body;
 mod client;
 mod events;
+mod game;
 mod library;
 mod output;
 mod paths;
@@ -39,10 +40,12 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("_host.enter", library::enter, library::entered),
     ("_library.adopt", library::adopt, results),
     ("_library.behaviour", library::behaviour, results),
+    ("_library.call_game", game::call, results),
     ("_library.caller", library::caller, results),
     ("_library.defer", library::defer, results),
     ("_library.entry", library::entry, results),
     ("_library.find", scene::find, results),
+    ("_library.has_game_function", game::has, results),
     ("_library.is_free", scene::is_free, results),
     ("_library.is_running", library::is_running, results),
     ("_library.lead", scene::lead, results),

@@ -1,0 +1,1 @@
+return { init = function() actor.spawn("smith", nil, { name = "smith" }) end }
