@@ -1,7 +1,7 @@
 -- What the engine adds to Lua 5.4. Naming each field lets luacheck catch a misspelt call.
 stds.greenroom = {
   read_globals = {
-    actor = { fields = { "alive", "call", "count", "find", "id", "send", "spawn", "stop", "watch" } },
+    actor = { fields = { "alive", "call", "count", "find", "id", "migrate", "send", "spawn", "stop", "watch" } },
     body = {
       fields = { "cue", "force", "freeze", "impulse", "move_to", "position", "say", "stop", "teleport", "velocity" },
     },

@@ -83,6 +83,8 @@ impl Reloader {
             ("server", now.server != then.server),
             ("clients", now.clients != then.clients),
             ("data", now.data != then.data),
+            ("cluster", now.cluster != then.cluster),
+            ("metrics", now.measures_kinds != then.measures_kinds),
             ("log", now.log != then.log),
         ];
         changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(section, _)| section)

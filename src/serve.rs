@@ -1,5 +1,6 @@
 //! `greenroom serve`: a world in real time, behind HTTP.
 
+mod cluster;
 mod systemd;
 
 use std::net::SocketAddr;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use greenroom_engine::{Ending, Engine, Pace};
 use tokio::signal::unix::{Signal, SignalKind};
 
+use self::cluster::Membership;
 use crate::folder::Folder;
 use crate::http::{self, Phase, Running, Service, SessionKey};
 use crate::reload::Reloader;
@@ -19,7 +21,7 @@ use crate::{Error, logging, watch};
 /// How long clients have to be told that the service is stopping.
 const GOODBYE_WAIT: Duration = Duration::from_millis(1000);
 
-pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
+pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
     if watches && launch.world.is_none() {
         let advice = "the built-in village cannot change; name a folder, as in `greenroom serve WORLD --watch`";
         return Err(Error::at("--watch", advice));
@@ -37,8 +39,14 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     // The probes answer from here on, however long a recovery takes.
     let service = Arc::new(Service::new(access, sources.settings.clone()));
     http::serve(listener, service.clone()).map_err(Error::system("start the HTTP server"))?;
+    launch.cluster_tag =
+        sources.settings.cluster.as_ref().map(|_| cluster::random().map(|bits| bits as u32)).transpose()?;
     let started = launch.start(&folder, sources.clone())?;
     let engine: &Engine = &started.engine;
+    let membership = match sources.settings.cluster.clone() {
+        Some(cluster) => Some(Membership::begin(cluster, &sources.settings.world.rules.name, &started).await?),
+        None => None,
+    };
     if launch.data.is_none() {
         tracing::info!("nothing is kept when this process ends; give --data DIR to keep the world");
     }
@@ -54,7 +62,10 @@ pub async fn serve(launch: Launch, watches: bool) -> Result<u8, Error> {
     let doors = Doors { address, hangups, watcher, tick_rate: sources.settings.world.rules.tick_rate };
     let outcome = perform(running, &mut stop_signals, doors, &service).await;
     service.enter(Phase::Ended);
-    let outcome = stop_signals.close(engine, outcome).await;
+    let mut outcome = stop_signals.close(engine, outcome).await;
+    if let Some(membership) = membership {
+        outcome = membership.end().await.and(outcome);
+    }
     tokio::select! {
         _ = tokio::time::timeout(GOODBYE_WAIT, service.drained()) => {}
         _ = stop_signals.next() => {}

@@ -21,6 +21,8 @@ pub struct Launch {
     pub load: Option<PathBuf>,
     /// The folder to recover the world from, and to keep it in.
     pub data: Option<PathBuf>,
+    /// Set by the command that joins a cluster.
+    pub cluster_tag: Option<u32>,
     pub threads: usize,
     pub overrides: Overrides,
     /// All clones share it.
@@ -50,7 +52,7 @@ pub struct Started {
 
 impl Launch {
     pub fn new(world: Option<PathBuf>, threads: usize, overrides: Overrides) -> Self {
-        Self { world, load: None, data: None, threads, overrides, listed: Arc::default() }
+        Self { world, load: None, data: None, cluster_tag: None, threads, overrides, listed: Arc::default() }
     }
 
     /// The world with its mods. It is looked up anew each time, so it may be a link that a deployment moves.
@@ -139,6 +141,7 @@ impl Launch {
             saves_folder,
             saves_max: settings.named_saves,
             read_map: Some(self.map_reader(collision_layer)),
+            cluster_tag: self.cluster_tag,
         }
     }
 }

@@ -4,6 +4,7 @@
 //! workload of `throughput` can be named too. `GREENROOM_BINARY` measures another binary than the one just built.
 //! A wrong result is an error, and a slow one is not.
 
+mod cluster;
 mod isolation;
 mod journeys;
 mod overhead;
@@ -16,8 +17,8 @@ mod throughput;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const BENCHMARKS: [&str; 8] =
-    ["throughput", "overhead", "players", "isolation", "journeys", "reload", "saving", "saving-large"];
+const BENCHMARKS: [&str; 9] =
+    ["throughput", "overhead", "players", "isolation", "journeys", "reload", "saving", "saving-large", "cluster"];
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -25,6 +26,7 @@ fn main() -> Result {
         if arguments.is_empty() { BENCHMARKS.into() } else { Vec::from_iter(arguments.iter().map(String::as_str)) };
     names.into_iter().try_for_each(|name| match name {
         "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
+        "cluster" => cluster::measure(),
         "isolation" => isolation::measure(),
         "journeys" => journeys::measure(),
         "overhead" => overhead::measure(),

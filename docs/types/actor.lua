@@ -78,3 +78,10 @@ function actor.alive(to) end
 ---@param kind? string
 ---@return integer
 function actor.count(kind) end
+
+---Moves the caller to another world of the cluster, with its data, tasks, timers and mail, and returns there.
+---@param world string That world's name.
+---@param at? Point Where its body is to stand.
+---@return true? moved
+---@return string? code Why it is still where it was.
+function actor.migrate(world, at) end

@@ -53,6 +53,10 @@
 ---@field actor ActorId
 ---@field result any
 
+---@class QueueOptions
+---@field radius? number Only bodies within that distance of the caller's hear it.
+---@field everywhere? boolean Whether the listeners of every world in the cluster hear it.
+
 ---@class greenroom.events
 events = {}
 
@@ -70,7 +74,7 @@ function events.unsubscribe(name, fn) end
 ---Publishes an event when the next tick begins.
 ---@param name string
 ---@param payload? any
----@param options? { radius?: number } Only bodies within `radius` of the caller's hear it.
+---@param options? QueueOptions
 ---@return boolean has_listeners Whether anyone listens now, at any distance.
 function events.queue(name, payload, options) end
 

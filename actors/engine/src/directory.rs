@@ -1,6 +1,6 @@
 //! The directory owns who is alive, their names, who watches whom, and who waits for whom.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use greenroom_kernel::{
@@ -37,6 +37,15 @@ pub(crate) struct Changes {
     /// The emptied lists, to be used again.
     pub orders: Vec<Authored<DirectoryOrder>>,
 }
+
+/// Actors that have come from another world, and watches as watched and watcher. The reply is the view.
+pub(crate) struct Enrol {
+    pub members: Vec<(ActorId, Member)>,
+    pub watches: Vec<(ActorId, ActorId)>,
+}
+
+/// Actors that leave for another world. Their watchers go with them, and their own watches stay.
+pub(crate) struct Dismiss(pub Vec<ActorId>);
 
 impl Subsystem for Directory {
     const NAME: &'static str = "directory";
@@ -140,6 +149,37 @@ impl Handles<Orders> for Directory {
             }
         }
         Changes { roster: self.roster.clone(), born, ended, letters, orders }
+    }
+}
+
+impl Handles<Enrol> for Directory {
+    type Reply = Arc<Roster>;
+
+    fn handle(&mut self, Enrol { members, watches }: Enrol) -> Arc<Roster> {
+        let roster = Arc::make_mut(&mut self.roster);
+        for (id, member) in members {
+            self.meters.of(member.kind).actors.inc();
+            roster.add(id, member);
+        }
+        self.watching.extend(watches.iter().map(|&(watched, watcher)| (watcher, watched)));
+        self.watchers.extend(watches);
+        roster.watches = self.watchers.len();
+        self.roster.clone()
+    }
+}
+
+impl Handles<Dismiss> for Directory {
+    type Reply = (Arc<Roster>, BTreeMap<ActorId, (Member, Vec<ActorId>)>);
+
+    fn handle(&mut self, Dismiss(leavers): Dismiss) -> Self::Reply {
+        let (roster, mut members) = (Arc::make_mut(&mut self.roster), BTreeMap::new());
+        for id in leavers {
+            let Some(member) = roster.remove(id) else { continue };
+            self.meters.of(member.kind).actors.dec();
+            members.insert(id, (member, take_pairs(&mut self.watchers, &mut self.watching, id)));
+        }
+        roster.watches = self.watchers.len();
+        (self.roster.clone(), members)
     }
 }
 

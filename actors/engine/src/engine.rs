@@ -10,9 +10,10 @@ use actix::{Actor, Addr};
 use greenroom_kernel::{ActorId, Name, Tick};
 use greenroom_script::Program;
 use greenroom_storage::{Shelf, Shelved};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::clock::{Clock, Command, Conductor, Input, NamedSaves};
+use crate::cluster::Ledger;
 use crate::errors::RecentErrors;
 use crate::gateway::Audience;
 use crate::hosting::{Crashed, on_new_thread};
@@ -80,6 +81,7 @@ pub(crate) struct Shared {
     pub requests: Requests,
     pub audience: Audience,
     pub errors: RecentErrors,
+    pub ledger: watch::Sender<Arc<Ledger>>,
     pub is_halted: AtomicBool,
     latest: Mutex<Latest>,
 }
@@ -159,6 +161,7 @@ impl Engine {
             requests: Requests::default(),
             audience: Audience::default(),
             errors: RecentErrors::default(),
+            ledger: watch::Sender::default(),
             is_halted: AtomicBool::new(false),
             latest: Mutex::new(Latest {
                 program: program.clone(),

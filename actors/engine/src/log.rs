@@ -101,6 +101,12 @@ impl Log {
         }
     }
 
+    pub fn cluster(&mut self, problem: &str) {
+        if self.admits("problems in the cluster".into(), || problem.into(), 1) {
+            tracing::error!("cluster: {problem}");
+        }
+    }
+
     pub fn quarantine(&mut self, program: &Program, who: &Who) {
         let kind = program.kind_name(who.kind);
         if self.admits(format!("quarantines of {kind}"), || who.id.to_string(), 1) {

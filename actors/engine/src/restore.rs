@@ -9,6 +9,7 @@ use greenroom_storage::Save;
 use greenroom_world::{Physics, Space, Walks, Zones};
 use serde::de::DeserializeOwned;
 
+use crate::cluster::Links;
 use crate::cues::Cues;
 use crate::directory;
 use crate::events::Events;
@@ -30,6 +31,7 @@ pub(crate) struct Dormant {
     pub zones: Zones,
     pub physics: Physics,
     pub cues: Cues,
+    pub links: Links,
     /// By stage.
     pub actors: Vec<Vec<ScriptActor>>,
 }
@@ -46,14 +48,17 @@ pub(crate) fn records(save: &Save) -> Result<Vec<(ActorId, &[u8])>, String> {
         .ok_or_else(|| "its actors section is damaged".into())
 }
 
-fn load_actor(
+pub(crate) fn read_actor(
     mut record: &[u8],
-    program: &Program,
-    chunks: &BTreeMap<u64, &Arc<Chunk>>,
-) -> Result<ScriptActor, String> {
+    chunk: impl Fn(u64) -> Option<Arc<Chunk>>,
+) -> Result<(SavedActor, Heap), String> {
     let (data, ids): (SavedActor, Vec<u64>) = rmp_serde::from_read(&mut record).map_err(|error| error.to_string())?;
-    let chunks = ids.iter().map(|id| chunks.get(id).map(|&chunk| chunk.clone())).collect::<Option<_>>();
-    let heap = Heap { bytes: record.into(), chunks: chunks.ok_or("it runs a script that the save lacks")? };
+    let chunks = ids.into_iter().map(chunk).collect::<Option<_>>();
+    Ok((data, Heap { bytes: record.into(), chunks: chunks.ok_or("it runs a script that the save lacks")? }))
+}
+
+fn load_actor(record: &[u8], program: &Program, chunks: &BTreeMap<u64, &Arc<Chunk>>) -> Result<ScriptActor, String> {
+    let (data, heap) = read_actor(record, |id| chunks.get(&id).map(|&chunk| chunk.clone()))?;
     ScriptActor::load(data, &heap, program).map_err(|error| error.to_string())
 }
 
@@ -100,6 +105,11 @@ impl Dormant {
             zones: read(save, section::ZONES)?,
             physics: read(save, section::PHYSICS)?,
             cues: read(save, section::CUES)?,
+            links: if save.sections.len() > section::CLUSTER {
+                read(save, section::CLUSTER)?
+            } else {
+                Links::default()
+            },
             actors: load_actors(&records(save)?, &program, &earlier, stages)?,
             program: Arc::new(program),
             ground,
@@ -115,9 +125,10 @@ impl Dormant {
         loaded.sort_unstable();
         let to_come = state.cast.iter().map(|birth| (birth.id, birth.kind));
         let ids: Vec<_> = loaded.iter().copied().chain(to_come.clone()).map(|(id, _)| id).collect();
+        let is_guest = |id: &ActorId| self.links.view().is_some() && id.tag() != last_id.tag() && !id.is_outside();
         self.directory.members.iter().map(|(id, member)| (*id, member.kind)).eq(loaded)
             && ids.is_sorted_by(|a, b| a < b)
-            && ids.iter().all(|id| (1..=last_id.0).contains(&id.0))
+            && ids.iter().all(|id| (1..=last_id.0).contains(&id.0) || is_guest(id))
             && to_come.clone().all(|(_, kind)| kind.index() < self.program.kind_count())
             && [last_id.0, state.tick.0, books.messages, books.errors, self.blackboard.bytes as u64]
                 .iter()

@@ -28,7 +28,9 @@ pub(crate) mod section {
     pub const PHYSICS: usize = 9;
     pub const CUES: usize = 10;
     pub const ACTORS: usize = 11;
-    pub const NAMES: [&str; 12] = [
+    /// Only in a world that has been in a cluster.
+    pub const CLUSTER: usize = 12;
+    pub const NAMES: [&str; 13] = [
         "clock",
         "scripts",
         "keys",
@@ -41,6 +43,7 @@ pub(crate) mod section {
         "physics",
         "cues",
         "actors",
+        "cluster",
     ];
 }
 
@@ -119,16 +122,21 @@ pub(crate) struct Record {
     earlier_chunks: Vec<Arc<Chunk>>,
 }
 
+/// The bytes of its record, and the chunks that those refer to.
+pub(crate) fn write_actor(actor: &mut ScriptActor) -> (Vec<u8>, Vec<Arc<Chunk>>) {
+    let (data, heap) = actor.save();
+    let mut bytes = Vec::with_capacity(heap.bytes.len() + 512);
+    let chunks: Vec<_> = heap.chunks.iter().map(|chunk| chunk.id()).collect();
+    rmp_serde::encode::write(&mut bytes, &(data, chunks)).expect("plain data can be written to memory");
+    bytes.extend(heap.bytes);
+    (bytes, heap.chunks)
+}
+
 impl Record {
     pub fn of(actor: &mut ScriptActor, program: &Program) -> Self {
-        let id = actor.id();
-        let (data, mut heap) = actor.save();
-        let mut bytes = Vec::with_capacity(heap.bytes.len() + 512);
-        let chunks: Vec<_> = heap.chunks.iter().map(|chunk| chunk.id()).collect();
-        rmp_serde::encode::write(&mut bytes, &(data, chunks)).expect("plain data can be written to memory");
-        bytes.extend(heap.bytes);
-        heap.chunks.retain(|chunk| !program.has_chunk(chunk.id()));
-        Self { id, bytes: bytes.into(), earlier_chunks: heap.chunks }
+        let (bytes, mut chunks) = write_actor(actor);
+        chunks.retain(|chunk| !program.has_chunk(chunk.id()));
+        Self { id: actor.id(), bytes: bytes.into(), earlier_chunks: chunks }
     }
 
     pub fn digest(&self) -> (ActorId, u128) {
@@ -155,6 +163,7 @@ pub(crate) struct Snapshot {
     pub keys: crate::keys::Keys,
     /// From `DIRECTORY` on.
     pub subsystems: Vec<Encoding>,
+    pub links: Option<Encoding>,
     pub records: Vec<Record>,
 }
 
@@ -179,6 +188,7 @@ impl Snapshot {
             .into_iter()
             .chain(self.subsystems.into_iter().map(Encoding::bytes))
             .chain([actors])
+            .chain(self.links.map(Encoding::bytes))
             .collect()
     }
 
@@ -187,7 +197,7 @@ impl Snapshot {
         digests.sort_unstable();
         let mut hash = Xxh3::new();
         hash.update(&encode(&(&self.clock.state, self.clock.last_id, &self.program.version, &self.program.rules)));
-        self.subsystems.into_iter().for_each(|section| hash.update(&section.bytes()));
+        self.subsystems.into_iter().chain(self.links).for_each(|section| hash.update(&section.bytes()));
         digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
         format!("{:032x}", hash.digest128())
     }

@@ -47,11 +47,13 @@ pub struct Storage {
     pub saves_max: usize,
     /// Without one, `world.load_map` finds no map.
     pub read_map: Option<MapReader>,
+    /// With a random number, the world takes part in a cluster. It sets its ids apart from those of other worlds.
+    pub cluster_tag: Option<u32>,
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100, read_map: None }
+        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100, read_map: None, cluster_tag: None }
     }
 }
 
@@ -133,6 +135,7 @@ fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dor
         zones,
         physics,
         cues,
+        links: Default::default(),
     })
 }
 
@@ -209,6 +212,7 @@ impl Engine {
         }
 
         let engine = Self::wake(dormant, options, &storage)?;
+        let cluster_tag = storage.cluster_tag;
         let data_path = if let Origin::Data(folder) = storage.origin { folder.path } else { PathBuf::new() };
         engine.attend(async move |conductor| {
             let is_new = history.is_none();
@@ -225,6 +229,7 @@ impl Engine {
             }
             conductor.end_earlier_pause();
             conductor.drop_earlier_clients();
+            conductor.take_place(cluster_tag, &world.rules.name, is_new).await?;
             if let Err(problem) = conductor
                 .check_present(world.rules, world.scripts)
                 .map(|present| conductor.hold(present.map(Action::reload)))

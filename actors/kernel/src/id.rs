@@ -13,6 +13,30 @@ pub struct ActorId(pub u64);
 impl ActorId {
     /// Stands for the engine, or for a request from outside the world. No actor has it.
     pub const OUTSIDE: Self = Self(0);
+    pub const TAG_MAX: u32 = (1 << 22) - 2;
+    const SERIAL_BITS: u32 = 40;
+
+    /// Says in which world of a cluster it was born. It is 0 in a world that is on its own.
+    #[inline]
+    pub fn tag(self) -> u32 {
+        (self.0 >> Self::SERIAL_BITS) as u32
+    }
+
+    #[inline]
+    pub fn serial(self) -> u64 {
+        self.0 & ((1 << Self::SERIAL_BITS) - 1)
+    }
+
+    #[must_use]
+    pub fn with_tag(self, tag: u32) -> Self {
+        Self(u64::from(tag) << Self::SERIAL_BITS | self.serial())
+    }
+
+    /// Whether it is [`Self::OUTSIDE`], of this world or of another.
+    #[inline]
+    pub fn is_outside(self) -> bool {
+        self.serial() == 0
+    }
 }
 
 impl fmt::Display for ActorId {

@@ -106,6 +106,10 @@ pub enum Failure {
     NoKind,
     NameTaken,
     WorldFull,
+    /// The world that an actor would migrate to runs other scripts.
+    Version,
+    /// The actor is older than its world's place in the cluster, so its id is not unique there.
+    NotPortable,
 }
 
 impl Failure {
@@ -128,6 +132,8 @@ impl Failure {
             Self::NoKind => "no_kind",
             Self::NameTaken => "name_taken",
             Self::WorldFull => "world_full",
+            Self::Version => "version",
+            Self::NotPortable => "not_portable",
         }
     }
 }

@@ -6,6 +6,8 @@ use greenroom_kernel::{ActorId, Failure, KindId, Letter, Name, Payload, Target, 
 use greenroom_world::{BodySpec, Passage, Point, Push, Route, Zone};
 use serde::{Deserialize, Serialize};
 
+use crate::AbroadOrder;
+
 /// What the sender of an event is charged for each listener.
 pub const COPY_STEPS: usize = 4;
 
@@ -25,6 +27,7 @@ pub struct Effects {
     pub physics: Authored<PhysicsOrder>,
     pub cues: Authored<CueOrder>,
     pub blackboard: Authored<BlackboardOrder>,
+    pub abroad: Authored<AbroadOrder>,
     pub output: Authored<Output>,
 }
 
@@ -77,14 +80,27 @@ impl Effects {
         }
         self.letters.iter_mut().for_each(|letters| sort(letters, |letter| letter.from));
         sort(&mut self.directory, |order| order.0);
+        sort(&mut self.abroad, |order| order.0);
         sort(&mut self.output, |output| output.0);
     }
 
     /// All but the output.
     fn lists(&mut self) -> impl Iterator<Item = &mut dyn List> {
-        let Self { letters, directory, events, teleports, navigation, zones, physics, cues, blackboard, output: _ } =
-            self;
-        let orders: [&mut dyn List; 8] = [directory, events, teleports, navigation, zones, physics, cues, blackboard];
+        let Self {
+            letters,
+            directory,
+            events,
+            teleports,
+            navigation,
+            zones,
+            physics,
+            cues,
+            blackboard,
+            abroad,
+            output: _,
+        } = self;
+        let orders: [&mut dyn List; 9] =
+            [directory, events, teleports, navigation, zones, physics, cues, blackboard, abroad];
         letters.iter_mut().map(|letters| letters as &mut dyn List).chain(orders)
     }
 

@@ -4,6 +4,7 @@
 //! else that another actor can see, so turns may run on any threads. All that it knows between turns is its Lua heap
 //! and plain data.
 
+mod abroad;
 mod actor;
 mod api;
 mod atomic;
@@ -25,10 +26,12 @@ mod supervision;
 mod tally;
 mod tasks;
 mod timers;
+mod travel;
 mod turn;
 mod turnstile;
 mod views;
 
+pub use abroad::{Abroad, AbroadOrder, Rebase, Wish};
 pub use actor::ScriptActor;
 pub use api::function_names;
 pub use effects::{

@@ -55,7 +55,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn push_arguments(&mut self, stack: &mut Stack<'_>, letter: &Letter, sender: ActorId) {
         stack.push_payload(&letter.payload);
-        if sender == ActorId::OUTSIDE {
+        if sender.is_outside() {
             stack.push_nil()
         } else {
             stack.push_integer(sender.0 as i64)

@@ -197,6 +197,16 @@ impl Program {
         &self.image.chunks()[..self.written.len() + self.scenes.len()]
     }
 
+    /// One of the world's files, or of the library's.
+    pub fn chunk(&self, id: u64) -> Option<&Arc<Chunk>> {
+        self.image.chunks().iter().find(|chunk| chunk.id() == id)
+    }
+
+    /// A hash of the scripts alone, without the settings.
+    pub fn code_version(&self) -> u64 {
+        xxh3_64(&self.chunks().iter().flat_map(|chunk| chunk.id().to_le_bytes()).collect::<Vec<_>>())
+    }
+
     pub fn has_kind(&self, kind: KindId) -> bool {
         self.behaviour(kind).is_some()
     }

@@ -17,18 +17,26 @@ impl ScriptActor {
     /// Notes a new program. If its scripts have changed it is due, and takes them up in its next turn.
     pub fn meet(&mut self, program: &Program, earlier: &Program) {
         if program.constants != earlier.constants {
-            let mut stack = self.lua.stack();
-            stack.set_constants(&program.constants);
-            stack.push_globals();
-            stack.push_field(1, "world");
-            if !stack.is_view(2) {
-                for (name, constant) in ["settings", "name"].into_iter().zip(program.constants.iter()) {
-                    stack.push_payload(constant);
-                    stack.set_field(2, name);
-                }
-            }
-            stack.truncate(0);
+            self.take_constants(program);
         }
+        self.note_changed_files(program);
+    }
+
+    pub(crate) fn take_constants(&mut self, program: &Program) {
+        let mut stack = self.lua.stack();
+        stack.set_constants(&program.constants);
+        stack.push_globals();
+        stack.push_field(1, "world");
+        if !stack.is_view(2) {
+            for (name, constant) in ["settings", "name"].into_iter().zip(program.constants.iter()) {
+                stack.push_payload(constant);
+                stack.set_field(2, name);
+            }
+        }
+        stack.truncate(0);
+    }
+
+    pub(crate) fn note_changed_files(&mut self, program: &Program) {
         let seldom = &self.me.seldom;
         let differs = |now: Option<&Arc<Chunk>>, then: u64| now.map_or(0, |chunk| chunk.id()) != then;
         let has_begun = !matches!(self.me.agenda.front(), Some(Step::Start));

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use greenroom_kernel::Mailbox;
+use greenroom_kernel::{KindId, Mailbox};
 use greenroom_lua::{BadHeap, Chunk, Heap, Image, Lua};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,15 @@ const LIBRARIES_SINCE: [(u32, &CStr); 1] = [(2, c"client")];
 /// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
 #[derive(Deserialize)]
 pub struct SavedActor(Actor, Mailbox, i64);
+
+impl SavedActor {
+    /// Each world numbers the kinds in its own way.
+    #[must_use]
+    pub fn of_kind(mut self, kind: KindId) -> Self {
+        self.0.kind = kind;
+        self
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadActor {

@@ -46,6 +46,10 @@ impl Supervision {
         self.quarantined || !self.restarts.is_empty()
     }
 
+    pub fn ticks_mut(&mut self) -> impl Iterator<Item = &mut Tick> {
+        self.failures.iter_mut().chain(&mut self.last_overrun).chain(self.restarts.iter_mut().map(|(due, _)| due))
+    }
+
     pub fn next_restart(&self) -> Tick {
         self.restarts.iter().map(|(due, _)| *due).min().unwrap_or(Tick::NEVER)
     }

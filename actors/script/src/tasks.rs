@@ -94,6 +94,9 @@ pub(crate) enum Role {
         start: Tick,
         seconds: f64,
         fired: u64,
+        /// How long before `start` it really began, in a world that is older than this one.
+        #[serde(default, skip_serializing_if = "crate::travel::is_zero")]
+        head_start: u64,
     },
 }
 

@@ -60,6 +60,12 @@ impl Turnstile {
         self.ledger().last
     }
 
+    /// The ids from now on have this tag.
+    pub fn retag(&self, tag: u32) {
+        let mut ledger = self.ledger();
+        ledger.last = ledger.last.with_tag(tag);
+    }
+
     /// An id for an actor that is spawned from outside, between rounds.
     pub fn next_id(&self) -> ActorId {
         let mut ledger = self.ledger();

@@ -7,7 +7,7 @@ use greenroom_kernel::{ActorId, IdMap, KindId, Name, NameMap, Payload, Target};
 use greenroom_world::{Physics, Space, Terrain};
 use serde::{Deserialize, Serialize};
 
-use crate::{GameFunctions, MetricType};
+use crate::{Abroad, GameFunctions, MetricType};
 
 #[derive(Clone)]
 pub struct Views {
@@ -17,6 +17,8 @@ pub struct Views {
     pub space: Arc<Space>,
     pub ground: Arc<Ground>,
     pub physics: Arc<Physics>,
+    /// `None` in a world that has never been in a cluster.
+    pub abroad: Option<Arc<Abroad>>,
     pub zone_count: usize,
     /// Bytes in all Lua heaps and mailboxes.
     pub memory: usize,
@@ -28,7 +30,18 @@ impl Views {
     /// Open ground with nobody on it.
     pub fn empty() -> Self {
         let (roster, subscriptions, blackboard, space, ground, physics) = Default::default();
-        Self { roster, subscriptions, blackboard, space, ground, physics, zone_count: 0, memory: 0, game: None }
+        Self {
+            roster,
+            subscriptions,
+            blackboard,
+            space,
+            ground,
+            physics,
+            abroad: None,
+            zone_count: 0,
+            memory: 0,
+            game: None,
+        }
     }
 }
 

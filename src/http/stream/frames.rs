@@ -125,6 +125,9 @@ pub fn write_parcel(into: &mut BytesMut, parcel: Parcel) {
             write(into, &json!({ "type": "events", "events": events, "dropped": dropped }));
         }
         Parcel::Message { name, payload } => write(into, &message(&name, &payload)),
+        Parcel::Migrated { world, url } => {
+            write(into, &json!({ "type": "migrated", "world": text(&world), "url": url }))
+        }
         Parcel::Bytes(bytes) => into.extend_from_slice(&bytes),
     }
 }
@@ -136,6 +139,7 @@ fn explain(closing: Closing) -> (CloseCode, &'static str) {
         Closing::Expired => (CloseCode::Policy, "the session has expired"),
         Closing::Replaced => (CloseCode::Normal, "another client has connected to this actor"),
         Closing::NoActor => (CloseCode::Normal, "the actor has ended"),
+        Closing::Migrated => (CloseCode::Normal, "the actor has moved to another world"),
         Closing::SlowConsumer => {
             (CloseCode::Policy, "the client does not keep up (clients.buffer_bytes, clients.stall_seconds)")
         }

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use greenroom_kernel::{ActorId, Letter, Purpose, merge_by_actor, stage_of};
+use greenroom_kernel::{Letter, Purpose, merge_by_actor, stage_of};
 use greenroom_script::{Authored, Effects, Exit, News, Output};
 
 use super::Conductor;
+use crate::cluster::Matter;
 use crate::events::Post;
 use crate::hosting::Crashed;
 use crate::stage::Broadcast;
 use crate::{Ending, blackboard, directory, events, navigation, space};
 
-const DIRECTOR: ActorId = ActorId(1);
+/// The serial number in its id.
+const DIRECTOR: u64 = 1;
 /// A list of letters that a burst has grown past this gives back its room once it is mostly unused.
 const LETTERS_KEPT: usize = 1 << 14;
 
@@ -67,6 +69,9 @@ impl Conductor {
                 .post(count, blackboard::Orders { orders, names_max: self.program.rules.limits.metric_names })
                 .await?;
         }
+        if let Some((count, orders)) = self.gather(|effects| &mut effects.abroad) {
+            self.tell_links(count, Matter::Orders(orders)).await?;
+        }
         self.tell_events().await
     }
 
@@ -99,8 +104,9 @@ impl Conductor {
         for (actor, kind, exit) in ended {
             bodies.removed.push(actor);
             self.state.connected.remove(&actor);
+            self.ended.extend(self.views.abroad.is_some().then_some(actor));
             self.news.push(News::Destroyed(actor, kind));
-            if (actor, exit) == (DIRECTOR, Exit::NeverStarted) {
+            if (actor.serial(), exit) == (DIRECTOR, Exit::NeverStarted) {
                 self.ending = Some(Ending::DirectorFailed);
             }
         }

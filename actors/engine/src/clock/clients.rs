@@ -8,15 +8,23 @@ use super::{Action, Conductor};
 use crate::gateway::Scene;
 
 impl Conductor {
-    fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
+    /// An actor that is under way to another world is told if it comes back.
+    pub(super) fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
+        if self.is_under_way(actor) {
+            return;
+        }
         let blank = Letter::new(ActorId::OUTSIDE, actor, Purpose::Notice, self.state.tick);
         self.deliver(Letter { name: name.into(), payload, stamp: self.stamp(Instant::now()), ..blank });
+    }
+
+    fn is_under_way(&self, actor: ActorId) -> bool {
+        self.views.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains(&actor))
     }
 
     /// An actor hears `connected` and `disconnected` strictly in turn.
     pub(super) fn connect(&mut self, actor: ActorId) {
         self.disconnect(actor, &"replaced".into());
-        if self.views.roster.get(actor).is_some() {
+        if self.views.roster.get(actor).is_some() || self.is_under_way(actor) {
             self.state.connected.insert(actor);
             self.notify(actor, "connected", Payload::of(&Value::record([])));
         }
@@ -44,6 +52,7 @@ impl Conductor {
                 last_id: self.turnstile.last_id(),
                 space: self.views.space.clone(),
                 roster: self.views.roster.clone(),
+                abroad: self.views.abroad.clone(),
                 program: self.program.clone(),
                 happenings: std::mem::take(&mut self.happenings),
             });

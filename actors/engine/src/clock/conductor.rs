@@ -13,6 +13,7 @@ use super::durability::Journal;
 use super::operators::Newborn;
 use super::{Action, Input, NamedSaves};
 use crate::blackboard::Board;
+use crate::cluster::{Ledger, Links};
 use crate::cues::Cues;
 use crate::directory::Directory;
 use crate::engine::Shared;
@@ -72,6 +73,9 @@ pub(crate) struct Conductor {
     pub(super) zones: Address<Areas>,
     pub(super) physics: Address<Dynamics>,
     pub(super) cues: Address<Cues>,
+    pub(super) links: Address<Links>,
+    /// What the bridge is shown once the last tick is on disk.
+    pub(super) ledger: Option<Ledger>,
     pub(super) zones_have_dwellers: bool,
     pub(super) cue_due: Option<Tick>,
     pub(super) has_queued_events: bool,
@@ -92,6 +96,8 @@ pub(crate) struct Conductor {
     pub(super) news: Vec<News>,
     pub(super) moved: Vec<(ActorId, Point)>,
     pub(super) quarantined: Vec<ActorId>,
+    /// Only in a cluster.
+    pub(super) ended: Vec<ActorId>,
     pub(super) traces: Vec<Trace>,
     pub(super) printed: Vec<u8>,
     pub(super) newborn: Newborn,
@@ -126,9 +132,10 @@ impl Conductor {
             zones,
             physics,
             cues,
+            links,
             actors,
         } = world;
-        let (physics, zone_count) = (Arc::new(physics), zones.len());
+        let (physics, zone_count, abroad) = (Arc::new(physics), zones.len(), links.view());
         let (metrics, threads) = (&shared.metrics, actors.len());
         let turnstile = Arc::new(Turnstile::new(threads, clock.last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
@@ -158,6 +165,8 @@ impl Conductor {
             zones: Address::start(Areas::new(zones), metrics),
             physics: Address::start(Dynamics(physics.clone()), metrics),
             cues: Address::start(cues, metrics),
+            links: Address::start(links, metrics),
+            ledger: None,
             next_level: Background::NotBegun,
             is_in_pause: false,
             read_map,
@@ -167,7 +176,18 @@ impl Conductor {
             navigation: Address::start(Navigation::new(ground.clone(), walks), metrics),
             blackboard: Address::start(Board::new(blackboard.clone(), metrics.registry.clone()), metrics),
             meters: KindMeters::new(metrics.clone()),
-            views: Views { roster, subscriptions, blackboard, space, ground, physics, zone_count, memory: 0, game },
+            views: Views {
+                roster,
+                subscriptions,
+                blackboard,
+                space,
+                ground,
+                physics,
+                abroad,
+                zone_count,
+                memory: 0,
+                game,
+            },
             blank: Views::empty(),
             state: clock.state,
             books: Bookkeeping { save_outcome: None, ..clock.books },
@@ -178,6 +198,7 @@ impl Conductor {
             news: Vec::new(),
             moved: Vec::new(),
             quarantined: Vec::new(),
+            ended: Vec::new(),
             traces: Vec::new(),
             printed: Vec::new(),
             newborn: Newborn::default(),
@@ -261,12 +282,14 @@ impl Conductor {
         if !self.stays_paused(&inputs) {
             let past = self.play(inputs, deadline.map_or(Limit::None, Limit::RealTime)).await?;
             self.record(past).await?;
+            self.post_ledger();
             self.show_scene();
             self.tend_checkpoints().await?;
         } else {
             if !inputs.is_empty() {
                 self.take_in_pause(inputs).await?;
             }
+            self.post_ledger();
             self.show_scene();
         }
         self.begin_background_work().await?;
@@ -323,6 +346,7 @@ impl Conductor {
         }
         self.announce_saves();
         self.settle().await?;
+        self.close_borders().await?;
         self.end_tick(began, matches!(limit, Limit::RealTime(_)));
         self.answer_at_end(waiting);
         past.traces = if self.traces.is_empty() { Vec::new() } else { sum_up(&self.traces) };

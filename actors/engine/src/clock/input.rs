@@ -9,6 +9,7 @@ use greenroom_world::Point;
 use serde::{Deserialize, Serialize};
 
 use super::Conductor;
+use crate::cluster::{Matter, Tidings};
 use crate::hosting::Crashed;
 use crate::keys::{Key, Verdict};
 use crate::level::Level;
@@ -61,6 +62,11 @@ pub(crate) enum Action {
     /// A client has come to that actor, or gone for that reason.
     Connected(ActorId),
     Disconnected(ActorId, Name),
+    /// The world takes that name in a cluster, and that tag for its ids.
+    Join(Name, u32),
+    /// A new process has taken over a world that has been in a cluster.
+    Restarted,
+    Tidings(Box<Tidings>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -152,6 +158,9 @@ impl Conductor {
                 (_, Action::Event { name, payload }) => self.queue_event(ticket, name, payload, submitted).await?,
                 (_, Action::Connected(actor)) => self.connect(actor),
                 (_, Action::Disconnected(actor, reason)) => self.disconnect(actor, &reason),
+                (_, Action::Join(name, tag)) => self.join(name, tag).await?,
+                (_, Action::Restarted) => drop(self.tell_links(1, Matter::Restarted).await?),
+                (_, Action::Tidings(tidings)) => drop(self.tell_links(1, Matter::Tidings(*tidings)).await?),
                 (_, control @ (Action::Pause | Action::Resume | Action::Step)) => {
                     self.set_paused(!matches!(control, Action::Resume));
                     waiting.controls.push(ticket);
@@ -159,6 +168,7 @@ impl Conductor {
             }
             self.shared.clock_meter.record_batch(1, began - submitted, began.elapsed());
         }
+        self.open_borders().await?;
         Ok(waiting)
     }
 

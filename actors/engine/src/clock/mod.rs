@@ -2,6 +2,7 @@
 
 mod background;
 mod barrier;
+mod borders;
 mod clients;
 mod conductor;
 mod durability;

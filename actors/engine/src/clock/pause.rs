@@ -30,6 +30,7 @@ impl Conductor {
         self.round(Pass::Attend).await?;
         self.answer_after_first_round(&mut waiting);
         self.settle().await?;
+        self.close_borders().await?;
         (self.state.tick, self.is_in_pause) = (next, false);
         self.let_out();
         self.answer_at_end(waiting);

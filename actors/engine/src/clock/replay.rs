@@ -110,8 +110,8 @@ impl Conductor {
         let their_actors = BTreeMap::from_iter(restore::records(checkpoint).unwrap_or_default());
         let actor =
             our_actors.keys().chain(their_actors.keys()).filter(|id| our_actors.get(id) != their_actors.get(id)).min();
-        let subsystem =
-            (section::DIRECTORY..section::ACTORS).find(|&index| Some(&ours[index]) != checkpoint.sections.get(index));
+        let mut subsystems = (section::DIRECTORY..section::ACTORS).chain([section::CLUSTER]);
+        let subsystem = subsystems.find(|&index| ours.get(index) != checkpoint.sections.get(index));
         let what = actor
             .map(|id| self.name(*id))
             .or(subsystem.map(|index| format!("the {} subsystem", section::NAMES[index])));

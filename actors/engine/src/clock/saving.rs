@@ -44,9 +44,20 @@ impl Conductor {
             self.physics.post(1, Encode).await?,
             self.cues.post(1, Encode).await?,
         ];
+        let links = match self.views.abroad {
+            Some(_) => Some(self.links.post(1, Encode).await?),
+            None => None,
+        };
         let clock =
             ClockSection { state: self.state.clone(), last_id: self.turnstile.last_id(), books: self.books.clone() };
-        Ok(Snapshot { clock, program: self.program.clone(), keys: self.keys.clone(), subsystems, records: Vec::new() })
+        Ok(Snapshot {
+            clock,
+            program: self.program.clone(),
+            keys: self.keys.clone(),
+            subsystems,
+            links,
+            records: Vec::new(),
+        })
     }
 
     pub(crate) async fn snapshot(&mut self) -> Result<Snapshot, Crashed> {

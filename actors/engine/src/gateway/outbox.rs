@@ -29,6 +29,11 @@ pub enum Parcel {
         name: Name,
         payload: Payload,
     },
+    /// The player's actor now lives in that world.
+    Migrated {
+        world: Name,
+        url: Option<String>,
+    },
     /// What the client's connection has put in itself, to keep it in order with the rest.
     Bytes(Vec<u8>),
 }
@@ -43,6 +48,7 @@ pub enum Closing {
     /// By a later client of the same actor.
     Replaced,
     NoActor,
+    Migrated,
     SlowConsumer,
     RateLimited,
     TooLarge,
@@ -52,12 +58,13 @@ pub enum Closing {
 }
 
 impl Closing {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Closed,
         Self::Unauthorized,
         Self::Expired,
         Self::Replaced,
         Self::NoActor,
+        Self::Migrated,
         Self::SlowConsumer,
         Self::RateLimited,
         Self::TooLarge,
@@ -74,6 +81,7 @@ impl Closing {
             Self::Expired => "expired",
             Self::Replaced => "replaced",
             Self::NoActor => "no_actor",
+            Self::Migrated => "migrated",
             Self::SlowConsumer => "slow_consumer",
             Self::RateLimited => "rate_limited",
             Self::TooLarge => "too_large",
@@ -104,7 +112,7 @@ impl Parcel {
     /// Only one view waits at a time, with one batch of events, so those need no other bound.
     fn size(&self) -> usize {
         match self {
-            Self::View(_) | Self::Events(..) => 0,
+            Self::View(_) | Self::Events(..) | Self::Migrated { .. } => 0,
             Self::Message { name, payload } => OVERHEAD_BYTES + name.as_bytes().len() + payload.as_bytes().len(),
             Self::Bytes(bytes) => OVERHEAD_BYTES + bytes.len(),
         }

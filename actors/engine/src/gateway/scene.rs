@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, IdMap, Letter, Name, Payload, Tick};
-use greenroom_script::{News, Program, Roster};
+use greenroom_script::{Abroad, News, Program, Roster};
 use greenroom_world::{Point, Space};
 
-use super::Heard;
+use super::{Heard, Parcel};
 use crate::news::{name_of, payload_of};
 
 /// What is kept for a gateway that has fallen behind.
@@ -17,10 +17,11 @@ const SHOWN_BYTES_MAX: usize = 2048;
 pub(crate) struct Scene {
     /// How many ticks have run.
     pub tick: Tick,
-    /// An actor with a higher id is not born yet.
+    /// An actor with a higher id of the same tag is not born yet.
     pub last_id: ActorId,
     pub space: Arc<Space>,
     pub roster: Arc<Roster>,
+    pub abroad: Option<Arc<Abroad>>,
     pub program: Arc<Program>,
     pub happenings: Vec<(Tick, Happening)>,
 }
@@ -61,6 +62,19 @@ impl Scene {
     pub fn follow(&mut self, earlier: Self) {
         let later = std::mem::replace(&mut self.happenings, earlier.happenings);
         self.happenings.extend(later.into_iter().take(HAPPENINGS_MAX.saturating_sub(self.happenings.len())));
+    }
+
+    /// Whether an actor is not here, and may yet be.
+    pub fn expects(&self, actor: ActorId) -> bool {
+        actor.tag() == self.last_id.tag() && actor > self.last_id
+            || self.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains(&actor))
+    }
+
+    /// Tells a player of the world that its actor has left for, if it has.
+    pub fn farewell(&self, actor: ActorId) -> Option<Parcel> {
+        let abroad = self.abroad.as_ref()?;
+        let world = abroad.trail.get(&actor)?;
+        Some(Parcel::Migrated { world: world.clone(), url: abroad.urls.get(world).cloned().flatten() })
     }
 
     pub fn events(&self) -> impl Iterator<Item = Heard> {

@@ -78,7 +78,7 @@ impl Viewer {
         let scene = survey.scene;
         let Some(lags) = self.outbox.lags(self.held_bytes, now) else { return false };
         match self.viewpoint {
-            Viewpoint::Player { actor, .. } if actor > scene.last_id => return true,
+            Viewpoint::Player { actor, .. } if scene.expects(actor) => return true,
             Viewpoint::Player { actor, radius } => self.look_around(actor, radius, survey),
             Viewpoint::Admin => {
                 self.note_everything(survey);
@@ -96,8 +96,11 @@ impl Viewer {
             survey.visible.sort_unstable_by_key(|(id, _)| *id);
             self.show(scene, &survey.visible, now);
         }
-        if matches!(self.viewpoint, Viewpoint::Player { actor, .. } if scene.roster.get(actor).is_none()) {
-            self.outbox.close(Closing::NoActor);
+        if let Viewpoint::Player { actor, .. } = self.viewpoint
+            && scene.roster.get(actor).is_none()
+        {
+            let farewell = scene.farewell(actor).map(|parcel| self.outbox.push(parcel));
+            self.outbox.close(farewell.map_or(Closing::NoActor, |()| Closing::Migrated));
         }
         true
     }

@@ -130,6 +130,20 @@ impl Cast {
         place
     }
 
+    pub fn seat_and_plan(&mut self, actor: ScriptActor, next_tick: Tick) {
+        let place = self.seat(actor);
+        self.seats[place as usize].iter_mut().for_each(|seat| self.calendar.plan(seat, place, next_tick));
+    }
+
+    /// Between two rounds.
+    pub fn unseat(&mut self, id: ActorId) -> Option<ScriptActor> {
+        let place = self.places.remove(&id)?;
+        let seat = self.seats[place as usize].take()?;
+        self.calendar.forget(&seat, place);
+        self.free.push(place);
+        Some(seat.actor)
+    }
+
     /// Gives the actor a turn in this round, if it is alive.
     #[inline(always)]
     pub fn call_up(&mut self, id: ActorId) -> Option<&mut Seat> {
@@ -171,7 +185,7 @@ impl Cast {
         let remembers = self.remembers_mail;
         match self.call_up(letter.to) {
             Some(seat) => seat.deliver(letter, remembers, round),
-            None => round.refuse(letter, Failure::NoActor),
+            None => round.send_on(letter),
         }
     }
 

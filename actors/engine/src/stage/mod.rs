@@ -2,6 +2,7 @@
 
 mod cast;
 mod looks;
+mod travel;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,6 +13,7 @@ use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, Sc
 use self::cast::{Cast, Seat};
 pub use self::looks::Portrait;
 pub(crate) use self::looks::{Glance, Observe, Portray, Profiles};
+pub(crate) use self::travel::{Arrive, Depart, Guest};
 use crate::hosting::{Handles, Subsystem};
 use crate::journal::{Trace, trace};
 use crate::metrics::{KindMeters, Metrics};

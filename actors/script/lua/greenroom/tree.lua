@@ -281,6 +281,8 @@ function tree.cooldown(seconds, child)
   local inner, ready_at = to_node("cooldown", 2, child), {}
   return new_node(function(run, path)
     local key = run.context or inner
+    -- After a migration the world's time may be earlier than when the cooldown began.
+    if ready_at[key] then ready_at[key] = math.min(ready_at[key], world.time() + seconds) end
     if world.time() < (ready_at[key] or 0) - 1e-9 then return false end
     local succeeded = perform(inner, run, path)
     if succeeded then ready_at[key] = world.time() + seconds end

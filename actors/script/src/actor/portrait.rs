@@ -25,6 +25,7 @@ fn activity(task: &Task) -> String {
         State::Ready | State::Running => "ready".into(),
         State::Waiting(Wait::Time) if matches!(task.role, Role::Every { .. }) => "repeating".into(),
         State::Waiting(Wait::Time) => "waiting for time".into(),
+        State::Waiting(Wait::Call { callee, .. }) if callee.is_outside() => "calling another world".into(),
         State::Waiting(Wait::Call { callee, .. }) => format!("calling {callee}"),
         State::Waiting(Wait::Event(name)) => format!("waiting for the event {name}"),
         State::Waiting(Wait::Trigger { .. }) => "triggering an event".into(),

@@ -13,7 +13,7 @@ use crate::fault::{Argument, Checked, argument, refuse};
 use crate::tasks::{Role, TaskId, Wait};
 use crate::turn::Turn;
 use crate::turnstile::Claim;
-use crate::{Birth, DirectoryOrder, Exit};
+use crate::{AbroadOrder, Birth, DirectoryOrder, Exit};
 
 const CALL_SECONDS: f64 = 5.0;
 /// About what the directory needs for one.
@@ -123,11 +123,15 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 }
 
 pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let target = argument(1).target(stack)?;
+    let mut target = argument(1).target(stack)?;
     let name = argument(2).name(stack, check_message_name)?;
     let payload = turn.payload(stack, 3, &name)?;
     stack.charge(10);
     let returns = turn.me.hears_refusals;
+    if turn.is_abroad(&mut target) {
+        turn.post_abroad(target, Purpose::Message { alias: None, returns }, name, payload);
+        return Ok(Flow::Return(0));
+    }
     match turn.address(&target) {
         Some((to, alias)) => {
             let letter = turn.letter(to, Purpose::Message { alias, returns }, name, payload);
@@ -143,7 +147,7 @@ pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 }
 
 pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let target = argument(1).target(stack)?;
+    let mut target = argument(1).target(stack)?;
     let name = argument(2).name(stack, check_message_name)?;
     let (mut seconds, mut may_hold) = (CALL_SECONDS, true);
     if stack.get(4) == Slot::Table {
@@ -157,6 +161,10 @@ pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let payload = turn.payload(stack, 3, &name)?;
     stack.truncate(0);
     stack.charge(20);
+    if turn.is_abroad(&mut target) {
+        let holds = may_hold && turn.works_for_a_handler(task);
+        return Ok(turn.call_abroad(task, holds, seconds, target, name, payload));
+    }
     let Some((callee, _)) = turn.address(&target) else {
         turn.round.count_dead_letter(turn.me.id, turn.me.id, target, name, Failure::NoActor);
         return return_values(stack, &turn.round.scratch.failure(Failure::NoActor, &Payload::default()));
@@ -186,9 +194,11 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
         }
         return Ok(leave(stack));
     }
-    let target = argument(1).target(stack)?;
+    let mut target = argument(1).target(stack)?;
     turn.hold_memory(stack, 0)?;
-    if let Some((to, _)) = turn.address(&target) {
+    if turn.is_abroad(&mut target) {
+        turn.post_abroad(target, Purpose::Stop, Name::default(), Payload::default());
+    } else if let Some((to, _)) = turn.address(&target) {
         let letter = turn.letter(to, Purpose::Stop, Name::default(), Payload::default());
         turn.round.effects.post(letter);
     }
@@ -196,7 +206,7 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 }
 
 pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let target = argument(1).target(stack)?;
+    let mut target = argument(1).target(stack)?;
     turn.hold_memory(stack, 0)?;
     stack.charge(20);
     let (watches, most) =
@@ -205,6 +215,10 @@ pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         return refuse(format!(
             "the world has its limit of {most} watches, an eighth of its memory (limits.world_memory)"
         ));
+    }
+    if turn.is_abroad(&mut target) {
+        turn.round.effects.abroad.push((turn.me.id, AbroadOrder::Watch(target)));
+        return Ok(Flow::Return(0));
     }
     match (turn.address(&target), target) {
         (Some((id, _)), _) if turn.own().stillborn.binary_search(&id).is_ok() => {}

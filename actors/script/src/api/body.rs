@@ -65,7 +65,10 @@ pub(super) fn position(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checke
 }
 
 pub(super) fn teleport(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let to = point(stack, 1)?;
+    point(stack, 1).and_then(|to| jump(turn, stack, to))
+}
+
+pub(super) fn jump(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, to: Point) -> Checked<Flow> {
     turn.hold_memory(stack, 0)?;
     stack.charge(40);
     turn.charge_for_news(stack, &["teleported", "zone_entered", "zone_left"]);

@@ -8,7 +8,7 @@ use crate::fault::{Checked, argument, refuse};
 use crate::listeners::{Ear, Listener, Listeners};
 use crate::tasks::Wait;
 use crate::turn::Turn;
-use crate::{COPY_STEPS, EventOrder, QueuedEvent};
+use crate::{AbroadOrder, COPY_STEPS, EventOrder, QueuedEvent};
 
 const TRIGGER_SECONDS: f64 = 5.0;
 
@@ -80,12 +80,16 @@ pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Che
 
 pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_message_name)?;
-    let mut earshot = None;
-    if let Some(options) = argument(3).given(stack)
-        && let Some(radius) = options.options(stack, &["radius"])?.field(stack, "radius")
-    {
-        let Some(centre) = turn.position() else { return radius.bad("this actor has no body to measure it from") };
-        earshot = Some((centre, radius.not_negative(stack)?));
+    let (mut earshot, mut everywhere) = (None, false);
+    if let Some(options) = argument(3).given(stack) {
+        options.options(stack, &["radius", "everywhere"])?;
+        everywhere = options.field(stack, "everywhere").map_or(Ok(false), |flag| flag.boolean(stack))?;
+        match (options.field(stack, "radius"), turn.position()) {
+            (Some(radius), _) if everywhere => return radius.bad("an event that goes everywhere cannot have one"),
+            (Some(radius), None) => return radius.bad("this actor has no body to measure it from"),
+            (Some(radius), Some(centre)) => earshot = Some((centre, radius.not_negative(stack)?)),
+            (None, _) => {}
+        }
     }
     let payload = turn.payload(stack, 2, &name)?;
     let audience = turn.audience(&name);
@@ -115,6 +119,10 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         turn.round.scratch.found.len()
     });
     stack.charge(20 + COPY_STEPS * reached + steps as usize);
+    if let Some(abroad) = turn.round.views.abroad.as_ref().filter(|_| everywhere) {
+        stack.charge(20 * abroad.urls.len());
+        turn.round.effects.abroad.push((turn.me.id, AbroadOrder::Event(Box::new(letter.clone()))));
+    }
     turn.round.effects.events.push((turn.me.id, EventOrder::Queue(Box::new(QueuedEvent { letter, earshot }))));
     return_boolean(stack, audience > 0)
 }

@@ -3,6 +3,7 @@
 //! A save refers to each by its name here, and holds the stack of any that is waiting. So a released function must
 //! keep its name, and its second half must go on accepting the stack that its first half left.
 
+mod abroad;
 mod actor;
 mod body;
 mod client;
@@ -70,6 +71,7 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("actor.count", actor::count, results),
     ("actor.find", actor::find, results),
     ("actor.id", actor::id, results),
+    ("actor.migrate", abroad::migrate, results),
     ("actor.send", actor::send, results),
     ("actor.spawn", actor::spawn, results),
     ("actor.stop", actor::stop, results),

@@ -15,7 +15,7 @@ impl Turn<'_, '_> {
     /// The actor whose scene is walking this one's body.
     fn leader(&self) -> Option<ActorId> {
         match self.me.tasks.holder_of(self.me.walk?)?.role {
-            Role::Eval { caller } if caller.actor != ActorId::OUTSIDE => Some(caller.actor),
+            Role::Eval { caller } if !caller.actor.is_outside() => Some(caller.actor),
             _ => None,
         }
     }

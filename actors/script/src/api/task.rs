@@ -65,8 +65,11 @@ impl Turn<'_, '_> {
     }
 
     fn plan_firing(&mut self, timer: TaskId) {
-        if let Some(&Role::Every { start, seconds, fired, .. }) = self.me.tasks.get(timer).map(|task| &task.role) {
-            let due = start.after(self.round.program.rules.ticks((fired as f64 + 1.0) * seconds));
+        if let Some(&Role::Every { start, seconds, fired, head_start, .. }) =
+            self.me.tasks.get(timer).map(|task| &task.role)
+        {
+            let due =
+                start.after(self.round.program.rules.ticks((fired as f64 + 1.0) * seconds).saturating_sub(head_start));
             self.me.tasks.begin_wait(timer, Wait::Time, due);
         }
     }
@@ -76,8 +79,9 @@ impl Turn<'_, '_> {
         let (now, tick_rate) = (self.now(), self.round.program.rules.tick_rate);
         for timer in self.me.tasks.select(|task| matches!(task.state, State::Waiting(_))).into_iter().rev() {
             let Some(task) = self.me.tasks.get_mut(timer) else { continue };
-            if let Role::Every { start, seconds, fired, .. } = &mut task.role {
-                *fired = (*fired).max((now.0.saturating_sub(start.0 + 1) as f64 / tick_rate / *seconds) as u64);
+            if let Role::Every { start, seconds, fired, head_start, .. } = &mut task.role {
+                *fired = (*fired)
+                    .max((now.after(*head_start).0.saturating_sub(start.0 + 1) as f64 / tick_rate / *seconds) as u64);
                 let ticket = task.ticket;
                 self.me.tasks.timers.remove(ticket);
                 self.plan_firing(timer);
@@ -124,7 +128,7 @@ pub(super) fn every(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     argument(2).function(stack)?;
     turn.check_room_for_tasks(stack, 1)?;
     stack.truncate(2);
-    let role = Role::Every { function: stack.anchor(), start: turn.now(), seconds, fired: 0 };
+    let role = Role::Every { function: stack.anchor(), start: turn.now(), seconds, fired: 0, head_start: 0 };
     let timer = turn.child_with_handle(stack, 0, role);
     turn.plan_firing(timer);
     Ok(Flow::Return(1))

@@ -14,6 +14,7 @@ end
 
 return {
   { "actor.call", function() return actor.call("main", "echo", "hello") end },
+  { "actor.migrate", function() return actor.migrate("elsewhere") end },
   { "body.move_to", function() return body.move_to(3.5, 2.5, 40), body.position() end },
   { "events.abort", function() return events.queue("rumour"), events.abort("rumour") end },
   { "events.trigger", function() return events.trigger("knock") end },

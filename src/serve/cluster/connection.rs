@@ -1,0 +1,164 @@
+//! Getting into NATS, and what things are called there.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::jetstream::{self, kv};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tokio::sync::Notify;
+
+use crate::Error;
+use crate::settings::ClusterSettings;
+
+/// For NATS, and for another world, to answer.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Why a connection is over.
+pub enum Trouble {
+    Away(String),
+    /// The settings are wrong, so a start does not go on.
+    Refused(String),
+    NameTaken,
+}
+
+impl<E: std::error::Error> From<E> for Trouble {
+    fn from(error: E) -> Self {
+        Self::Away(error.to_string())
+    }
+}
+
+/// A cluster's subjects, streams and bucket.
+pub struct Names {
+    cluster: String,
+}
+
+impl Names {
+    pub fn new(cluster: &str) -> Self {
+        Self { cluster: cluster.into() }
+    }
+
+    /// A world's name as NATS allows it: itself if it is short and plain, and otherwise a hash.
+    pub fn token(world: &str) -> String {
+        let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        match world.len() <= 64 && world.bytes().all(is_plain) {
+            true => world.into(),
+            false => Sha256::digest(world)[..16].iter().fold("_".into(), |token, byte| format!("{token}{byte:02x}")),
+        }
+    }
+
+    pub fn hellos(&self) -> String {
+        format!("{}.hello", self.cluster)
+    }
+
+    pub fn questions(&self, world: &str) -> String {
+        format!("{}.ask.{}", self.cluster, Self::token(world))
+    }
+
+    pub fn receipts(&self, world: &str) -> String {
+        format!("{}.receipt.{}", self.cluster, Self::token(world))
+    }
+
+    pub fn mail(&self, world: &str) -> String {
+        format!("{}.mail.{}", self.cluster, Self::token(world))
+    }
+
+    pub fn stream(&self, world: &str) -> String {
+        format!("{}_{}", self.cluster, Self::token(world))
+    }
+}
+
+pub fn json(message: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(message).expect("a message has only strings for keys")
+}
+
+/// Finds at the start what would otherwise show only once NATS is there.
+pub fn check_files(settings: &ClusterSettings) -> Result<(), Error> {
+    let (certificate, key) = settings.certificate_and_key.clone().unzip();
+    let files = [
+        ("credentials_file", settings.credentials_file.clone()),
+        ("ca_file", settings.ca_file.clone()),
+        ("certificate_file", certificate),
+        ("key_file", key),
+    ];
+    for (setting, path) in files.into_iter().filter_map(|(setting, path)| Some((setting, path?))) {
+        std::fs::read(&path).map_err(|cause| Error::at(format!("cluster.{setting}: {}", path.display()), cause))?;
+    }
+    Ok(())
+}
+
+/// The files are read anew each time, so they can be replaced while the world runs.
+async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> {
+    let has_tls_files = settings.ca_file.is_some() || settings.certificate_and_key.is_some();
+    let mut options = ConnectOptions::new().require_tls(settings.requires_tls || has_tls_files);
+    if let Some(path) = &settings.credentials_file {
+        let refuse = |cause| Trouble::Refused(format!("cluster.credentials_file: {}: {cause}", path.display()));
+        options = options.credentials_file(path).await.map_err(refuse)?;
+    }
+    if let Some((user, password)) = settings.user_and_password.clone() {
+        options = options.user_and_password(user, password);
+    }
+    if let Some(token) = settings.token.clone() {
+        options = options.token(token);
+    }
+    if let Some(path) = settings.ca_file.clone() {
+        options = options.add_root_certificates(path);
+    }
+    if let Some((certificate, key)) = settings.certificate_and_key.clone() {
+        options = options.add_client_certificate(certificate, key);
+    }
+    Ok(options)
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    pub client: Client,
+    pub jetstream: jetstream::Context,
+    /// Who has each world's name.
+    pub leases: kv::Store,
+}
+
+impl Connection {
+    /// With a future that ends when it breaks.
+    pub async fn open(
+        settings: &ClusterSettings,
+        names: &Names,
+        world: &str,
+    ) -> Result<(Self, impl Future<Output = ()> + use<>), Trouble> {
+        let broken = Arc::new(Notify::new());
+        let has_broken = broken.clone().notified_owned();
+        let options = options(settings)
+            .await?
+            .name(format!("greenroom {}", Names::token(world)))
+            .connection_timeout(PATIENCE)
+            .request_timeout(Some(PATIENCE))
+            .max_reconnects(settings.servers.len())
+            .no_echo()
+            .event_callback(move |event| {
+                if matches!(event, Event::Disconnected | Event::Closed) {
+                    broken.notify_one();
+                }
+                async {}
+            });
+        let client = options.connect(&settings.servers).await.map_err(|error| match error.kind() {
+            ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                Trouble::Refused(format!("NATS refuses the credentials: {error}"))
+            }
+            ConnectErrorKind::Tls | ConnectErrorKind::Configuration => Trouble::Refused(error.to_string()),
+            _ => Trouble::Away(format!("cannot reach NATS: {error}")),
+        })?;
+        let mut jetstream = jetstream::new(client.clone());
+        jetstream.set_timeout(PATIENCE);
+        let bucket = names.cluster.clone();
+        let leases = match jetstream.get_key_value(&bucket).await {
+            Ok(leases) => leases,
+            Err(_) => {
+                let config = kv::Config { bucket, history: 1, num_replicas: settings.replicas, ..Default::default() };
+                let problem = |error| Trouble::Away(format!("NATS has no JetStream to offer: {error}"));
+                jetstream.create_key_value(config).await.map_err(problem)?
+            }
+        };
+        Ok((Self { client, jetstream, leases }, has_broken))
+    }
+}

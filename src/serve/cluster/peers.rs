@@ -1,0 +1,193 @@
+//! Which other worlds are up. Each says hello once a second, and answers when it is asked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::time::Duration;
+
+use async_nats::{Message, Subscriber};
+use futures_util::StreamExt;
+use greenroom_engine::{Engine, Ledger, PACKET_FORMAT, Peer, Tidings};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, MissedTickBehavior, interval};
+
+use super::Bridge;
+use super::connection::{Connection, Trouble, json};
+
+const HELLO_PERIOD: Duration = Duration::from_secs(1);
+const SILENCE: Duration = Duration::from_secs(5);
+const PEERS_MAX: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    format: u32,
+    peer: Peer,
+    is_leaving: bool,
+}
+
+/// That world has on disk the packets from the life `to`, up to this number.
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub world: String,
+    pub life: u32,
+    pub to: u32,
+    pub number: u64,
+}
+
+/// Another world, as this one has been told of it.
+#[derive(Default)]
+pub struct Known {
+    pub life: u32,
+    /// While it is up, with when it was last heard.
+    pub up: Option<(Peer, Instant)>,
+    /// Of the last change. Packets are published only from a ledger that shows it.
+    pub turn: u64,
+    /// The number of the last packet that may have left, also from an earlier process.
+    pub published: u64,
+    /// The same since it last came up, and when a packet last left or was acknowledged.
+    pub sent: u64,
+    pub progress: Option<Instant>,
+    pub acknowledged: u64,
+    /// The number of the last of its own packets that this world has been told of.
+    pub taken: u64,
+}
+
+pub struct Peers {
+    engine: Engine,
+    pub known: BTreeMap<String, Known>,
+    last_turn: u64,
+    /// Those that cannot be talked to, each of which is logged once.
+    shunned: BTreeSet<String>,
+}
+
+impl Peers {
+    /// No earlier process may have counted turns from near `first_turn`.
+    pub fn new(engine: Engine, ledger: &Ledger, first_turn: u64) -> Self {
+        let known = ledger.links.iter().map(|(world, link)| {
+            (world.clone(), Known { life: link.life, published: link.sent, taken: link.received, ..Known::default() })
+        });
+        Self { engine, known: known.collect(), last_turn: first_turn, shunned: BTreeSet::new() }
+    }
+
+    /// Says whether that is news.
+    fn meet(&mut self, peer: Peer) -> bool {
+        let (life, known) = (peer.tags.last().copied().unwrap_or(0), self.known.entry(peer.name.clone()).or_default());
+        if known.up.replace((peer.clone(), Instant::now())).is_some_and(|(earlier, _)| earlier == peer) {
+            return false;
+        }
+        if std::mem::replace(&mut known.life, life) != life {
+            (known.acknowledged, known.taken) = (0, 0);
+        }
+        self.last_turn = self.last_turn.wrapping_add(1);
+        (known.turn, known.sent) = (self.last_turn, 0);
+        tracing::info!("the world {:?} is up", peer.name);
+        self.engine.tell_tidings(Tidings::Up { peer, turn: known.turn });
+        true
+    }
+
+    pub fn lose(&mut self, world: &str) {
+        let Some(known) = self.known.get_mut(world).filter(|known| known.up.is_some()) else { return };
+        self.last_turn = self.last_turn.wrapping_add(1);
+        (known.up, known.turn) = (None, self.last_turn);
+        tracing::warn!("the world {world:?} is down, or cannot be reached");
+        self.engine.tell_tidings(Tidings::Down { world: world.into(), published: known.published, turn: known.turn });
+    }
+
+    pub fn lose_all(&mut self) {
+        self.lose_those(|_| true);
+    }
+
+    fn lose_those(&mut self, is_lost: impl Fn(Instant) -> bool) {
+        let lost = self.known.iter().filter(|(_, known)| known.up.as_ref().is_some_and(|(_, heard)| is_lost(*heard)));
+        lost.map(|(world, _)| world.clone()).collect::<Vec<_>>().iter().for_each(|world| self.lose(world));
+    }
+
+    pub fn take_receipt(&mut self, Receipt { world, life, to, number }: Receipt, own_life: u32) {
+        let is_news = |known: &&mut Known| (known.life, to) == (life, own_life) && number > known.acknowledged;
+        if let Some(known) = self.known.get_mut(&world).filter(is_news) {
+            (known.acknowledged, known.progress) = (number, Some(Instant::now()));
+            self.engine.tell_tidings(Tidings::Receipt { world, life, number });
+        }
+    }
+
+    fn objection(&self, Hello { format, peer, .. }: &Hello, own_life: u32) -> Option<&'static str> {
+        if *format != PACKET_FORMAT {
+            Some("its release of greenroom writes another format")
+        } else if peer.tags.last() == Some(&own_life) {
+            Some("it gives out the same ids as this one; start one of the two from a save")
+        } else if self.known.len() >= PEERS_MAX && !self.known.contains_key(&peer.name) {
+            Some("this world has met 1,000 others, which is the limit")
+        } else {
+            None
+        }
+    }
+}
+
+impl Bridge {
+    pub(super) fn hello(&self, is_leaving: bool) -> Vec<u8> {
+        let (name, url) = (self.name.clone(), self.settings.public_url.clone());
+        json(&Hello { format: PACKET_FORMAT, peer: Peer { name, tags: self.ledger().tags.clone(), url }, is_leaving })
+    }
+
+    pub(super) fn receipt_for(&self, world: &str) -> Receipt {
+        let (to, number) = self.ledger().links.get(world).map_or((0, 0), |link| (link.life, link.received));
+        Receipt { world: self.name.clone(), life: self.life(), to, number }
+    }
+
+    pub(super) async fn say_goodbye(&self, connection: &Connection) -> Result<(), Trouble> {
+        Ok(connection.client.publish(self.names.hellos(), self.hello(true).into()).await?)
+    }
+
+    /// Gives the world that it is from, and whether that has just come up.
+    fn take_hello(&self, message: &Message) -> Option<(String, bool)> {
+        let hello =
+            serde_json::from_slice::<Hello>(&message.payload).ok().filter(|hello| hello.peer.name != self.name)?;
+        let (mut peers, world) = (self.peers.borrow_mut(), hello.peer.name.clone());
+        if let Some(objection) = peers.objection(&hello, self.life()) {
+            if peers.shunned.len() < PEERS_MAX && peers.shunned.insert(world.clone()) {
+                tracing::error!("the world {world:?} is ignored: {objection}");
+            }
+            return None;
+        }
+        if hello.is_leaving {
+            peers.lose(&world);
+            return None;
+        }
+        Some((world, peers.meet(hello.peer)))
+    }
+
+    pub(super) async fn keep_in_touch(
+        &self,
+        Connection { client, .. }: &Connection,
+        mut questions: Subscriber,
+    ) -> Result<Infallible, Trouble> {
+        let mut hellos = client.subscribe(self.names.hellos()).await?;
+        let mut receipts = client.subscribe(self.names.receipts(&self.name)).await?;
+        let mut beat = interval(HELLO_PERIOD);
+        beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                Some(question) = questions.next() => {
+                    let (world, _) = self.take_hello(&question).unwrap_or_default();
+                    if let Some(reply) = question.reply {
+                        client.publish(reply, json(&self.receipt_for(&world)).into()).await?;
+                    }
+                }
+                Some(hello) = hellos.next() => {
+                    if let Some((world, true)) = self.take_hello(&hello) {
+                        client.publish(self.names.questions(&world), self.hello(false).into()).await?;
+                    }
+                }
+                Some(receipt) = receipts.next() => {
+                    if let Ok(receipt) = serde_json::from_slice(&receipt.payload) {
+                        self.peers.borrow_mut().take_receipt(receipt, self.life());
+                    }
+                }
+                _ = beat.tick() => {
+                    self.peers.borrow_mut().lose_those(|heard| heard.elapsed() > SILENCE);
+                    client.publish(self.names.hellos(), self.hello(false).into()).await?;
+                }
+            }
+        }
+    }
+}

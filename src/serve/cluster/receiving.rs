@@ -1,0 +1,123 @@
+//! Taking packets from the world's stream. Neither NATS nor their sender is told before they are on disk.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::pull;
+use async_nats::jetstream::stream::{self, RetentionPolicy};
+use futures_util::StreamExt;
+use greenroom_engine::Tidings;
+
+use super::Bridge;
+use super::connection::{Connection, Trouble, json};
+use super::sending::Label;
+
+const CONSUMER: &str = "world";
+/// The stream drops older messages. Their sender still has them.
+const STREAM_AGE: Duration = Duration::from_secs(300);
+const BATCH_MESSAGES: usize = 64;
+
+/// The first parts of a packet.
+struct Torso {
+    life: u32,
+    number: u64,
+    parts: usize,
+    bytes: Vec<u8>,
+}
+
+fn split(message: &[u8]) -> Option<(Label, &[u8])> {
+    let end = message.iter().position(|&byte| byte == b'\n')?;
+    Some((serde_json::from_slice(&message[..end]).ok()?, &message[end + 1..]))
+}
+
+impl Bridge {
+    /// A new consumer gets at once what an earlier process took and never acknowledged.
+    pub(super) async fn open_inbox(&self, connection: &Connection) -> Result<pull::Stream, Trouble> {
+        let config = stream::Config {
+            name: self.names.stream(&self.name),
+            subjects: vec![self.names.mail(&self.name)],
+            retention: RetentionPolicy::WorkQueue,
+            max_age: STREAM_AGE,
+            num_replicas: self.settings.replicas,
+            ..Default::default()
+        };
+        let stream = connection.jetstream.get_or_create_stream(config).await?;
+        // There is none the first time.
+        drop(stream.delete_consumer(CONSUMER).await);
+        let consumer =
+            stream.create_consumer(pull::Config { durable_name: Some(CONSUMER.into()), ..Default::default() });
+        let (consumer, beat) = (consumer.await?, Duration::from_secs(5));
+        Ok(consumer.stream().max_messages_per_batch(BATCH_MESSAGES).heartbeat(beat).messages().await?)
+    }
+
+    /// Tells the world of the packet that this message completes, if that is the one which is due.
+    fn take_part(&self, message: &[u8], torsos: &mut BTreeMap<String, Torso>) -> Option<Label> {
+        let (label @ Label { life, first, number, .. }, bytes) =
+            split(message).filter(|(label, _)| label.to == self.life())?;
+        let mut peers = self.peers.borrow_mut();
+        let known = peers.known.get_mut(&label.world).filter(|known| known.life == life)?;
+        let stored = self.ledger().links.get(&label.world).filter(|link| link.life == life).map(|link| link.received);
+        let due = known.taken.max(stored.unwrap_or(0)).saturating_add(1).max(first);
+        if number != due {
+            self.meters.repeats.inc_by((number < due && label.part == 0).into());
+            return None;
+        }
+        let mut torso = match label.part {
+            0 => Torso { life, number, parts: 0, bytes: Vec::new() },
+            part => torsos.remove(&label.world).filter(|t| (t.life, t.number, t.parts) == (life, number, part))?,
+        };
+        torso.bytes.extend(bytes);
+        torso.parts += 1;
+        if torso.parts < label.parts {
+            torsos.insert(label.world, torso);
+            return None;
+        }
+        known.taken = number;
+        self.engine.tell_tidings(Tidings::Packet {
+            world: label.world.clone(),
+            life,
+            first,
+            number,
+            bytes: torso.bytes,
+        });
+        Some(label)
+    }
+
+    pub(super) async fn receive(
+        &self,
+        connection: &Connection,
+        mut inbox: pull::Stream,
+    ) -> Result<Infallible, Trouble> {
+        let (mut changes, mut torsos, mut unstored) = (self.ledger.clone(), BTreeMap::new(), Vec::new());
+        let failed = |error| Trouble::Away(format!("cannot acknowledge a packet: {error}"));
+        loop {
+            tokio::select! {
+                message = inbox.next() => {
+                    let message = message.ok_or_else(|| Trouble::Away("the world's stream has gone".into()))??;
+                    let (message, acker) = message.split();
+                    match self.take_part(&message.payload, &mut torsos) {
+                        Some(label) => unstored.push((label, acker)),
+                        None => acker.ack().await.map_err(failed)?,
+                    }
+                }
+                Ok(()) = changes.changed() => {
+                    let (ledger, mut senders) = (changes.borrow_and_update().clone(), Vec::new());
+                    let is_stored = |label: &Label| {
+                        let has_ended = self.peers.borrow().known.get(&label.world).is_none_or(|now| now.life != label.life);
+                        let link = ledger.links.get(&label.world).filter(|link| link.life == label.life);
+                        has_ended || link.is_some_and(|link| link.received >= label.number)
+                    };
+                    for (label, acker) in unstored.extract_if(.., |(label, _)| is_stored(label)).collect::<Vec<_>>() {
+                        acker.ack().await.map_err(failed)?;
+                        if !senders.contains(&label.world) {
+                            let receipt = json(&self.receipt_for(&label.world));
+                            connection.client.publish(self.names.receipts(&label.world), receipt.into()).await?;
+                            senders.push(label.world);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Publishing the ledger's packets, and again if they are not acknowledged.
+//!
+//! Their world is asked first whether it is there. Packets for one that has just died then never leave, so the mail in
+//! them can still be reported as undelivered.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use greenroom_engine::{Ledger, LinkState};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::Bridge;
+use super::connection::{Connection, Trouble, json};
+use super::peers::{Known, Receipt};
+
+/// With no acknowledgement for so long, the packets are published again.
+const STALL: Duration = Duration::from_secs(2);
+/// What a message leaves of the server's limit for its label.
+const LABEL_BYTES: usize = 1024;
+
+/// A line of JSON before each part of a packet.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub world: String,
+    pub life: u32,
+    /// The life that it is for.
+    pub to: u32,
+    /// The number of the oldest packet that its sender still has.
+    pub first: u64,
+    pub number: u64,
+    pub part: usize,
+    pub parts: usize,
+}
+
+impl Known {
+    /// The packets above this number are due, if any are.
+    fn due_above(&self, link: &LinkState) -> Option<u64> {
+        let has_stalled = self.progress.is_none_or(|progress| progress.elapsed() >= STALL);
+        let above = if has_stalled { self.acknowledged } else { self.acknowledged.max(self.sent) };
+        let is_current = self.up.is_some() && self.turn == link.turn;
+        link.packets.last().filter(|(last, _)| is_current && *last > above).map(|_| above)
+    }
+}
+
+impl Bridge {
+    /// One world that is slow to answer holds up no other.
+    pub(super) async fn send(&self, connection: &Connection) -> Result<Infallible, Trouble> {
+        let (mut changes, mut busy, mut deliveries) = (self.ledger.clone(), BTreeSet::new(), FuturesUnordered::new());
+        loop {
+            let ledger = changes.borrow_and_update().clone();
+            for (world, link) in &ledger.links {
+                let is_due = self.peers.borrow().known.get(world).is_some_and(|known| known.due_above(link).is_some());
+                if is_due && busy.insert(world.clone()) {
+                    deliveries.push(self.deliver(connection, world.clone(), ledger.clone()));
+                }
+            }
+            tokio::select! {
+                Some(delivered) = deliveries.next() => drop(busy.remove(&delivered?)),
+                Ok(()) = changes.changed() => {}
+                () = tokio::time::sleep(STALL / 4) => {}
+            }
+        }
+    }
+
+    /// Gives the world back.
+    async fn deliver(&self, connection: &Connection, world: String, ledger: Arc<Ledger>) -> Result<String, Trouble> {
+        let link = &ledger.links[&world];
+        let reply = connection.client.request(self.names.questions(&world), self.hello(false).into()).await;
+        let receipt = reply.ok().and_then(|reply| serde_json::from_slice::<Receipt>(&reply.payload).ok());
+        let Some(above) = self.note_departure(&world, link, receipt) else { return Ok(world) };
+
+        let part_bytes = connection.client.max_payload().saturating_sub(LABEL_BYTES).max(LABEL_BYTES);
+        let (life, first, mut storing) = (self.life(), link.packets.first().map_or(0, |(first, _)| *first), Vec::new());
+        for (number, packet) in link.packets.iter().filter(|(number, _)| *number > above) {
+            for (part, bytes) in packet.chunks(part_bytes).enumerate() {
+                let (number, parts) = (*number, packet.len().div_ceil(part_bytes));
+                let label = json(&Label { world: self.name.clone(), life, to: link.life, first, number, part, parts });
+                let message = [&label[..], b"\n", bytes].concat();
+                storing.push(connection.jetstream.publish(self.names.mail(&world), message.into()).await?);
+            }
+        }
+        for stored in storing {
+            if let Err(error) = stored.await {
+                tracing::warn!("NATS has not stored a packet for {world:?}, which will be sent again: {error}");
+                break;
+            }
+        }
+        self.peers.borrow_mut().known.entry(world.clone()).or_default().progress = Some(Instant::now());
+        Ok(world)
+    }
+
+    /// Takes the world's answer, and counts the packets that are still due as published.
+    fn note_departure(&self, world: &str, link: &LinkState, receipt: Option<Receipt>) -> Option<u64> {
+        let mut peers = self.peers.borrow_mut();
+        let above = peers.known.get(world)?.due_above(link)?;
+        let Some(receipt) = receipt.filter(|receipt| receipt.life == link.life) else {
+            peers.lose(world);
+            return None;
+        };
+        peers.take_receipt(receipt, self.life());
+        let (known, (last, _)) = (peers.known.get_mut(world)?, link.packets.last()?);
+        (known.sent, known.published) = (*last, known.published.max(*last));
+        Some(above.max(known.acknowledged))
+    }
+}

@@ -1,0 +1,44 @@
+//! A nats-server with JetStream, on a free port of loopback.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::process::{Process, poll};
+
+/// Dropping it kills the server.
+pub struct Nats {
+    process: Option<Process>,
+    pub address: String,
+    folder: TempDir,
+    flags: Vec<String>,
+}
+
+impl Nats {
+    pub fn start(flags: &[&str]) -> Self {
+        let flags = flags.iter().map(|flag| flag.to_string()).collect();
+        let mut nats = Self { process: None, address: String::new(), folder: TempDir::new().unwrap(), flags };
+        nats.revive();
+        nats
+    }
+
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// With what it had stored, on another port.
+    pub fn revive(&mut self) {
+        // Debian puts it where only root's PATH looks.
+        let debians = Some("/usr/sbin/nats-server").filter(|path| Path::new(path).exists());
+        let mut command = Command::new(debians.unwrap_or("nats-server"));
+        command.args(["-js", "-a", "127.0.0.1", "-p", "-1", "-sd"]).arg(self.folder.path()).args(&self.flags);
+        let mut process = Process::start(command.stdin(Stdio::null()).stderr(Stdio::piped()));
+        self.address = poll(|| {
+            assert!(!process.has_ended(), "nats-server ended before it listened");
+            let log = process.stderr.text();
+            Some(log.split_once("Listening for client connections on ")?.1.split_once('\n')?.0.to_owned())
+        });
+        self.process = Some(process);
+    }
+}

@@ -1,0 +1,137 @@
+//! Worlds that are unknown, down, cut off, paused, or back without their history.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::client::Service;
+use crate::nats::Nats;
+use crate::proxy::Proxy;
+use crate::regions::{count_to, eventually, scripts};
+
+#[test]
+fn unknown_world_times_calls_out_returns_mail_and_gets_no_label() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let west = world.region("west", &nats.address, &["limits.remote_mail_seconds=1", "limits.remote_mail_bytes=1000"]);
+    west.hire("miller");
+    let code = "actor.call('atlantis:king', 'echo', nil, 0.3)";
+    assert_eq!(west.results("miller", code), json!([null, "timeout", "not_started"]));
+    assert_eq!(west.results("miller", "actor.call('atlantis:king', 'echo', nil, 9)"), json!([null, "unreachable"]));
+
+    west.value("miller", "for n = 1, 9 do actor.send('atlantis:king', 'note', n) end");
+    let returned = [8, 9, 1, 2, 3, 4, 5, 6, 7].map(|number| format!("atlantis:king/{number}/unreachable"));
+    eventually(returned.join(" "), || west.list("miller", "returned"));
+    assert_eq!(west.results("miller", "actor.migrate('atlantis')"), json!([null, "unreachable"]));
+    assert!(!west.get("/metrics").body.contains("atlantis"));
+}
+
+#[test]
+fn mail_for_a_world_that_has_died_is_returned_or_waits_for_it() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let east = world.region("east", &nats.address, &[]);
+    let hasty = world.region("hasty", &nats.address, &["limits.remote_mail_seconds=0.5"]);
+    let patient = world.region("patient", &nats.address, &[]);
+    for region in [&hasty, &patient] {
+        region.await_peer("east", true);
+        region.hire("miller");
+    }
+    east.hire("smith");
+    drop(east);
+
+    hasty.value("miller", "actor.send('east:smith', 'note', 'lost')");
+    patient.value("miller", "for n = 1, 5 do actor.send('east:smith', 'note', n) task.wait() end");
+    assert_eq!(hasty.results("miller", "actor.migrate('east')"), json!([null, "unreachable"]));
+    eventually("east:smith/lost/unreachable", || hasty.list("miller", "returned"));
+    patient.await_peer("east", false);
+    eventually(5.0, || patient.gauge("backlog_messages{world=\"east\"}"));
+    assert!(patient.gauge("lag_seconds{world=\"east\"}") > 0.0 && patient.gauge("backlog_bytes{world=\"east\"}") > 0.0);
+
+    drop(patient);
+    let [east, patient] = world.regions(["east", "patient"], &nats, &[]);
+    eventually(count_to(5), || east.list("smith", "notes"));
+    eventually(0.0, || patient.gauge("backlog_messages{world=\"east\"}"));
+}
+
+#[test]
+fn nothing_is_lost_or_doubled_when_the_link_is_cut_and_restored() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let link = Proxy::to(&nats.address);
+    let (east, west) = (world.region("east", &nats.address, &[]), world.region("west", &link.address, &[]));
+    let writer = "task.spawn(function() local n = 0
+        while not world.get('has_done') do n = n + 1 actor.send('OTHER:clerk', 'note', n) task.wait() end
+        self.last = n end)";
+    let sides = [(&east, &west, "west"), (&west, &east, "east")];
+    sides.iter().for_each(|(region, ..)| _ = region.hire("clerk"));
+    sides.iter().for_each(|(region, _, other)| _ = region.value("main", &writer.replace("OTHER", other)));
+    eventually(true, || sides.iter().all(|(region, ..)| region.list("clerk", "notes").contains("9")));
+
+    link.cut();
+    eventually(0.0, || west.gauge("connected"));
+    east.await_peer("west", false);
+    assert_eq!(
+        west.results("clerk", "actor.call('east:clerk', 'echo', nil, 0.5)"),
+        json!([null, "timeout", "not_started"])
+    );
+    assert!(west.gauge("backlog_messages{world=\"east\"}") >= 10.0);
+
+    link.restore(&nats.address);
+    for (region, reader, _) in sides {
+        let last = region.value("main", "world.set('has_done', true) task.wait(0.2) return self.last");
+        eventually(count_to(last.as_u64().unwrap() as usize), || reader.list("clerk", "notes"));
+    }
+    assert_eq!(
+        (west.gauge("connected"), west.value("clerk", "actor.call('east:clerk', 'echo', 1, 50)")),
+        (1.0, 1.into())
+    );
+}
+
+#[test]
+fn world_starts_without_nats_and_joins_when_it_comes() {
+    let (world, link) = (scripts("plain"), Proxy::to(""));
+    let west = world.region("west", &link.address, &[]);
+    west.value("main", "actor.send('east:smith', 'note', 1)");
+    assert_eq!(west.gauge("connected"), 0.0);
+    let nats = Nats::start(&[]);
+    let east = world.region("east", &nats.address, &[]);
+    east.hire("smith");
+    link.restore(&nats.address);
+    eventually("1", || east.list("smith", "notes"));
+}
+
+#[test]
+fn paused_world_takes_mail_and_actors_and_reads_them_when_it_resumes() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west] = world.regions(["east", "west"], &nats, &[]);
+    let pedlar = west.hire("pedlar");
+    east.post("/v1/pause", "").ok();
+    west.value("main", &format!("actor.send({pedlar}, 'go', 'east') task.wait() actor.send({pedlar}, 'note', 1)"));
+    eventually(1.0, || west.gauge("migrations_total{result=\"ok\"}"));
+    assert_eq!(east.list("pedlar", "notes"), "");
+    east.post("/v1/resume", "").ok();
+    eventually("1", || east.list("pedlar", "notes"));
+    drop(east);
+    world.assert_replays("east");
+}
+
+#[test]
+fn world_that_comes_back_from_a_save_or_from_nothing_gives_out_new_ids_and_is_reached() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west] = world.regions(["east", "west"], &nats, &[]);
+    let smith = east.hire("smith");
+    assert_eq!(east.post("/v1/saves", r#"{"name": "backup"}"#).status, 201);
+    let rover = east.hire("rover");
+    assert_eq!(east.value("rover", "actor.migrate('west')"), true);
+    east.stop();
+
+    std::fs::rename(world.beside("east"), world.beside("old")).unwrap();
+    let east =
+        Service::start(world.region_command("east", &nats.address, &[]).args(["--load", "old/saves/backup.save"]));
+    assert_ne!(east.hire("rover"), rover);
+    assert_eq!(west.results("rover", &format!("actor.call({smith}, 'echo', 1, 50)")), json!([1, "east"]));
+    east.process.signal(Signal::KILL);
+
+    let east = scripts("plain");
+    let east = east.region("east", &nats.address, &[]);
+    east.hire("smith");
+    assert_eq!(west.results("rover", "actor.call('east:smith', 'echo', 2, 50)"), json!([2, "east"]));
+    assert_eq!(west.results("rover", &format!("actor.call({smith}, 'echo')")), json!([null, "no_actor"]));
+}

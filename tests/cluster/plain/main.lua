@@ -1,0 +1,3 @@
+return {
+  on_whoami = function(_, _, sender) return sender end,
+}
