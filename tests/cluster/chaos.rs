@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use proptest::prelude::RngCore;
+use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value as Json;
 
@@ -44,7 +44,7 @@ fn every_trader_exists_once_and_the_coins_add_up_after_many_kills() {
     let born = |region: &Service| region.value("main", "self.traders").as_array().unwrap().clone();
     let born: BTreeSet<_> = regions.iter().flatten().flat_map(born).map(|id| id.to_string()).collect();
     assert_eq!(born.len(), 1000);
-    regions.iter().flatten().for_each(|region| _ = region.value("main", "world.set('is_open', true)"));
+    regions.iter().flatten().for_each(|region| region.run("main", "world.set('is_open', true)"));
 
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let mut below = |bound: u64| random.next_u64() % bound;
@@ -77,16 +77,16 @@ fn every_trader_exists_once_and_the_coins_add_up_after_many_kills() {
 
     let regions = regions.map(Option::unwrap);
     for (region, (own, _)) in regions.iter().zip(WORLDS) {
-        region.value("main", "world.set('is_open', false)");
+        region.run("main", "world.set('is_open', false)");
         others(own).for_each(|other| region.await_peer(other, true));
     }
     poll(|| {
         let before = traffic_at_rest(&regions)?;
         // Longer than a trader can wait in a call before its last deal.
-        regions.iter().for_each(|region| _ = region.value("main", "task.wait(2.5)"));
+        regions.iter().for_each(|region| region.run("main", "task.wait(2.5)"));
         (traffic_at_rest(&regions)? == before).then_some(())
     });
-    regions.iter().for_each(|region| _ = region.post("/v1/pause", "").ok());
+    regions.iter().for_each(|region| _ = region.post("/v1/world/pause", "").ok());
     regions.into_iter().for_each(|region| _ = region.stop());
     nats.kill();
 

@@ -12,12 +12,12 @@ fn mail_by_name_and_by_id_arrives_once_and_in_order_and_each_world_replays_alone
     let (smith, _) = (east.hire("smith"), west.hire("miller"));
     let code = "for n = 1, 600 do actor.send(n % 3 == 0 and 'east:smith' or SMITH, 'note', n)
         if n % 100 == 0 then task.wait() end end";
-    west.value("miller", &code.replace("SMITH", &smith));
+    west.run("miller", &code.replace("SMITH", &smith));
     eventually(count_to(600), || east.list("smith", "notes"));
     eventually(600.0, || west.gauge("messages_total{direction=\"out\"}"));
     eventually(600.0, || east.gauge("messages_total{direction=\"in\"}"));
 
-    west.value("miller", "actor.send('east:smith', 'ring_back', 'hello') actor.send('west:miller', 'note', 'own')");
+    west.run("miller", "actor.send('east:smith', 'ring_back', 'hello') actor.send('west:miller', 'note', 'own')");
     eventually("own hello", || west.list("miller", "notes"));
     drop((east, west));
     nats.kill();
@@ -36,7 +36,7 @@ fn calls_and_refusals_cross_worlds() {
     assert_eq!(west.value("main", "actor.call('east:main', 'whoami') == actor.id()"), true);
     assert_ne!(west.id_of("main"), east.id_of("main"));
 
-    west.value("miller", "actor.send('east:nobody', 'note', 1) task.wait(0.1) actor.send('east:smith', 'sing', 2)");
+    west.run("miller", "actor.send('east:nobody', 'note', 1) task.wait(0.1) actor.send('east:smith', 'sing', 2)");
     eventually("east:nobody/1/no_actor east:smith/2/no_handler", || west.list("miller", "returned"));
 }
 
@@ -45,7 +45,7 @@ fn watches_and_stops_cross_worlds() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let [east, west] = world.regions(["east", "west"], &nats, &[]);
     let (smith, _) = (east.hire("smith"), west.hire("miller"));
-    west.value("miller", "actor.watch('east:nobody') actor.watch('east:smith') actor.stop('east:smith')");
+    west.run("miller", "actor.watch('east:nobody') actor.watch('east:smith') actor.stop('east:smith')");
     eventually(format!("east:nobody/no_actor {smith}/stopped"), || west.list("miller", "downs"));
 }
 
@@ -54,7 +54,7 @@ fn only_an_event_for_everywhere_leaves_its_world() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let regions = world.regions(["east", "west", "north"], &nats, &[]);
     regions.iter().for_each(|region| _ = region.hire("crier"));
-    regions[0].value("crier", "events.queue('news', 'local') events.queue('news', 'war', { everywhere = true })");
+    regions[0].run("crier", "events.queue('news', 'local') events.queue('news', 'war', { everywhere = true })");
     for (region, heard) in regions.iter().zip(["local war", "war", "war"]) {
         eventually(heard, || region.list("crier", "heard"));
     }
@@ -77,7 +77,7 @@ fn world_that_joins_late_is_answered_and_only_its_newer_actors_can_leave() {
     alone.stop();
     let [east, west] = world.regions(["east", "west"], &nats, &[]);
     east.hire("smith");
-    west.value("elder", "actor.send('east:smith', 'ring_back', 'hello')");
+    west.run("elder", "actor.send('east:smith', 'ring_back', 'hello')");
     eventually("hello", || west.list("elder", "notes"));
     assert_eq!(west.results("elder", "actor.migrate('east')"), json!([null, "not_portable"]));
     west.hire("child");

@@ -9,7 +9,7 @@ use crate::regions::{count_to, eventually, scripts};
 fn actor_goes_on_in_mid_function_with_its_tasks_timers_mail_and_listeners() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let west = world.region("west", &nats.address, &["world.tick_rate=100", "settings.goods=salt"]);
-    west.value("main", "task.wait(2)");
+    west.run("main", "task.wait(2)");
     let east = world.region("east", &nats.address, &["settings.goods=silk"]);
     let pedlar = west.hire("pedlar");
     let journey = "
@@ -32,8 +32,8 @@ fn actor_goes_on_in_mid_function_with_its_tasks_timers_mail_and_listeners() {
     );
     assert_eq!((east.id_of("pedlar"), west.get("/v1/actors/pedlar").status), (json!(pedlar), 404));
     assert_eq!(east.list("pedlar", "notes"), "1 2 3");
-    west.value("main", "events.queue('news', 'west')");
-    east.value("main", "events.queue('news', 'east')");
+    west.run("main", "events.queue('news', 'west')");
+    east.run("main", "events.queue('news', 'east')");
     eventually("east", || east.list("pedlar", "heard"));
     assert_eq!(west.gauge("migrations_total{result=\"ok\"}"), 1.0);
     assert_eq!(east.gauge("migrations_total{result=\"arrived\"}"), 1.0);
@@ -47,7 +47,7 @@ fn timer_that_is_older_than_its_new_world_keeps_its_beat() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let west = world.region("west", &nats.address, &[]);
     west.hire("pedlar");
-    west.value("pedlar", "self.beats = 0 task.every(1, function() self.beats = self.beats + 1 end) task.wait(3)");
+    west.run("pedlar", "self.beats = 0 task.every(1, function() self.beats = self.beats + 1 end) task.wait(3)");
     let _east = world.region("east", &nats.address, &[]);
     let code = "assert(actor.migrate('east')) local before = self.beats task.wait(3) return self.beats - before";
     let beats = west.value("pedlar", code);
@@ -62,10 +62,10 @@ fn mail_to_an_id_follows_it_in_order_over_many_moves() {
     let writer = "task.spawn(function() local n = 0
         while not world.get('has_done') do n = n + 1 actor.send(PEDLAR, 'note', world.name .. n) task.wait() end
         self.last = n end)";
-    regions.iter().for_each(|region| _ = region.value("main", &writer.replace("PEDLAR", &pedlar)));
+    regions.iter().for_each(|region| region.run("main", &writer.replace("PEDLAR", &pedlar)));
     let tour = "for to in ('west north west east north east west east north west'):gmatch('%a+') do
         assert(actor.migrate(to)) assert(world.name == to) end";
-    regions[0].value("pedlar", tour);
+    regions[0].run("pedlar", tour);
     for (region, name) in regions.iter().zip(["east", "west", "north"]) {
         let last = region.value("main", "world.set('has_done', true) task.wait(0.1) return self.last");
         eventually(count_to(last.as_u64().unwrap() as usize), || {
@@ -75,7 +75,7 @@ fn mail_to_an_id_follows_it_in_order_over_many_moves() {
     }
     assert_eq!(regions[2].results("main", &format!("actor.call({pedlar}, 'echo', 1)")), json!([1, "west"]));
 
-    regions[2].value("main", &format!("actor.stop({pedlar})"));
+    regions[2].run("main", &format!("actor.stop({pedlar})"));
     for region in &regions {
         eventually(json!([null, "no_actor"]), || region.results("main", &format!("actor.call({pedlar}, 'echo', 1)")));
     }
@@ -88,16 +88,16 @@ fn callers_and_watchers_hear_from_an_actor_that_has_moved() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let [east, west] = world.regions(["east", "west"], &nats, &[]);
     let (pedlar, wife) = (west.hire("pedlar"), west.hire("wife"));
-    west.value("pedlar", "actor.watch('wife')");
+    west.run("pedlar", "actor.watch('wife')");
     assert_eq!(west.value("wife", "actor.watch('pedlar') return actor.call('pedlar', 'go', 'east', 50)"), true);
     west.hire("son");
-    west.value("son", &format!("actor.watch({pedlar}) actor.stop('wife')"));
+    west.run("son", &format!("actor.watch({pedlar}) actor.stop('wife')"));
     eventually(format!("{wife}/stopped"), || east.list("pedlar", "downs"));
-    east.value("main", "actor.stop('pedlar')");
+    east.run("main", "actor.stop('pedlar')");
     eventually(format!("{pedlar}/stopped"), || west.list("son", "downs"));
 
     west.hire("rover");
-    west.value("son", "actor.watch('rover')");
+    west.run("son", "actor.watch('rover')");
     let rover = west.value("rover", "actor.migrate('east') task.delay(0, actor.stop) return actor.id()");
     eventually(format!("{pedlar}/stopped {rover}/stopped"), || west.list("son", "downs"));
 }
@@ -111,7 +111,7 @@ fn refused_actor_goes_on_where_it_was_with_the_mail_that_followed_it() {
     west.await_peer("north", true);
     let pedlar = west.hire("pedlar");
     let writer = "task.spawn(function() for n = 1, 40 do actor.send(PEDLAR, 'note', n) task.wait() end end)";
-    west.value("main", &writer.replace("PEDLAR", &pedlar));
+    west.run("main", &writer.replace("PEDLAR", &pedlar));
     let attempt = |to: &str| {
         let code = format!(
             "local _, code = actor.migrate('{to}', {{ x = 9, y = 9 }}) return code, world.name, body.position()"
@@ -121,7 +121,7 @@ fn refused_actor_goes_on_where_it_was_with_the_mail_that_followed_it() {
     assert_eq!(attempt("north"), json!(["version", "west", 1.0, 2.0]));
     east.hire("pedlar");
     assert_eq!(attempt("east"), json!(["name_taken", "west", 1.0, 2.0]));
-    east.value("main", "actor.stop('pedlar') task.wait() actor.spawn('npc') actor.spawn('npc')");
+    east.run("main", "actor.stop('pedlar') task.wait() actor.spawn('npc') actor.spawn('npc')");
     assert_eq!(attempt("east"), json!(["world_full", "west", 1.0, 2.0]));
     eventually(count_to(40), || west.list("pedlar", "notes"));
     assert_eq!(west.gauge("migrations_total{result=\"version\"}"), 1.0);
@@ -136,10 +136,10 @@ fn task_that_runs_in_earlier_code_takes_it_along() {
     world.write("lib/errand.lua", errand);
     let [east, west] = world.regions(["east", "west"], &nats, &[]);
     west.hire("pedlar");
-    west.value("pedlar", "task.spawn(function() self.notes = { select(2, require('errand')()) } end)");
+    west.run("pedlar", "task.spawn(function() self.notes = { select(2, require('errand')()) } end)");
     world.write("lib/errand.lua", errand.replace("first", "second"));
     [&east, &west].into_iter().for_each(|region| _ = region.post("/v1/reload", "").ok());
-    west.value("main", "events.queue('go')");
+    west.run("main", "events.queue('go')");
     eventually("first edition east", || east.list("pedlar", "notes"));
 }
 
@@ -168,10 +168,10 @@ fn player_is_told_where_to_reconnect() {
     let mut socket = west.hello(&token);
     socket.next_of("view");
     assert_eq!(west.results("ann", "actor.migrate('east')"), json!([null, "name_taken"]));
-    west.value("ann", "client.send('still_here')");
+    west.run("ann", "client.send('still_here')");
     assert_eq!(socket.next_of("message")["name"], "still_here");
 
-    east.value("main", "actor.stop('ann')");
+    east.run("main", "actor.stop('ann')");
     assert_eq!(west.value("ann", "actor.migrate('east')"), true);
     let farewell = json!({ "type": "migrated", "world": "east", "url": "wss://east.example/v1/stream" });
     assert_eq!((socket.next_of("migrated"), socket.closing()), (farewell.clone(), "migrated".into()));

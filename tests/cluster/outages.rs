@@ -17,7 +17,7 @@ fn unknown_world_times_calls_out_returns_mail_and_gets_no_label() {
     assert_eq!(west.results("miller", code), json!([null, "timeout", "not_started"]));
     assert_eq!(west.results("miller", "actor.call('atlantis:king', 'echo', nil, 9)"), json!([null, "unreachable"]));
 
-    west.value("miller", "for n = 1, 9 do actor.send('atlantis:king', 'note', n) end");
+    west.run("miller", "for n = 1, 9 do actor.send('atlantis:king', 'note', n) end");
     let returned = [8, 9, 1, 2, 3, 4, 5, 6, 7].map(|number| format!("atlantis:king/{number}/unreachable"));
     eventually(returned.join(" "), || west.list("miller", "returned"));
     assert_eq!(west.results("miller", "actor.migrate('atlantis')"), json!([null, "unreachable"]));
@@ -37,8 +37,8 @@ fn mail_for_a_world_that_has_died_is_returned_or_waits_for_it() {
     east.hire("smith");
     drop(east);
 
-    hasty.value("miller", "actor.send('east:smith', 'note', 'lost')");
-    patient.value("miller", "for n = 1, 5 do actor.send('east:smith', 'note', n) task.wait() end");
+    hasty.run("miller", "actor.send('east:smith', 'note', 'lost')");
+    patient.run("miller", "for n = 1, 5 do actor.send('east:smith', 'note', n) task.wait() end");
     assert_eq!(hasty.results("miller", "actor.migrate('east')"), json!([null, "unreachable"]));
     eventually("east:smith/lost/unreachable", || hasty.list("miller", "returned"));
     patient.await_peer("east", false);
@@ -61,7 +61,7 @@ fn nothing_is_lost_or_doubled_when_the_link_is_cut_and_restored() {
         self.last = n end)";
     let sides = [(&east, &west, "west"), (&west, &east, "east")];
     sides.iter().for_each(|(region, ..)| _ = region.hire("clerk"));
-    sides.iter().for_each(|(region, _, other)| _ = region.value("main", &writer.replace("OTHER", other)));
+    sides.iter().for_each(|(region, _, other)| region.run("main", &writer.replace("OTHER", other)));
     eventually(true, || sides.iter().all(|(region, ..)| region.list("clerk", "notes").contains("9")));
 
     link.cut();
@@ -88,7 +88,7 @@ fn nothing_is_lost_or_doubled_when_the_link_is_cut_and_restored() {
 fn world_starts_without_nats_and_joins_when_it_comes() {
     let (world, link) = (scripts("plain"), Proxy::to(""));
     let west = world.region("west", &link.address, &[]);
-    west.value("main", "actor.send('east:smith', 'note', 1)");
+    west.run("main", "actor.send('east:smith', 'note', 1)");
     assert_eq!(west.gauge("connected"), 0.0);
     let nats = Nats::start(&[]);
     let east = world.region("east", &nats.address, &[]);
@@ -102,11 +102,13 @@ fn paused_world_takes_mail_and_actors_and_reads_them_when_it_resumes() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let [east, west] = world.regions(["east", "west"], &nats, &[]);
     let pedlar = west.hire("pedlar");
-    east.post("/v1/pause", "").ok();
-    west.value("main", &format!("actor.send({pedlar}, 'go', 'east') task.wait() actor.send({pedlar}, 'note', 1)"));
+    east.post("/v1/world/pause", "").ok();
+    west.run("main", &format!("actor.send({pedlar}, 'go', 'east')"));
     eventually(1.0, || west.gauge("migrations_total{result=\"ok\"}"));
+    west.run("main", &format!("actor.send({pedlar}, 'note', 1)"));
+    eventually(2.0, || east.gauge("messages_total{direction=\"in\"}"));
     assert_eq!(east.list("pedlar", "notes"), "");
-    east.post("/v1/resume", "").ok();
+    east.post("/v1/world/resume", "").ok();
     eventually("1", || east.list("pedlar", "notes"));
     drop(east);
     world.assert_replays("east");

@@ -77,6 +77,12 @@ impl Service {
         self.value("main", &format!("actor.spawn('npc', nil, {{ name = '{name}', x = 1, y = 2 }})")).to_string()
     }
 
+    /// Runs statements to their end.
+    #[track_caller]
+    pub fn run(&self, actor: &str, code: &str) {
+        self.eval(actor, &format!("do {code} end")).ok();
+    }
+
     #[track_caller]
     pub fn results(&self, actor: &str, code: &str) -> Json {
         self.eval(actor, code).ok()["results"].take()

@@ -32,10 +32,6 @@ impl Abroad {
         self.tags.last().copied().unwrap_or(0)
     }
 
-    pub fn is_native(&self, id: ActorId) -> bool {
-        id.tag() == 0 || self.tags.contains(&id.tag())
-    }
-
     /// What other worlds call it.
     pub fn export(&self, id: ActorId) -> ActorId {
         match self.tags.first() {
@@ -56,7 +52,7 @@ impl Abroad {
 
     /// Whether an id that no actor here has may be alive in another world.
     pub(crate) fn leads_on(&self, id: ActorId) -> bool {
-        !self.is_native(id) || self.trail.contains_key(&id)
+        ![0, self.tag()].contains(&id.tag()) || self.trail.contains_key(&id)
     }
 
     /// Splits `east:smith`.

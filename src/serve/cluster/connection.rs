@@ -1,10 +1,11 @@
 //! Getting into NATS, and what things are called there.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::{self, kv};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event};
+use async_nats::jetstream::{self, kv, stream};
+use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, rustls};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
@@ -64,6 +65,20 @@ impl Names {
         format!("{}.mail.{}", self.cluster, Self::token(world))
     }
 
+    /// The stream behind the bucket. The library's own way to make one asks what NATS 2.9 cannot answer.
+    fn bucket(&self, replicas: usize) -> stream::Config {
+        stream::Config {
+            name: format!("KV_{}", self.cluster),
+            subjects: vec![format!("$KV.{}.>", self.cluster)],
+            max_messages_per_subject: 1,
+            discard: stream::DiscardPolicy::New,
+            allow_rollup: true,
+            deny_delete: true,
+            num_replicas: replicas,
+            ..Default::default()
+        }
+    }
+
     pub fn stream(&self, world: &str) -> String {
         format!("{}_{}", self.cluster, Self::token(world))
     }
@@ -91,7 +106,12 @@ pub fn check_files(settings: &ClusterSettings) -> Result<(), Error> {
 /// The files are read anew each time, so they can be replaced while the world runs.
 async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> {
     let has_tls_files = settings.ca_file.is_some() || settings.certificate_and_key.is_some();
-    let mut options = ConnectOptions::new().require_tls(settings.requires_tls || has_tls_files);
+    let requires_tls = settings.requires_tls || has_tls_files;
+    if requires_tls {
+        // The first draw gathers entropy, which on a busy machine takes longer than NATS allows for a handshake.
+        drop(rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut [0]));
+    }
+    let mut options = ConnectOptions::new().require_tls(requires_tls);
     if let Some(path) = &settings.credentials_file {
         let refuse = |cause| Trouble::Refused(format!("cluster.credentials_file: {}: {cause}", path.display()));
         options = options.credentials_file(path).await.map_err(refuse)?;
@@ -109,6 +129,18 @@ async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> 
         options = options.add_client_certificate(certificate, key);
     }
     Ok(options)
+}
+
+fn explain(error: ConnectError) -> Trouble {
+    let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<io::Error>()?.get_ref());
+    match (error.kind(), cause.filter(|cause| cause.is::<rustls::Error>())) {
+        (_, Some(cause)) => Trouble::Refused(format!("TLS has failed: {cause}")),
+        (ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation, _) => {
+            Trouble::Refused(format!("NATS refuses the credentials: {error}"))
+        }
+        (ConnectErrorKind::Tls | ConnectErrorKind::Configuration, _) => Trouble::Refused(error.to_string()),
+        _ => Trouble::Away(format!("cannot reach NATS: {error}")),
+    }
 }
 
 #[derive(Clone)]
@@ -141,24 +173,12 @@ impl Connection {
                 }
                 async {}
             });
-        let client = options.connect(&settings.servers).await.map_err(|error| match error.kind() {
-            ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                Trouble::Refused(format!("NATS refuses the credentials: {error}"))
-            }
-            ConnectErrorKind::Tls | ConnectErrorKind::Configuration => Trouble::Refused(error.to_string()),
-            _ => Trouble::Away(format!("cannot reach NATS: {error}")),
-        })?;
+        let client = options.connect(&settings.servers).await.map_err(explain)?;
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(PATIENCE);
-        let bucket = names.cluster.clone();
-        let leases = match jetstream.get_key_value(&bucket).await {
-            Ok(leases) => leases,
-            Err(_) => {
-                let config = kv::Config { bucket, history: 1, num_replicas: settings.replicas, ..Default::default() };
-                let problem = |error| Trouble::Away(format!("NATS has no JetStream to offer: {error}"));
-                jetstream.create_key_value(config).await.map_err(problem)?
-            }
-        };
+        let no_jetstream = |error| Trouble::Away(format!("NATS has no JetStream to offer: {error}"));
+        jetstream.get_or_create_stream(names.bucket(settings.replicas)).await.map_err(no_jetstream)?;
+        let leases = jetstream.get_key_value(&names.cluster).await?;
         Ok((Self { client, jetstream, leases }, has_broken))
     }
 }

@@ -70,7 +70,11 @@ impl Peers {
 
     /// Says whether that is news.
     fn meet(&mut self, peer: Peer) -> bool {
-        let (life, known) = (peer.tags.last().copied().unwrap_or(0), self.known.entry(peer.name.clone()).or_default());
+        let life = peer.tags.last().copied().unwrap_or(0);
+        if self.known.get(&peer.name).is_some_and(|known| known.life != life) {
+            self.lose(&peer.name);
+        }
+        let known = self.known.entry(peer.name.clone()).or_default();
         if known.up.replace((peer.clone(), Instant::now())).is_some_and(|(earlier, _)| earlier == peer) {
             return false;
         }

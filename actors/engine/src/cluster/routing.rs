@@ -97,7 +97,7 @@ impl Links {
     /// An answer or a notice goes straight to where its addressee was last heard from, since it has no order to keep.
     fn way_to(&self, id: ActorId, mail: &Mail) -> Option<Name> {
         let heard = self.heard_from.get(&id).map(|(world, _)| world).filter(|_| mail.via.is_empty());
-        let home = || self.homes.get(&id.tag()).or(heard).filter(|_| !self.abroad.is_native(id));
+        let home = || self.homes.get(&id.tag()).or(heard);
         heard.filter(|_| mail.is_report()).or(self.abroad.trail.get(&id)).or_else(home).cloned()
     }
 
