@@ -60,12 +60,12 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
         reloader: Arc::new(Reloader::new(engine.clone(), launch, sources.clone())),
     };
     let doors = Doors { address, hangups, watcher, tick_rate: sources.settings.world.rules.tick_rate };
-    let outcome = perform(running, &mut stop_signals, doors, &service).await;
+    let mut outcome = perform(running, &mut stop_signals, doors, &service).await;
     service.enter(Phase::Ended);
-    let mut outcome = stop_signals.close(engine, outcome).await;
     if let Some(membership) = membership {
         outcome = membership.end().await.and(outcome);
     }
+    let outcome = stop_signals.close(engine, outcome).await;
     tokio::select! {
         _ = tokio::time::timeout(GOODBYE_WAIT, service.drained()) => {}
         _ = stop_signals.next() => {}

@@ -85,6 +85,18 @@ fn nothing_is_lost_or_doubled_when_the_link_is_cut_and_restored() {
 }
 
 #[test]
+fn actor_is_answered_while_the_world_of_its_birth_is_down() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west, north] = world.regions(["east", "west", "north"], &nats, &[]);
+    let _ = (east.hire("pedlar"), north.hire("smith"));
+    assert_eq!(east.value("pedlar", "actor.migrate('west')"), true);
+    drop(east);
+    assert_eq!(west.results("pedlar", "actor.call('north:smith', 'echo', 1, 50)"), json!([1, "north"]));
+    west.run("pedlar", "actor.send('north:smith', 'ring_back', 'hello')");
+    eventually("hello", || west.list("pedlar", "notes"));
+}
+
+#[test]
 fn world_starts_without_nats_and_joins_when_it_comes() {
     let (world, link) = (scripts("plain"), Proxy::to(""));
     let west = world.region("west", &link.address, &[]);

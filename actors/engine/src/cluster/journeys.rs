@@ -192,6 +192,8 @@ impl Links {
     }
 
     pub(super) fn forget(&mut self, id: ActorId) {
+        self.sent_to.remove(&id);
+        self.heard_from.remove(&id);
         if self.abroad.trail.contains_key(&id) {
             self.abroad_mut().trail.remove(&id);
         }

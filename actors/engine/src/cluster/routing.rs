@@ -1,8 +1,9 @@
 //! Which way mail goes, how long it may wait, and what its sender is told when it cannot arrive.
 //!
-//! Mail for an id goes to the world of its birth, and from each world that it has left to the one that it went to.
-//! The way from a world changes only when the actor comes there. A sweep then goes the old way, and until that is back
-//! later mail is held and the actor stays. So mail from one sender keeps its order however its addressee moves.
+//! Mail for an id goes to the world that it last wrote from, or to that of its birth, and then from each world that it
+//! has left to the one that it went to. While mail flows, the way from a world changes only when the actor comes there.
+//! A sweep then goes the old way, and until that is back later mail is held and the actor stays. So mail from one
+//! sender keeps its order however its addressee moves.
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use greenroom_script::{Abroad, AbroadOrder, DeadLetter};
 use serde::{Deserialize, Serialize};
 
 use super::items::{Entry, Errand, Item, Mail};
+use super::link::Link;
 use super::links::{Desk, Links};
 
 /// Mail may wait for so many worlds that this one has never met.
@@ -49,11 +51,9 @@ impl Links {
         }
     }
 
-    /// A world that has been down for longer than mail waits gets no more events.
     fn spread(&mut self, event: Letter, desk: &mut Desk<'_>) {
-        let patience = desk.program.rules.ticks(desk.program.rules.limits.remote_mail_seconds);
-        let links = self.links.iter().filter(|(_, link)| link.down_since.is_none_or(|t| t.after(patience) > desk.tick));
-        for world in links.map(|(world, _)| world.clone()).collect::<Vec<_>>() {
+        let worlds = self.links.keys().filter(|world| self.is_worth_waiting_for(world, desk));
+        for world in worlds.cloned().collect::<Vec<_>>() {
             match self.has_room(&world, event.size(), desk) {
                 true => self.enqueue(&world, Item::Event(event.clone()), desk),
                 false => self.give_up(Item::Event(event.clone()), desk),
@@ -72,7 +72,7 @@ impl Links {
             None if to == ActorId::OUTSIDE || desk.roster.get(to).is_some() => return self.deliver(mail, to, desk),
             // A sweep can come back after its actor has ended.
             None if mail.errand == Errand::Sweep && mail.via.first() == Some(&tag) => return self.release(to, desk),
-            None => self.way_to(to, &mail),
+            None => self.way_to(to, &mail, desk),
         };
         match world.filter(|_| mail.via.iter().filter(|passed| **passed == tag).count() < PASSES_MAX) {
             None => self.refuse(mail, Failure::NoActor, desk),
@@ -94,11 +94,22 @@ impl Links {
         }
     }
 
-    /// An answer or a notice goes straight to where its addressee was last heard from, since it has no order to keep.
-    fn way_to(&self, id: ActorId, mail: &Mail) -> Option<Name> {
+    /// Mail keeps to the way that earlier mail has taken. A report has no order to keep, so it takes the shortest.
+    fn way_to(&self, id: ActorId, mail: &Mail, desk: &Desk<'_>) -> Option<Name> {
+        let usual = self.abroad.trail.get(&id).or(self.sent_to.get(&id).map(|(world, _)| world));
         let heard = self.heard_from.get(&id).map(|(world, _)| world).filter(|_| mail.via.is_empty());
-        let home = || self.homes.get(&id.tag()).or(heard);
-        heard.filter(|_| mail.is_report()).or(self.abroad.trail.get(&id)).or_else(home).cloned()
+        let ways = || [heard, usual, self.homes.get(&id.tag())].into_iter().flatten();
+        usual
+            .filter(|world| !mail.is_report() && self.is_worth_waiting_for(world, desk))
+            .or_else(|| ways().find(|world| self.links.get(*world).is_some_and(Link::is_up)))
+            .or_else(|| ways().next())
+            .cloned()
+    }
+
+    /// Not if it has been down for longer than mail waits.
+    fn is_worth_waiting_for(&self, world: &Name, desk: &Desk<'_>) -> bool {
+        let patience = desk.program.rules.ticks(desk.program.rules.limits.remote_mail_seconds);
+        self.links.get(world).is_some_and(|link| link.down_since.is_none_or(|since| since.after(patience) > desk.tick))
     }
 
     fn deliver(&mut self, mail: Mail, to: ActorId, desk: &mut Desk<'_>) {
