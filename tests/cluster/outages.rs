@@ -97,6 +97,28 @@ fn actor_is_answered_while_the_world_of_its_birth_is_down() {
 }
 
 #[test]
+fn actor_that_could_not_leave_comes_back_through_a_reload_and_a_restart() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let errand = "return function() return select(2, actor.migrate('east')), 'first edition' end";
+    world.write("lib/errand.lua", errand);
+    let settings = ["limits.remote_mail_seconds=4"];
+    let [east, west] = world.regions(["east", "west"], &nats, &settings);
+    west.hire("pedlar");
+    drop(east);
+    west.run("pedlar", "task.spawn(function() self.notes = { require('errand')() } end)");
+    west.await_peer("east", false);
+    world.write("lib/errand.lua", errand.replace("first", "second"));
+    west.post("/v1/reload", "").ok();
+    west.stop();
+
+    let west = world.region("west", &nats.address, &settings);
+    eventually("unreachable first edition", || west.list("pedlar", "notes"));
+    assert_eq!(west.results("pedlar", "require('errand')()"), json!(["unreachable", "second edition"]));
+    drop(west);
+    world.assert_replays("west");
+}
+
+#[test]
 fn world_starts_without_nats_and_joins_when_it_comes() {
     let (world, link) = (scripts("plain"), Proxy::to(""));
     let west = world.region("west", &link.address, &[]);
