@@ -3,7 +3,7 @@ local calendar = require("calendar")
 local map = require("map")
 
 ---@class Main
----@field cast string[] The names of the actors on the map.
+---@field cast string[] The names of those who may speak.
 local Main = {}
 
 ---@param name string
@@ -15,6 +15,7 @@ end
 
 function Main:init()
   self.cast = map.cast()
+  table.insert(self.cast, "pedlar") -- He may come from another world.
   events.subscribe("said")
   events.subscribe("hour")
 end

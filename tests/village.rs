@@ -397,6 +397,13 @@ fn crate_bursts_into_ten_pickups_and_returns_after_30_seconds() {
     assert_eq!(with_the_crate(scene), "1\t0\nfalse\t10\ntrue\t10\n30\ttrue\t0\n");
 }
 
+#[test]
+fn harbour_lives_alone_and_its_pedlar_finds_the_road_shut() {
+    let harbour = run(&project("scripts"), 2400, &set(&["world.name=harbour", "world.map=maps/harbour.tmx"]));
+    let shut = ("pedlar", "The road to the village is shut (unreachable).");
+    assert_told(&harbour, &[("shopkeeper", "Your fish"), shut, shut, ("census", "4 of 4 villagers are in bed.")]);
+}
+
 /// The village, served on a free port until this is dropped.
 struct Service {
     process: Child,

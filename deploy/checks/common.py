@@ -25,18 +25,25 @@ def read_yaml(path: Path) -> Any:  # noqa: ANN401
     return yaml.safe_load(path.read_text())
 
 
-def compose_services() -> dict[str, Any]:
-    return dict(json.loads(run("docker-compose", "-f", DEPLOY / "compose.yaml", "config", "--format=json"))["services"])
+def compose_services(*overrides: str) -> dict[str, Any]:
+    files = [f"--file={DEPLOY / path}" for path in ("compose.yaml", *overrides)]
+    return dict(json.loads(run("docker-compose", *files, "config", "--format=json"))["services"])
 
 
-def manifests(kind: str | None = None) -> list[dict[str, Any]]:
-    built = yaml.safe_load_all(run("kustomize", "build", DEPLOY / "kubernetes"))
+def mounted(service: dict[str, Any], path: str) -> Path:
+    """The file in this repository that a container sees at `path`."""
+    [mount] = [mount for mount in service["volumes"] if Path(path).is_relative_to(mount["target"])]
+    return Path(mount["source"]) / Path(path).relative_to(mount["target"])
+
+
+def manifests(kind: str | None = None, folder: str = "kubernetes") -> list[dict[str, Any]]:
+    built = yaml.safe_load_all(run("kustomize", "build", DEPLOY / folder))
     return [manifest for manifest in built if kind in (None, manifest["kind"])]
 
 
-def request(method: str, path: str, token: str = "", body: str = "") -> tuple[int, str]:
+def request(method: str, path: str, token: str = "", body: str = "", port: int = PORT) -> tuple[int, str]:
     """The status is 0 while nothing listens."""
-    connection = HTTPConnection("127.0.0.1", PORT, timeout=PATIENCE_SECONDS)
+    connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
     try:
         connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
         response = connection.getresponse()

@@ -1,7 +1,6 @@
 """The files that no program here can run: that they fit their schemas, and that their names meet."""
 
 import re
-from pathlib import Path
 from typing import Any
 from unittest import TestCase
 
@@ -9,7 +8,7 @@ import kubernetes_validate  # type: ignore[import-untyped]
 import yaml
 from cloudcoil.models.prometheus_operator.v1 import PrometheusRule, ServiceMonitor
 
-from common import DEPLOY, compose_services, manifests, read_yaml, run
+from common import DEPLOY, compose_services, manifests, mounted, read_yaml, run
 
 KUBERNETES_VERSIONS = ("1.30", "1.37")
 
@@ -18,15 +17,9 @@ def rule_groups() -> list[dict[str, Any]]:
     return [group for path in sorted(DEPLOY.glob("prometheus/rules/*.yml")) for group in read_yaml(path)["groups"]]
 
 
-def mounted(service: dict[str, Any], path: str) -> Path:
-    """The file in this repository that a container sees at `path`."""
-    [mount] = [mount for mount in service["volumes"] if Path(path).is_relative_to(mount["target"])]
-    return Path(mount["source"]) / Path(path).relative_to(mount["target"])
-
-
 class Kubernetes(TestCase):
     def test_every_manifest_fits_its_schema(self) -> None:
-        for manifest in manifests():
+        for manifest in manifests() + manifests(folder="regions"):
             if manifest["kind"] == "ServiceMonitor":
                 ServiceMonitor.model_validate(manifest, extra="forbid")
             else:
@@ -54,7 +47,8 @@ class Kubernetes(TestCase):
 
 class Compose(TestCase):
     def test_ports_are_published_on_loopback_only(self) -> None:
-        hosts = {port.get("host_ip") for service in compose_services().values() for port in service.get("ports", [])}
+        services = [*compose_services().values(), *compose_services("regions/compose.yaml").values()]
+        hosts = {port.get("host_ip") for service in services for port in service.get("ports", [])}
         self.assertEqual(hosts, {"127.0.0.1"})
 
     def test_grafana_leads_to_prometheus_and_that_to_greenroom(self) -> None:
@@ -71,6 +65,48 @@ class Compose(TestCase):
         [provider] = read_yaml(provisioning / "dashboards/greenroom.yml")["providers"]
         home = mounted(grafana, grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
         self.assertIn(home, list(mounted(grafana, provider["options"]["path"]).glob("*.json")))
+
+
+class Regions(TestCase):
+    def test_prometheus_differs_only_in_scraping_both_worlds(self) -> None:
+        services = compose_services("regions/compose.yaml")
+        flags = dict(flag.split("=") for flag in services["prometheus"]["command"])
+        expected = read_yaml(DEPLOY / "prometheus/prometheus.yml")
+        expected["scrape_configs"][0]["static_configs"][0]["targets"].append("harbour:7878")
+        self.assertEqual(read_yaml(mounted(services["prometheus"], flags["--config.file"])), expected)
+
+    def test_the_harbour_differs_only_in_its_world_port_and_volume(self) -> None:
+        services = compose_services("regions/compose.yaml")
+        village, harbour = services["greenroom"], services["harbour"]
+        differing = {key for key in village | harbour if village.get(key) != harbour.get(key)}
+        self.assertEqual(differing, {"environment", "ports", "volumes"})
+        self.assertLess(village["environment"].items(), harbour["environment"].items())
+        own = [mount["target"] for mount in harbour["volumes"] if mount not in village["volumes"]]
+        self.assertEqual(own, ["/var/lib/greenroom"])
+
+    def test_only_the_worlds_reach_the_nats_of_compose(self) -> None:
+        services = compose_services("regions/compose.yaml")
+        [network] = services["nats"]["networks"]
+        members = [name for name, service in services.items() if network in service.get("networks", {})]
+        self.assertCountEqual(members, ["greenroom", "harbour", "nats"])
+        self.assertNotIn("ports", services["nats"])
+
+    def test_each_service_leads_to_one_pod_and_each_world_is_scraped_once(self) -> None:
+        sets, services = manifests("StatefulSet", "regions"), manifests("Service", "regions")
+        pods = {each["metadata"]["name"]: each["spec"]["template"]["metadata"]["labels"] for each in sets}
+
+        def selected(selector: dict[str, str]) -> list[str]:
+            return [name for name, labels in pods.items() if selector.items() <= labels.items()]
+
+        leads_to = {service["metadata"]["name"]: selected(service["spec"]["selector"]) for service in services}
+        self.assertEqual({len(names) for names in leads_to.values()}, {1})
+        for each in sets:
+            self.assertEqual(selected(each["spec"]["selector"]["matchLabels"]), [each["metadata"]["name"]])
+            self.assertEqual(leads_to[each["spec"]["serviceName"]], [each["metadata"]["name"]])
+        [monitor] = manifests("ServiceMonitor", "regions")
+        wanted = monitor["spec"]["selector"]["matchLabels"].items()
+        watched = [each["metadata"]["name"] for each in services if wanted <= each["metadata"]["labels"].items()]
+        self.assertCountEqual([leads_to[name] for name in watched], [["greenroom-village"], ["greenroom-harbour"]])
 
 
 class Alerts(TestCase):

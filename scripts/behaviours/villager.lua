@@ -53,7 +53,7 @@ function Villager:keep_round()
       self:work()
     elseif self.basket then
       self:shop()
-    elseif dice.chance(settings.curiosity) then
+    elseif dice.chance(settings.curiosity) and actor.alive("wizard") then
       self:visit_wizard()
     else
       map.go_to(self.places.square)

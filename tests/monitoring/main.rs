@@ -6,6 +6,9 @@
 mod client;
 mod dashboards;
 #[allow(dead_code)]
+#[path = "../cluster/nats.rs"]
+mod nats;
+#[allow(dead_code)]
 #[path = "../service/process.rs"]
 mod process;
 mod prometheus;
@@ -18,6 +21,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use self::dashboards::{Dashboards, Query};
+use self::nats::Nats;
 use self::process::{PATIENCE, poll};
 use self::prometheus::Prometheus;
 use self::world::{IDLE, World};
@@ -26,11 +30,13 @@ use self::world::{IDLE, World};
 #[test]
 fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     let idle = World::new(&[("main.lua", IDLE)]);
-    let (flooded_world, flooded) = troubles::flooded();
+    let (nats, cut_off) = (Nats::start(&[]), troubles::cut_off(&idle));
+    let ((flooded_world, flooded), neighbour) = (troubles::flooded(&nats), troubles::neighbour(&idle, &nats));
     let (paused, (stalled, _unread)) = (troubles::paused(&idle), troubles::stalled(&idle));
     let (disk_full, overworked) = (troubles::keeping_data(&idle), troubles::overworked(&idle));
     let targets = [
         ("flooded", &flooded),
+        ("cut-off", &cut_off),
         ("paused", &paused),
         ("stalled", &stalled),
         ("disk-full", &disk_full),
@@ -41,6 +47,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
 
     // A counter's rise is seen only after a first sample.
     prometheus.wait_for(&format!("sum(up) == {}", instances.len()));
+    troubles::lose_neighbour(&flooded, neighbour);
     troubles::botch_reloads(&flooded_world, &flooded);
     troubles::break_storage(&idle, &disk_full);
     drop(troubles::connect_player(&flooded));
@@ -66,7 +73,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     for (variable, menu) in dashboards.menus(&prometheus) {
         match variable {
             "instance" => assert_eq!(menu, instances),
-            "kind" => assert_eq!(Vec::from_iter(menu), ["brittle", "clerk", "main"]),
+            "kind" => assert_eq!(Vec::from_iter(menu), ["brittle", "clerk", "main", "traveller"]),
             _ => panic!("nothing checks the variable {variable}"),
         }
     }
@@ -81,6 +88,14 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", {labels}}}"#));
         let firing = prometheus.range(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing"}}"#));
         assert!(firing.len() <= 1, "{alert} has also fired for others: {firing:?}");
+    }
+    for (alert, labels) in [
+        ("GreenroomClusterDisconnected", r#"instance="cut-off""#),
+        ("GreenroomClusterLag", r#"instance="flooded", world="neighbour""#),
+        ("GreenroomMigrationsFailing", r#"instance="flooded", result="unreachable""#),
+    ] {
+        // These are pending for longer than the test lasts.
+        prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", {labels}}}"#));
     }
     let resting = prometheus.range(r#"ALERTS{instance="paused", alertname!="GreenroomDown"}"#);
     assert!(resting.is_empty(), "a paused world has raised {resting:?}");

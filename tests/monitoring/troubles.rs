@@ -9,6 +9,7 @@ use serde_json::json;
 use tungstenite::WebSocket;
 
 use crate::client::Service;
+use crate::nats::Nats;
 use crate::process::{PATIENCE, poll};
 use crate::world::{IDLE, World};
 
@@ -25,13 +26,42 @@ return {
   init = function() task.every(0.5, function() error('smudge') end) end,
   on_form = function() end,
 }";
+const TRAVELLER: &str = "return { run = function() while true do actor.migrate('neighbour') end end }";
 
 /// Its clerk gets ten times the mail that he may read, and makes mistakes.
-pub fn flooded() -> (World, Service) {
-    let world = World::new(&[("main.lua", FLOODER), ("behaviours/clerk.lua", CLERK), ("behaviours/brittle.lua", IDLE)]);
+pub fn flooded(nats: &Nats) -> (World, Service) {
+    let world = World::new(&[
+        ("main.lua", FLOODER),
+        ("behaviours/clerk.lua", CLERK),
+        ("behaviours/brittle.lua", IDLE),
+        ("behaviours/traveller.lua", TRAVELLER),
+    ]);
     let settings = ["--set", "limits.messages_per_tick=10", "--set", "data.checkpoint_seconds=4"];
-    let service = world.serve(&[&["--data", "data"], &settings[..]].concat());
+    let service = joined(&world, "flooded", nats, &[&["--data", "data"], &settings[..]].concat());
     (world, service)
+}
+
+fn joined(world: &World, name: &str, nats: &Nats, flags: &[&str]) -> Service {
+    let (name, url) = (format!("world.name={name}"), format!("cluster.url=nats://{}", nats.address));
+    world.serve(&[&["--set", &name, "--set", &url], flags].concat())
+}
+
+pub fn neighbour(world: &World, nats: &Nats) -> Service {
+    joined(world, "neighbour", nats, &[])
+}
+
+/// When it has died, the flooded world goes on writing to it, and a traveller tries to go there.
+pub fn lose_neighbour(flooded: &Service, neighbour: Service) {
+    flooded.eval("main", "local _ = task.every(1, function() actor.send('neighbour:main', 'hello') end)").ok();
+    poll(|| flooded.metric(r#"greenroom_cluster_messages_total{direction="out"}"#).filter(|sent| *sent > 0.0));
+    drop(neighbour);
+    poll(|| flooded.metric(r#"greenroom_cluster_peer_up{world="neighbour"}"#).filter(|up| *up == 0.0));
+    flooded.eval("main", "local _ = actor.spawn('traveller')").ok();
+}
+
+/// Its NATS has died.
+pub fn cut_off(world: &World) -> Service {
+    joined(world, "cut-off", &Nats::start(&[]), &[])
 }
 
 /// The first reload quarantines an actor, and the second is refused.

@@ -12,6 +12,7 @@ def rows() -> Rows:
         "Subsystems": subsystem_mail(),
         "Store": store(),
         "Gateway and HTTP": gateway(),
+        "Cluster": cluster(),
         "Process": process(),
     }
 
@@ -171,6 +172,42 @@ def gateway() -> list[Panel]:
         ),
         graph("HTTP latency, p99", "By route.", "s", {"{{route}}": quantile(0.99, "http_request_seconds")}),
         graph("HTTP connections", "Past server.connections, new ones are refused.", "short", connections),
+    ]
+
+
+def cluster() -> list[Panel]:
+    messages = {"{{direction}}": rate("cluster_messages_total"), "repeated packets": rate("cluster_repeats_total")}
+    return [
+        state(
+            "NATS",
+            "Whether this world has its name in the cluster. Without a cluster.url, this row is empty.",
+            series("cluster_connected"),
+            {"cut off": "red", "connected": "green"},
+        )
+        .no_value("no cluster")
+        .span(8),
+        number("Worlds up", "Other worlds that can be reached.", "short", f"sum({series('cluster_peer_up')})").span(8),
+        number("Worlds down", "Met once, and silent now.", "short", f"sum(1 - {series('cluster_peer_up')})", 1).span(8),
+        graph(
+            "Lag",
+            "The age of the oldest message that another world has yet to acknowledge. :unknown is any never met.",
+            "s",
+            {"{{world}}": series("cluster_lag_seconds")},
+        ),
+        graph("Backlog", "Those messages.", "short", {"{{world}}": series("cluster_backlog_messages")}),
+        graph(
+            "Backlog size",
+            "Past limits.remote_mail_bytes, new mail is refused.",
+            "bytes",
+            {"{{world}}": series("cluster_backlog_bytes")},
+        ),
+        graph("Messages between worlds", "A repeated packet is dropped.", "cps", messages).span(12),
+        graph(
+            "Migrations",
+            "An actor that has left is ok. Besides that and arrived, each is the code of a refusal.",
+            "cps",
+            {"{{result}}": rate("cluster_migrations_total")},
+        ).span(12),
     ]
 
 

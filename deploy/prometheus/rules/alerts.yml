@@ -126,3 +126,37 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has failed to write a checkpoint."
           runbook_url: docs/runbook.md#greenroomcheckpointsfailing
+
+  # A world without a cluster.url has none of these series.
+  - name: greenroom.cluster
+    rules:
+      - alert: GreenroomClusterDisconnected
+        expr: greenroom_cluster_connected == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach NATS, and so no other world."
+          runbook_url: docs/runbook.md#greenroomclusterdisconnected
+
+      # A world that is down is no alert by itself: it has its own, or it has been retired.
+      - alert: GreenroomClusterLag
+        expr: greenroom_cluster_lag_seconds > 10 and ignoring (world) greenroom_cluster_connected == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mail from {{ $labels.instance }} has waited {{ $value | humanizeDuration }} for {{ $labels.world }}."
+          runbook_url: docs/runbook.md#greenroomclusterlag
+
+      # The window is shorter than the wait, so that a rolling upgrade's few refusals pass.
+      - alert: GreenroomMigrationsFailing
+        expr: |
+          increase(greenroom_cluster_migrations_total{result!~"ok|arrived|interrupted"}[2m]) > 0
+            and ignoring (result) greenroom_cluster_connected == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Actors cannot leave {{ $labels.instance }}: {{ $labels.result }}."
+          runbook_url: docs/runbook.md#greenroommigrationsfailing

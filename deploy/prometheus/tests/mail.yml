@@ -1,7 +1,8 @@
 # Each case has series that must raise the alert, and their near misses. An alert that is not listed fails the case.
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
-group_eval_order: [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage]
+group_eval_order:
+  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
 
 tests:
   - name: a mailbox that grows or is full, and not a burst, a crowd or a pause
