@@ -64,7 +64,7 @@ impl Route {
     /// It enters the world, and waits for an answer.
     pub fn input(self) -> Self {
         let schema = json!({ "type": "number", "exclusiveMinimum": 0 });
-        self.keyed().query("timeout", "Real seconds. Anything over 60 counts as 60.", schema).fails(&[504])
+        self.keyed().query("timeout", "Real seconds, taken as 0.2 at least and 60 at most.", schema).fails(&[504])
     }
 
     fn content<T: ToSchema>(&mut self) -> Json {

@@ -13,6 +13,8 @@ use super::{Problem, Service, json};
 pub const LIMIT_MAX: usize = 1000;
 const BODY_WAIT_MAX: Duration = Duration::from_secs(30);
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(5);
+/// A request waits for the next tick and for the disk, so a shorter one could hardly be met.
+const TIMEOUT_MIN: Duration = Duration::from_millis(200);
 pub const TIMEOUT_MAX: Duration = Duration::from_secs(60);
 
 pub async fn body(service: &Service, body: web::Payload) -> Result<Value, Problem> {
@@ -49,7 +51,7 @@ pub fn timeout(request: &HttpRequest) -> Result<Duration, Problem> {
 }
 
 pub fn timeout_or(request: &HttpRequest, default: Duration) -> Result<Duration, Problem> {
-    Ok(Query::of(request, &["timeout"])?.seconds("timeout")?.unwrap_or(default))
+    Ok(Query::of(request, &["timeout"])?.seconds("timeout")?.unwrap_or(default).max(TIMEOUT_MIN))
 }
 
 pub struct Query(Vec<(String, String)>);

@@ -70,6 +70,18 @@ return {
     return events.wait("cue_ended").name
   end },
   { "zones and physics", function() return events.wait("zone_entered").zone end },
+  { "greenroom.tree", function()
+    local tree = require("greenroom.tree")
+    return tree.run(tree.sequence({ tree.wait(0.05), function() return nap(true) end }))
+  end },
+  { "greenroom.scene", function()
+    require("greenroom.scene").play("stroll")
+    return body.position()
+  end },
+  { "greenroom.vec", function()
+    local across = require("greenroom.vec").new(3, 4)
+    return (nap(across) * 2):length()
+  end },
   { "heap", function()
     local ring, count = {}, 0
     ring.next = ring
