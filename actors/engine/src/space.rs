@@ -38,8 +38,7 @@ impl Handles<Shift> for Bodies {
     type Reply = Arc<Space>;
 
     fn handle(&mut self, Shift(moved): Shift) -> Self::Reply {
-        let space = Arc::make_mut(&mut self.0);
-        moved.iter().for_each(|&(actor, at)| space.shift(actor, at));
+        Arc::make_mut(&mut self.0).shift_all(&moved);
         self.0.clone()
     }
 }

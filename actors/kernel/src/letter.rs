@@ -19,6 +19,9 @@ pub struct Letter {
     pub stamp: Stamp,
 }
 
+// A larger one would be moved by a call to `memcpy`.
+const _: () = assert!(size_of::<Letter>() <= 128);
+
 /// Nanoseconds of real time since the engine started, or zero if unknown. Only metrics read it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp(pub u64);

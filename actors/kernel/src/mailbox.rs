@@ -60,6 +60,17 @@ impl Mailbox {
         self.letters.push_back(letter);
     }
 
+    /// Makes room for that many more letters at once.
+    pub fn reserve(&mut self, letters: usize) {
+        self.letters.reserve(letters);
+    }
+
+    /// Where its oldest letter is or, nearly always, where its next will be.
+    #[inline]
+    pub fn head(&self) -> *const Letter {
+        self.letters.as_slices().0.as_ptr()
+    }
+
     #[inline]
     pub fn pop(&mut self) -> Option<Letter> {
         let letter = self.letters.pop_front()?;

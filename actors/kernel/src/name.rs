@@ -13,7 +13,7 @@ use crate::small_bytes::SmallBytes;
 
 /// A short Lua string. It may hold any bytes, and displays with control characters escaped.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Name(SmallBytes<22>);
+pub struct Name(SmallBytes<20>);
 
 pub type NameMap<V> = BTreeMap<Name, V>;
 
@@ -47,7 +47,7 @@ impl Borrow<[u8]> for Name {
 impl PartialEq for Name {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.as_bytes() == other.as_bytes()
+        self.0 == other.0
     }
 }
 

@@ -27,8 +27,11 @@ const SHORT_STRING: u8 = 0x80;
 /// Stands for a count that follows in eight bytes.
 const LARGE_COUNT: u8 = 0xff;
 
+/// A payload of no more needs no allocation.
+const INLINE_BYTES: usize = 44;
+
 #[derive(Clone, Default, Serialize)]
-pub struct Payload(SmallBytes<46>);
+pub struct Payload(SmallBytes<INLINE_BYTES>);
 
 impl Payload {
     pub fn of(value: &Value) -> Self {
@@ -121,37 +124,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn token(&mut self, token: Token<'_>) {
-        match token {
-            Token::Nil => self.0.push(NIL),
-            Token::Null => self.0.push(NULL),
-            Token::Boolean(boolean) => self.0.push(if boolean { TRUE } else { FALSE }),
-            Token::Integer(integer) => match i16::try_from(integer) {
-                Ok(small) => self.0.extend_from_slice(&[INTEGER_16, small as u8, (small >> 8) as u8]),
-                Err(_) => self.tagged(INTEGER_64, &integer.to_le_bytes()),
-            },
-            Token::Float(float) => self.tagged(FLOAT, &float.to_le_bytes()),
-            Token::String(bytes) if bytes.len() < 8 => {
-                let word = u64::from(SHORT_STRING) | bytes.len() as u64 | word_of(bytes) << 8;
-                let end = self.0.len() + 1 + bytes.len();
-                self.0.extend_from_slice(&word.to_le_bytes());
-                self.0.truncate(end);
-            }
-            Token::String(bytes) if bytes.len() < 0x80 => self.tagged(SHORT_STRING | bytes.len() as u8, bytes),
-            Token::String(bytes) => {
-                self.0.push(LONG_STRING);
-                self.count(bytes.len());
-                self.0.extend_from_slice(bytes);
-            }
-            Token::Table { flavour, list, fields } => {
-                self.0.push(match flavour {
-                    Flavour::Plain => TABLE,
-                    Flavour::Array => ARRAY,
-                    Flavour::Vector => VECTOR,
-                });
-                self.count(list);
-                self.count(fields);
-            }
-        }
+        token.write(&mut self.0);
     }
 
     /// Appends values that are already encoded.
@@ -175,18 +148,126 @@ impl Writer {
             }
         }
     }
+}
+
+/// Builds one payload that needs no allocation, or finds that it would.
+pub struct ShortWriter {
+    bytes: [u8; INLINE_BYTES + 8],
+    size: usize,
+}
+
+impl Default for ShortWriter {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { bytes: [0; _], size: 0 }
+    }
+}
+
+impl ShortWriter {
+    #[inline(always)]
+    pub fn token(&mut self, token: Token<'_>) {
+        token.write(self);
+    }
+
+    /// Unless it is too long, or longer than `most` bytes.
+    #[inline(always)]
+    pub fn finish(&self, most: usize) -> Option<Payload> {
+        let bytes = *self.bytes.first_chunk().filter(|_| self.size <= most.min(INLINE_BYTES))?;
+        Some(Payload(SmallBytes::Inline { length: self.size as u16, bytes }))
+    }
+}
+
+/// Where tokens are written to.
+trait Sink {
+    /// The first `size` bytes of a little-endian word.
+    fn word(&mut self, word: u64, size: usize);
+
+    fn bytes(&mut self, bytes: &[u8]);
 
     #[inline(always)]
-    fn tagged(&mut self, tag: u8, data: &[u8]) {
-        self.0.push(tag);
-        self.0.extend_from_slice(data);
+    fn byte(&mut self, byte: u8) {
+        self.word(byte.into(), 1);
+    }
+
+    #[inline(always)]
+    fn tagged(&mut self, tag: u8, word: u64) {
+        self.byte(tag);
+        self.word(word, 8);
     }
 
     #[inline(always)]
     fn count(&mut self, count: usize) {
         match u8::try_from(count) {
-            Ok(small) if small != LARGE_COUNT => self.0.push(small),
-            _ => self.tagged(LARGE_COUNT, &(count as u64).to_le_bytes()),
+            Ok(small) if small != LARGE_COUNT => self.byte(small),
+            _ => self.tagged(LARGE_COUNT, count as u64),
+        }
+    }
+}
+
+impl Sink for Vec<u8> {
+    #[inline(always)]
+    fn word(&mut self, word: u64, size: usize) {
+        let end = self.len() + size;
+        self.extend_from_slice(&word.to_le_bytes());
+        self.truncate(end);
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// What does not fit is only counted.
+impl Sink for ShortWriter {
+    #[inline(always)]
+    fn word(&mut self, word: u64, size: usize) {
+        self.bytes[self.size.min(INLINE_BYTES)..][..8].copy_from_slice(&word.to_le_bytes());
+        self.size += size;
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(room) = self.bytes.get_mut(self.size..self.size + bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+        self.size += bytes.len();
+    }
+}
+
+impl Token<'_> {
+    #[inline(always)]
+    fn write(self, sink: &mut impl Sink) {
+        match self {
+            Self::Nil => sink.byte(NIL),
+            Self::Null => sink.byte(NULL),
+            Self::Boolean(boolean) => sink.byte(if boolean { TRUE } else { FALSE }),
+            Self::Integer(integer) => match i16::try_from(integer) {
+                Ok(small) => sink.word(u64::from(INTEGER_16) | u64::from(small as u16) << 8, 3),
+                Err(_) => sink.tagged(INTEGER_64, integer as u64),
+            },
+            Self::Float(float) => sink.tagged(FLOAT, float.to_bits()),
+            Self::String(bytes) if bytes.len() < 8 => {
+                sink.word(u64::from(SHORT_STRING) | bytes.len() as u64 | word_of(bytes) << 8, 1 + bytes.len())
+            }
+            Self::String(bytes) => {
+                if bytes.len() < 0x80 {
+                    sink.byte(SHORT_STRING | bytes.len() as u8);
+                } else {
+                    sink.byte(LONG_STRING);
+                    sink.count(bytes.len());
+                }
+                sink.bytes(bytes);
+            }
+            Self::Table { flavour, list, fields } => {
+                sink.byte(match flavour {
+                    Flavour::Plain => TABLE,
+                    Flavour::Array => ARRAY,
+                    Flavour::Vector => VECTOR,
+                });
+                sink.count(list);
+                sink.count(fields);
+            }
         }
     }
 }
@@ -221,6 +302,16 @@ impl<'a> Reader<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// The next token if it is a string of at most `most` bytes, which is under 128.
+    #[inline(always)]
+    pub fn short_string(&mut self, most: usize) -> Option<&'a [u8]> {
+        let (&tag, rest) = self.0.split_first()?;
+        let length = Some(usize::from(tag ^ SHORT_STRING)).filter(|&length| length <= most)?;
+        let (string, rest) = rest.split_at_checked(length)?;
+        self.0 = rest;
+        Some(string)
     }
 
     /// The next value, or nil at the end.
@@ -295,6 +386,17 @@ mod tests {
         #[test]
         fn a_value_survives_its_encoding(value in values()) {
             prop_assert_eq!(Payload::of(&value).values(), [value]);
+        }
+
+        #[test]
+        fn both_writers_agree(values in prop::collection::vec(values(), 0..4), most in 0..60usize) {
+            let (mut writer, mut short) = (Writer::default(), ShortWriter::default());
+            values.iter().for_each(|value| writer.value(value));
+            let payload = writer.finish();
+            let mut reader = payload.reader();
+            std::iter::from_fn(|| reader.token()).for_each(|token| short.token(token));
+            let fits = payload.as_bytes().len() <= most.min(INLINE_BYTES);
+            prop_assert_eq!(short.finish(most), fits.then_some(payload));
         }
 
         #[test]

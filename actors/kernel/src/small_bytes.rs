@@ -6,41 +6,54 @@ use std::sync::Arc;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone)]
+/// The same bytes are always kept in the same way, with zeros after them.
+/// The layout lets it be moved in whole words.
+#[derive(Clone, PartialEq)]
+#[repr(u16)]
 pub(crate) enum SmallBytes<const INLINE: usize> {
-    Inline { length: u8, bytes: [u8; INLINE] },
+    Inline { length: u16, bytes: [u8; INLINE] },
     Shared(Arc<[u8]>),
 }
 
 /// Fewer than eight bytes as a little-endian number, without the call that copying them would be.
 #[inline(always)]
-pub(crate) fn word_of(bytes: &[u8]) -> u64 {
+pub fn word_of(bytes: &[u8]) -> u64 {
     match (bytes.first_chunk(), bytes.last_chunk()) {
         (Some(&low), Some(&high)) => {
             u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4))
         }
-        _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        _ if bytes.is_empty() => 0,
+        _ => [0, bytes.len() / 2, bytes.len() - 1].iter().fold(0, |word, &at| word | u64::from(bytes[at]) << (8 * at)),
     }
 }
 
+#[inline(never)]
+fn share(bytes: &[u8]) -> Arc<[u8]> {
+    bytes.into()
+}
+
 impl<const INLINE: usize> SmallBytes<INLINE> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(source: &[u8]) -> Self {
         if source.len() > INLINE {
-            return Self::Shared(source.into());
+            return Self::Shared(share(source));
         }
         let mut bytes = [0; INLINE];
         match source.len() {
             ..8 => bytes[..8].copy_from_slice(&word_of(source).to_le_bytes()),
+            length @ ..=16 => {
+                bytes[..8].copy_from_slice(&source[..8]);
+                bytes[length - 8..length].copy_from_slice(&source[length - 8..]);
+            }
             length => bytes[..length].copy_from_slice(source),
         }
-        Self::Inline { length: source.len() as u8, bytes }
+        Self::Inline { length: source.len() as u16, bytes }
     }
 
     #[inline]
     pub(crate) fn as_slice(&self) -> &[u8] {
         match self {
-            Self::Inline { length, bytes } => &bytes[..usize::from(*length)],
+            Self::Inline { length, bytes } => &bytes[..INLINE.min(usize::from(*length))],
             Self::Shared(bytes) => bytes,
         }
     }

@@ -1,9 +1,8 @@
 //! Each actor's allocator. It counts what the actor holds, and refuses to let that pass its limit.
 //!
-//! Small blocks that one actor frees are kept on its thread for the next, which gets them still in the cache.
+//! vm/blocks.c serves most small requests before they get here.
 
 use std::alloc::{self, Layout};
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -16,15 +15,26 @@ const CLASSES: usize = 32;
 const KEPT_MAX: usize = if cfg!(debug_assertions) { 0 } else { 256 };
 
 /// Free blocks of one size, linked through their first word.
+#[repr(C)]
 struct FreeList {
-    first: Cell<*mut u8>,
-    room: Cell<usize>,
+    first: *mut u8,
+    room: usize,
 }
 
-struct Kept([FreeList; CLASSES]);
+unsafe extern "C" {
+    /// This thread's.
+    safe fn gr_free_lists() -> *mut [FreeList; CLASSES];
+}
+
+/// A thread keeps blocks for as long as it has this.
+struct Keeping;
 
 thread_local! {
-    static KEPT: Kept = const { Kept([const { FreeList { first: Cell::new(null_mut()), room: Cell::new(KEPT_MAX) } }; CLASSES]) };
+    static KEEPING: Keeping = {
+        // SAFETY: only this thread has these lists, and it is not in vm/blocks.c.
+        unsafe { (*gr_free_lists()).iter_mut().for_each(|list| list.room = KEPT_MAX) };
+        Keeping
+    };
 }
 
 #[inline(always)]
@@ -38,46 +48,24 @@ fn layout_of(class: usize) -> Layout {
     unsafe { Layout::from_size_align_unchecked((class + 1) * WORD, WORD) }
 }
 
-impl FreeList {
-    #[inline(always)]
-    fn take(&self) -> Option<*mut u8> {
-        let block = Some(self.first.get()).filter(|block| !block.is_null())?;
-        // SAFETY: a block on the list starts with the address of the next.
-        self.first.set(unsafe { block.cast::<*mut u8>().read() });
-        self.room.set(self.room.get() + 1);
-        Some(block)
-    }
-}
-
-impl Drop for Kept {
+impl Drop for Keeping {
     fn drop(&mut self) {
-        for (class, list) in self.0.iter().enumerate() {
-            // SAFETY: each was allocated with its class's layout.
-            std::iter::from_fn(|| list.take()).for_each(|block| unsafe { alloc::dealloc(block, layout_of(class)) });
+        // SAFETY: as above. Each block was allocated with its class's layout, and starts with the address of the next.
+        unsafe {
+            for (class, list) in (*gr_free_lists()).iter_mut().enumerate() {
+                list.room = 0;
+                while !list.first.is_null() {
+                    let next = list.first.cast::<*mut u8>().read();
+                    alloc::dealloc(std::mem::replace(&mut list.first, next), layout_of(class));
+                }
+            }
         }
     }
 }
 
 /// # Safety
-/// `block` is of that class, and unused from now on.
-#[inline(always)]
-unsafe fn free(block: *mut u8, class: usize) {
-    let keep = |kept: &Kept| {
-        let list = kept.0.get(class).filter(|list| list.room.get() > 0)?;
-        // SAFETY: it is a word long at least, and aligned.
-        unsafe { block.cast::<*mut u8>().write(list.first.replace(block)) };
-        list.room.set(list.room.get() - 1);
-        Some(())
-    };
-    if KEPT.try_with(keep) != Ok(Some(())) {
-        // SAFETY: the caller's promise.
-        unsafe { alloc::dealloc(block, layout_of(class)) };
-    }
-}
-
-/// # Safety
 /// `block` is null, or has `old_size` bytes.
-#[inline(never)]
+#[inline]
 unsafe fn from_the_process(block: *mut u8, old_size: usize, size: usize) -> *mut u8 {
     let layout = layout_of(class_of(size));
     // SAFETY: neither size is zero.
@@ -106,7 +94,7 @@ pub(crate) unsafe extern "C" fn allocate(
         if size == 0 {
             if !block.is_null() {
                 vm.used -= old_size;
-                free(block, class_of(old_size));
+                alloc::dealloc(block, layout_of(class_of(old_size)));
             }
             return null_mut();
         }
@@ -119,9 +107,7 @@ pub(crate) unsafe extern "C" fn allocate(
             return null_mut();
         }
         vm.used = used;
-        match KEPT.try_with(|kept| kept.0.get(class_of(size)).filter(|_| block.is_null())?.take()) {
-            Ok(Some(kept)) => kept.cast(),
-            _ => from_the_process(block, old_size, size).cast(),
-        }
+        KEEPING.try_with(|_| ()).unwrap_or_default();
+        from_the_process(block, old_size, size).cast()
     }
 }

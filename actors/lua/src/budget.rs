@@ -11,7 +11,7 @@ impl Stack<'_> {
     #[inline]
     pub fn fuel(&self) -> i64 {
         // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) }
+        unsafe { *layout::Vm::fuel_of(self.home.cast()) }
     }
 
     #[inline]
@@ -23,7 +23,7 @@ impl Stack<'_> {
     #[inline]
     pub fn charge(&mut self, steps: usize) {
         // SAFETY: `home` outlives the stack.
-        unsafe { *layout::gr_fuel_of(self.home.cast()) -= steps.min(1 << 40) as i64 };
+        unsafe { *layout::Vm::fuel_of(self.home.cast()) -= steps.min(1 << 40) as i64 };
     }
 
     /// Code that cannot pause is ended when its fuel is below `floor`. Lua code cannot allocate past `memory` bytes.

@@ -1,10 +1,12 @@
 //! Copies values between a Lua heap and a payload, on Lua's own structs.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
-use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, Token, Value, Writer, key_path};
+use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, ShortWriter, Token, Value, Writer, key_path};
 
 use crate::layout::{self, TString, TValue, Table, Vm, tag};
+use crate::shapes::{FIELDS_MAX, KEY_BYTES_MAX, Key};
 use crate::state::Home;
 use crate::{Slot, Stack, image};
 
@@ -48,6 +50,26 @@ pub(crate) unsafe fn flavour_of(state: *mut mlua::ffi::lua_State, table: *mut Ta
     }
 }
 
+/// A value that one token holds.
+///
+/// # Safety
+/// `value` is alive for `'a`.
+#[inline(always)]
+unsafe fn token_of<'a>(value: TValue) -> Option<Token<'a>> {
+    // SAFETY: the tag says which field is set.
+    Some(unsafe {
+        match value.tag {
+            tag::INTEGER => Token::Integer(value.bits.integer),
+            tag::SHORT_STRING | tag::LONG_STRING => Token::String(TString::bytes(value.bits.string)),
+            tag::FLOAT => Token::Float(value.bits.float),
+            tag::FALSE | tag::TRUE => Token::Boolean(value.tag == tag::TRUE),
+            tag::NULL => Token::Null,
+            _ if value.is_nil() => Token::Nil,
+            _ => return None,
+        }
+    })
+}
+
 /// The tables that are being written, innermost first.
 struct Enclosing<'a> {
     table: *mut Table,
@@ -69,28 +91,17 @@ impl Encoder<'_> {
     /// `value` is alive, and stays so since nothing here collects.
     #[inline(always)]
     unsafe fn value(&mut self, value: TValue, outer: Option<&Enclosing<'_>>) -> Encoded {
-        // SAFETY: the tag says which field is set.
-        let token = unsafe {
-            match value.tag {
-                tag::INTEGER => Token::Integer(value.bits.integer),
-                tag::SHORT_STRING | tag::LONG_STRING => {
-                    let bytes = TString::bytes(value.bits.string);
-                    if bytes.len() > self.bounds.bytes {
-                        return self.too_large();
-                    }
-                    Token::String(bytes)
-                }
-                tag::FLOAT => Token::Float(value.bits.float),
-                tag::TABLE => return self.table(value.bits.table, outer),
-                tag::FALSE | tag::TRUE => Token::Boolean(value.tag == tag::TRUE),
-                tag::NULL => Token::Null,
-                tag::THREAD => return unsendable("is a coroutine".into()),
-                tag::USERDATA => return unsendable("is a task's handle".into()),
-                _ if value.is_nil() => Token::Nil,
-                _ => return unsendable("is a function".into()),
+        // SAFETY: the caller's promise, and the tag says which field is set.
+        unsafe {
+            match (token_of(value), value.tag) {
+                (Some(Token::String(bytes)), _) if bytes.len() > self.bounds.bytes => self.too_large(),
+                (Some(token), _) => self.put(token),
+                (_, tag::TABLE) => self.table(value.bits.table, outer),
+                (_, tag::THREAD) => unsendable("is a coroutine".into()),
+                (_, tag::USERDATA) => unsendable("is a task's handle".into()),
+                _ => unsendable("is a function".into()),
             }
-        };
-        self.put(token)
+        }
     }
 
     #[inline(always)]
@@ -202,6 +213,34 @@ impl Stack<'_> {
         encoded
     }
 
+    /// Does what [`Self::encode`] would for the commonest payloads, a scalar or a few named scalars, without a buffer.
+    /// For any other it does nothing.
+    #[inline(always)]
+    pub fn encode_short(&mut self, place: usize, bounds: Bounds) -> Option<Payload> {
+        let (value, mut writer, mut places) = (self.raw(place), ShortWriter::default(), 0);
+        // SAFETY: the stack keeps the value alive, a table its keys and values, and the tags say which fields are set.
+        unsafe {
+            if value.tag == tag::TABLE {
+                let table = value.bits.table;
+                let is_plain = (*table).list.is_null() && (*table).metatable.is_null() && (*table).view == 0;
+                let nodes = (is_plain && bounds.depth > 0).then(|| Table::parts(table).1).filter(|nodes| nodes.len() <= 8)?;
+                let fields = || nodes.iter().filter(|node| !node.value().is_nil());
+                writer.token(Token::Table { flavour: Flavour::Plain, list: 0, fields: fields().count() });
+                for node in fields() {
+                    let key = Some(node.key()).filter(|key| key.tag == tag::SHORT_STRING)?;
+                    writer.token(Token::String(TString::bytes(key.bits.string)));
+                    writer.token(token_of(node.value())?);
+                }
+                places = nodes.len();
+            } else {
+                writer.token(token_of(value)?);
+            }
+        }
+        let payload = writer.finish(bounds.bytes)?;
+        self.charge(places / 2);
+        Some(payload)
+    }
+
     /// Pushes the payload's first value, or nil.
     #[inline]
     pub fn push_payload(&mut self, payload: &Payload) {
@@ -277,6 +316,28 @@ impl Stack<'_> {
         }
     }
 
+    #[inline(never)]
+    fn decode_apart(&mut self, reader: &mut Reader<'_>, depth_left: usize) -> TValue {
+        self.decode(reader, depth_left)
+    }
+
+    /// Sets a small table's fields for as long as their keys are names, and counts those.
+    ///
+    /// # Safety
+    /// As for [`Self::fill`].
+    #[inline(always)]
+    unsafe fn decode_named(&mut self, reader: &mut Reader<'_>, table: *mut Table, count: usize, depth_left: usize) -> usize {
+        let (mut fields, mut named) = ([const { MaybeUninit::<(Key, TValue)>::uninit() }; FIELDS_MAX], 0);
+        for field in fields.iter_mut().take(count) {
+            let Some(name) = reader.short_string(KEY_BYTES_MAX) else { break };
+            field.write((self.key(name), self.decode(reader, depth_left)));
+            named += 1;
+        }
+        // SAFETY: that many have been written. Decoding does not collect.
+        unsafe { self.fill(table, std::slice::from_raw_parts(fields.as_ptr().cast(), named), count) };
+        named
+    }
+
     fn decode_table(
         &mut self,
         reader: &mut Reader<'_>,
@@ -289,12 +350,13 @@ impl Stack<'_> {
         unsafe {
             let table = layout::gr_table(self.state, list as u32, fields as u32);
             for index in 0..list {
-                let item = self.decode(reader, depth_left);
+                let item = self.decode_apart(reader, depth_left);
                 (*table).list.add(index).write(item);
             }
-            for _ in 0..fields {
-                let key = self.decode(reader, 0);
-                let value = self.decode(reader, depth_left);
+            let named = if list == 0 && (1..=FIELDS_MAX).contains(&fields) { self.decode_named(reader, table, fields, depth_left) } else { 0 };
+            for _ in named..fields {
+                let key = self.decode_apart(reader, 0);
+                let value = self.decode_apart(reader, depth_left);
                 layout::gr_set(self.state, table, &key, &value);
             }
             match flavour {

@@ -96,6 +96,7 @@ impl TString {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Node {
     value: Bits,
     value_tag: u8,
@@ -108,17 +109,22 @@ pub(crate) struct Node {
 pub(crate) struct Table {
     next: *mut c_void,
     header: [u8; 3],
-    node_bits: u8,
+    pub node_bits: u8,
     list_limit: c_uint,
     pub list: *mut TValue,
-    nodes: *mut Node,
-    last_free: *mut Node,
+    pub nodes: *mut Node,
+    pub last_free: *mut Node,
     pub metatable: *mut Table,
     serial: c_uint,
     pub view: c_uint,
 }
 
 impl Node {
+    #[inline(always)]
+    pub fn set_value(&mut self, value: TValue) {
+        (self.value, self.value_tag) = (value.bits, value.tag);
+    }
+
     #[inline(always)]
     pub fn key(&self) -> TValue {
         TValue { bits: self.key, tag: self.key_tag }
@@ -177,17 +183,40 @@ pub(crate) struct Vm {
     pub serials: c_uint,
     pub depth: u16,
     pub flags: [u8; 4],
+    pub running_fuel: *mut i64,
+    pub trails: [Trail; 2],
+}
+
+#[repr(C)]
+pub(crate) struct Trail {
+    pub count: u8,
+    laid: u8,
+    runs_left: u16,
+    pub lines: [i32; 39],
 }
 
 impl Vm {
     pub fn new(image: *const c_void) -> Self {
         let (ceiling, limit, host) = (usize::MAX, isize::MAX as usize, std::ptr::null_mut());
-        Self { image, used: 0, ceiling, limit, host, fuel: 0, floor: 0, serials: 0, depth: 0, flags: [0; 4] }
+        // An actor's first starts are its file, `init` and `run`, which do not come again.
+        let trails = [3, 0].map(|runs_left| Trail { count: 0, laid: 0, runs_left, lines: [0; _] });
+        let (running_fuel, flags) = (std::ptr::null_mut(), [0; 4]);
+        Self { image, used: 0, ceiling, limit, host, fuel: 0, floor: 0, serials: 0, depth: 0, flags, running_fuel, trails }
+    }
+
+    /// Where its steps are counted now.
+    ///
+    /// # Safety
+    /// `vm` is alive.
+    #[inline(always)]
+    pub unsafe fn fuel_of(vm: *mut Self) -> *mut i64 {
+        // SAFETY: the caller's promise.
+        unsafe { if (*vm).depth > 0 { (*vm).running_fuel } else { &raw mut (*vm).fuel } }
     }
 }
 
 const _: () = {
-    assert!(size_of::<Vm>() == 72 && offset_of!(Vm, depth) == 60);
+    assert!(size_of::<Vm>() == 400 && offset_of!(Vm, depth) == 60);
     assert!(size_of::<TValue>() == 16 && size_of::<Node>() == 24 && offset_of!(Node, key) == 16);
     assert!(offset_of!(TString, short_length) == 11 && offset_of!(TString, contents) == 24);
     assert!(offset_of!(Table, node_bits) == 11 && offset_of!(Table, metatable) == 40 && offset_of!(Table, view) == 52);
@@ -226,11 +255,12 @@ unsafe extern "C" {
     pub(crate) fn gr_has_copy(state: *mut lua_State, chunk: u64) -> c_int;
     pub(crate) fn gr_sweep(state: *mut lua_State, may_sleep: c_int);
     pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;
-    pub(crate) fn gr_fuel_of(vm: *mut Vm) -> *mut i64;
 
     pub(crate) fn gr_string(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
     pub(crate) fn gr_table(state: *mut lua_State, list: c_uint, fields: c_uint) -> *mut Table;
     pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
+    pub(crate) fn gr_is_shared(state: *mut lua_State, string: *const TString) -> c_int;
+    pub(crate) fn gr_meter() -> *mut i64;
     pub(crate) fn gr_list_size(table: *const Table) -> c_uint;
     pub(crate) fn gr_own_table(state: *mut lua_State, index: c_int, create: c_int) -> *mut Table;
     pub(crate) fn gr_fill_view(state: *mut lua_State, view: *mut Table);

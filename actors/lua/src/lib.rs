@@ -13,6 +13,7 @@ compile_error!("greenroom needs a 64-bit little-endian Unix");
 
 mod allocator;
 mod budget;
+mod cache;
 mod codec;
 #[cfg(feature = "faults")]
 pub mod faults;
@@ -22,11 +23,13 @@ mod image;
 mod layout;
 mod profile;
 mod run;
+mod shapes;
 mod sketch;
 mod stack;
 mod state;
 mod tables;
 
+pub use cache::{Errands, prefetch};
 pub use codec::{Bounds, Unsendable};
 pub use frames::Frame;
 pub use heap::{BadHeap, Heap};

@@ -16,7 +16,6 @@ const KEPT_MAX: usize = 4096;
 
 unsafe extern "C" {
     safe fn gr_steps_run() -> i64;
-    fn gr_sample_if_due(state: *mut ffi::lua_State);
 }
 
 pub struct Sample {
@@ -42,7 +41,13 @@ pub fn steps_run() -> i64 {
 /// This thread's samples since the last time, if there are any.
 #[inline]
 pub fn take_samples() -> Option<Vec<Sample>> {
-    HAS_SAMPLES.replace(false).then(|| SAMPLES.take())
+    HAS_SAMPLES.get().then(take_all)
+}
+
+#[cold]
+fn take_all() -> Vec<Sample> {
+    HAS_SAMPLES.set(false);
+    SAMPLES.take()
 }
 
 /// Gives the steps until the next sample. They vary, so that a loop is not always caught at the same place.
@@ -61,13 +66,4 @@ unsafe extern "C" fn gr_host_sample(vm: *mut Vm, state: *mut ffi::lua_State, ste
     let period = period.clamp(*PERIOD_STEPS.start(), *PERIOD_STEPS.end());
     PACE.set(Some((now, period)));
     period / 2 + i64::from((now - last).subsec_nanos().reverse_bits()) * period / (1 << 32)
-}
-
-impl Stack<'_> {
-    /// After a host function, so that what it has charged is laid at its caller's line.
-    #[inline]
-    pub(crate) fn sample_if_due(&self) {
-        // SAFETY: the thread is running.
-        unsafe { gr_sample_if_due(self.state) };
-    }
 }

@@ -67,7 +67,6 @@ unsafe extern "C" fn gr_host_call(vm: *mut Vm, state: *mut ffi::lua_State, funct
     // function's own, and the `Vm` starts a `Home`.
     let (host, mut stack) = unsafe { (&mut **(*vm).host.cast::<&mut dyn Host>(), Stack::new(state, vm.cast())) };
     let flow = host.call(&mut stack, function as usize, phase);
-    stack.sample_if_due();
     match flow {
         Flow::Return(count) => count.min(stack.top()) as c_int,
         Flow::Raise => {
@@ -125,6 +124,7 @@ impl Stack<'_> {
     }
 
     /// A thread for tasks. It can serve another once it has returned or been closed.
+    #[cold]
     pub fn new_task_thread(&mut self) -> Anchor {
         self.need(1);
         // SAFETY: there is room.
@@ -181,6 +181,11 @@ impl Stack<'_> {
                 return Outcome::Returned(1);
             }
         }
+        self.look_up(object, name, host)
+    }
+
+    #[cold]
+    fn look_up(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> Outcome {
         self.push_anchored(object);
         self.push_string(name);
         self.ask(host, 2)

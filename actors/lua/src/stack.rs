@@ -139,11 +139,17 @@ impl Stack<'_> {
     #[inline(always)]
     #[must_use]
     pub fn make_space(&mut self, count: usize) -> bool {
-        // SAFETY: both point into the thread's stack. Growing it cannot raise.
+        // SAFETY: both point into the thread's stack.
         unsafe {
             (*(*self.thread()).frame).top.offset_from((*self.thread()).top) >= count.min(isize::MAX as usize) as isize
-                || count < 1_000_000 && ffi::lua_checkstack(self.state, count as c_int) != 0
+                || self.grow(count)
         }
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) -> bool {
+        // SAFETY: growing the stack cannot raise.
+        count < 1_000_000 && unsafe { ffi::lua_checkstack(self.state, count as c_int) } != 0
     }
 
     #[inline(always)]
@@ -159,8 +165,9 @@ impl Stack<'_> {
         self.need(1);
         // SAFETY: there is room at the top.
         unsafe {
-            (*self.thread()).top.write(value);
-            (*self.thread()).top = (*self.thread()).top.add(1);
+            let top = (*self.thread()).top;
+            (*self.thread()).top = top.add(1);
+            top.write(value);
         }
     }
 

@@ -77,5 +77,3 @@ static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_
   vm->ceiling = ceiling;
   return moved;
 }
-
-lua_Integer *gr_fuel_of(Vm *vm) { return vm->depth > 0 ? &gr_fuel : &vm->fuel; }

@@ -22,6 +22,7 @@ static inline void gr_touch(lua_State *th) {
 /* Marks from the gray objects, and frees the young that are left. A running thread goes back to gray. */
 static void gr_mark_and_free(lua_State *L, int keeps_stacks) {
   global_State *g = G(L);
+  int has_cleared_cache = 0;
   g->gcstate = GCSatomic, g->gcemergency = (lu_byte)keeps_stacks, g->gcstopem = 1;
   if (g->survival == NULL) {
     markvalue(g, &g->l_registry);
@@ -30,12 +31,14 @@ static void gr_mark_and_free(lua_State *L, int keeps_stacks) {
   propagateall(g);
   g->gray = g->grayagain, g->grayagain = NULL;
   g->gcstate = GCSpropagate;
-  luaS_clearcache(g);
   for (GCObject **link = &g->allgc, *object; (object = *link) != g->survival;) {
-    if (iswhite(object) && object != obj2gco(g->mainthread))
-      *link = object->next, freeobj(L, object);
-    else
+    if (!iswhite(object) || object == obj2gco(g->mainthread)) {
       link = &object->next;
+      continue;
+    }
+    *link = object->next;
+    if (novariant(object->tt) == LUA_TSTRING && !has_cleared_cache) luaS_clearcache(g), has_cleared_cache = 1;
+    object->tt == LUA_VTABLE ? gr_free_table(L, gco2t(object)) : freeobj(L, object);
   }
   g->survival = g->allgc;
   g->gcemergency = g->gcstopem = 0;

@@ -20,6 +20,7 @@ static int gr_host(lua_State *L, int function, int phase) {
   int flow;
   vm->ceiling = SIZE_MAX;
   flow = gr_host_call(vm, L, function, phase);
+  if (l_unlikely(gr_fuel <= gr_fuel_mark)) gr_sample_if_due(L); /* what it has charged is laid at its caller's line */
   vm->ceiling = vm->limit;
   luaC_checkGC(L);
   if (l_likely(flow >= 0)) {
@@ -77,10 +78,16 @@ int gr_can_pause(lua_State *L) { return gr_vm(L)->can_pause && gr_can_wait(L); }
 
 /* What the payload codec builds values with. They never collect, so nothing needs an anchor or a barrier. */
 
-TString *gr_string(lua_State *L, const char *text, size_t length) { return luaS_newlstr(L, text, length); }
+TString *gr_string(lua_State *L, const char *text, size_t length) {
+  /* Most are names that the scripts spell out. */
+  TString *shared = length <= 8 ? gr_shared_string(G(L), text, length, gr_hash(text, length, G(L)->seed)) : NULL;
+  return shared != NULL ? shared : luaS_newlstr(L, text, length);
+}
 
 Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
-  Table *table = luaH_new(L);
+  Table *table = list == 0 && fields > 0 ? gr_small_table(L, luaO_ceillog2(fields)) : NULL;
+  if (table != NULL) return invalidateTMcache(table), table;
+  table = luaH_new(L);
   if (fields > 0) setnodevector(L, table, fields);
   if (list > 0) {
     table->array = luaM_newvector(L, list, TValue);
@@ -99,20 +106,16 @@ static char *gr_repeat(char *to, const char *text, size_t length, size_t times) 
   return to + all;
 }
 
-/* Adds a short string key whose own node has never been used, which is how most fields of a new table come. */
-static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value) {
-  Node *home = ttisshrstring(key) && !isdummy(table) && !ttisnil(value) ? hashstr(table, tsvalue(key)) : NULL;
-  if (home == NULL || !keyisnil(home)) return 0;
-  setnodekey(L, home, key);
-  setobj2t(L, gval(home), value);
-  luaC_barrier(L, table, key);
-  return 1;
-}
-
 void gr_set(lua_State *L, Table *table, const TValue *key, TValue *value) {
   if (gr_set_at_home(L, table, key, value) || ttisnil(key) || (ttisfloat(key) && luai_numisnan(fltvalue(key)))) return;
   luaH_set(L, table, key, value);
 }
+
+/* Whether the string is the image's, and so the same object in every state that was born from that. */
+int gr_is_shared(lua_State *L, TString *s) { return gr_shared_string(G(L), getshrstr(s), s->shrlen, s->hash) == s; }
+
+/* What the VM's own functions charge, also where no Lua code is running and nobody pays. */
+lua_Integer *gr_meter(void) { return &gr_fuel; }
 
 unsigned int gr_list_size(const Table *table) { return luaH_realasize(table); }
 
@@ -132,7 +135,7 @@ Table *gr_own_table(lua_State *L, int index, int create) {
 
 /* Reads a field as Lua would, or gives NULL where that takes running code. */
 const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name, size_t length) {
-  TString *key = luaS_newlstr(L, name, length);
+  TString *key = gr_string(L, name, length);
   for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->view; depth++) {
     const TValue *found = luaH_getstr(hvalue(object), key);
     if (!isempty(found)) return found;
@@ -142,4 +145,9 @@ const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name,
   return NULL;
 }
 
-const TValue *gr_anchored(lua_State *L, int anchor) { return luaH_getint(hvalue(&G(L)->l_registry), anchor); }
+static gr_inline const TValue *gr_at_anchor(lua_State *L, int anchor) {
+  Table *registry = hvalue(&G(L)->l_registry);
+  return (unsigned int)anchor - 1 < registry->alimit ? &registry->array[anchor - 1] : luaH_getint(registry, anchor);
+}
+
+const TValue *gr_anchored(lua_State *L, int anchor) { return gr_at_anchor(L, anchor); }

@@ -8,12 +8,10 @@
 #define GR_GLOBALS 1
 #define GR_STRING_METATABLE 2
 
-static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash) {
+static gr_inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash) {
   const Image *image = ((Vm *)g->ud)->image;
-  const stringtable *strings;
   if (image == NULL) return NULL;
-  strings = &G(image->state)->strt;
-  for (TString *s = strings->hash[lmod(hash, strings->size)]; s != NULL; s = s->u.hnext)
+  for (TString *s = image->strings.hash[lmod(hash, image->strings.size)]; s != NULL; s = s->u.hnext)
     if (s->hash == hash && s->shrlen == length && gr_same_bytes(getshrstr(s), text, length)) return s;
   return NULL;
 }
@@ -64,9 +62,11 @@ void gr_image_constant(Image *image, const char *library, const char *field, siz
 
 /* Its collector never runs, so nothing in it needs an anchor. */
 Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
+  static lua_Unsigned serials;
   Image *image = calloc(1, sizeof(Image));
   lua_State *L = lua_newstate(allocate, vm);
   if (image == NULL || L == NULL) abort();
+  image->serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED);
   image->state = L;
   lua_gc(L, LUA_GCSTOP);
   gr_push_template(image, "");
@@ -105,6 +105,7 @@ lua_State *gr_image_state(Image *image) { return image->state; }
 void gr_image_freeze(Image *image) {
   global_State *g = G(image->state);
   luaS_resize(image->state, g->strt.size * 4);
+  image->strings = g->strt;
   for (GCObject *object = g->allgc; object != NULL; object = object->next) {
     if (object->tt == LUA_VLNGSTR) luaS_hashlongstr(gco2ts(object));
     object->marked = bitmask(BLACKBIT) | G_OLD;

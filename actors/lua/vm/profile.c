@@ -27,7 +27,7 @@ void gr_set_fuel(Vm *vm, lua_Integer fuel) {
 /* No Lua code is running. */
 lua_Integer gr_steps_run(void) { return gr_odometer; }
 
-void gr_sample_if_due(lua_State *L) {
+static void gr_sample_if_due(lua_State *L) {
   lua_Integer now = gr_odometer - gr_fuel;
   if (now < gr_next_sample || gr_vm(L)->depth == 0) return;
   lua_Integer fuel = gr_fuel; /* Reading the stack is charged for, and real time decides when samples are taken. */

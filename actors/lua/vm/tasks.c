@@ -12,7 +12,7 @@ static inline Entry gr_enter(lua_State *L, void *host, int can_wait, int can_pau
   Vm *vm = gr_vm(L);
   Entry outer = {vm->host, vm->can_wait, vm->can_pause, vm->ending};
   if (vm->depth++ == 0)
-    gr_start_counting(vm->fuel);
+    gr_start_counting(vm->fuel), vm->running_fuel = &gr_fuel;
   else if (!vm->can_pause || !yieldable(L) || vm->ending)
     can_pause = 0;
   vm->host = host, vm->can_wait = (lu_byte)can_wait, vm->can_pause = (lu_byte)can_pause, vm->ending = 0;
@@ -37,16 +37,18 @@ static int gr_fail(lua_State *L, const char *why) {
 void gr_push_task_thread(lua_State *L) { lua_newthread(L)->task = 1; }
 
 /* The task thread under an anchor, unless it is running. */
-lua_State *gr_task_thread(lua_State *L, int anchor) {
-  const TValue *found = gr_anchored(L, anchor);
+static gr_inline lua_State *gr_idle_task(lua_State *L, int anchor) {
+  const TValue *found = gr_at_anchor(L, anchor);
   lua_State *co = ttisthread(found) ? thvalue(found) : NULL;
   return co != NULL && co->task && (co->status != LUA_OK || co->ci == &co->base_ci) ? co : NULL;
 }
 
+lua_State *gr_task_thread(lua_State *L, int anchor) { return gr_idle_task(L, anchor); }
+
 /* Moves `count` values, a function and its arguments, to an idle task thread. Drops them if it cannot. */
 void gr_prepare(lua_State *L, int anchor, int count) {
-  lua_State *co = gr_task_thread(L, anchor);
-  if (co != NULL && co->status == LUA_OK && lua_checkstack(co, count))
+  lua_State *co = gr_idle_task(L, anchor);
+  if (co != NULL && co->status == LUA_OK && (co->ci->top.p - co->top.p > count || lua_checkstack(co, count)))
     gr_touch(co), lua_xmove(L, co, count);
   else
     L->top.p -= count;
@@ -55,7 +57,7 @@ void gr_prepare(lua_State *L, int anchor, int count) {
 /* Starts a prepared task, or goes on with a parked one. L has two free slots. */
 int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results) {
   Vm *vm = gr_vm(L);
-  lua_State *co = gr_task_thread(L, anchor);
+  lua_State *co = gr_idle_task(L, anchor);
   int starts, outcome;
   Entry outer;
   if (co == NULL || !((starts = co->status == LUA_OK) ? lua_gettop(co) > 0 : gr_is_parked(co)))
@@ -65,6 +67,7 @@ int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results)
   if (l_unlikely(vm->used > vm->limit) && starts && !gr_make_room(L, 0)) return gr_fail(L, MEMERRMSG);
   setthvalue2s(L, L->top.p++, co); /* the host may drop the anchor while it runs */
   gr_touch(co);
+  gr_keep_trail(L, co);
   outer = gr_enter(L, host, 1, can_pause);
   outcome = gr_leave(vm, outer, lua_resume(co, L, starts ? lua_gettop(co) - 1 : 0, results));
   L->top.p--;
@@ -100,7 +103,7 @@ static int gr_close_chain(lua_State *L, lua_State *co, int depth) {
 
 /* Runs a task's pending <close> variables and leaves its thread idle. L has two free slots. */
 int gr_close(lua_State *L, int anchor, void *host) {
-  lua_State *co = gr_task_thread(L, anchor);
+  lua_State *co = gr_idle_task(L, anchor);
   Entry outer;
   int outcome;
   if (co == NULL) return GR_RETURNED;

@@ -52,3 +52,13 @@ static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, Stk
   setobj2s(L, result, found);
   return 1;
 }
+
+/* The commonest such read, for the interpreter: a function of a library. */
+static gr_inline int gr_read_library(lua_State *L, const TValue *object, TString *key, StkId result) {
+  const TValue *found;
+  if (!ttistable(object) || !hvalue(object)->view) return 0;
+  found = luaH_getshortstr(gr_vm(L)->image->templates[hvalue(object)->view], key);
+  if (!ttislcf(found)) return 0;
+  setobj2s(L, result, found);
+  return 1;
+}

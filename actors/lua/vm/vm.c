@@ -18,6 +18,14 @@
 #define STRCACHE_N 3
 #define STRCACHE_M 1
 
+/* Every wait is a jump, and GCC's own saves three registers where the C library's saves and mangles eight. */
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__)
+typedef void *gr_jump[5];
+#define luai_jmpbuf gr_jump
+#define LUAI_THROW(L, jump) __builtin_longjmp((jump)->b, 1)
+#define LUAI_TRY(L, jump, code) if (__builtin_setjmp((jump)->b) == 0) { code }
+#endif
+
 #define lvm_c
 #define ltable_c
 #include "lprefix.h"
@@ -46,6 +54,7 @@
 #include "lctype.c"
 #include "lopcodes.c"
 #include "lmem.c"
+#include "blocks.c"
 #include "lundump.c"
 #include "ldump.c"
 #include "lstate.c"
@@ -56,6 +65,7 @@
 #include "ldebug.c"
 #include "lfunc.c"
 #include "lobject.c"
+#define luaO_ceillog2(size) ((size) > 1 ? 32 - __builtin_clz((size) - 1) : 0)
 #include "ltm.c"
 #include "lstring.c"
 #include "ltable.c"
@@ -83,12 +93,14 @@
 #undef time
 
 #include "names.c"
+#include "tables.c"
 #include "collector.c"
 #include "profile.c"
 #include "budget.c"
 #include "views.c"
 #include "host.c"
 #include "coroutines.c"
+#include "trail.c"
 #include "tasks.c"
 #include "library.c"
 #include "image.c"

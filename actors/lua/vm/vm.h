@@ -3,6 +3,15 @@
 #define GR_TEMPLATES_MAX 32
 #define gr_inline inline __attribute__((always_inline))
 
+#define GR_TRAIL_MAX 39
+
+/* See trail.c. Lines are given by their distance from the Vm, in words. */
+typedef struct Trail {
+  lu_byte count, laid;
+  unsigned short runs_left;
+  int lines[GR_TRAIL_MAX];
+} Trail;
+
 /* One actor's VM: the allocator's `ud`. */
 typedef struct Vm {
   const struct Image *image; /* NULL in the state that an image itself is built in */
@@ -18,11 +27,15 @@ typedef struct Vm {
   lu_byte can_pause;         /* so can every task that is running this one */
   lu_byte suspended;         /* GR_WAITING or GR_PAUSED, while such a yield travels out to the task */
   lu_byte ending;            /* GR_OVERRAN or GR_ABANDONED, while an error that nothing may catch does */
+  lua_Integer *running_fuel; /* gr_fuel of the thread that runs it */
+  Trail trails[2];           /* of a task that starts, and of one that goes on */
 } Vm;
 
 /* A frozen state. Many VMs on many threads read its strings, prototypes and templates, and none writes them. */
 typedef struct Image {
+  lua_Unsigned serial;                /* no other image of the process has had it */
   lua_State *state;
+  stringtable strings;                /* its state's, once it is frozen */
   Table *templates[GR_TEMPLATES_MAX]; /* by Table.view, from 1 */
   TString *names[GR_TEMPLATES_MAX];
 } Image;
@@ -31,7 +44,8 @@ enum { GR_RETURNED, GR_WAITING, GR_PAUSED, GR_FAILED, GR_OVERRAN, GR_ABANDONED }
 
 #define gr_vm(L) ((Vm *)G(L)->ud)
 
-_Static_assert(sizeof(Vm) == 72 && offsetof(Vm, depth) == 60, "Vm");
+_Static_assert(sizeof(Vm) == 400 && offsetof(Vm, depth) == 60, "Vm");
+_Static_assert(offsetof(Image, serial) == 0, "Image");
 _Static_assert(sizeof(TValue) == 16 && sizeof(StackValue) == 16 && sizeof(Node) == 24, "values");
 _Static_assert(offsetof(Node, u.key_tt) == 9 && offsetof(Node, u.key_val) == 16, "Node");
 _Static_assert(offsetof(TString, shrlen) == 11 && offsetof(TString, contents) == 24, "TString");
@@ -71,9 +85,17 @@ static void gr_collect_all(lua_State *L, int is_emergency);
 static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_t old_size, size_t size);
 static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);
-static inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
+static gr_inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
 static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *key, const TValue *value);
+static gr_inline int gr_add_field(lua_State *L, const TValue *object, const TValue *slot, const TValue *key,
+                                  const TValue *value);
+static gr_inline int gr_read_library(lua_State *L, const TValue *object, TString *key, StkId result);
+static Table *gr_record(lua_State *L, unsigned int fields);
 static char *gr_repeat(char *to, const char *text, size_t length, size_t times);
 static int gr_share_names(global_State *g);
 void gr_fill_view(lua_State *L, Table *view);
 static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);
+
+/* Rare paths that would make the common ones around them save more registers. */
+static __attribute__((noinline)) void rehash(lua_State *L, Table *table, const TValue *key);
+static __attribute__((noinline)) Node *anymainposition(const Table *table, const TValue *key);

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Name, Payload, Random, Tick, Ticket};
-use greenroom_lua::{Anchor, Lua};
+use greenroom_lua::{Anchor, Errands, Lua, prefetch};
 use greenroom_world::BodySpec;
 use serde::{Deserialize, Serialize};
 
@@ -151,6 +151,7 @@ impl Actor {
         &mut self.seldom
     }
 
+    #[cold]
     fn resettle(&mut self) {
         let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, .. } = &*self.seldom;
         self.unsettled = supervision.is_pending()
@@ -211,6 +212,25 @@ impl ScriptActor {
         }
     }
 
+    /// The first of two steps that fetch what its turn will need. Each reads what the one before it has fetched.
+    #[inline]
+    pub fn prefetch_own(&self, errands: Errands) {
+        self.lua.prefetch_state(errands);
+        self.me.tasks.prefetch();
+        if errands.starts_a_task {
+            prefetch(self.mailbox.head(), 1);
+        }
+        if self.me.answered.capacity() > 0 {
+            prefetch(self.me.answered.as_slices().0.as_ptr(), 1);
+            prefetch(self.me.holders.as_ptr(), 1);
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_heap(&self, errands: Errands) {
+        self.lua.prefetch_heap(Errands { starts_a_task: errands.starts_a_task || self.me.next_tick != Tick::NEVER, ..errands });
+    }
+
     /// Runs all that it has to do in this round, and says whether it is still alive.
     #[inline]
     pub fn turn(&mut self, round: &mut Round<'_>) -> bool {
@@ -235,6 +255,7 @@ impl ScriptActor {
         alive
     }
 
+    #[cold]
     fn renew(&mut self, program: &Program) {
         let fuel = self.lua.stack().fuel();
         self.lua = Lua::new(&program.image, &program.constants);

@@ -10,7 +10,7 @@ use crate::turn::Turn;
 
 /// Whether a task inside the innermost of `depth` sections waits for this event.
 fn is_awaited(event: &Letter, listeners: &Listeners, tasks: &Tasks, depth: usize) -> bool {
-    listeners.of(event.name.as_bytes()).iter().any(|listener| match listener.ear {
+    listeners.of(&event.name).iter().any(|listener| match listener.ear {
         Ear::Waiter(ticket) => tasks.holder_of(ticket).is_some_and(|task| task.atomic_depth as usize >= depth),
         _ => false,
     })
@@ -57,7 +57,7 @@ impl Turn<'_, '_> {
         else {
             return false;
         };
-        for listener in self.me.listeners.of(event.name.as_bytes()).to_vec() {
+        for listener in self.me.listeners.of(&event.name).to_vec() {
             if let Ear::Waiter(waiter) = listener.ear {
                 self.wake_with_event(waiter, &event);
             }

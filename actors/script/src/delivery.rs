@@ -22,6 +22,13 @@ impl ScriptActor {
         }
     }
 
+    /// That many letters are about to be delivered.
+    pub fn expect(&mut self, letters: usize, round: &Round<'_>) {
+        if letters > 1 {
+            self.mailbox.reserve(letters.min(round.program.rules.limits.mailbox_messages.saturating_sub(self.mailbox.len())));
+        }
+    }
+
     #[cold]
     fn deliver_unusual(&mut self, mut letter: Letter, round: &mut Round<'_>) {
         match letter.purpose {

@@ -41,37 +41,63 @@ impl Turn<'_, '_> {
     #[inline(always)]
     pub fn finish(&mut self, stack: &mut Stack<'_>, id: TaskId, count: usize) {
         let top = stack.top() - count;
-        let Some(task) = self.take_task(id) else { return stack.truncate(top) };
-        self.me.tasks.recycle(stack, task.thread);
+        let Some(task) = self.me.tasks.get(id) else { return stack.truncate(top) };
+        let (thread, unread) = (task.thread, task.results.as_bytes().len());
         match task.role {
-            Role::Handler { caller: Some(caller), .. } | Role::Eval { caller } => {
-                self.send_results(stack, count, caller, &task.role)
-            }
+            Role::Handler { caller: Some(caller), .. } | Role::Eval { caller } => self.send_results(stack, count, caller, id),
             Role::Handler { .. } | Role::Listener { .. } => {}
-            Role::Spawned | Role::Racer { .. } | Role::Every { .. } => self.hand_over(stack, task, true, count),
-            _ => self.hook_returned(stack, &task.role, count),
+            _ => {
+                self.finish_other(stack, id, count);
+                return stack.truncate(top);
+            }
         }
+        self.me.tasks.remove(id);
+        self.write_off(id, unread);
+        self.me.tasks.recycle(stack, thread);
         stack.truncate(top);
     }
 
+    #[inline(never)]
+    fn finish_other(&mut self, stack: &mut Stack<'_>, id: TaskId, count: usize) {
+        let Some(task) = self.take_task(id) else { return };
+        self.me.tasks.recycle(stack, task.thread);
+        match task.role {
+            Role::Spawned | Role::Racer { .. } | Role::Every { .. } => self.hand_over(stack, task, true, count),
+            _ => self.hook_returned(stack, &task.role, count),
+        }
+    }
+
     #[inline(always)]
-    fn send_results(&mut self, stack: &mut Stack<'_>, count: usize, caller: Caller, role: &Role) {
-        let (first, bounds) = (stack.top() + 1 - count, self.bounds());
-        let writer = &mut self.round.scratch.writer;
-        writer.clear();
-        let encoded = (0..count)
-            .try_for_each(|index| stack.encode(first + index, writer, bounds).map_err(|error| (index, error)));
-        let problem = match encoded {
-            Ok(()) if stack.reserve_memory(writer.size()) => {
-                let results = writer.finish();
+    fn send_results(&mut self, stack: &mut Stack<'_>, count: usize, caller: Caller, task: TaskId) {
+        let short = if count == 1 { stack.encode_short(stack.top(), self.bounds()) } else { None };
+        let problem = match short.map_or_else(|| self.copy_results(stack, count), Ok) {
+            Ok(results) if stack.reserve_memory(results.as_bytes().len()) => {
                 return self.round.reply(self.me.id, caller, Answer::Done, results);
             }
-            Ok(()) => "not enough memory".into(),
-            Err((0, error)) => format!("reply{error}"),
-            Err((index, error)) => format!("results[{}]{error}", index + 1),
+            Ok(_) => "not enough memory".into(),
+            Err(problem) => problem,
         };
+        self.refuse_results(caller, task, problem);
+    }
+
+    #[inline(never)]
+    fn copy_results(&mut self, stack: &mut Stack<'_>, count: usize) -> Result<Payload, String> {
+        let (first, bounds, writer) = (stack.top() + 1 - count, self.bounds(), &mut self.round.scratch.writer);
+        writer.clear();
+        for index in 0..count {
+            stack.encode(first + index, writer, bounds).map_err(|error| match index {
+                0 => format!("reply{error}"),
+                _ => format!("results[{}]{error}", index + 1),
+            })?;
+        }
+        Ok(writer.finish())
+    }
+
+    #[cold]
+    fn refuse_results(&mut self, caller: Caller, task: TaskId, problem: String) {
+        let Some(role) = self.me.tasks.get(task).map(|task| task.role.clone()) else { return };
         let message = format!("{}: {} returned what cannot be sent: {problem}", self.file_name(), role.label());
-        self.report_error(role, message.clone(), Vec::new());
+        self.report_error(&role, message.clone(), Vec::new());
         self.tell_caller_of_failure(caller, &message);
     }
 
@@ -81,20 +107,25 @@ impl Turn<'_, '_> {
     }
 
     /// Takes a task out of the actor's books. Its thread is left as it is.
-    #[inline(always)]
     fn take_task(&mut self, id: TaskId) -> Option<Task> {
-        let task = self.me.tasks.remove(id)?;
-        self.me.answered_bytes = self.me.answered_bytes.saturating_sub(task.results.as_bytes().len());
+        let task = self.me.tasks.take(id)?;
         if let State::Waiting(wait) = &task.state {
             self.forget_wait(task.ticket, wait);
         }
+        self.write_off(id, task.results.as_bytes().len());
+        Some(task)
+    }
+
+    /// Ends what a task that has gone held up, with the bytes of the results that it never took.
+    #[inline(always)]
+    fn write_off(&mut self, id: TaskId, unread: usize) {
+        self.me.answered_bytes = self.me.answered_bytes.saturating_sub(unread);
         if !self.me.holders.is_empty() {
             self.me.holders.retain(|holder| *holder != id);
         }
         if self.me.is_atomic() {
             while self.leave_atomic_section(id) {}
         }
-        Some(task)
     }
 
     /// Gives the `count` values at the top to the task's race or handle, if it has one, and pops them.

@@ -47,3 +47,4 @@ pub use tally::{Tallies, Tally};
 pub use turn::{Pass, Round, Scratch};
 pub use turnstile::Turnstile;
 pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};
+pub use greenroom_lua::{Errands, prefetch};

@@ -4,7 +4,7 @@ use greenroom_kernel::{Failure, Tick};
 use greenroom_lua::{Outcome, Slot, Stack};
 
 use crate::actor::{Object, Step};
-use crate::tasks::Role;
+use crate::tasks::{Role, TaskId};
 use crate::turn::Turn;
 use crate::{DirectoryOrder, Exit};
 
@@ -140,7 +140,7 @@ impl Turn<'_, '_> {
         self.me.next_tick = if self.has_method(stack, b"tick") { self.now().after(1) } else { Tick::NEVER };
     }
 
-    fn create_run(&mut self, stack: &mut Stack<'_>) -> Option<crate::tasks::TaskId> {
+    fn create_run(&mut self, stack: &mut Stack<'_>) -> Option<TaskId> {
         self.me.seldom.run = self.push_method(stack, b"run").then(|| {
             let task = self.me.tasks.create(stack, 2, Role::Run);
             task.from_run = true;
@@ -155,13 +155,13 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub fn call_tick(&mut self, stack: &mut Stack<'_>) {
+    #[inline(never)]
+    pub fn create_tick(&mut self, stack: &mut Stack<'_>) -> Option<TaskId> {
         self.me.next_tick = self.now().after(1);
-        if !self.me.is_atomic() && self.push_method(stack, b"tick") {
+        (!self.me.is_atomic() && self.push_method(stack, b"tick")).then(|| {
             stack.push_float(1.0 / self.round.program.rules.tick_rate);
-            let task = self.me.tasks.create(stack, 3, Role::Tick).id;
-            self.activate(stack, task);
-        }
+            self.me.tasks.create(stack, 3, Role::Tick).id
+        })
     }
 
     /// Cancels every task and drops every subscription. Callers get `failure`.
@@ -181,6 +181,7 @@ impl Turn<'_, '_> {
         self.me.paused = false;
     }
 
+    #[cold]
     pub fn end(&mut self, stack: &mut Stack<'_>, exit: Exit) {
         (self.exit, self.is_ending, self.is_intruding) = (None, true, true);
         self.abandon_work(stack, Failure::NoActor);

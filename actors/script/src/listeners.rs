@@ -38,12 +38,12 @@ impl Listeners {
     }
 
     #[inline]
-    pub fn of(&self, name: &[u8]) -> &[Listener] {
-        self.place(name).map_or(&[], |place| &self.0[place].1)
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.0.iter().map(|(name, _)| name)
+    pub fn of(&self, name: &Name) -> &[Listener] {
+        let found = match self.0.len() {
+            ..=8 => self.0.iter().find(|(known, _)| known == name),
+            _ => self.place(name.as_bytes()).ok().map(|place| &self.0[place]),
+        };
+        found.map_or(&[], |(_, listeners)| listeners)
     }
 
     pub fn has_room(&self, name: &[u8]) -> bool {

@@ -8,47 +8,62 @@ use greenroom_lua::Stack;
 use crate::Exit;
 use crate::actor::Step;
 use crate::listeners::{Ear, Listener};
-use crate::tasks::{Caller, Role, Tasks};
+use crate::tasks::{Caller, Role, TaskId, Tasks};
 use crate::turn::Turn;
 
 impl Turn<'_, '_> {
+    /// Gives the task of its handler, if that is to run at once.
     #[inline(always)]
-    pub fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) {
+    pub fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) -> Option<TaskId> {
         // A notice is the dearest letter to make, and its reader is who caused it.
         stack.charge(if letter.purpose == Purpose::Notice { 40 } else { 4 } + letter.payload.as_bytes().len() / 16);
         let (sender, caller) = match letter.purpose {
             Purpose::Message { .. } => (letter.from, None),
             Purpose::Call { deadline, .. } if deadline <= self.now() => {
-                return self.round.refuse(letter, Failure::Timeout);
+                return self.refuse(letter, Failure::Timeout);
             }
             Purpose::Call { ticket, holds, .. } => {
                 (letter.from, Some(Caller { actor: letter.from, ticket, holds, knows_it_began: false }))
             }
-            Purpose::Event { ticket, waited_out } => return self.hear(stack, letter, ticket, waited_out),
-            Purpose::Stop => return self.exit = Some(Exit::Stopped),
+            Purpose::Event { ticket, waited_out } => {
+ self.hear(stack, letter, ticket, waited_out);
+ return None;
+}
+            Purpose::Stop => {
+ self.exit = Some(Exit::Stopped);
+ return None;
+}
             _ => (ActorId::OUTSIDE, None),
         };
         if self.me.tasks.count() > Tasks::MAX {
-            return self.round.refuse(letter, Failure::MailboxFull);
+            return self.refuse(letter, Failure::MailboxFull);
         }
         if !self.push_handler(stack, &letter) {
-            return self.round.refuse(letter, Failure::NoHandler);
+            return self.refuse(letter, Failure::NoHandler);
         }
         self.push_arguments(stack, &letter, sender);
         self.round.tallies.count_message(self.me.kind, letter.stamp);
-        let task = self.me.tasks.create(stack, 5, Role::Handler { name: letter.name, caller }).id;
-        self.activate(stack, task);
+        Some(self.me.tasks.create(stack, 5, Role::Handler { name: letter.name, caller }).id)
+    }
+
+    #[inline(always)]
+    fn refuse(&mut self, letter: Letter, reason: Failure) -> Option<TaskId> {
+        self.round.refuse(letter, reason);
+        None
     }
 
     /// Pushes `on_<name>` and `self`, if there is such a handler.
     #[inline(always)]
     fn push_handler(&mut self, stack: &mut Stack<'_>, letter: &Letter) -> bool {
-        let mut name = std::mem::take(&mut self.round.scratch.handler_name);
-        name.clear();
-        name.extend_from_slice(b"on_");
-        name.extend_from_slice(letter.name.as_bytes());
+        let (message, name) = &mut self.round.scratch.handler_name;
+        if *message != letter.name || name.is_empty() {
+            *message = letter.name.clone();
+            name.clear();
+            name.extend(b"on_".iter().chain(letter.name.as_bytes()));
+        }
+        let name = std::mem::take(name);
         let found = self.push_method(stack, &name);
-        self.round.scratch.handler_name = name;
+        self.round.scratch.handler_name.1 = name;
         found
     }
 
@@ -64,10 +79,11 @@ impl Turn<'_, '_> {
     }
 
     /// Each listener gets a task before any runs, so what they subscribe or unsubscribe counts from the next event.
+    #[inline(never)]
     fn hear(&mut self, stack: &mut Stack<'_>, letter: Letter, ticket: Option<Ticket>, waited_out: bool) {
         let (mut ran, mut has_waiters, mut refusal) = (waited_out, false, None);
         for index in 0.. {
-            let Some(&Listener { ear, from_run }) = self.me.listeners.of(letter.name.as_bytes()).get(index) else {
+            let Some(&Listener { ear, from_run }) = self.me.listeners.of(&letter.name).get(index) else {
                 break;
             };
             // Each gets its own copy of the payload, and the copies must not add up to more than the actor may have.

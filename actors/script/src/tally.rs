@@ -104,16 +104,17 @@ impl Tallies {
     #[inline(always)]
     pub fn of(&mut self, kind: KindId) -> &mut Tally {
         if !self.kinds.get(kind.index()).is_some_and(|tally| tally.is_listed) {
-            self.list(kind);
+            return self.list(kind);
         }
         &mut self.kinds[kind.index()]
     }
 
     #[cold]
-    fn list(&mut self, kind: KindId) {
+    fn list(&mut self, kind: KindId) -> &mut Tally {
         self.kinds.resize_with(self.kinds.len().max(kind.index() + 1), Tally::default);
         self.kinds[kind.index()].is_listed = true;
         self.changed.push(kind);
+        &mut self.kinds[kind.index()]
     }
 
     /// Shows `report` each tally that has changed, and starts it afresh.
@@ -134,11 +135,13 @@ impl Tallies {
         self.now
     }
 
+    #[cold]
     fn read_clock(&mut self) -> Stamp {
         self.now = Stamp(self.epoch.elapsed().as_nanos() as u64);
         self.now
     }
 
+    #[cold]
     fn seconds_since(&mut self, then: Stamp) -> f64 {
         self.read_clock().0.saturating_sub(then.0) as f64 * 1e-9
     }

@@ -1,7 +1,7 @@
 //! An actor's tasks, as plain data. Each has a Lua thread, which holds the rest.
 
 use greenroom_kernel::{ActorId, Name, Payload, Tick, Ticket};
-use greenroom_lua::{Anchor, Stack};
+use greenroom_lua::{Anchor, Stack, prefetch};
 use serde::{Deserialize, Serialize};
 
 use crate::timers::Timers;
@@ -251,35 +251,29 @@ impl Tasks {
                 self.first_free = next;
                 slot
             }
-            _ => {
-                self.entries.reserve_exact(if self.entries.len() == self.entries.capacity() {
-                    1 + self.entries.len() / 2
-                } else {
-                    0
-                });
-                self.entries.push(Entry::Free { next: None });
-                self.entries.len() - 1
-            }
+            _ => self.add_slot(),
         };
         self.count += 1;
         let ticket = self.draw(slot);
         let (state, results) = (State::Ready, Payload::default());
-        let task = Task {
-            id: TaskId(ticket),
-            ticket,
-            thread,
-            role,
-            state,
-            results,
-            from_run: false,
-            atomic_depth: 0,
-            rare: None,
-        };
-        self.entries[slot] = Entry::Used(task);
-        match &mut self.entries[slot] {
+        let task = Task { id: TaskId(ticket), ticket, thread, role, state, results, from_run: false, atomic_depth: 0, rare: None };
+        let entry = &mut self.entries[slot];
+        // Known to own nothing, it can be built over in place.
+        assert!(matches!(entry, Entry::Free { .. }));
+        *entry = Entry::Used(task);
+        match entry {
             Entry::Used(task) => task,
             Entry::Free { .. } => unreachable!("it was filled just now"),
         }
+    }
+
+    #[cold]
+    fn add_slot(&mut self) -> usize {
+        if self.entries.len() == self.entries.capacity() {
+            self.entries.reserve_exact(1 + self.entries.len() / 2);
+        }
+        self.entries.push(Entry::Free { next: None });
+        self.entries.len() - 1
     }
 
     #[inline]
@@ -344,20 +338,38 @@ impl Tasks {
     }
 
     /// Its thread is still the caller's to [`recycle`](Self::recycle).
+    pub fn take(&mut self, id: TaskId) -> Option<Task> {
+        self.vacate(id, |entry, free| if let Entry::Used(task) = std::mem::replace(entry, free) { Some(task) } else { None })?
+    }
+
+    /// The same without moving it, which is dear.
     #[inline(always)]
-    pub fn remove(&mut self, id: TaskId) -> Option<Task> {
-        self.get(id)?;
-        let slot = slot_of(id.0);
-        let next = self.first_free.replace(slot as u32);
-        let Entry::Used(task) = std::mem::replace(&mut self.entries[slot], Entry::Free { next }) else { return None };
-        self.count = self.count.saturating_sub(1);
-        if let State::Waiting(_) = task.state {
-            self.timers.remove(task.ticket);
+    pub fn remove(&mut self, id: TaskId) {
+        self.vacate(id, |entry, free| *entry = free);
+    }
+
+    #[inline(always)]
+    fn vacate<T>(&mut self, id: TaskId, replace: impl FnOnce(&mut Entry, Entry) -> T) -> Option<T> {
+        if let &Task { state: State::Waiting(_), ticket, .. } = self.get(id)? {
+            self.timers.remove(ticket);
         }
+        let slot = slot_of(id.0);
+        let result = replace(&mut self.entries[slot], Entry::Free { next: self.first_free.replace(slot as u32) });
+        self.count = self.count.saturating_sub(1);
         if self.count == 0 && self.entries.len() > 8 {
             *self = Self { spare: self.spare, ..self.renewed() };
         }
-        Some(task)
+        Some(result)
+    }
+
+    /// Most actors have a task or two.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(self.entries.as_ptr(), 1);
+        if self.entries.len() > 1 {
+            prefetch(self.entries.as_ptr().wrapping_add(1), 1);
+        }
+        self.timers.prefetch();
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! When an actor's tasks are due.
 
 use greenroom_kernel::{Tick, Ticket};
+use greenroom_lua::prefetch;
 use serde::{Deserialize, Serialize};
 
 use crate::tasks::slot_of;
@@ -25,9 +26,14 @@ impl Timers {
     #[inline]
     pub fn add(&mut self, due: Tick, ticket: Ticket) {
         if due != Tick::NEVER {
-            self.places.resize(self.places.len().max(slot_of(ticket) + 1), 0);
+            if self.places.len() <= slot_of(ticket) {
+                self.places.resize(slot_of(ticket) + 1, 0);
+            }
             self.heap.push((due, ticket));
-            self.settle(self.heap.len() - 1);
+            match self.heap.len() - 1 {
+                0 => self.places[slot_of(ticket)] = 0,
+                last => self.settle(last),
+            }
         }
     }
 
@@ -48,6 +54,14 @@ impl Timers {
     pub fn remove(&mut self, ticket: Ticket) {
         if let Some(place) = self.place_of(ticket) {
             self.take(place);
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if !self.places.is_empty() {
+            prefetch(self.heap.as_ptr(), 1);
+            prefetch(self.places.as_ptr(), 1);
         }
     }
 

@@ -43,7 +43,8 @@ pub struct Scratch {
     pub(crate) writer: Writer,
     pub(crate) finder: PathFinder,
     pub(crate) found: Vec<(f64, ActorId)>,
-    pub(crate) handler_name: Vec<u8>,
+    /// The last message that was read, and `on_` and its name.
+    pub(crate) handler_name: (Name, Vec<u8>),
     /// Tasks that have paused, innermost first.
     pub(crate) pausing: Vec<TaskId>,
     /// Calls of this turn that hold the mailbox.
@@ -214,22 +215,26 @@ impl<'t, 'r> Turn<'t, 'r> {
                 self.me.busy_since = self.me.busy_since.or((!self.me.agenda.is_empty()).then_some(now));
                 return After::Rest;
             }
-            if let Some(step) = self.me.agenda.pop_front() {
-                if let Some(after) = self.take_step(stack, step) {
-                    return after;
+            let task = if let Some(step) = self.me.agenda.pop_front() {
+                self.me.paused = false;
+                match step {
+                    Step::Resume(task) => Some(task),
+                    _ => match self.take_step(stack, step) {
+                        Some(after) => return after,
+                        None => None,
+                    },
                 }
             } else if self.me.next_tick <= now {
-                self.call_tick(stack);
+                self.create_tick(stack)
             } else if let Some(ticket) = self.me.tasks.timers.pop_due(now) {
-                if let Some(task) = self.expire(ticket) {
-                    self.activate(stack, task);
-                }
+                self.expire(ticket)
             } else if let Some(task) = self.me.answered.pop_front() {
-                self.activate(stack, task);
+                Some(task)
             } else if self.me.is_atomic() {
                 if !self.offer_events_to_atomic_section(stack) {
                     return After::Rest;
                 }
+                None
             } else if self.me.holders.is_empty()
                 && self.me.last_turn.1 < messages_max
                 && let Some(letter) = self.mailbox.pop()
@@ -238,9 +243,12 @@ impl<'t, 'r> Turn<'t, 'r> {
                 if self.me.unsettled {
                     self.put_off_stop();
                 }
-                self.read(stack, letter);
+                self.read(stack, letter)
             } else {
                 return After::Rest;
+            };
+            if let Some(task) = task {
+                self.activate(stack, task);
             }
         }
     }
@@ -273,8 +281,8 @@ impl<'t, 'r> Turn<'t, 'r> {
         After::Gone
     }
 
+    #[inline(never)]
     fn take_step(&mut self, stack: &mut Stack<'_>, step: Step) -> Option<After> {
-        self.me.paused = false;
         match step {
             Step::Resume(task) => self.activate(stack, task),
             Step::Exit(exit) => self.exit = Some(exit),

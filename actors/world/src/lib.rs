@@ -8,6 +8,7 @@ mod map;
 mod path;
 mod physics;
 mod point;
+mod roll;
 mod space;
 mod terrain;
 mod walks;

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use greenroom_kernel::{ActorId, IdMap, KindId};
+use greenroom_kernel::{ActorId, IdMap, KindId, Places};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::grid::set_bits;
@@ -28,7 +28,7 @@ struct Body {
 /// visits them does not, and so it sorts what it finds.
 #[derive(Clone, Default)]
 pub struct Space {
-    slots: IdMap<ActorId, u32>,
+    slots: Places,
     bodies: Vec<Body>,
     vacant: Vec<u32>,
     cells: IdMap<u64, Vec<u32>>,
@@ -40,7 +40,7 @@ pub struct Space {
 impl Space {
     /// Gives the actor a body, or moves the one that it has.
     pub fn place(&mut self, actor: ActorId, kind: KindId, at: Point) {
-        if self.slots.get(&actor).is_some_and(|&slot| self.bodies[slot as usize].kind == kind) {
+        if self.slots.get(actor).is_some_and(|slot| self.bodies[slot as usize].kind == kind) {
             return self.shift(actor, at);
         }
         self.remove(actor);
@@ -59,7 +59,7 @@ impl Space {
     /// Moves the actor's body, if it has one.
     #[inline]
     pub fn shift(&mut self, actor: ActorId, at: Point) {
-        let Some(&slot) = self.slots.get(&actor) else { return };
+        let Some(slot) = self.slots.get(actor) else { return };
         let at = at.made_valid();
         let (old, new) = (cell_of(std::mem::replace(&mut self.bodies[slot as usize].at, at)), cell_of(at));
         if old != new {
@@ -68,8 +68,30 @@ impl Space {
         }
     }
 
+    /// The same for many, fastest in the order of their ids.
+    pub fn shift_all(&mut self, moves: &[(ActorId, Point)]) {
+        let (mut crossings, mut lasts) = (Vec::new(), Vec::new());
+        for moves in moves.chunks(1024) {
+            for (slot, (_, at)) in self.slots.of(moves.iter().map(|(actor, _)| *actor)).zip(moves) {
+                let (Some(slot), at) = (slot, at.made_valid()) else { continue };
+                let (old, new) = (cell_of(std::mem::replace(&mut self.bodies[slot as usize].at, at)), cell_of(at));
+                if old != new {
+                    crossings.push((slot, old, new));
+                }
+            }
+            // Reading ahead, in loops whose rounds do not depend on each other, lets the cache misses overlap.
+            let cells = crossings.iter().flat_map(|(_, old, new)| [old, new]);
+            lasts.extend(cells.filter_map(|cell| self.cells.get(&cell.key())?.last().copied()));
+            std::hint::black_box(lasts.drain(..).fold(0, |sum, last| sum ^ self.bodies[last as usize].place_in_cell));
+            for (slot, old, new) in crossings.drain(..) {
+                self.leave(old, slot);
+                self.enter(new, slot);
+            }
+        }
+    }
+
     pub fn remove(&mut self, actor: ActorId) {
-        let Some(slot) = self.slots.remove(&actor) else { return };
+        let Some(slot) = self.slots.remove(actor) else { return };
         let body = self.bodies[slot as usize];
         self.leave(cell_of(body.at), slot);
         if let Some(last) = take_from_list(self.kinds.entry(body.kind), body.place_in_kind) {
@@ -80,7 +102,7 @@ impl Space {
 
     #[inline]
     pub fn position(&self, actor: ActorId) -> Option<Point> {
-        self.slots.get(&actor).map(|&slot| self.bodies[slot as usize].at)
+        self.slots.get(actor).map(|slot| self.bodies[slot as usize].at)
     }
 
     pub fn len(&self) -> usize {
@@ -93,7 +115,7 @@ impl Space {
 
     /// Every body, in no fixed order.
     pub fn iter(&self) -> impl Iterator<Item = (ActorId, Point)> {
-        self.slots.iter().map(|(&actor, &slot)| (actor, self.bodies[slot as usize].at))
+        self.slots.values().map(|slot| &self.bodies[slot as usize]).map(|body| (body.actor, body.at))
     }
 
     /// Replaces `found` by each body within `radius`, in no fixed order.
@@ -238,7 +260,7 @@ fn area(least: Tile, most: Tile) -> u64 {
 
 impl Serialize for Space {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let bodies = self.slots.values().map(|&slot| &self.bodies[slot as usize]);
+        let bodies = self.slots.values().map(|slot| &self.bodies[slot as usize]);
         let mut bodies: Vec<_> = bodies.map(|body| (body.actor, body.kind, body.at)).collect();
         bodies.sort_unstable_by_key(|&(actor, ..)| actor);
         bodies.serialize(serializer)

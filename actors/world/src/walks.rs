@@ -1,12 +1,11 @@
 //! The bodies that are on their way somewhere.
 
-use std::collections::BTreeMap;
-
 use greenroom_kernel::{ActorId, Ticket};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::path::{PathFinder, Route};
 use crate::point::Point;
+use crate::roll::Roll;
 use crate::terrain::Terrain;
 
 /// Once a tick has spent this much on checking and mending routes, it begins on no other.
@@ -26,7 +25,7 @@ pub enum Outcome {
 /// a walker checks each stride, and stands still if that is blocked. One that a door shuts on ends as unreachable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Walks {
-    walks: BTreeMap<ActorId, Walk>,
+    walks: Roll<Walk>,
     /// Where the reviews go on, if the last tick could not finish them.
     next_review: ActorId,
     /// The terrain on which every route is known to be open. It only saves looking.
@@ -49,23 +48,23 @@ impl Walks {
     }
 
     pub fn stop(&mut self, actor: ActorId) {
-        self.walks.remove(&actor);
+        self.walks.remove(actor);
     }
 
     /// Who is walking, in the order of their ids.
     pub fn tickets(&self) -> Vec<(ActorId, Ticket)> {
-        self.walks.iter().map(|(actor, walk)| (*actor, walk.ticket)).collect()
+        self.walks.iter().map(|(actor, walk)| (actor, walk.ticket)).collect()
     }
 
     /// Where the actor is, and the points that it has yet to walk to.
     pub fn way_of(&self, actor: ActorId) -> Vec<Point> {
-        self.walks.get(&actor).map(Walk::way).unwrap_or_default()
+        self.walks.get(actor).map(Walk::way).unwrap_or_default()
     }
 
     /// The same for each walker in a rectangle, in the order of their ids.
     pub fn ways_within(&self, [least, most]: [Point; 2]) -> impl Iterator<Item = (ActorId, Vec<Point>)> {
         let is_inside = move |at: Point| (least.x..=most.x).contains(&at.x) && (least.y..=most.y).contains(&at.y);
-        self.walks.iter().filter(move |(_, walk)| is_inside(walk.position())).map(|(actor, walk)| (*actor, walk.way()))
+        self.walks.iter().filter(move |(_, walk)| is_inside(walk.position())).map(|(actor, walk)| (actor, walk.way()))
     }
 
     pub fn len(&self) -> usize {
@@ -73,7 +72,7 @@ impl Walks {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.walks.is_empty()
+        self.len() == 0
     }
 
     /// The waypoints that were passed in the last [`Self::advance`], by actor and then in the order of the way.
@@ -95,43 +94,44 @@ impl Walks {
         if self.all_checked_on != walls {
             self.review(terrain, finder, ended);
         }
-        for (&actor, walk) in &mut self.walks {
-            let stride = (walk.speed * seconds).max(0.0);
-            if walk.route.checked_on != walls && !walk.may_stride(stride, terrain) {
-                continue;
-            }
-            let (at, arrived) = walk.stride(stride, |corner| self.corners.push((actor, corner)));
-            moved.push((actor, at));
-            if arrived {
-                ended.push((actor, walk.ticket, Outcome::Arrived));
-            }
+        let has_unreachable = ended.len() > first_ended;
+        self.walks.retain(
+            #[inline(always)]
+            |actor, walk| {
+                let stride = (walk.speed * seconds).max(0.0);
+                if walk.route.checked_on != walls && !walk.may_stride(stride, terrain) {
+                    return true;
+                }
+                let (at, arrived) = walk.stride(stride, |corner| self.corners.push((actor, corner)));
+                moved.push((actor, at));
+                if arrived {
+                    ended.push((actor, walk.ticket, Outcome::Arrived));
+                }
+                !arrived
+            },
+        );
+        if has_unreachable {
+            ended[first_ended..].sort_by_key(|&(actor, ..)| actor);
         }
-        let ended = &mut ended[first_ended..];
-        ended.sort_by_key(|&(actor, ..)| actor);
-        ended.iter().for_each(|&(actor, ..)| self.stop(actor));
     }
 
     fn review(&mut self, terrain: &Terrain, finder: &mut PathFinder, ended: &mut Vec<(ActorId, Ticket, Outcome)>) {
-        use std::ops::Bound::{Excluded, Included, Unbounded};
-
         let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
         let first = std::mem::take(&mut self.next_review);
         let mut steps = 0;
         self.all_checked_on = walls;
-        'reviews: for range in [(Included(first), Unbounded), (Unbounded, Excluded(first))] {
-            for (&actor, walk) in self.walks.range_mut(range).filter(|(_, walk)| walk.route.checked_on != walls) {
-                if steps >= REVIEW_STEPS_PER_TICK {
-                    (self.next_review, self.all_checked_on) = (actor, None);
-                    break 'reviews;
-                }
-                let at = walk.position();
-                if walk.route.is_open(at, terrain, &mut steps) {
-                    walk.route.checked_on = walls;
-                } else if let Ok(route) = finder.route(terrain, at, walk.route.goal(), &mut steps) {
-                    (walk.route, walk.covered) = (route, 0.0);
-                } else {
-                    ended.push((actor, walk.ticket, Outcome::Unreachable));
-                }
+        for (actor, walk) in self.walks.iter_mut_from(first).filter(|(_, walk)| walk.route.checked_on != walls) {
+            if steps >= REVIEW_STEPS_PER_TICK {
+                (self.next_review, self.all_checked_on) = (actor, None);
+                break;
+            }
+            let at = walk.position();
+            if walk.route.is_open(at, terrain, &mut steps) {
+                walk.route.checked_on = walls;
+            } else if let Ok(route) = finder.route(terrain, at, walk.route.goal(), &mut steps) {
+                (walk.route, walk.covered) = (route, 0.0);
+            } else {
+                ended.push((actor, walk.ticket, Outcome::Unreachable));
             }
         }
         ended[first_ended..].iter().for_each(|&(actor, ..)| self.stop(actor));
@@ -176,6 +176,7 @@ impl Walk {
     }
 
     /// Whether all that [`Self::stride`] would cover can be walked.
+    #[inline(never)]
     fn may_stride(&self, distance: f64, terrain: &Terrain) -> bool {
         let (mut from, mut at, mut covered) = (self.route.from, self.position(), self.covered + distance);
         for next in self.route.waypoints() {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use greenroom_kernel::{ActorId, Failure, IdMap, Letter, Purpose, Tick};
-use greenroom_script::{Round, ScriptActor};
+use greenroom_kernel::{ActorId, Letter, Places, Purpose, Tick};
+use greenroom_script::{Errands, Round, ScriptActor, prefetch};
 
-use super::Broadcast;
+use super::Inbox;
+use super::calls::{Call, Calls, Cause, errands_of};
 use crate::gateway::{Heard, shown};
 use crate::journal::{Trace, trace};
 use crate::snapshot::Record;
@@ -13,6 +14,8 @@ use crate::snapshot::Record;
 type Place = u32;
 
 const RECENT_MAX: usize = 8;
+/// So few actors stay in the cache by themselves.
+const CACHED_MAX: usize = 64;
 
 pub(super) struct Seat {
     pub actor: ScriptActor,
@@ -22,17 +25,34 @@ pub(super) struct Seat {
     pub record: Option<Record>,
     /// The last letters that came for it, oldest first, if the cast remembers those.
     pub recent: VecDeque<Heard>,
-    is_ready: bool,
     is_soon: bool,
 }
 
 impl Seat {
+    /// Takes its mail, and says whether it has a turn even if it is not due.
     #[inline(always)]
-    fn deliver(&mut self, letter: Letter, remembers: bool, round: &mut Round<'_>) {
-        if remembers {
-            self.remember(&letter);
+    fn answer(&mut self, calls: &[Call], inbox: &mut Inbox, remembers: bool, round: &mut Round<'_>) -> bool {
+        let mut has_turn = false;
+        for call in calls {
+            match call.cause {
+                Cause::Soon => self.is_soon = false,
+                Cause::Alarm => self.alarm = Tick::NEVER,
+                Cause::Broadcast(index) => self.actor.expect(inbox.broadcasts[index as usize].events.len(), round),
+                Cause::Birth | Cause::Letter { .. } => {}
+            }
+            has_turn |= !matches!(call.cause, Cause::Soon | Cause::Alarm);
+            inbox.hand_out(
+                call,
+                #[inline(always)]
+                |letter| {
+                    if remembers {
+                        self.remember(&letter);
+                    }
+                    self.actor.deliver(letter, round);
+                },
+            );
         }
-        self.actor.deliver(letter, round);
+        has_turn
     }
 
     #[inline(never)]
@@ -47,6 +67,11 @@ impl Seat {
     }
 }
 
+#[cold]
+fn turn_away(calls: &[Call], inbox: &mut Inbox, round: &mut Round<'_>) {
+    calls.iter().for_each(|call| inbox.hand_out(call, |letter| round.send_on(letter)));
+}
+
 pub(super) fn heard(letter: &Letter) -> Heard {
     Heard { tick: letter.sent.0, name: letter.name.clone(), sender: letter.from, payload: shown(&letter.payload) }
 }
@@ -55,28 +80,28 @@ pub(super) fn heard(letter: &Letter) -> Heard {
 #[derive(Default)]
 struct Calendar {
     /// Those that are due in the next tick.
-    soon: Vec<(ActorId, Place)>,
-    later: BTreeSet<(Tick, ActorId, Place)>,
+    soon: Vec<ActorId>,
+    later: BTreeSet<(Tick, ActorId)>,
 }
 
 impl Calendar {
     #[inline]
-    fn plan(&mut self, seat: &mut Seat, place: Place, next_tick: Tick) {
+    fn plan(&mut self, seat: &mut Seat, next_tick: Tick) {
         let (due, id) = (seat.actor.due(), seat.actor.id());
         if due <= next_tick {
             if !std::mem::replace(&mut seat.is_soon, true) {
-                self.soon.push((id, place));
+                self.soon.push(id);
             }
         } else if due < seat.alarm {
-            self.forget(seat, place);
+            self.forget(seat);
             seat.alarm = due;
-            self.later.insert((due, id, place));
+            self.later.insert((due, id));
         }
     }
 
-    fn forget(&mut self, seat: &Seat, place: Place) {
+    fn forget(&mut self, seat: &Seat) {
         if seat.alarm != Tick::NEVER {
-            self.later.remove(&(seat.alarm, seat.actor.id(), place));
+            self.later.remove(&(seat.alarm, seat.actor.id()));
         }
     }
 
@@ -91,10 +116,16 @@ pub(super) struct Cast {
     pub seats: Vec<Option<Seat>>,
     pub remembers_mail: bool,
     free: Vec<Place>,
-    places: IdMap<ActorId, Place>,
+    places: Places,
     calendar: Calendar,
-    /// Those that take a turn in this round.
-    ready: Vec<(ActorId, Place)>,
+    calls: Calls,
+}
+
+/// One actor's part in a round.
+struct Visit<'a> {
+    calls: &'a [Call],
+    place: Option<Place>,
+    errands: Errands,
 }
 
 impl Cast {
@@ -104,12 +135,10 @@ impl Cast {
 
     /// Shows `change` each actor, and plans its next turn anew.
     pub fn revise(&mut self, next_tick: Tick, mut change: impl FnMut(&mut ScriptActor)) {
-        for (place, seat) in (0..).zip(&mut self.seats) {
-            if let Some(seat) = seat {
-                change(&mut seat.actor);
-                seat.record = None;
-                self.calendar.plan(seat, place, next_tick);
-            }
+        for seat in self.seats.iter_mut().flatten() {
+            change(&mut seat.actor);
+            seat.record = None;
+            self.calendar.plan(seat, next_tick);
         }
     }
 
@@ -124,112 +153,92 @@ impl Cast {
             record: None,
             recent: VecDeque::new(),
             alarm: Tick::NEVER,
-            is_ready: false,
             is_soon: false,
         });
         place
     }
 
-    pub fn seat_and_plan(&mut self, actor: ScriptActor, next_tick: Tick) {
-        let place = self.seat(actor);
-        self.seats[place as usize].iter_mut().for_each(|seat| self.calendar.plan(seat, place, next_tick));
+    /// It takes its first turn in this round.
+    pub fn seat_newborn(&mut self, actor: ScriptActor) {
+        self.calls.add(actor.id(), Cause::Birth);
+        self.seat(actor);
     }
 
-    /// Between two rounds.
+    pub fn seat_and_plan(&mut self, actor: ScriptActor, next_tick: Tick) {
+        let place = self.seat(actor);
+        self.seats[place as usize].iter_mut().for_each(|seat| self.calendar.plan(seat, next_tick));
+    }
+
     pub fn unseat(&mut self, id: ActorId) -> Option<ScriptActor> {
-        let place = self.places.remove(&id)?;
+        let place = self.places.remove(id)?;
         let seat = self.seats[place as usize].take()?;
-        self.calendar.forget(&seat, place);
+        self.calendar.forget(&seat);
         self.free.push(place);
         Some(seat.actor)
     }
 
-    /// Gives the actor a turn in this round, if it is alive.
-    #[inline(always)]
-    pub fn call_up(&mut self, id: ActorId) -> Option<&mut Seat> {
-        let place = *self.places.get(&id)?;
-        let seat = self.seats[place as usize].as_mut()?;
-        if !std::mem::replace(&mut seat.is_ready, true) {
-            self.ready.push((id, place));
-        }
-        Some(seat)
-    }
-
     pub fn find(&mut self, id: ActorId) -> Option<&mut Seat> {
-        self.seats[*self.places.get(&id)? as usize].as_mut()
+        self.seats[self.places.get(id)? as usize].as_mut()
     }
 
-    /// An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
     pub fn call_up_those_due(&mut self, now: Tick) {
-        let mut woken = std::mem::take(&mut self.calendar.soon);
-        while let Some(&(_, id, place)) = self.calendar.later.first().filter(|(due, ..)| *due <= now) {
+        self.calendar.soon.drain(..).for_each(|id| self.calls.add(id, Cause::Soon));
+        while let Some(&(_, id)) = self.calendar.later.first().filter(|(due, _)| *due <= now) {
             self.calendar.later.pop_first();
-            self.seats[place as usize].iter_mut().for_each(|seat| seat.alarm = Tick::NEVER);
-            woken.push((id, place));
-        }
-        for &(id, place) in &woken {
-            let Some(seat) = self.seats[place as usize].as_mut().filter(|seat| seat.actor.id() == id) else { continue };
-            seat.is_soon = false;
-            if seat.actor.due() > now {
-                self.calendar.plan(seat, place, now);
-            } else if !std::mem::replace(&mut seat.is_ready, true) {
-                self.ready.push((id, place));
-            }
-        }
-        woken.clear();
-        self.calendar.soon = woken;
-    }
-
-    #[inline(always)]
-    pub fn deliver(&mut self, letter: Letter, round: &mut Round<'_>) {
-        let remembers = self.remembers_mail;
-        match self.call_up(letter.to) {
-            Some(seat) => seat.deliver(letter, remembers, round),
-            None => round.send_on(letter),
+            self.calls.add(id, Cause::Alarm);
         }
     }
 
-    /// Broadcasts are copied just before each actor's turn, so that the copies are never all in memory at once.
-    pub fn take_turns(
-        &mut self,
-        stage: usize,
-        broadcasts: &[Broadcast],
-        round: &mut Round<'_>,
-        mut traces: Option<&mut Vec<Trace>>,
-    ) {
-        let copies =
-            |id, index: usize| broadcasts[index].events.iter().map(move |event| Letter { to: id, ..event.clone() });
-        let mut hearers = Vec::new();
-        for (index, broadcast) in broadcasts.iter().enumerate() {
-            for &id in &broadcast.audience {
-                match self.call_up(id) {
-                    Some(_) => hearers.push((id, index)),
-                    None => copies(id, index).for_each(|event| round.refuse(event, Failure::NoActor)),
-                }
-            }
+    /// Gives each actor that is due or has mail its mail and its turn. It leaves blanks in place of the letters.
+    pub fn take_turns(&mut self, stage: usize, inbox: &mut Inbox, round: &mut Round<'_>, mut traces: Option<&mut Vec<Trace>>) {
+        let mut calls = std::mem::take(&mut self.calls);
+        calls.add_mail(inbox);
+        let mut visits = Vec::with_capacity(calls.len());
+        for calls in calls.by_actor() {
+            visits.push(Visit { calls, errands: errands_of(calls), place: self.places.get(calls[0].actor) });
         }
-        hearers.sort();
-        let mut hearers = hearers.into_iter().peekable();
-        self.ready.sort();
-        for (id, place) in self.ready.drain(..) {
-            let Some(seat) = &mut self.seats[place as usize] else { continue };
+        for (number, &Visit { calls, place, .. }) in visits.iter().enumerate() {
+            if self.seats.len() > CACHED_MAX {
+                self.prefetch(&visits[number + 1..]);
+            }
+            let id = calls[0].actor;
+            let Some(seat) = place.and_then(|place| self.seats[place as usize].as_mut()) else {
+                turn_away(calls, inbox, round);
+                continue;
+            };
             round.turnstile.reach(stage, id);
-            while let Some((_, index)) = hearers.next_if(|(hearer, _)| *hearer == id) {
-                copies(id, index).for_each(|event| seat.deliver(event, self.remembers_mail, round));
+            // An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
+            if !seat.answer(calls, inbox, self.remembers_mail, round) && seat.actor.due() > round.tick {
+                self.calendar.plan(seat, round.tick);
+                continue;
             }
-            (seat.is_ready, seat.record) = (false, None);
+            seat.record = None;
             let is_alive = seat.actor.turn(round);
             if let Some(traces) = &mut traces {
                 traces.push(trace(id, seat.actor.trace().map(u64::to_le_bytes).as_flattened()));
             }
             if is_alive {
-                self.calendar.plan(seat, place, round.tick.after(1));
+                self.calendar.plan(seat, round.tick.after(1));
             } else {
-                self.calendar.forget(seat, place);
-                self.seats[place as usize].take().into_iter().for_each(|seat| seat.actor.dispose());
-                self.places.remove(&id);
-                self.free.push(place);
+                self.unseat(id).into_iter().for_each(ScriptActor::dispose);
             }
+        }
+        calls.clear();
+        self.calls = calls;
+    }
+
+    /// Each of the next three actors gets one step nearer to the cache.
+    #[inline(always)]
+    fn prefetch(&self, coming: &[Visit<'_>]) {
+        let seat = |ahead: usize| coming.get(ahead).and_then(|visit| Some((self.seats.get(visit.place? as usize)?, visit.errands)));
+        if let Some((Some(seat), errands)) = seat(0) {
+            seat.actor.prefetch_heap(errands);
+        }
+        if let Some((Some(seat), errands)) = seat(1) {
+            seat.actor.prefetch_own(errands);
+        }
+        if let Some((seat, _)) = seat(2) {
+            prefetch(seat, 1);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A stage hosts a share of the script actors on one thread, as a scheduler hosts Erlang's processes.
 
+mod calls;
 mod cast;
 mod looks;
 mod travel;
@@ -7,7 +8,7 @@ mod travel;
 use std::sync::Arc;
 use std::time::Instant;
 
-use greenroom_kernel::{ActorId, Letter, Tick, merge_by_actor};
+use greenroom_kernel::{ActorId, Letter, Tick};
 use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Tallies, Turnstile, Views};
 
 use self::cast::{Cast, Seat};
@@ -191,16 +192,11 @@ impl Handles<Play> for Stage {
             scratch,
             memory_change: &mut memory_change,
         };
-        for birth in inbox.births.drain(..) {
-            let id = birth.id;
-            cast.seat(ScriptActor::new(birth, program, tick));
-            cast.call_up(id);
-        }
-        merge_by_actor(&mut inbox.letters, |letter| letter.from, |letter| cast.deliver(letter, &mut round));
-        inbox.direct.drain(..).for_each(|letter| cast.deliver(letter, &mut round));
-        cast.take_turns(self.index, &inbox.broadcasts, &mut round, traces.as_mut());
+        inbox.births.drain(..).for_each(|birth| cast.seat_newborn(ScriptActor::new(birth, program, tick)));
+        cast.take_turns(self.index, inbox, &mut round, traces.as_mut());
         drop(finish);
 
+        inbox.letters.iter_mut().chain([&mut inbox.direct]).for_each(Vec::clear);
         inbox.broadcasts.clear();
         effects.seal();
         traces.iter_mut().for_each(|traces| trace_effects(effects, traces));

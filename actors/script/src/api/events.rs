@@ -17,13 +17,13 @@ impl Turn<'_, '_> {
     fn audience(&self, name: &Name) -> usize {
         let listening = self.round.views.subscriptions.listeners.get(name);
         let others = listening.map_or(0, |actors| actors.len() - usize::from(actors.contains(&self.me.id)));
-        others + usize::from(!self.me.listeners.of(name.as_bytes()).is_empty())
+        others + usize::from(!self.me.listeners.of(name).is_empty())
     }
 
     /// The listener that the second argument stands for, if it is there.
     fn subscribed(&self, stack: &mut Stack<'_>, name: &Name) -> Checked<Option<Ear>> {
         let function = argument(2).given(stack).map(|function| function.function(stack)).transpose()?;
-        let listeners = self.me.listeners.of(name.as_bytes());
+        let listeners = self.me.listeners.of(name);
         stack.charge(20 + listeners.len());
         Ok(listeners.iter().map(|listener| listener.ear).find(|ear| match (ear, function) {
             (Ear::Handler, None) => true,
@@ -154,7 +154,7 @@ pub(super) fn wait(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let seconds = argument(2).given(stack).map_or(Ok(f64::INFINITY), |timeout| timeout.number(stack))?;
     let task = turn.waiter(stack)?;
     turn.check_room_to_listen(stack, &name)?;
-    stack.charge(20 + turn.me.listeners.of(name.as_bytes()).len() / 4);
+    stack.charge(20 + turn.me.listeners.of(&name).len() / 4);
     let (ticket, _) = turn.wait(task, Wait::Event(name.clone()), seconds);
     turn.listen(&name, Ear::Waiter(ticket));
     Ok(Flow::Wait)

@@ -253,6 +253,11 @@ impl Turn<'_, '_> {
         if stack.get(place).is_absent() {
             return Ok(Payload::default());
         }
+        stack.encode_short(place, self.bounds()).map_or_else(|| self.copy_any(stack, place, root), Ok)
+    }
+
+    #[inline(never)]
+    fn copy_any(&mut self, stack: &mut Stack<'_>, place: usize, root: &str) -> Checked<Payload> {
         let (bounds, writer) = (self.bounds(), &mut self.round.scratch.writer);
         writer.clear();
         match stack.encode(place, writer, bounds) {

@@ -43,26 +43,26 @@ pub struct Sampled {
 }
 
 #[inline(always)]
-fn key_of(role: &Role) -> (u8, &[u8]) {
+fn key_of(role: &Role) -> (u8, Option<&Name>) {
     match role {
-        Role::Handler { name, .. } => (0, name.as_bytes()),
-        Role::Listener { name } => (1, name.as_bytes()),
-        Role::Run => (2, b""),
-        Role::Tick => (3, b""),
-        Role::Load => (4, b""),
-        Role::Init => (5, b""),
-        Role::Stop => (6, b""),
-        Role::Reloaded => (7, b""),
-        Role::Eval { .. } => (8, b""),
-        Role::Spawned | Role::Every { .. } | Role::Racer { .. } => (9, b""),
+        Role::Handler { name, .. } => (0, Some(name)),
+        Role::Listener { name } => (1, Some(name)),
+        Role::Run => (2, None),
+        Role::Tick => (3, None),
+        Role::Load => (4, None),
+        Role::Init => (5, None),
+        Role::Stop => (6, None),
+        Role::Reloaded => (7, None),
+        Role::Eval { .. } => (8, None),
+        Role::Spawned | Role::Every { .. } | Role::Racer { .. } => (9, None),
     }
 }
 
 impl Profile {
     #[inline(always)]
     pub(super) fn place_of(&mut self, role: &Role) -> usize {
-        let key = key_of(role);
-        let fits = |handler: &Handler| (handler.key.0, handler.key.1.as_bytes()) == key;
+        let (class, name) = key_of(role);
+        let fits = |handler: &Handler| handler.key.0 == class && name.is_none_or(|name| *name == handler.key.1);
         if !self.handlers.get(self.last).is_some_and(fits) {
             self.last = self.handlers.iter().position(fits).unwrap_or_else(|| self.add(role));
         }
@@ -73,10 +73,10 @@ impl Profile {
     fn add(&mut self, role: &Role) -> usize {
         let (label, (class, name)) = match self.handlers.len() {
             ..HANDLERS_MAX => (role.label(), key_of(role)),
-            HANDLERS_MAX => ("(other handlers)".into(), (u8::MAX, &[][..])),
+            HANDLERS_MAX => ("(other handlers)".into(), (u8::MAX, None)),
             _ => return HANDLERS_MAX,
         };
-        let (key, sampler) = ((class, Name::new(name)), Sampler::default());
+        let (key, sampler) = ((class, name.cloned().unwrap_or_default()), Sampler::default());
         self.handlers.push(Handler { label, runs: 0, steps: 0, seconds: 0.0, last_seconds: 0.0, sampler, key });
         self.handlers.len() - 1
     }

@@ -33,8 +33,10 @@ proptest! {
                     bodies.remove(&actor);
                 }
                 1 => {
-                    space.shift(actor, to);
-                    bodies.entry(actor).and_modify(|(_, at)| *at = to);
+                    let mut moves: Vec<_> = (0..random.up_to(6)).map(|_| (ActorId(random.up_to(200)), point(&mut random))).collect();
+                    moves.push((actor, to));
+                    space.shift_all(&moves);
+                    moves.into_iter().for_each(|(actor, to)| _ = bodies.entry(actor).and_modify(|(_, at)| *at = to));
                 }
                 _ => {
                     let kind = KindId(random.up_to(20).min(2) as u32);
