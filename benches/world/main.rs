@@ -12,13 +12,26 @@ mod players;
 mod process;
 mod reload;
 mod saving;
+mod scaling;
 mod service;
 mod throughput;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const BENCHMARKS: [&str; 9] =
-    ["throughput", "overhead", "players", "isolation", "journeys", "reload", "saving", "saving-large", "cluster"];
+const BENCHMARKS: [&str; 12] = [
+    "throughput",
+    "threads",
+    "actors",
+    "lone-call",
+    "overhead",
+    "players",
+    "isolation",
+    "journeys",
+    "reload",
+    "saving",
+    "saving-large",
+    "cluster",
+];
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -26,6 +39,9 @@ fn main() -> Result {
         if arguments.is_empty() { BENCHMARKS.into() } else { Vec::from_iter(arguments.iter().map(String::as_str)) };
     names.into_iter().try_for_each(|name| match name {
         "throughput" => throughput::WORKLOADS.iter().try_for_each(throughput::measure),
+        "threads" => scaling::threads(),
+        "actors" => scaling::actors(),
+        "lone-call" => scaling::lone_call(),
         "cluster" => cluster::measure(),
         "isolation" => isolation::measure(),
         "journeys" => journeys::measure(),

@@ -33,11 +33,12 @@ pub fn copy_folder(from: &Path, to: &Path) -> Result {
     Ok(())
 }
 
-/// Each setting is `KEY=VALUE`.
+/// Each setting is `KEY=VALUE`, or a flag such as `--threads=1`.
 pub fn greenroom(verb: &str, world: &Path, settings: &[String]) -> Command {
     let binary = std::env::var_os("GREENROOM_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_greenroom").into());
     let mut command = Command::new(binary);
-    command.arg(verb).arg(world).args(settings.iter().flat_map(|setting| ["--set", setting])).stdin(Stdio::null());
+    let flag = |setting: &String| if setting.starts_with("--") { setting.clone() } else { format!("--set={setting}") };
+    command.arg(verb).arg(world).args(settings.iter().map(flag)).stdin(Stdio::null());
     command
 }
 

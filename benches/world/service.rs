@@ -12,7 +12,7 @@ use crate::process::Running;
 
 /// Dropping it kills the process.
 pub struct Service {
-    _process: Running,
+    process: Running,
     address: String,
 }
 
@@ -24,7 +24,7 @@ impl Service {
         let mut log = BufReader::new(process.0.stderr.take().ok_or("no log")?).lines().map_while(io::Result::ok);
         let address = log.find_map(|line| Some(line.split_once("listening on http://")?.1.to_string()));
         std::thread::spawn(move || log.for_each(drop));
-        Ok(Self { _process: process, address: address.ok_or("the service did not start")? })
+        Ok(Self { process, address: address.ok_or("the service did not start")? })
     }
 
     /// Fails unless it succeeds.
@@ -51,6 +51,13 @@ impl Service {
         let stream = TcpStream::connect(&self.address)?;
         stream.set_nodelay(true)?;
         Ok(tungstenite::client(format!("ws://{}/v1/stream", self.address), stream)?.0.into_inner())
+    }
+
+    /// To a hundredth of a second, where its metric counts whole ones. Only on Linux.
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.0.id()))?;
+        let times = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        Ok(times.map(str::parse::<f64>).sum::<std::result::Result<f64, _>>()? / 100.0)
     }
 
     /// The values of these series, from one scrape.

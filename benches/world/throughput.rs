@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use tempfile::TempDir;
+
 use crate::Result;
 use crate::process::{Transcript, copy_world, run};
 
@@ -40,8 +42,8 @@ fn town_map() -> String {
     format!("type octile\nheight {TOWN_SIDE}\nwidth {TOWN_SIDE}\nmap\n{rows}")
 }
 
-/// The work a second of one run, with further settings.
-pub fn rate(&Workload { name, actors, checksum, .. }: &Workload, more: &[&str]) -> Result<f64> {
+/// Its world, and the settings that choose it.
+pub fn prepare(&Workload { name, actors, .. }: &Workload, more: &[&str]) -> Result<(TempDir, Vec<String>)> {
     let world = copy_world("throughput")?;
     let mut settings = vec![format!("settings.workload={name}"), format!("settings.actors={actors}")];
     settings.extend(more.iter().map(|setting| setting.to_string()));
@@ -49,6 +51,12 @@ pub fn rate(&Workload { name, actors, checksum, .. }: &Workload, more: &[&str]) 
         fs::write(world.path().join("town.map"), town_map())?;
         settings.push("world.map=town.map".into());
     }
+    Ok((world, settings))
+}
+
+/// The work a second of one run, with further settings.
+pub fn rate(workload: &Workload, more: &[&str]) -> Result<f64> {
+    let (&Workload { name, checksum, .. }, (world, settings)) = (workload, prepare(workload, more)?);
     let Transcript { times, results } = run(world.path(), &settings)?;
     match (&times[..], &results[..]) {
         (&[start, done], &[count, sum]) if sum == checksum => Ok(count as f64 / (done - start).as_secs_f64()),

@@ -47,7 +47,8 @@ impl Places {
 
     pub fn remove(&mut self, ActorId(id): ActorId) -> Option<u32> {
         let Entry::Occupied(mut run) = self.runs.entry(id / RUN) else { return None };
-        let place = Some(std::mem::replace(&mut run.get_mut()[(id % RUN) as usize], NONE)).filter(|&place| place != NONE)?;
+        let place =
+            Some(std::mem::replace(&mut run.get_mut()[(id % RUN) as usize], NONE)).filter(|&place| place != NONE)?;
         if *run.get() == [NONE; RUN as usize] {
             run.remove();
         }

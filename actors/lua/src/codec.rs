@@ -223,7 +223,8 @@ impl Stack<'_> {
             if value.tag == tag::TABLE {
                 let table = value.bits.table;
                 let is_plain = (*table).list.is_null() && (*table).metatable.is_null() && (*table).view == 0;
-                let nodes = (is_plain && bounds.depth > 0).then(|| Table::parts(table).1).filter(|nodes| nodes.len() <= 8)?;
+                let nodes =
+                    (is_plain && bounds.depth > 0).then(|| Table::parts(table).1).filter(|nodes| nodes.len() <= 8)?;
                 let fields = || nodes.iter().filter(|node| !node.value().is_nil());
                 writer.token(Token::Table { flavour: Flavour::Plain, list: 0, fields: fields().count() });
                 for node in fields() {
@@ -326,7 +327,13 @@ impl Stack<'_> {
     /// # Safety
     /// As for [`Self::fill`].
     #[inline(always)]
-    unsafe fn decode_named(&mut self, reader: &mut Reader<'_>, table: *mut Table, count: usize, depth_left: usize) -> usize {
+    unsafe fn decode_named(
+        &mut self,
+        reader: &mut Reader<'_>,
+        table: *mut Table,
+        count: usize,
+        depth_left: usize,
+    ) -> usize {
         let (mut fields, mut named) = ([const { MaybeUninit::<(Key, TValue)>::uninit() }; FIELDS_MAX], 0);
         for field in fields.iter_mut().take(count) {
             let Some(name) = reader.short_string(KEY_BYTES_MAX) else { break };
@@ -353,7 +360,11 @@ impl Stack<'_> {
                 let item = self.decode_apart(reader, depth_left);
                 (*table).list.add(index).write(item);
             }
-            let named = if list == 0 && (1..=FIELDS_MAX).contains(&fields) { self.decode_named(reader, table, fields, depth_left) } else { 0 };
+            let named = if list == 0 && (1..=FIELDS_MAX).contains(&fields) {
+                self.decode_named(reader, table, fields, depth_left)
+            } else {
+                0
+            };
             for _ in named..fields {
                 let key = self.decode_apart(reader, 0);
                 let value = self.decode_apart(reader, depth_left);

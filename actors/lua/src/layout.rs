@@ -201,7 +201,20 @@ impl Vm {
         // An actor's first starts are its file, `init` and `run`, which do not come again.
         let trails = [3, 0].map(|runs_left| Trail { count: 0, laid: 0, runs_left, lines: [0; _] });
         let (running_fuel, flags) = (std::ptr::null_mut(), [0; 4]);
-        Self { image, used: 0, ceiling, limit, host, fuel: 0, floor: 0, serials: 0, depth: 0, flags, running_fuel, trails }
+        Self {
+            image,
+            used: 0,
+            ceiling,
+            limit,
+            host,
+            fuel: 0,
+            floor: 0,
+            serials: 0,
+            depth: 0,
+            flags,
+            running_fuel,
+            trails,
+        }
     }
 
     /// Where its steps are counted now.

@@ -54,7 +54,10 @@ impl Stack<'_> {
 
     fn string_of(&mut self, Key(key): Key) -> TValue {
         match (key >> 56) as usize {
-            0 => TValue { bits: Bits { string: std::ptr::with_exposed_provenance(key as usize) }, tag: tag::SHORT_STRING },
+            0 => TValue {
+                bits: Bits { string: std::ptr::with_exposed_provenance(key as usize) },
+                tag: tag::SHORT_STRING,
+            },
             length => self.new_string(&key.to_le_bytes()[..length - 1]),
         }
     }
@@ -74,7 +77,9 @@ impl Stack<'_> {
                 let shapes = shapes.borrow();
                 let shape = shapes[slot_of(fields)].as_ref()?;
                 let fits = |((key, value), known): (&(Key, TValue), &Key)| key == known && !value.is_nil();
-                if (shape.image, shape.count, fields.len()) != (image, count, count) || !fields.iter().zip(&shape.keys).all(fits) {
+                if (shape.image, shape.count, fields.len()) != (image, count, count)
+                    || !fields.iter().zip(&shape.keys).all(fits)
+                {
                     return None;
                 }
                 let nodes = (*table).nodes;
@@ -110,7 +115,9 @@ impl Stack<'_> {
             }
             let (true, Ok(steps)) = (is_common, u8::try_from(fuel - *layout::gr_meter())) else { return };
             let nodes = Table::parts(table).1;
-            let place = |string| nodes.iter().position(|node| node.key().tag == tag::SHORT_STRING && node.key().bits.string == string);
+            let place = |string| {
+                nodes.iter().position(|node| node.key().tag == tag::SHORT_STRING && node.key().bits.string == string)
+            };
             let shape = Shape {
                 image,
                 count,

@@ -228,7 +228,10 @@ impl ScriptActor {
 
     #[inline]
     pub fn prefetch_heap(&self, errands: Errands) {
-        self.lua.prefetch_heap(Errands { starts_a_task: errands.starts_a_task || self.me.next_tick != Tick::NEVER, ..errands });
+        self.lua.prefetch_heap(Errands {
+            starts_a_task: errands.starts_a_task || self.me.next_tick != Tick::NEVER,
+            ..errands
+        });
     }
 
     /// Runs all that it has to do in this round, and says whether it is still alive.

@@ -25,7 +25,8 @@ impl ScriptActor {
     /// That many letters are about to be delivered.
     pub fn expect(&mut self, letters: usize, round: &Round<'_>) {
         if letters > 1 {
-            self.mailbox.reserve(letters.min(round.program.rules.limits.mailbox_messages.saturating_sub(self.mailbox.len())));
+            self.mailbox
+                .reserve(letters.min(round.program.rules.limits.mailbox_messages.saturating_sub(self.mailbox.len())));
         }
     }
 

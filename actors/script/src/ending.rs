@@ -44,7 +44,9 @@ impl Turn<'_, '_> {
         let Some(task) = self.me.tasks.get(id) else { return stack.truncate(top) };
         let (thread, unread) = (task.thread, task.results.as_bytes().len());
         match task.role {
-            Role::Handler { caller: Some(caller), .. } | Role::Eval { caller } => self.send_results(stack, count, caller, id),
+            Role::Handler { caller: Some(caller), .. } | Role::Eval { caller } => {
+                self.send_results(stack, count, caller, id)
+            }
             Role::Handler { .. } | Role::Listener { .. } => {}
             _ => {
                 self.finish_other(stack, id, count);

@@ -40,6 +40,7 @@ pub use effects::{
 };
 pub use game::{GameError, GameFunction, GameFunctions};
 pub use greenroom_lua::{Chunk, Heap};
+pub use greenroom_lua::{Errands, prefetch};
 pub use program::{Program, ProgramError, Scripts};
 pub use saving::{BadActor, SavedActor, compile_chunks};
 pub use schema::Schema;
@@ -47,4 +48,3 @@ pub use tally::{Tallies, Tally};
 pub use turn::{Pass, Round, Scratch};
 pub use turnstile::Turnstile;
 pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};
-pub use greenroom_lua::{Errands, prefetch};

@@ -46,6 +46,10 @@ impl Listeners {
         found.map_or(&[], |(_, listeners)| listeners)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().map(|(name, _)| name)
+    }
+
     pub fn has_room(&self, name: &[u8]) -> bool {
         self.place(name).map_or(self.0.len() < Self::NAMES_MAX, |place| self.0[place].1.len() < Self::LISTENERS_MAX)
     }

@@ -26,13 +26,13 @@ impl Turn<'_, '_> {
                 (letter.from, Some(Caller { actor: letter.from, ticket, holds, knows_it_began: false }))
             }
             Purpose::Event { ticket, waited_out } => {
- self.hear(stack, letter, ticket, waited_out);
- return None;
-}
+                self.hear(stack, letter, ticket, waited_out);
+                return None;
+            }
             Purpose::Stop => {
- self.exit = Some(Exit::Stopped);
- return None;
-}
+                self.exit = Some(Exit::Stopped);
+                return None;
+            }
             _ => (ActorId::OUTSIDE, None),
         };
         if self.me.tasks.count() > Tasks::MAX {

@@ -256,7 +256,17 @@ impl Tasks {
         self.count += 1;
         let ticket = self.draw(slot);
         let (state, results) = (State::Ready, Payload::default());
-        let task = Task { id: TaskId(ticket), ticket, thread, role, state, results, from_run: false, atomic_depth: 0, rare: None };
+        let task = Task {
+            id: TaskId(ticket),
+            ticket,
+            thread,
+            role,
+            state,
+            results,
+            from_run: false,
+            atomic_depth: 0,
+            rare: None,
+        };
         let entry = &mut self.entries[slot];
         // Known to own nothing, it can be built over in place.
         assert!(matches!(entry, Entry::Free { .. }));
@@ -339,7 +349,10 @@ impl Tasks {
 
     /// Its thread is still the caller's to [`recycle`](Self::recycle).
     pub fn take(&mut self, id: TaskId) -> Option<Task> {
-        self.vacate(id, |entry, free| if let Entry::Used(task) = std::mem::replace(entry, free) { Some(task) } else { None })?
+        self.vacate(
+            id,
+            |entry, free| if let Entry::Used(task) = std::mem::replace(entry, free) { Some(task) } else { None },
+        )?
     }
 
     /// The same without moving it, which is dear.

@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::grid::set_bits;
+
 /// Its values lie in one list, in the order of their ids. An actor that leaves keeps its place for a while, since it
 /// is likely to come back.
 #[derive(Clone)]
 pub(crate) struct Roll<T> {
     ids: Vec<ActorId>,
     values: Vec<Option<T>>,
+    /// A bit for each place that has a value, which spares looking at the others.
+    taken: Vec<u64>,
     /// Those that have no place yet.
     newcomers: BTreeMap<ActorId, T>,
     len: usize,
@@ -18,7 +22,7 @@ pub(crate) struct Roll<T> {
 
 impl<T> Default for Roll<T> {
     fn default() -> Self {
-        Self { ids: Vec::new(), values: Vec::new(), newcomers: BTreeMap::new(), len: 0 }
+        Self { ids: Vec::new(), values: Vec::new(), taken: Vec::new(), newcomers: BTreeMap::new(), len: 0 }
     }
 }
 
@@ -33,16 +37,24 @@ impl<T> Roll<T> {
 
     pub fn insert(&mut self, id: ActorId, value: T) {
         let earlier = match self.ids.binary_search(&id) {
-            Ok(place) => self.values[place].replace(value),
+            Ok(place) => self.put(place, Some(value)),
             Err(_) => self.newcomers.insert(id, value),
         };
         self.len += usize::from(earlier.is_none());
     }
 
     pub fn remove(&mut self, id: ActorId) {
-        let place = self.ids.binary_search(&id);
-        let earlier = place.map_or_else(|_| self.newcomers.remove(&id), |place| self.values[place].take());
+        let earlier = match self.ids.binary_search(&id) {
+            Ok(place) => self.put(place, None),
+            Err(_) => self.newcomers.remove(&id),
+        };
         self.len -= usize::from(earlier.is_some());
+    }
+
+    fn put(&mut self, place: usize, value: Option<T>) -> Option<T> {
+        let bits = &mut self.taken[place / 64];
+        *bits = *bits & !(1 << (place % 64)) | u64::from(value.is_some()) << (place % 64);
+        std::mem::replace(&mut self.values[place], value)
     }
 
     /// In the order of the ids.
@@ -58,12 +70,15 @@ impl<T> Roll<T> {
             self.rebuild();
         }
         let (mut newcomers, mut gone) = (self.newcomers.iter_mut().peekable(), Vec::new());
-        for (&id, place) in self.ids.iter().zip(&mut self.values) {
-            while let Some((&id, value)) = newcomers.next_if(|(newcomer, _)| **newcomer < id) {
-                gone.extend((!keep(id, value)).then_some(id));
-            }
-            if place.as_mut().is_some_and(|value| !keep(id, value)) {
-                (*place, self.len) = (None, self.len - 1);
+        for (first, bits) in (0..).step_by(64).zip(&mut self.taken) {
+            for bit in set_bits(*bits) {
+                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
+                while let Some((&id, value)) = newcomers.next_if(|(newcomer, _)| **newcomer < id) {
+                    gone.extend((!keep(id, value)).then_some(id));
+                }
+                if place.as_mut().is_some_and(|value| !keep(id, value)) {
+                    (*place, *bits, self.len) = (None, *bits & !(1 << bit), self.len - 1);
+                }
             }
         }
         newcomers.for_each(|(&id, value)| gone.extend((!keep(id, value)).then_some(id)));
@@ -76,6 +91,9 @@ impl<T> Roll<T> {
         let placed = std::mem::take(&mut self.ids).into_iter().zip(std::mem::take(&mut self.values));
         let newcomers = std::mem::take(&mut self.newcomers).into_iter().map(|(id, value)| (id, Some(value)));
         (self.ids, self.values) = merge(placed.filter(|(_, value)| keeps_empty || value.is_some()), newcomers).unzip();
+        let bits =
+            |values: &[Option<T>]| values.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some()));
+        self.taken = self.values.chunks(64).map(bits).collect();
     }
 
     /// From `first` up, and then those before it.

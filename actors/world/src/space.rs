@@ -16,10 +16,24 @@ const STEPS_PER_LOOKUP: u64 = 2;
 struct Body {
     actor: ActorId,
     at: Point,
+    cell: Tile,
     kind: KindId,
     /// Where its slot stands in the lists of its cell and of its kind.
     place_in_cell: u32,
     place_in_kind: u32,
+}
+
+impl Body {
+    /// Gives its old and its new cell, if they differ.
+    #[inline(always)]
+    fn move_to(&mut self, to: Point) -> Option<(Tile, Tile)> {
+        self.at = to.made_valid();
+        let stays = |at: f64, cell: i32| (at / CELL_SIDE >= f64::from(cell)) & (at / CELL_SIDE < f64::from(cell) + 1.0);
+        if stays(self.at.x, self.cell.x) & stays(self.at.y, self.cell.y) {
+            return None;
+        }
+        Some((std::mem::replace(&mut self.cell, cell_of(self.at)), self.cell))
+    }
 }
 
 /// Bodies by id, by cell and by kind.
@@ -45,7 +59,8 @@ impl Space {
         }
         self.remove(actor);
         let kin = self.kinds.entry(kind).or_default();
-        let body = Body { actor, at: at.made_valid(), kind, place_in_cell: 0, place_in_kind: kin.len() as u32 };
+        let at = at.made_valid();
+        let body = Body { actor, at, cell: cell_of(at), kind, place_in_cell: 0, place_in_kind: kin.len() as u32 };
         let slot = self.vacant.pop().unwrap_or(self.bodies.len() as u32);
         match self.bodies.get_mut(slot as usize) {
             Some(vacant) => *vacant = body,
@@ -53,16 +68,14 @@ impl Space {
         }
         kin.push(slot);
         self.slots.insert(actor, slot);
-        self.enter(cell_of(body.at), slot);
+        self.enter(body.cell, slot);
     }
 
     /// Moves the actor's body, if it has one.
     #[inline]
     pub fn shift(&mut self, actor: ActorId, at: Point) {
         let Some(slot) = self.slots.get(actor) else { return };
-        let at = at.made_valid();
-        let (old, new) = (cell_of(std::mem::replace(&mut self.bodies[slot as usize].at, at)), cell_of(at));
-        if old != new {
+        if let Some((old, new)) = self.bodies[slot as usize].move_to(at) {
             self.leave(old, slot);
             self.enter(new, slot);
         }
@@ -73,9 +86,9 @@ impl Space {
         let (mut crossings, mut lasts) = (Vec::new(), Vec::new());
         for moves in moves.chunks(1024) {
             for (slot, (_, at)) in self.slots.of(moves.iter().map(|(actor, _)| *actor)).zip(moves) {
-                let (Some(slot), at) = (slot, at.made_valid()) else { continue };
-                let (old, new) = (cell_of(std::mem::replace(&mut self.bodies[slot as usize].at, at)), cell_of(at));
-                if old != new {
+                if let Some(slot) = slot
+                    && let Some((old, new)) = self.bodies[slot as usize].move_to(*at)
+                {
                     crossings.push((slot, old, new));
                 }
             }
@@ -93,7 +106,7 @@ impl Space {
     pub fn remove(&mut self, actor: ActorId) {
         let Some(slot) = self.slots.remove(actor) else { return };
         let body = self.bodies[slot as usize];
-        self.leave(cell_of(body.at), slot);
+        self.leave(body.cell, slot);
         if let Some(last) = take_from_list(self.kinds.entry(body.kind), body.place_in_kind) {
             self.bodies[last as usize].place_in_kind = body.place_in_kind;
         }

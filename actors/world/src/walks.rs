@@ -199,7 +199,7 @@ fn along(from: Point, to: Point, covered: f64, length: f64) -> Point {
     let share = if length > 0.0 { (covered / length).min(1.0) } else { 0.0 };
     let between = |from: f64, to: f64| {
         let value = from + (to - from) * share;
-        if (from < to) == (value < to) { value } else { to }
+        std::hint::select_unpredictable((from < to) == (value < to), value, to)
     };
     Point { x: between(from.x, to.x), y: between(from.y, to.y) }
 }

@@ -12,7 +12,11 @@ pub(super) enum Cause {
     Alarm,
     Birth,
     /// With its place in the inbox. The list after those from the stages is the direct one.
-    Letter { list: u16, index: u32, is_answer: bool },
+    Letter {
+        list: u16,
+        index: u32,
+        is_answer: bool,
+    },
     Broadcast(u32),
 }
 
@@ -92,9 +96,10 @@ impl Inbox {
                 let letter = &mut self.letters.get_mut(usize::from(list)).unwrap_or(&mut self.direct)[index as usize];
                 take(std::mem::replace(letter, Letter::new(letter.from, letter.to, Purpose::Stop, letter.sent)));
             }
-            Cause::Broadcast(index) => {
-                self.broadcasts[index as usize].events.iter().for_each(|event| take(Letter { to: call.actor, ..event.clone() }))
-            }
+            Cause::Broadcast(index) => self.broadcasts[index as usize]
+                .events
+                .iter()
+                .for_each(|event| take(Letter { to: call.actor, ..event.clone() })),
             Cause::Soon | Cause::Alarm | Cause::Birth => {}
         }
     }

@@ -148,13 +148,8 @@ impl Cast {
             self.seats.len() as Place - 1
         });
         self.places.insert(actor.id(), place);
-        self.seats[place as usize] = Some(Seat {
-            actor,
-            record: None,
-            recent: VecDeque::new(),
-            alarm: Tick::NEVER,
-            is_soon: false,
-        });
+        self.seats[place as usize] =
+            Some(Seat { actor, record: None, recent: VecDeque::new(), alarm: Tick::NEVER, is_soon: false });
         place
     }
 
@@ -190,7 +185,13 @@ impl Cast {
     }
 
     /// Gives each actor that is due or has mail its mail and its turn. It leaves blanks in place of the letters.
-    pub fn take_turns(&mut self, stage: usize, inbox: &mut Inbox, round: &mut Round<'_>, mut traces: Option<&mut Vec<Trace>>) {
+    pub fn take_turns(
+        &mut self,
+        stage: usize,
+        inbox: &mut Inbox,
+        round: &mut Round<'_>,
+        mut traces: Option<&mut Vec<Trace>>,
+    ) {
         let mut calls = std::mem::take(&mut self.calls);
         calls.add_mail(inbox);
         let mut visits = Vec::with_capacity(calls.len());
@@ -230,7 +231,9 @@ impl Cast {
     /// Each of the next three actors gets one step nearer to the cache.
     #[inline(always)]
     fn prefetch(&self, coming: &[Visit<'_>]) {
-        let seat = |ahead: usize| coming.get(ahead).and_then(|visit| Some((self.seats.get(visit.place? as usize)?, visit.errands)));
+        let seat = |ahead: usize| {
+            coming.get(ahead).and_then(|visit| Some((self.seats.get(visit.place? as usize)?, visit.errands)))
+        };
         if let Some((Some(seat), errands)) = seat(0) {
             seat.actor.prefetch_heap(errands);
         }
