@@ -77,7 +77,7 @@ pub fn actors() -> Result {
     let serve = |actors: u32, busy_every: u32| {
         let settings = [format!("settings.actors={actors}"), format!("settings.busy_every={busy_every}")];
         let service = Service::start(&mut greenroom("serve", world.path(), &settings))?;
-        while service.metrics(["greenroom_custom_ready"]).is_err() {
+        while service.metrics(["greenroom_script_ready"]).is_err() {
             service.request("GET /healthz")?;
             sleep(Duration::from_millis(100));
         }

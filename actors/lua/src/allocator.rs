@@ -11,8 +11,8 @@ use crate::layout::Vm;
 /// Lua needs no stricter alignment, and a size class is this wide.
 const WORD: usize = 8;
 const CLASSES: usize = 32;
-/// For each class. A build with assertions keeps none, so that valgrind sees every free.
-const KEPT_MAX: usize = if cfg!(debug_assertions) { 0 } else { 256 };
+/// For each class.
+const KEPT_MAX: usize = 256;
 
 /// Free blocks of one size, linked through their first word.
 #[repr(C)]
@@ -31,10 +31,16 @@ struct Keeping;
 
 thread_local! {
     static KEEPING: Keeping = {
+        let room = if cfg!(debug_assertions) && is_under_valgrind() { 0 } else { KEPT_MAX };
         // SAFETY: only this thread has these lists, and it is not in vm/blocks.c.
-        unsafe { (*gr_free_lists()).iter_mut().for_each(|list| list.room = KEPT_MAX) };
+        unsafe { (*gr_free_lists()).iter_mut().for_each(|list| list.room = room) };
         Keeping
     };
+}
+
+/// It must see every free, to find a use after one.
+fn is_under_valgrind() -> bool {
+    std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
 }
 
 #[inline(always)]
