@@ -74,7 +74,11 @@ impl Keys {
 
     /// The suggestion may be in another section, since a key is as often misplaced as misspelt.
     fn unknown_key(&self, key: &str, value: &Value) -> Error {
-        let advice = match nearest(last_part(key), self.iter().map(|known| (last_part(known), known))) {
+        let (name, known) = (last_part(key), || self.iter().map(|known| (last_part(known), known)));
+        let section = &key[..key.len() - name.len()];
+        let shortened =
+            known().filter(|(part, known)| known.strip_suffix(part) == Some(section) && part.contains(name));
+        let advice = match nearest(name, shortened).or_else(|| nearest(name, known())) {
             Some(known) if known == key => "write it without quotes".into(),
             Some(known) => format!("did you mean '{known}'?"),
             None => "a world's own values go under [settings]".into(),

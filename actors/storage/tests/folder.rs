@@ -159,8 +159,8 @@ fn folder_past_recovery_is_left_as_it_was() {
     check("6.log: damaged: bad checksum at byte 28", &|path| damage(path, "journal/6.log"));
     check("gap at record 6", &|path| fs::remove_file(path.join("journal/6.log")).unwrap());
     check("no checkpoint", &|path| fs::remove_dir_all(path.join("checkpoints")).unwrap());
-    check("newer format 2", &|path| edit(path, "journal/3.log", |bytes| bytes[8] = 2));
-    check("newer format 2", &|path| edit(path, "checkpoints/6.save", |bytes| bytes[8] = 2));
+    check("newer format 200", &|path| edit(path, "journal/3.log", |bytes| bytes[8] = 200));
+    check("newer format 200", &|path| edit(path, "checkpoints/6.save", |bytes| bytes[8] = 200));
     check("3.log: damaged", &|path| {
         damage(path, "checkpoints/6.save");
         edit(path, "journal/3.log", |bytes| bytes.truncate(bytes.len() - 1));

@@ -38,7 +38,7 @@ fn bad_file_is_named_with_its_cause_and_never_overwritten() {
         (b"dear diary".to_vec(), "not a greenroom save"),
         (good[..50].to_vec(), "truncated"),
         (with(40, !good[40]), "checksum at byte"),
-        (with(8, 2), "newer format 2"),
+        (with(8, FORMAT_VERSION as u8 + 1), &format!("newer format {}", FORMAT_VERSION + 1)),
     ] {
         fs::write(&path, &bytes).unwrap();
         for error in

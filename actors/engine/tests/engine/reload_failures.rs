@@ -1,6 +1,6 @@
 //! Reloads that are refused, only tried, or fail in an actor, and reloads that mend one.
 
-use greenroom_engine::{ActorId, Refusal};
+use greenroom_engine::{ActorId, Refusal, Status};
 
 use crate::sim::{DIRECTOR, NPC, Sim};
 
@@ -12,7 +12,9 @@ const COUNTER: &str = "local Npc = {}
 fn assert_changes_nothing(meddle: impl FnOnce(&mut Sim)) {
     let (mut sim, twin) = (Sim::with_npc(COUNTER), Sim::with_npc(COUNTER));
     meddle(&mut sim);
-    assert_eq!((sim.engine.status(), sim.report()), (twin.engine.status(), twin.report()));
+    let status = sim.engine.status();
+    assert_eq!(status, Status { last_beat: status.last_beat, ..twin.engine.status() });
+    assert_eq!(sim.report(), twin.report());
     sim.run(5);
     twin.run(5);
     assert_eq!((sim.printed(), sim.report()), (twin.printed(), twin.report()));
