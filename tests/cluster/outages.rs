@@ -97,6 +97,26 @@ fn actor_is_answered_while_the_world_of_its_birth_is_down() {
 }
 
 #[test]
+fn mail_that_follows_an_actor_to_a_world_that_is_down_does_not_go_in_circles() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let settings = ["limits.remote_mail_seconds=0.5"];
+    let [east, west, north] = world.regions(["east", "west", "north"], &nats, &settings);
+    let (pedlar, _, smith) = (east.hire("pedlar"), east.hire("clerk"), north.hire("smith"));
+    east.run("pedlar", &format!("actor.watch({smith})"));
+    assert_eq!(east.value("pedlar", "actor.migrate('north')"), true);
+    assert_eq!(north.value("pedlar", "actor.migrate('west')"), true);
+    eventually(0.0, || west.gauge("backlog_messages{world=\"north\"}"));
+    drop(west);
+    north.await_peer("west", false);
+    north.run("main", "task.wait(1) actor.stop('smith')");
+    east.run("clerk", &format!("actor.send({pedlar}, 'note', 'late')"));
+    eventually(format!("{pedlar}/late/unreachable"), || east.list("clerk", "returned"));
+    north.run("main", "task.wait(2)");
+    let west = world.region("west", &nats.address, &settings);
+    eventually(format!("{smith}/stopped"), || west.list("pedlar", "downs"));
+}
+
+#[test]
 fn actor_that_could_not_leave_comes_back_through_a_reload_and_a_restart() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let errand = "return function() return select(2, actor.migrate('east')), 'first edition' end";

@@ -95,13 +95,19 @@ impl Links {
     }
 
     /// Mail keeps to the way that earlier mail has taken. A report has no order to keep, so it takes the shortest.
+    /// A way round a world that is down often leads back here, so it is tried once, and then the mail waits.
     fn way_to(&self, id: ActorId, mail: &Mail, desk: &Desk<'_>) -> Option<Name> {
         let usual = self.abroad.trail.get(&id).or(self.sent_to.get(&id).map(|(world, _)| world));
         let heard = self.heard_from.get(&id).map(|(world, _)| world).filter(|_| mail.via.is_empty());
         let ways = || [heard, usual, self.homes.get(&id.tag())].into_iter().flatten();
+        let is_back = mail.via.contains(&self.abroad.tag());
+        let is_untried = |world: &Name| !is_back && mail.via.iter().all(|tag| self.homes.get(tag) != Some(world));
+        let is_open = |world: &&Name| {
+            self.links.get(*world).is_some_and(Link::is_up) && (usual == Some(*world) || is_untried(world))
+        };
         usual
             .filter(|world| !mail.is_report() && self.is_worth_waiting_for(world, desk))
-            .or_else(|| ways().find(|world| self.links.get(*world).is_some_and(Link::is_up)))
+            .or_else(|| ways().find(is_open))
             .or_else(|| ways().next())
             .cloned()
     }
