@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::client::Service;
 use crate::nats::Nats;
 use crate::process::{Outcome, Process};
 use crate::proxy::Proxy;
@@ -16,6 +17,38 @@ fn assert_joins(world: &World, address: &str, settings: &[&str]) {
     let east = world.region("east", address, settings);
     assert_eq!(east.gauge("connected"), 1.0, "{}", east.process.stderr.text());
     assert!(!east.stop().stderr.contains("sesame"));
+}
+
+#[test]
+fn settings_that_this_nats_cannot_meet_are_refused() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    attempt(&world, &nats, &["cluster.replicas=3"]).assert_refused(&["cluster.replicas is 3", "single server"]);
+    attempt(&world, &nats, &["cluster.tls=true"]).assert_refused(&["insist on TLS", "does not offer it"]);
+}
+
+#[test]
+fn history_keeps_its_name_in_the_cluster() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    world.region("east", &nats.address, &[]).stop();
+    attempt(&world, &nats, &["world.name=eats", "log.level=warn"]).assert_refused(&[
+        "knows it as \"east\"",
+        "\"eats\"",
+        "--load",
+    ]);
+    assert_joins(&world, &nats.address, &[]);
+}
+
+#[test]
+fn second_world_from_one_save_is_ignored() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west] = world.regions(["east", "west"], &nats, &[]);
+    let _ = (east.hire("bob"), west.hire("smith"));
+    assert_eq!(east.post("/v1/saves", r#"{"name": "twin"}"#).status, 201);
+    let _twin =
+        Service::start(world.region_command("north", &nats.address, &[]).args(["--load", "east/saves/twin.save"]));
+    eventually(true, || west.process.stderr.text().contains("\"north\" is ignored: it has the same ids"));
+    east.run("bob", "actor.send('west:smith', 'ring_back', 'hello')");
+    eventually("hello", || east.list("bob", "notes"));
 }
 
 #[test]

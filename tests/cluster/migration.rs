@@ -130,6 +130,32 @@ fn refused_actor_goes_on_where_it_was_with_the_mail_that_followed_it() {
 }
 
 #[test]
+fn actor_that_is_too_large_for_the_other_world_stays() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let _east = world.region("east", &nats.address, &["limits.actor_memory=1 MiB"]);
+    let west = world.region("west", &nats.address, &[]);
+    west.await_peer("east", true);
+    west.hire("pedlar");
+    west.run("pedlar", "self.pack = {} for n = 1, 30 do self.pack[n] = tostring(n):rep(50000) task.wait() end");
+    assert_eq!(west.results("pedlar", "actor.migrate('east')"), json!([null, "world_full"]));
+}
+
+#[test]
+fn last_words_come_before_the_news_of_a_death_also_by_way_of_a_third_world() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west, north] = world.regions(["east", "west", "north"], &nats, &[]);
+    let (heir, king) = (north.hire("heir"), west.hire("king"));
+    west.run("king", &format!("actor.call({heir}, 'echo')"));
+    assert_eq!(north.value("heir", "actor.migrate('east')"), true);
+    east.run("heir", &format!("self.downs = self.notes actor.watch({king}) actor.call({king}, 'echo')"));
+    west.run(
+        "king",
+        &format!("task.spawn(function() task.wait() actor.send({heir}, 'note', 'farewell') actor.stop() end)"),
+    );
+    eventually(format!("farewell {king}/stopped"), || east.list("heir", "notes"));
+}
+
+#[test]
 fn task_that_runs_in_earlier_code_takes_it_along() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let errand = "return function() events.wait('go') return actor.migrate('east'), 'first edition', world.name end";

@@ -121,7 +121,7 @@ fn actor_that_could_not_leave_comes_back_through_a_reload_and_a_restart() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let errand = "return function() return select(2, actor.migrate('east')), 'first edition' end";
     world.write("lib/errand.lua", errand);
-    let settings = ["limits.remote_mail_seconds=4"];
+    let settings = ["limits.remote_mail_seconds=3600"];
     let [east, west] = world.regions(["east", "west"], &nats, &settings);
     west.hire("pedlar");
     drop(east);
@@ -136,6 +136,18 @@ fn actor_that_could_not_leave_comes_back_through_a_reload_and_a_restart() {
     assert_eq!(west.results("pedlar", "require('errand')()"), json!(["unreachable", "second edition"]));
     drop(west);
     world.assert_replays("west");
+}
+
+#[test]
+fn kind_of_an_actor_that_is_under_way_cannot_be_removed() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let [east, west] = world.regions(["east", "west"], &nats, &[]);
+    west.hire("pedlar");
+    east.process.signal(Signal::STOP);
+    west.run("main", "actor.send('pedlar', 'go', 'east') while actor.find('pedlar') do task.wait() end");
+    std::fs::remove_file(world.path("behaviours/npc.lua")).unwrap();
+    let refusal = west.post("/v1/reload", "");
+    assert!(refusal.body.contains("still has live actors (1)"), "{}", refusal.body);
 }
 
 #[test]

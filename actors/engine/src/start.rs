@@ -227,6 +227,16 @@ impl Engine {
                 divergence.into_iter().for_each(|divergence| tracing::warn!("in recovery, {divergence}"));
                 tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
             }
+            if let Some(name) = conductor.name_in_cluster()
+                && !is_new
+                && cluster_tag.is_some()
+                && name.as_bytes() != world.rules.name.as_bytes()
+            {
+                let advice = "to rename it, give --load a checkpoint and --data a new folder";
+                let problem =
+                    format!("its cluster knows it as {name:?}, and world.name is {:?}; {advice}", world.rules.name);
+                return Ok(Err(bad_file(&data_path, &problem)));
+            }
             conductor.end_earlier_pause();
             conductor.drop_earlier_clients();
             conductor.take_place(cluster_tag, &world.rules.name, is_new).await?;

@@ -19,8 +19,8 @@ pub struct Abroad {
     pub elders: u64,
     /// Where each actor that has left went.
     pub trail: BTreeMap<ActorId, Name>,
-    /// Those of them that the other world has yet to take or refuse.
-    pub under_way: BTreeSet<ActorId>,
+    /// Those of them that the other world has yet to take or refuse, with their kinds.
+    pub under_way: BTreeMap<ActorId, Name>,
     /// Actors that have come, while mail that was sent from here is still following them. Later mail waits for that.
     pub awaited: BTreeSet<ActorId>,
     /// Every other world that this one has met, and where players reach it.

@@ -200,6 +200,10 @@ impl ScriptActor {
         self.me.id
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        self.lua.memory()
+    }
+
     pub fn kind(&self) -> KindId {
         self.me.kind
     }

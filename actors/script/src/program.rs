@@ -9,7 +9,7 @@ use greenroom_lua::{Chunk, Image};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::{Roster, Schema, Views, api, library, reload, scene};
+use crate::{Schema, Views, api, library, reload, scene};
 
 /// The part of a world that a reload replaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -163,7 +163,7 @@ impl Program {
     /// The next version, checked whole against the world as `views` show it.
     pub fn successor(&self, rules: Rules, scripts: Scripts, views: &Views) -> Result<Self, ProgramError> {
         let program = Self::new(rules, scripts, &self.kind_names())?;
-        program.check_covers(self, &views.roster)?;
+        program.check_covers(self, views)?;
         program.rehearse(self, views).map(|()| program)
     }
 
@@ -179,10 +179,12 @@ impl Program {
         faults.next().map(ProgramError).map_or(Ok(()), Err)
     }
 
-    /// Refuses a version that lacks a kind of which actors are alive.
-    pub fn check_covers(&self, running: &Self, roster: &Roster) -> Result<(), ProgramError> {
+    /// Refuses a version that lacks a kind of which actors are alive. One that is on its way abroad may come back.
+    pub fn check_covers(&self, running: &Self, views: &Views) -> Result<(), ProgramError> {
+        let under_way = || views.abroad.iter().flat_map(|abroad| abroad.under_way.values());
         for kind in (0..self.kinds.len() as u32).map(KindId).filter(|kind| self.behaviour(*kind).is_none()) {
-            if let (Some(chunk), count @ 1..) = (running.behaviour(kind), roster.count(kind)) {
+            let count = views.roster.count(kind) + under_way().filter(|name| *name == self.kind_name(kind)).count();
+            if let (Some(chunk), 1..) = (running.behaviour(kind), count) {
                 return Err(ProgramError(format!(
                     "{}: the file is gone, but its kind still has live actors ({count})",
                     chunk.name()

@@ -4,7 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::{self, kv, stream};
+use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
+use async_nats::jetstream::{self, ErrorCode, kv, stream};
 use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, rustls};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -138,6 +139,9 @@ fn explain(error: ConnectError) -> Trouble {
         (ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation, _) => {
             Trouble::Refused(format!("NATS refuses the credentials: {error}"))
         }
+        (ConnectErrorKind::Tls, _) if error.to_string().contains("does not offer it") => {
+            Trouble::Refused("the settings insist on TLS, and this NATS does not offer it".into())
+        }
         (ConnectErrorKind::Tls | ConnectErrorKind::Configuration, _) => Trouble::Refused(error.to_string()),
         _ => Trouble::Away(format!("cannot reach NATS: {error}")),
     }
@@ -176,7 +180,14 @@ impl Connection {
         let client = options.connect(&settings.servers).await.map_err(explain)?;
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(PATIENCE);
-        let no_jetstream = |error| Trouble::Away(format!("NATS has no JetStream to offer: {error}"));
+        let no_jetstream = |error: CreateStreamError| match error.kind() {
+            CreateStreamErrorKind::JetStream(cause)
+                if cause.error_code() == ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED =>
+            {
+                Trouble::Refused(format!("cluster.replicas is {}, and this NATS is a single server", settings.replicas))
+            }
+            _ => Trouble::Away(format!("NATS has no JetStream to offer: {error}")),
+        };
         jetstream.get_or_create_stream(names.bucket(settings.replicas)).await.map_err(no_jetstream)?;
         let leases = jetstream.get_key_value(&names.cluster).await?;
         Ok((Self { client, jetstream, leases }, has_broken))

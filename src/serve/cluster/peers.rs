@@ -113,11 +113,14 @@ impl Peers {
         }
     }
 
-    fn objection(&self, Hello { format, peer, .. }: &Hello, own_life: u32) -> Option<&'static str> {
+    fn objection(&self, Hello { format, peer, .. }: &Hello, own_tags: &[u32]) -> Option<&'static str> {
+        let others = self.known.values().filter_map(|known| known.up.as_ref()).filter(|(up, _)| up.name != peer.name);
+        let is_known = self.known.get(&peer.name).and_then(|known| known.up.as_ref()).is_some_and(|(up, _)| up == peer);
+        let mut taken = others.flat_map(|(up, _)| &up.tags).chain(own_tags);
         if *format != PACKET_FORMAT {
             Some("its release of greenroom writes another format")
-        } else if peer.tags.last() == Some(&own_life) {
-            Some("it gives out the same ids as this one; start one of the two from a save")
+        } else if !is_known && taken.any(|tag| peer.tags.contains(tag)) {
+            Some("it has the same ids as a world that is up, as two worlds from one save do")
         } else if self.known.len() >= PEERS_MAX && !self.known.contains_key(&peer.name) {
             Some("this world has met 1,000 others, which is the limit")
         } else {
@@ -146,7 +149,7 @@ impl Bridge {
         let hello =
             serde_json::from_slice::<Hello>(&message.payload).ok().filter(|hello| hello.peer.name != self.name)?;
         let (mut peers, world) = (self.peers.borrow_mut(), hello.peer.name.clone());
-        if let Some(objection) = peers.objection(&hello, self.life()) {
+        if let Some(objection) = peers.objection(&hello, &self.ledger().tags) {
             if peers.shunned.len() < PEERS_MAX && peers.shunned.insert(world.clone()) {
                 tracing::error!("the world {world:?} is ignored: {objection}");
             }

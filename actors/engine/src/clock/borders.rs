@@ -34,6 +34,10 @@ impl Conductor {
         Ok(outcome)
     }
 
+    pub(crate) fn name_in_cluster(&self) -> Option<String> {
+        self.views.abroad.as_ref().map(|abroad| abroad.name.to_string())
+    }
+
     /// At a start. A world with a `tag` is in a cluster, and goes on in its old life only if it has been recovered.
     pub(crate) async fn take_place(&mut self, tag: Option<u32>, name: &str, is_new: bool) -> Result<(), Crashed> {
         let joined = self.views.abroad.as_ref();
@@ -150,9 +154,9 @@ impl Conductor {
         let (mut members, mut watches, mut placed) = (Vec::new(), Vec::new(), Vec::new());
         for (Guest { mut comer, kind, name }, problem) in seated {
             let Traveller { id, at, ref watchers, .. } = *comer.traveller;
-            if let Some(problem) = problem {
+            if let Some((failure, problem)) = problem {
                 self.log.cluster(&format!("actor {id} from {:?} cannot be loaded: {problem}", comer.world));
-                comer.verdict = Err(Failure::Version);
+                comer.verdict = Err(failure);
             } else {
                 members.push((id, Member { kind, name }));
                 watches.extend(

@@ -18,7 +18,7 @@ impl Conductor {
     }
 
     fn is_under_way(&self, actor: ActorId) -> bool {
-        self.views.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains(&actor))
+        self.views.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains_key(&actor))
     }
 
     /// An actor hears `connected` and `disconnected` strictly in turn.

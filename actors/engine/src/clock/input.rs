@@ -213,7 +213,7 @@ impl Conductor {
             Some(program) => program,
             None => Arc::new(Program::new(rules, scripts, &known).map_err(|error| error.0)?),
         };
-        program.check_covers(&self.program, &self.views.roster).map(|()| program).map_err(|error| error.0)
+        program.check_covers(&self.program, &self.views).map(|()| program).map_err(|error| error.0)
     }
 
     /// Makes it the version that runs.

@@ -12,7 +12,7 @@ use super::items::{File, Item, Traveller};
 use super::links::{Desk, Links};
 
 /// How long `actor.migrate` waits for a world that is down or unknown.
-const WISH_SECONDS: f64 = 5.0;
+pub(super) const WISH_SECONDS: f64 = 5.0;
 /// In one tick. The rest leave in the next.
 const LEAVERS_MAX: usize = 1000;
 
@@ -94,7 +94,7 @@ impl Links {
         self.enqueue(&world, Item::Traveller(traveller.clone()), desk);
         self.heard_from.remove(&id);
         self.abroad_mut().trail.insert(id, world.clone());
-        self.abroad_mut().under_way.insert(id);
+        self.abroad_mut().under_way.insert(id, traveller.kind.clone());
         self.away.insert(id, Away { world, traveller, from, chunks, refusal: None });
     }
 

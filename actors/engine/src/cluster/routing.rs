@@ -12,6 +12,7 @@ use greenroom_script::{Abroad, AbroadOrder, DeadLetter};
 use serde::{Deserialize, Serialize};
 
 use super::items::{Entry, Errand, Item, Mail};
+use super::journeys::WISH_SECONDS;
 use super::link::Link;
 use super::links::{Desk, Links};
 
@@ -94,7 +95,7 @@ impl Links {
         }
     }
 
-    /// Mail keeps to the way that earlier mail has taken. A report has no order to keep, so it takes the shortest.
+    /// Mail keeps to the way that earlier mail has taken. A report waits for that way only if there is no other.
     /// A way round a world that is down often leads back here, so it is tried once, and then the mail waits.
     fn way_to(&self, id: ActorId, mail: &Mail, desk: &Desk<'_>) -> Option<Name> {
         let usual = self.abroad.trail.get(&id).or(self.sent_to.get(&id).map(|(world, _)| world));
@@ -106,7 +107,7 @@ impl Links {
             self.links.get(*world).is_some_and(Link::is_up) && (usual == Some(*world) || is_untried(world))
         };
         usual
-            .filter(|world| !mail.is_report() && self.is_worth_waiting_for(world, desk))
+            .filter(|world| is_open(world) || !mail.is_report() && self.is_worth_waiting_for(world, desk))
             .or_else(|| ways().find(is_open))
             .or_else(|| ways().next())
             .cloned()
@@ -203,7 +204,8 @@ impl Links {
                 desk.after(seconds).min(Tick(deadline.0.saturating_sub(1)))
             }
             Item::Mail(mail) if mail.is_report() => desk.after(seconds.max(REPORT_SECONDS)),
-            Item::Mail(_) | Item::Event(_) | Item::Traveller(_) => desk.after(seconds),
+            Item::Mail(_) | Item::Event(_) => desk.after(seconds),
+            Item::Traveller(_) => desk.after(WISH_SECONDS),
             Item::Forget(_) => desk.after(REPORT_SECONDS),
             Item::Verdict(..) => Tick::NEVER,
         };

@@ -67,7 +67,7 @@ impl Scene {
     /// Whether an actor is not here, and may yet be.
     pub fn expects(&self, actor: ActorId) -> bool {
         actor.tag() == self.last_id.tag() && actor > self.last_id
-            || self.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains(&actor))
+            || self.abroad.as_ref().is_some_and(|abroad| abroad.under_way.contains_key(&actor))
     }
 
     /// Tells a player of the world that its actor has left for, if it has.

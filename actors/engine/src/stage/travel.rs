@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, KindId, Name, Tick, Ticket};
+use greenroom_kernel::{ActorId, Failure, KindId, Name, Tick, Ticket};
 use greenroom_script::{Abroad, Chunk, Rebase, ScriptActor, compile_chunks};
 
 use super::{Stage, Tray};
@@ -45,7 +45,7 @@ pub(crate) struct Arrived {
     pub due: Tick,
     pub memory_change: isize,
     /// Each with the reason, if it could not be loaded.
-    pub guests: Vec<(Guest, Option<String>)>,
+    pub guests: Vec<(Guest, Option<(Failure, String)>)>,
 }
 
 impl Handles<Depart> for Stage {
@@ -77,6 +77,16 @@ impl Stage {
         let actor = ScriptActor::load(data.of_kind(kind), &heap, &self.program).map_err(|error| error.to_string())?;
         if actor.id() == *id { Ok(actor) } else { Err("it is filed under another id".into()) }
     }
+
+    /// One that is back is taken whatever its size.
+    fn admit(&self, Guest { comer, kind, .. }: &Guest) -> Result<ScriptActor, (Failure, String)> {
+        let actor = self.load(&comer.traveller, *kind).map_err(|problem| (Failure::Version, problem))?;
+        if comer.refusal.is_none() && actor.heap_bytes() > self.program.rules.limits.actor_memory {
+            actor.dispose();
+            return Err((Failure::WorldFull, "it is larger than limits.actor_memory".into()));
+        }
+        Ok(actor)
+    }
 }
 
 impl Handles<Arrive> for Stage {
@@ -86,7 +96,7 @@ impl Handles<Arrive> for Stage {
         let (mut outcomes, mut memory_change) = (Vec::new(), 0);
         for guest in guests {
             let Comer { traveller, refusal, .. } = &guest.comer;
-            let problem = self.load(traveller, guest.kind).map(|mut actor| {
+            let problem = self.admit(&guest).map(|mut actor| {
                 let rebase = Rebase { then: traveller.clock, now: (tick, self.program.rules.tick_rate) };
                 let result = (traveller.ticket, refusal.map_or(Ok(()), Err));
                 actor.enter(result, guest.name.clone(), rebase, &self.program, &mut tray.effects);
