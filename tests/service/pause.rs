@@ -169,3 +169,48 @@ fn history_with_pauses_survives_a_kill_and_replays() {
     assert!(!service.stop().stderr.contains("differs from the record"));
     world.tool(&["replay", "data"]).assert_prints("");
 }
+
+#[test]
+fn repeated_or_refused_control_runs_no_tick_live_or_in_a_replay() {
+    let world = diary();
+    let service = world.serve(&DATA);
+    service.post_with_key("/v1/world/resume", "resume", "").ok();
+    let tick = control(&service, "pause")["tick"].as_u64().unwrap();
+    for _ in 0..3 {
+        assert_eq!(service.post_with_key("/v1/world/step", "step", "").ok()["tick"], tick + 1);
+        service.post_with_key("/v1/world/resume", "step", "").assert_error(409, "key_reused", "");
+        assert_eq!(service.post_with_key("/v1/world/resume", "resume", "").ok()["paused"], true);
+    }
+    assert_eq!(service.tick(), tick + 1);
+    service.eval("main", "self.seen = self.ticks").ok();
+    let seen = value_of(&service, "self.seen");
+    control(&service, "step");
+    service.process.signal(Signal::KILL);
+    service.process.finish();
+    world.tool(&["replay", "data"]).assert_prints("");
+
+    let service = world.serve(&DATA);
+    assert_eq!(value_of(&service, "self.seen"), seen);
+    assert!(!service.stop().stderr.contains("differs from the record"));
+}
+
+#[test]
+fn steps_that_come_together_run_a_tick_each_unless_they_share_a_key() {
+    let world = diary();
+    let service = paused(&world, &["--data", "data", "--set", "world.tick_rate=20"]);
+    for (headers, ticks) in [(&[][..], 8), (&["Idempotency-Key: once"], 1)] {
+        let tick = service.tick();
+        let steps = [(); 8].map(|()| service.begin("POST", "/v1/world/step?timeout=60", headers, ""));
+        steps.into_iter().for_each(|step| _ = step.finish().ok());
+        assert_eq!(service.tick(), tick + ticks);
+    }
+    service.stop();
+    world.tool(&["replay", "data"]).assert_prints("");
+}
+
+#[test]
+fn unnamed_save_is_called_after_the_tick_that_the_world_shows() {
+    let world = diary();
+    let service = paused(&world, &[]);
+    assert_eq!(service.post("/v1/saves", "").json()["name"], format!("tick-{}", service.tick()));
+}

@@ -49,6 +49,10 @@ impl Entry {
 }
 
 impl Keys {
+    pub fn knows(&self, key: &Key) -> bool {
+        self.tickets.contains_key(&key.name)
+    }
+
     pub fn look_up(&mut self, key: Key, ticket: Ticket, now: Tick) -> Verdict {
         let Some((first, entry)) = self.tickets.get(&key.name).and_then(|first| self.entries.get_key_value(first))
         else {

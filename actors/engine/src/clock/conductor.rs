@@ -87,6 +87,8 @@ pub(crate) struct Conductor {
     pub(super) next_level: Background<Box<Level>>,
     /// Inputs of its own, for the next tick.
     held: Vec<Input>,
+    /// Pauses, resumes and steps that wait for their turn. They have not entered the world yet.
+    pub(super) later_controls: Vec<Input>,
     /// How the last tick ended the world, if it did.
     pub(super) last_ending: Option<Ending>,
 
@@ -193,6 +195,7 @@ impl Conductor {
             books: Bookkeeping { save_outcome: None, ..clock.books },
             journal: None,
             held: Vec::new(),
+            later_controls: Vec::new(),
             last_ending: None,
             ending: None,
             news: Vec::new(),
@@ -261,18 +264,14 @@ impl Conductor {
     }
 
     /// Runs the next tick, unless the journal cannot be written.
-    pub async fn advance(
-        &mut self,
-        mut inputs: Vec<Input>,
-        deadline: Option<Instant>,
-    ) -> Result<Option<Ending>, Crashed> {
+    pub async fn advance(&mut self, inputs: Vec<Input>, deadline: Option<Instant>) -> Result<Option<Ending>, Crashed> {
         if self.last_ending.is_some() {
             return Ok(self.last_ending);
         }
         self.shared.latest().at = Instant::now();
         self.shared.clock_meter.depth.sub(inputs.len() as i64);
         self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
-        inputs.retain(|input| !input.is_asked() || self.shared.requests.admit(input.ticket));
+        let mut inputs = self.choose_inputs(inputs);
         // A world that was loaded may have files to see to before its first tick.
         self.begin_background_work().await?;
         let saved = self.named_saves.progress.take_outcome(deadline.is_none()).map(Action::Saved);

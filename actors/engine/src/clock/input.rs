@@ -148,7 +148,7 @@ impl Conductor {
                     Err(problem) => self.answer(ticket, Answer::Failed(Failure::Failed), text(&problem)),
                 },
                 (_, Action::Save(name)) if name.is_empty() => {
-                    self.plan_save(format!("tick-{}", self.state.tick), ActorId::OUTSIDE, ticket)
+                    self.plan_save(format!("tick-{}", self.ticks_run()), ActorId::OUTSIDE, ticket)
                 }
                 (_, Action::Save(name)) => self.plan_save(name, ActorId::OUTSIDE, ticket),
                 (_, Action::Saved(outcome)) => self.finish_save(outcome),

@@ -5,6 +5,7 @@ use greenroom_script::{News, Pass};
 
 use super::{Action, Conductor, Input};
 use crate::hosting::Crashed;
+use crate::keys::Key;
 
 impl Conductor {
     pub(super) fn set_paused(&mut self, is_paused: bool) {
@@ -18,9 +19,42 @@ impl Conductor {
         self.hold(self.state.is_paused.then_some(Action::Resume));
     }
 
-    /// Whether these inputs leave the world's time where it is.
+    /// Gives the inputs that enter now, of those that someone still waits for. A step has a tick to itself, so the
+    /// controls after it are put off. So is one that shares its key with an earlier input, whose fate decides its own.
+    pub(super) fn choose_inputs(&mut self, arrived: Vec<Input>) -> Vec<Input> {
+        let (mut chosen, mut is_putting_off) = (Vec::<Input>::with_capacity(arrived.len()), false);
+        for input in std::mem::take(&mut self.later_controls).into_iter().chain(arrived) {
+            if matches!(input.action, Action::Pause | Action::Resume | Action::Step) {
+                let shares = |key: &Key| chosen.iter().flat_map(|other| &other.key).any(|other| other.name == key.name);
+                is_putting_off =
+                    is_putting_off || input.key.as_ref().filter(|_| self.is_new(&input)).is_some_and(shares);
+                if is_putting_off {
+                    self.later_controls.push(input);
+                    continue;
+                }
+            }
+            if !input.is_asked() || self.shared.requests.admit(input.ticket) {
+                is_putting_off |= matches!(input.action, Action::Step) && self.is_new(&input);
+                chosen.push(input);
+            }
+        }
+        chosen
+    }
+
+    /// One whose key is known is a repeat or is refused, and takes no effect.
+    fn is_new(&self, input: &Input) -> bool {
+        input.key.as_ref().is_none_or(|key| !self.keys.knows(key))
+    }
+
+    /// Whether these inputs leave the world's time where it is. A replay has the same keys, and so the same answer.
     pub(super) fn stays_paused(&self, inputs: &[Input]) -> bool {
-        self.state.is_paused && !inputs.iter().any(|input| matches!(input.action, Action::Resume | Action::Step))
+        let runs_a_tick = |input: &Input| matches!(input.action, Action::Resume | Action::Step) && self.is_new(input);
+        self.state.is_paused && !inputs.iter().any(runs_a_tick)
+    }
+
+    /// As the world outside counts them.
+    pub(super) fn ticks_run(&self) -> Tick {
+        self.state.tick.after(self.is_in_pause.into())
     }
 
     pub(super) async fn take_in_pause(&mut self, inputs: Vec<Input>) -> Result<(), Crashed> {
