@@ -85,6 +85,21 @@ fn failures_have_their_status_and_code() {
 }
 
 #[test]
+fn eval_shows_what_cannot_be_sent() {
+    let service = desk().serve(&["--set", "limits.message_bytes=4096"]);
+    for (code, results) in [
+        ("task.spawn(function() end)", json!(["<task>"])),
+        ("1, nil, print, { f = print, n = 2 }", json!([1, null, "<function>", { "f": "<function>", "n": 2 }])),
+        ("local ring = {} ring.next = ring return ring", json!([{ "next": "<cycle>" }])),
+    ] {
+        assert_eq!(service.eval("main", code).ok()["results"], results, "{code}");
+    }
+    for code in ["('x'):rep(5000)", "print, ('x'):rep(5000)", "{ print, ('x'):rep(5000) }"] {
+        service.eval("main", code).assert_error(500, "failed", "cannot be sent");
+    }
+}
+
+#[test]
 fn full_mailbox_gives_429() {
     let service = desk().serve(&["--set", "limits.mailbox_messages=2"]);
     assert_eq!(service.post(&format!("{FRONT}/send/hold"), "").status, 202);

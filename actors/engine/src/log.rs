@@ -64,7 +64,7 @@ impl Log {
     }
 
     pub fn error(&mut self, program: &Program, error: &ScriptError) {
-        let ScriptError { who, task, tick, message, traceback } = error;
+        let ScriptError { who, task, tick, message, traceback, .. } = error;
         let kind = program.kind_name(who.kind);
         let place: Vec<_> = message.splitn(3, ':').take(2).collect();
         if self.admits(format!("errors of {kind} at {}", place.join(":")), || message.clone(), 1) {

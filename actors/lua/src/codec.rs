@@ -22,13 +22,14 @@ pub struct Bounds {
 pub struct Unsendable {
     path: String,
     problem: String,
+    pub is_too_large: bool,
 }
 
 type Encoded = Result<(), Box<Unsendable>>;
 
 #[cold]
 fn unsendable(problem: String) -> Encoded {
-    Err(Box::new(Unsendable { path: String::new(), problem }))
+    Err(Box::new(Unsendable { path: String::new(), problem, is_too_large: false }))
 }
 
 /// Where the registry has the metatables that travel. Saves hold these places.
@@ -112,7 +113,8 @@ impl Encoder<'_> {
 
     #[cold]
     fn too_large(&self) -> Encoded {
-        unsendable(format!("takes it over the limit of {} bytes (limits.message_bytes)", self.bounds.bytes))
+        let problem = format!("takes it over the limit of {} bytes (limits.message_bytes)", self.bounds.bytes);
+        Err(Box::new(Unsendable { path: String::new(), problem, is_too_large: true }))
     }
 
     /// # Safety

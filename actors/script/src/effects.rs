@@ -316,6 +316,8 @@ pub struct ScriptError {
     pub who: Who,
     /// Such as `run` or `on_alarm`.
     pub task: String,
+    /// It is in what an operator had evaluated, and so no fault of the scripts.
+    pub is_operators: bool,
     pub tick: Tick,
     /// It starts with a file and line wherever there is one.
     pub message: String,

@@ -1,6 +1,6 @@
 //! The ways in which a task ends, and who is told.
 
-use greenroom_kernel::{Answer, Failure, Payload, Token};
+use greenroom_kernel::{Answer, Failure, Payload, Token, Writer};
 use greenroom_lua::{Frame, Outcome, Slot, Stack};
 
 use crate::tasks::{Caller, Race, Rare, Role, State, Task, TaskId};
@@ -72,7 +72,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn send_results(&mut self, stack: &mut Stack<'_>, count: usize, caller: Caller, task: TaskId) {
         let short = if count == 1 { stack.encode_short(stack.top(), self.bounds()) } else { None };
-        let problem = match short.map_or_else(|| self.copy_results(stack, count), Ok) {
+        let problem = match short.map_or_else(|| self.copy_results(stack, count, task), Ok) {
             Ok(results) if stack.reserve_memory(results.as_bytes().len()) => {
                 return self.round.reply(self.me.id, caller, Answer::Done, results);
             }
@@ -83,16 +83,37 @@ impl Turn<'_, '_> {
     }
 
     #[inline(never)]
-    fn copy_results(&mut self, stack: &mut Stack<'_>, count: usize) -> Result<Payload, String> {
+    fn copy_results(&mut self, stack: &mut Stack<'_>, count: usize, task: TaskId) -> Result<Payload, String> {
         let (first, bounds, writer) = (stack.top() + 1 - count, self.bounds(), &mut self.round.scratch.writer);
         writer.clear();
         for index in 0..count {
-            stack.encode(first + index, writer, bounds).map_err(|error| match index {
+            let Err(error) = stack.encode(first + index, writer, bounds) else { continue };
+            let is_for_operator = self.me.tasks.get(task).is_some_and(|task| task.role.is_operators());
+            let sketches = (is_for_operator && !error.is_too_large).then(|| self.sketch_results(stack, count));
+            return sketches.flatten().ok_or_else(|| match index {
                 0 => format!("reply{error}"),
                 _ => format!("results[{}]{error}", index + 1),
-            })?;
+            });
         }
         Ok(writer.finish())
+    }
+
+    /// With a picture in place of each result that cannot be copied. `None` if they are too large.
+    #[cold]
+    fn sketch_results(&mut self, stack: &mut Stack<'_>, count: usize) -> Option<Payload> {
+        let (bounds, copy, mut results) = (self.bounds(), &mut self.round.scratch.writer, Writer::default());
+        for place in stack.top() + 1 - count..=stack.top() {
+            copy.clear();
+            match stack.encode(place, copy, bounds) {
+                Ok(()) => results.payload(&copy.finish()),
+                Err(error) if error.is_too_large => return None,
+                Err(_) => results.value(&stack.sketch(place)),
+            }
+            if results.size() > bounds.bytes {
+                return None;
+            }
+        }
+        Some(results.finish())
     }
 
     #[cold]
@@ -239,7 +260,8 @@ impl Turn<'_, '_> {
     }
 
     pub fn report_error(&mut self, role: &Role, message: String, traceback: Vec<String>) {
-        let error = ScriptError { who: self.me.who(), task: role.label(), tick: self.now(), message, traceback };
+        let (who, task, is_operators) = (self.me.who(), role.label(), role.is_operators());
+        let error = ScriptError { who, task, is_operators, tick: self.now(), message, traceback };
         self.round.effects.output.push((self.me.id, Output::Error(Box::new(error))));
     }
 

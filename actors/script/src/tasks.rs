@@ -118,6 +118,11 @@ impl Role {
         }
     }
 
+    /// Whether its code came from outside the world, and not from a script.
+    pub fn is_operators(&self) -> bool {
+        matches!(self, Self::Eval { caller } if caller.actor == ActorId::OUTSIDE)
+    }
+
     #[inline]
     pub fn may_wait(&self) -> bool {
         !matches!(self, Self::Load | Self::Init | Self::Tick | Self::Stop | Self::Reloaded)

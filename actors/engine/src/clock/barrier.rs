@@ -146,7 +146,9 @@ impl Conductor {
             Output::Log { who, level, text } => self.log.script(program.kind_name(who.kind), who.id, level, &text),
             Output::Error(error) => {
                 self.books.errors += 1;
-                self.meters.of(error.who.kind).errors.inc();
+                if !error.is_operators {
+                    self.meters.of(error.who.kind).errors.inc();
+                }
                 self.log.error(program, &error);
                 self.newborn.note(&error);
                 if !self.log.is_muted {
