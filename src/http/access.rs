@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
-use actix_web::http::header::{self, HeaderMap};
+use actix_web::http::header::{self, HeaderMap, HeaderName};
 use actix_web::middleware::Next;
 use actix_web::web::Data;
 use sha2::{Digest, Sha256};
@@ -84,6 +84,15 @@ impl Access {
             }
             (Self::Local, _) => check_is_own(headers),
         }
+    }
+
+    /// The stream is the one route that a proxy passes on from anyone, so there a forwarded request is not a local one.
+    pub fn trusts_stream(&self, headers: &HeaderMap) -> bool {
+        let is_forwarded = headers
+            .keys()
+            .map(HeaderName::as_str)
+            .any(|name| matches!(name, "forwarded" | "via" | "x-real-ip") || name.starts_with("x-forwarded-"));
+        !is_forwarded && self.check(headers).is_ok()
     }
 }
 

@@ -94,9 +94,17 @@ fn stream_shows_nothing_without_a_token() {
 }
 
 #[test]
-fn another_sites_page_can_be_a_player_but_never_an_admin() {
+fn another_sites_page_or_a_proxys_client_can_be_a_player_but_never_an_admin() {
     let service = square().serve(&[]);
-    for header in [("origin", "https://page.example"), ("host", "page.example")] {
+    for header in [
+        ("origin", "https://page.example"),
+        ("host", "page.example"),
+        ("forwarded", "for=192.0.2.1"),
+        ("x-forwarded-for", "192.0.2.1"),
+        ("x-forwarded-proto", "https"),
+        ("x-real-ip", "192.0.2.1"),
+        ("via", "1.1 edge"),
+    ] {
         let mut socket = service.try_socket(&[header]).unwrap();
         socket.send(json!({ "type": "hello" }));
         assert_eq!(socket.next().unwrap()["error"]["code"], "unauthorized");

@@ -52,7 +52,7 @@ pub async fn open(service: Data<Service>, request: HttpRequest, body: Payload) -
     let outbox = Arc::new(Outbox::new(Allowance { bytes: limits.buffer_bytes, stall: limits.stall }));
     let (has_ended, end) = tokio::sync::oneshot::channel::<()>();
     let conversation = Conversation {
-        needs_no_token: service.access.check(request.headers()).is_ok(),
+        needs_no_token: service.access.trusts_stream(request.headers()),
         service: service.clone(),
         incoming: Incoming::new(body, limits.frame_bytes),
         outbox: outbox.clone(),
