@@ -21,7 +21,7 @@ function log.error(...) end
 metrics = {}
 
 ---Adds to a counter.
----@param name string Letters, digits and `_`.
+---@param name string Letters, digits and `_`, best ending in `_total`.
 ---@param amount? number Not negative. The default is 1.
 function metrics.count(name, amount) end
 

@@ -21,7 +21,7 @@ return quest.define("crate", {
   end,
   reward = function(wizard, player)
     actor.send(player, "reward", { coins = world.settings.quest.reward })
-    metrics.count("quests")
+    metrics.count("quests_total")
     wizard:perform("thanks")
   end,
 })

@@ -10,6 +10,8 @@ local Main = {}
 function Main:init() actor.spawn("guard", nil, { name = "gate" }) end
 function Main:run()
   metrics.gauge("mood", 3)
+  metrics.count("knocks")
+  metrics.count("visits_total")
   for _ = 1, 3 do actor.send("gate", "knock") end
   actor.send("nobody", "knock")
 end
@@ -45,11 +47,20 @@ fn every_promised_metric_is_there_with_its_type() {
         "greenroom_reloads_total counter",
         "greenroom_scripts_info gauge",
         "greenroom_build_info gauge",
+        "greenroom_script_visits_total counter",
+        "greenroom_script_knocks untyped",
         #[cfg(target_os = "linux")]
         "process_resident_memory_bytes gauge",
     ] {
         assert!(response.body.contains(&format!("# TYPE {metric}\n")), "{metric} is missing");
     }
+}
+
+#[test]
+fn operators_typo_is_not_counted_as_a_scripts_error() {
+    let service = service();
+    service.eval("gate", "self.no.such").assert_error(500, "failed", "eval:1:");
+    assert_eq!(service.metric(r#"greenroom_lua_errors_total{actor="guard"}"#), Some(3.0));
 }
 
 #[test]
@@ -62,6 +73,7 @@ fn figures_are_by_kind_and_subsystem() {
         (r#"greenroom_mailbox_depth_peak{actor="guard"}"#, 3.0),
         (r#"greenroom_mailbox_depth{actor="directory"}"#, 0.0),
         ("greenroom_script_mood", 3.0),
+        ("greenroom_script_knocks", 1.0),
         (concat!("greenroom_build_info{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1.0),
     ] {
         assert_eq!(service.metric(series), Some(value), "{series}");
