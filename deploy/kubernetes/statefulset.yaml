@@ -45,9 +45,9 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2
             failureThreshold: 1800
-          # Not /readyz: a restart does not mend a full disk.
+          # Not HTTP, which gets 503 at server.connections: a crowd is no reason to restart a world.
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            tcpSocket: { port: http }
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
