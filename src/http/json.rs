@@ -7,15 +7,15 @@ use greenroom_engine::{Flavour, Table, Value, key_path};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
-/// An empty body is nil, and so is a lone `null`.
-pub fn parse(body: &[u8], depth_max: usize) -> Result<Value, serde_json::Error> {
+/// An empty body is nil, and so is a lone `null`. So many `levels` around the payload do not count as its depth.
+pub fn parse(body: &[u8], depth_max: usize, levels: usize) -> Result<Value, serde_json::Error> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     if body.trim_ascii().is_empty() {
         return Ok(Value::Nil);
     }
     let mut deserializer = serde_json::Deserializer::from_slice(body);
     deserializer.disable_recursion_limit();
-    let value = Reader { depth: 0, depth_max }.deserialize(&mut deserializer)?;
+    let value = Reader { depth: 0, depth_max, levels }.deserialize(&mut deserializer)?;
     deserializer.end()?;
     Ok(if value == Value::Null { Value::Nil } else { value })
 }
@@ -25,11 +25,12 @@ pub fn parse(body: &[u8], depth_max: usize) -> Result<Value, serde_json::Error> 
 struct Reader {
     depth: usize,
     depth_max: usize,
+    levels: usize,
 }
 
 impl Reader {
     fn inner<E: Error>(self) -> Result<Self, E> {
-        match self.depth < self.depth_max {
+        match self.depth < self.depth_max + self.levels {
             true => Ok(Self { depth: self.depth + 1, ..self }),
             false => Err(E::custom(format!("it nests deeper than limits.message_depth ({})", self.depth_max))),
         }

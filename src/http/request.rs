@@ -30,7 +30,7 @@ pub async fn body_around(levels: usize, service: &Service, body: web::Payload) -
         .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "slow_body", "the body did not arrive in time"))?
         .map_err(|_| Problem::too_large(format!("the body is larger than {bytes_max} bytes")))?
         .map_err(|error| Problem::bad_request(format!("the body cannot be read: {error}")))?;
-    json::parse(&bytes, service.depth_max() + levels).map_err(|error| match error.is_data() {
+    json::parse(&bytes, service.depth_max(), levels).map_err(|error| match error.is_data() {
         true => Problem::new(StatusCode::BAD_REQUEST, "bad_payload", format!("the body is refused: {error}")),
         false => Problem::new(StatusCode::BAD_REQUEST, "bad_json", format!("the body is not JSON: {error}")),
     })

@@ -65,6 +65,16 @@ test("the inspector shows data, the stack, waiting mail and recent messages", ()
     assert.equal(await service.eval("main", `actor.count("puppet")`), 0);
   }));
 
+test("the village's kinds are shown with their whole names", () =>
+  withConsole("scripts", {}, async ({ page, service }) => {
+    await service.request("POST", "/v1/actors/shopkeeper/call/buy", { item: "bread" });
+    await shows(page.locator("#kinds tr", { hasText: "shopkeeper" }), /shopkeeper\s+1\s+0\s+[\d.]+ [µm]?s/);
+    const cut = await page
+      .locator("#kinds [data-kind]")
+      .evaluateAll((names) => names.filter((name) => name.scrollWidth > name.clientWidth).map((name) => name.title));
+    assert.deepEqual(cut, []);
+  }));
+
 test("kinds show their counts and latency, and list actors that have no body, a page at a time", () =>
   withConsole(YARD, {}, async ({ page, service }) => {
     assert.ok(await page.locator("#map").isVisible());

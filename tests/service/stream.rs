@@ -101,7 +101,7 @@ fn bad_frames_are_refused_and_the_stream_goes_on() {
         (r#"{"type":"send","name":7}"#, "name must be a string"),
         (r#"{"type":"send","name":""}"#, "from 1 to 200 bytes"),
         (r#"{"type":"send","name":"buy","payload":{"item":3}}"#, "payload.item"),
-        (&deep, "message_depth"),
+        (&deep, "limits.message_depth (64)"),
     ];
     for (frame, part) in frames {
         ann.0.send(Message::text(frame)).unwrap();

@@ -35,7 +35,7 @@ pub struct Conversation {
     pub service: Arc<Service>,
     pub incoming: Incoming,
     pub outbox: Arc<Outbox>,
-    /// Its request could have used the admin routes as it was.
+    /// Its request came straight from this machine, to a service that has no admin token.
     pub needs_no_token: bool,
 }
 
@@ -47,7 +47,7 @@ struct Request {
 }
 
 fn fields_of(service: &Service, frame: &[u8]) -> Result<Fields, Problem> {
-    let value = json::parse(frame, service.depth_max() + 1);
+    let value = json::parse(frame, service.depth_max(), 1);
     Fields::of(value.map_err(|cause| Problem::bad_request(format!("the frame cannot be read: {cause}")))?)
 }
 
