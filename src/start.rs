@@ -101,11 +101,15 @@ impl Launch {
     pub fn engine(&self, folder: &Folder, sources: Sources, options: Options) -> Result<Engine, Error> {
         let Sources { settings: Settings { world, data, .. }, scripts } = sources;
         let read_map = |path: String| folder.map(&path, &world.collision_layer).map(|map| (path, map));
-        let map = world.map.map(read_map).transpose()?;
+        let (map, unread_map) = match world.map.map(read_map).transpose() {
+            Ok(map) => (map, None),
+            Err(Error::Input(problem)) => (None, Some(problem)),
+            Err(error) => return Err(error),
+        };
         for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
             tracing::warn!("{warning}");
         }
-        let storage = self.storage(data, world.collision_layer);
+        let storage = self.storage(data, world.collision_layer, unread_map);
         Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, storage)?)
     }
 
@@ -125,7 +129,7 @@ impl Launch {
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
     }
 
-    fn storage(&self, settings: DataSettings, collision_layer: String) -> Storage {
+    fn storage(&self, settings: DataSettings, collision_layer: String, unread_map: Option<String>) -> Storage {
         let origin = match self.data.clone() {
             Some(path) => Origin::Data(DataFolder {
                 path,
@@ -141,6 +145,7 @@ impl Launch {
             saves_folder,
             saves_max: settings.named_saves,
             read_map: Some(self.map_reader(collision_layer)),
+            unread_map,
             cluster_tag: self.cluster_tag,
         }
     }

@@ -134,6 +134,7 @@ impl Trials {
         let saves = tempfile::tempdir().map_err(Error::system("make a folder for the example's saves"))?;
         let storage = Storage {
             cluster_tag: None,
+            unread_map: None,
             origin: Origin::New,
             saves_folder: saves.path().into(),
             saves_max: settings.data.named_saves,

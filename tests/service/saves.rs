@@ -152,3 +152,54 @@ fn routes_write_and_list_saves_that_a_service_can_start_from() {
     }
     assert_eq!(world.serve(&["--load", "saves/rich.save"]).ask("main", "coins"), 7);
 }
+
+fn yard(row: &str) -> String {
+    format!("type octile\nheight 1\nwidth 3\nmap\n{row}\n")
+}
+
+/// Its script shuts a door in the first tile.
+fn with_yard() -> World {
+    let main = "return { init = function() world.set_blocked(0.5, 0.5, true) end }";
+    World::new(&[("main.lua", main), ("world.toml", "[world]\nmap = 'yard.map'"), ("yard.map", &yard("..."))])
+}
+
+#[test]
+fn changed_walls_are_a_warning_and_doors_are_not() {
+    let world = with_yard();
+    world.run(&["--ticks", "2", "--save", "a"]).assert_prints("");
+    for (row, warns) in [("...", false), (".@.", true), ("@..", true), ("...", false)] {
+        world.write("yard.map", yard(row));
+        let outcome = world.run(&["--load", "a", "--ticks", "1", "--save", "a"]);
+        outcome.assert_prints("");
+        assert_eq!(outcome.stderr.contains("yard.map is not the map"), warns, "{row}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn only_a_new_world_needs_its_map_file() {
+    let world = with_yard();
+    world.run(&["--ticks", "2", "--save", "a"]).assert_prints("");
+    drop(world.serve(&["--data", "data", "--load", "a"]));
+    let bad_zone = r#"<map orientation="orthogonal" width="1" height="1" tilewidth="8" tileheight="8">
+        <layer name="collision" width="1" height="1"><data encoding="csv">0</data></layer><objectgroup>
+        <object id="1" type="zone"><properties><property name="mode" value="twice"/></properties></object>
+        </objectgroup></map>"#;
+    world.write("bad_zone.tmx", bad_zone);
+    world.write("broken.map", "garbage");
+    fs::create_dir(world.beside("empty")).unwrap();
+    for map in ["missing.map", "broken.map", "bad_zone.tmx"] {
+        let setting = format!("world.map={map}");
+        let outcome = world.run(&["--set", &setting, "--load", "a", "--ticks", "1"]);
+        outcome.assert_prints("");
+        let is_warning = |line: &str| line.contains(map) && line.contains("keeps its own map");
+        assert!(outcome.stderr.lines().any(is_warning), "{}", outcome.stderr);
+
+        let service = world.serve(&["--set", &setting, "--data", "data"]);
+        assert_eq!(service.eval("main", "return world.map().width").ok()["results"][0], 3);
+        for data in ["empty", "new"] {
+            let mut command = world.serve_command(&["--set", &setting, "--data", data]);
+            Process::start(&mut command).finish().assert_refused(&[map]);
+        }
+        assert!(!world.beside("new").exists());
+    }
+}

@@ -7,6 +7,9 @@ use greenroom_kernel::{ActorId, KindId, Name, Payload, Value, check_actor_name};
 use greenroom_script::{Birth, Ground, Program};
 use greenroom_world::{Map, MapObject, Terrain, Zone};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::clock::encode;
 
 /// Reads a map for `world.load_map`, by its path in the world. The error starts with the file.
 pub type MapReader = Arc<dyn Fn(&str) -> Result<Map, String> + Send + Sync>;
@@ -45,6 +48,12 @@ impl Level {
             zones,
             objects: map.objects.clone(),
         })
+    }
+
+    /// Covers what the ground's description leaves out: the walls, and the zones' shapes.
+    pub fn layout_digest(&self) -> u64 {
+        let outlines: Vec<_> = self.zones.iter().map(Zone::outline).collect();
+        xxh3_64(&encode(&(self.ground.terrain.fingerprint(), outlines)))
     }
 
     /// An actor for each object whose class is a kind, in the map's order and without an id. `room` is for so many.

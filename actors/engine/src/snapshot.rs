@@ -96,6 +96,9 @@ pub(crate) struct Bookkeeping {
     pub last_ticket: u64,
     /// How the first planned save went, if that is known and the world has yet to be told.
     pub save_outcome: Option<Result<(), String>>,
+    /// A digest of the walls and zones of the map that the world began with. Format 1 has none.
+    #[serde(default)]
+    pub first_layout: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::clock::{Action, Moment};
 use crate::journal::History;
 use crate::level::{Level, MapReader};
 use crate::restore::{self, Dormant};
-use crate::snapshot::{ClockSection, ClockState, section};
+use crate::snapshot::{Bookkeeping, ClockSection, ClockState, section};
 
 pub const THREADS_MAX: usize = 256;
 
@@ -47,13 +47,22 @@ pub struct Storage {
     pub saves_max: usize,
     /// Without one, `world.load_map` finds no map.
     pub read_map: Option<MapReader>,
+    /// Why the world's own map could not be read. That stops only a world that has no past.
+    pub unread_map: Option<String>,
     /// With a random number, the world takes part in a cluster. It sets its ids apart from those of other worlds.
     pub cluster_tag: Option<u32>,
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { origin: Origin::New, saves_folder: "saves".into(), saves_max: 100, read_map: None, cluster_tag: None }
+        Self {
+            origin: Origin::New,
+            saves_folder: "saves".into(),
+            saves_max: 100,
+            read_map: None,
+            unread_map: None,
+            cluster_tag: None,
+        }
     }
 }
 
@@ -63,6 +72,16 @@ pub enum Origin {
     New,
     Save(PathBuf),
     Data(DataFolder),
+}
+
+impl Origin {
+    fn may_have_a_past(&self) -> bool {
+        match self {
+            Self::New => false,
+            Self::Save(_) => true,
+            Self::Data(folder) => folder.seed_save.is_some() || folder.path.exists(),
+        }
+    }
 }
 
 /// The world is recovered from it if it has a history, and kept in it from then on.
@@ -103,17 +122,19 @@ fn bad_file(path: &Path, problem: impl std::fmt::Display) -> StartError {
     bad(format!("{}: {problem}", path.display()))
 }
 
-/// The director is actor 1, and the map's actors follow.
-fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dormant, StartError> {
-    let program = Program::new(rules.clone(), scripts.clone(), &[]).map_err(bad)?;
-    let (path, level) = map
-        .as_ref()
-        .map_or(Ok(("", Level::default())), |(path, map)| Ok((path, Level::of(path, map)?)))
-        .map_err(bad::<String>)?;
+fn director_of(program: &Program) -> Result<Birth, StartError> {
     let kind = program.kind(b"main").ok_or_else(|| bad("main.lua: the world has no director"))?;
-    let director =
-        Birth { id: ActorId::OUTSIDE, kind, name: Some(Arc::new("main".into())), args: Payload::default(), at: None };
-    let placed = level.cast(path, &program, rules.limits.actors.saturating_sub(1)).map_err(bad)?;
+    Ok(Birth { id: ActorId::OUTSIDE, kind, name: Some(Arc::new("main".into())), args: Payload::default(), at: None })
+}
+
+/// The director is actor 1, and the map's actors follow. The error is what is wrong with the map.
+fn new_world(program: Program, director: Birth, map: Option<&(String, Map)>, stages: usize) -> Result<Dormant, String> {
+    let (path, level) = match map {
+        Some((path, map)) => (path.as_str(), Level::of(path, map)?),
+        None => ("", Level::default()),
+    };
+    let placed = level.cast(path, &program, program.rules.limits.actors.saturating_sub(1))?;
+    let books = Bookkeeping { first_layout: map.map(|_| level.layout_digest()), ..Bookkeeping::default() };
     let cast: Vec<_> =
         [director].into_iter().chain(placed).zip(1..).map(|(birth, id)| Birth { id: ActorId(id), ..birth }).collect();
     let last_id = ActorId(cast.len() as u64);
@@ -122,7 +143,7 @@ fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dor
     let mut zones = Zones::default();
     level.zones.into_iter().for_each(|zone| zones.add(zone, true, &space, &mut Vec::new()));
     Ok(Dormant {
-        clock: ClockSection { state, last_id, books: Default::default() },
+        clock: ClockSection { state, last_id, books },
         program: Arc::new(program),
         ground: level.ground,
         actors: (0..stages).map(|_| Vec::new()).collect(),
@@ -137,6 +158,12 @@ fn new_world(World { rules, scripts, map }: &World, stages: usize) -> Result<Dor
         cues,
         links: Default::default(),
     })
+}
+
+/// The saved walls say nothing of the map, since scripts may have changed them.
+fn has_same_map(saved: &Dormant, anew: &Dormant) -> bool {
+    let layout = saved.clock.books.first_layout;
+    saved.ground.description == anew.ground.description && (layout.is_none() || layout == anew.clock.books.first_layout)
 }
 
 /// What a world's past has fixed for good.
@@ -189,27 +216,41 @@ impl Engine {
     pub fn start_with(world: World, options: Options, storage: Storage) -> Result<Self, StartError> {
         let stages = options.threads.clamp(1, THREADS_MAX);
         // A mistake in the present scripts shows before anything is opened.
-        let anew = new_world(&world, stages)?;
-        let present_map = anew.ground.description.clone();
-        let from_save = |path: Option<&PathBuf>| path.map_or(Ok(anew), |path| saved_world(path, &world, stages));
-        let (dormant, history, store) = match &storage.origin {
-            Origin::New => (from_save(None)?, None, None),
+        let program = Program::new(world.rules.clone(), world.scripts.clone(), &[]).map_err(bad)?;
+        let director = director_of(&program)?;
+        let anew =
+            storage.unread_map.clone().map_or_else(|| new_world(program, director, world.map.as_ref(), stages), Err);
+        if let (Err(problem), false) = (&anew, storage.origin.may_have_a_past()) {
+            return Err(bad(problem));
+        }
+        let from_save = |path: Option<&PathBuf>| path.map(|path| saved_world(path, &world, stages)).transpose();
+        let (saved, history, store) = match &storage.origin {
+            Origin::New => (None, None, None),
             Origin::Save(path) => (from_save(Some(path))?, None, None),
             Origin::Data(folder) => match open_folder(folder, &world, stages)? {
-                (store, Some((dormant, history))) => (dormant, Some(history), Some((store, folder.checkpoint_period))),
+                (store, Some((saved, history))) => {
+                    (Some(saved), Some(history), Some((store, folder.checkpoint_period)))
+                }
                 (store, None) => (from_save(folder.seed_save.as_ref())?, None, Some((store, folder.checkpoint_period))),
             },
         };
         if let (Origin::Data(DataFolder { path, seed_save: Some(save), .. }), Some(_)) = (&storage.origin, &history) {
             tracing::warn!("{} is ignored, since {} has a history", save.display(), path.display());
         }
-        if let Some((path, _)) = world
-            .map
-            .as_ref()
-            .filter(|_| dormant.ground.description != present_map && !dormant.clock.state.has_changed_level)
-        {
-            tracing::warn!("{path} is not the map that the saved world has, and the world keeps its own");
-        }
+        let dormant = match (saved, anew) {
+            (None, anew) => anew.map_err(bad)?,
+            (Some(saved), Err(problem)) => {
+                tracing::warn!("{problem}; the saved world keeps its own map");
+                saved
+            }
+            (Some(saved), Ok(anew)) => {
+                if !saved.clock.state.has_changed_level && !has_same_map(&saved, &anew) {
+                    let present = world.map.as_ref().map_or("open ground", |(path, _)| path);
+                    tracing::warn!("{present} is not the map that the saved world has, and the world keeps its own");
+                }
+                saved
+            }
+        };
 
         let engine = Self::wake(dormant, options, &storage)?;
         let cluster_tag = storage.cluster_tag;
