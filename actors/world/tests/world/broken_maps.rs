@@ -71,6 +71,12 @@ fn a_file_of_the_wrong_sort_or_a_cut_one_is_refused() {
 }
 
 #[test]
+fn a_layer_larger_than_its_map_is_refused() {
+    let layer = r#"<layer name="collision" width="2" height="3"><data encoding="csv">0,0,0,0,1,1</data></layer>"#;
+    refused_tmx(layer, "layer \"collision\": it is 2 by 3 tiles, and the map only 3 by 2");
+}
+
+#[test]
 fn no_reference_leaves_the_world() {
     refused(&[("../a.map", "")], "../a.map: is outside the world's folder");
     for (source, wanted) in [

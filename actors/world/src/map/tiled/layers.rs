@@ -36,6 +36,10 @@ pub fn walls(map: &Element, collision_layer: &str, warnings: &mut Vec<String>) -
         true => extent(map, &survey.pieces)?,
         false => (Tile::default(), size_of(map)?),
     };
+    if let Some(piece) = survey.pieces.iter().find(|piece| piece.size.x > size.x || piece.size.y > size.y) {
+        let Tile { x, y } = piece.size;
+        return Err(piece.element.fault(format!("it is {x} by {y} tiles, and the map only {} by {}", size.x, size.y)));
+    }
     if corner != Tile::default() {
         let Tile { x, y } = corner;
         warnings
