@@ -62,6 +62,6 @@ function body.force(x, y) end
 ---@return number y
 function body.velocity() end
 
----Stops a dynamic body so that nothing can push it, or with `false` lets it go.
+---Stops a dynamic body so that nothing can push it, or with `false` lets it go. It can still walk.
 ---@param frozen? boolean The default is `true`.
 function body.freeze(frozen) end

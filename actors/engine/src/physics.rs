@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, merge_by_actor};
 use greenroom_script::{Authored, Ground, PhysicsOrder};
-use greenroom_world::{Physics, Point, Space};
+use greenroom_world::{Moves, Physics, Space};
 
 use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
@@ -16,18 +16,18 @@ pub(crate) struct Orders {
     pub ended: Vec<ActorId>,
 }
 
-/// `moved` has this tick's walkers, which `before` does not have yet.
+/// `walked` has this tick's walkers, which `before` does not have yet.
 pub(crate) struct Step {
     pub ground: Arc<Ground>,
     pub before: Arc<Space>,
-    pub moved: Vec<(ActorId, Point)>,
+    pub walked: Moves,
     pub seconds: f64,
 }
 
 pub(crate) struct Stepped {
     pub physics: Arc<Physics>,
-    /// The walkers and the dynamic bodies, in the order of their ids.
-    pub moved: Vec<(ActorId, Point)>,
+    /// The walkers and the dynamic bodies.
+    pub moved: Moves,
     pub contacts: Vec<(ActorId, Option<ActorId>)>,
 }
 
@@ -56,12 +56,9 @@ impl Handles<Orders> for Dynamics {
 impl Handles<Step> for Dynamics {
     type Reply = Stepped;
 
-    fn handle(&mut self, Step { ground, before, mut moved, seconds }: Step) -> Stepped {
-        let (mut pushed, mut contacts) = (Vec::new(), Vec::new());
-        moved.sort_by_key(|(actor, _)| *actor);
-        Arc::make_mut(&mut self.0).step(&ground.terrain, &before, &moved, seconds, &mut pushed, &mut contacts);
-        moved.extend(pushed);
-        moved.sort_by_key(|(actor, _)| *actor);
+    fn handle(&mut self, Step { ground, before, walked, seconds }: Step) -> Stepped {
+        let (mut moved, mut contacts) = (walked, Vec::new());
+        Arc::make_mut(&mut self.0).step(&ground.terrain, &before, seconds, &mut moved, &mut contacts);
         Stepped { physics: self.0.clone(), moved, contacts }
     }
 }

@@ -33,7 +33,12 @@ pub(crate) struct Follow {
 }
 
 /// The zones of a new map, in place of the old one's.
-pub(crate) struct Replace(pub Vec<Zone>, pub Arc<Space>);
+pub(crate) struct Replace {
+    pub zones: Vec<Zone>,
+    pub space: Arc<Space>,
+    /// The old map's actors, sorted.
+    pub leaving: Vec<ActorId>,
+}
 
 pub(crate) struct Crossed {
     pub crossings: Vec<Crossing>,
@@ -88,12 +93,9 @@ impl Handles<Follow> for Areas {
 impl Handles<Replace> for Areas {
     type Reply = Crossed;
 
-    fn handle(&mut self, Replace(new_zones, space): Replace) -> Crossed {
+    fn handle(&mut self, Replace { zones: new_zones, space, leaving }: Replace) -> Crossed {
         self.revision += 1;
-        self.change(|zones, out| {
-            zones.remove_those_from_map(out);
-            new_zones.into_iter().for_each(|zone| zones.add(zone, true, &space, out));
-        })
+        self.change(|zones, out| zones.change_map(new_zones, &space, &leaving, out))
     }
 }
 

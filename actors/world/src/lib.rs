@@ -5,6 +5,7 @@
 
 mod grid;
 mod map;
+mod moves;
 mod path;
 mod physics;
 mod point;
@@ -16,6 +17,7 @@ mod zones;
 
 pub use grid::MAP_SIDE_MAX;
 pub use map::{Form, Map, MapError, MapObject, Shape};
+pub use moves::Moves;
 pub use path::{NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route};
 pub use physics::{BodySpec, Physics, Push, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};

@@ -1,5 +1,6 @@
 //! `world.load_map`: announcing it, reading the file, clearing the old level away, and placing the new one's actors.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Ticket, Value};
@@ -58,7 +59,8 @@ impl Conductor {
             self.tell(walk, Answer::Failed(Failure::Interrupted), Payload::default());
         }
         self.walkers = 0;
-        let crossed = self.zones.post(1, zones::Replace(level.zones, self.views.space.clone())).await?;
+        let replace = zones::Replace { zones: level.zones, space: self.views.space.clone(), leaving: leaving.clone() };
+        let crossed = self.zones.post(1, replace).await?;
         self.take_crossings(crossed);
         leaving
             .into_iter()
@@ -66,6 +68,11 @@ impl Conductor {
         self.state.level_change = Some(LevelChange { cast: Some(cast), ..change });
         self.state.has_changed_level = true;
         Ok(())
+    }
+
+    /// The ids of the old map's actors, while the new map waits for its own. Zones do not follow their moves.
+    pub(super) fn leavers(&self) -> Option<Range<ActorId>> {
+        self.state.level_change.as_ref()?.cast.as_ref().map(|_| self.state.placed.clone())
     }
 
     /// At the start of a tick, once none of the old map's actors has a name that the new map needs.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Value};
 use greenroom_script::{Authored, CueOrder, News};
-use greenroom_world::{Outcome, Point};
+use greenroom_world::{Moves, Outcome, Point};
 
 use super::Conductor;
 use crate::hosting::Crashed;
@@ -31,6 +31,9 @@ impl Conductor {
         let mut jumps = Vec::new();
         if self.views.zone_count > 0 {
             jumps.extend(bodies.placed.iter().map(|&(actor, _, at)| (actor, Some(at))));
+            if let Some(leavers) = self.leavers() {
+                jumps.retain(|(actor, _)| !leavers.contains(actor));
+            }
             jumps.extend(bodies.removed.iter().map(|&actor| (actor, None)));
         }
         if let count @ 1.. = bodies.placed.len() + bodies.removed.len() {
@@ -85,11 +88,17 @@ impl Conductor {
                 (advanced.moved, advanced.corners, advanced.ended, advanced.walkers);
         }
         if self.views.physics.dynamic_count() > 0 {
-            moved = self.step_physics(moved, seconds).await?;
+            Moves { ends: moved, corners } = self.step_physics(Moves { ends: moved, corners }, seconds).await?;
         }
         let moved = Arc::new(moved);
         if self.zones_have_dwellers || self.views.zone_count > 0 && !moved.is_empty() {
-            let follow = zones::Follow { before: self.views.space.clone(), corners, moved: moved.clone() };
+            let followed = match self.leavers() {
+                Some(leavers) => {
+                    Arc::new(moved.iter().filter(|(actor, _)| !leavers.contains(actor)).copied().collect())
+                }
+                None => moved.clone(),
+            };
+            let follow = zones::Follow { before: self.views.space.clone(), corners, moved: followed };
             let crossed = self.zones.post(moved.len().max(1), follow).await?;
             self.take_crossings(crossed);
         }
@@ -118,14 +127,10 @@ impl Conductor {
         Ok(())
     }
 
-    async fn step_physics(
-        &mut self,
-        moved: Vec<(ActorId, Point)>,
-        seconds: f64,
-    ) -> Result<Vec<(ActorId, Point)>, Crashed> {
+    async fn step_physics(&mut self, walked: Moves, seconds: f64) -> Result<Moves, Crashed> {
         self.views.physics = self.blank.physics.clone();
         let step =
-            physics::Step { ground: self.views.ground.clone(), before: self.views.space.clone(), moved, seconds };
+            physics::Step { ground: self.views.ground.clone(), before: self.views.space.clone(), walked, seconds };
         let physics::Stepped { physics, moved, contacts } = self.physics.post(1, step).await?;
         self.views.physics = physics;
         let stamp = self.stamp(Instant::now());

@@ -9,6 +9,8 @@ use crate::point::Point;
 pub const SPEED_MAX: f64 = 100.0;
 /// A body that is slower, and under no force, comes to rest.
 const SPEED_MIN: f64 = 1e-3;
+/// A velocity that comes back from a scene changed by less than this share has only been rounded.
+const ROUNDING_SHARE: f64 = 1e-6;
 /// Brings the heaviest body to full speed at once, and is far from overflowing.
 const PUSH_MAX: f64 = 1e15;
 
@@ -61,15 +63,45 @@ impl Body {
         }
     }
 
-    /// The velocity that force and damping alone leave it with after that long.
-    pub fn velocity_after(&self, seconds: f64) -> Point {
+    /// What force and damping alone do to it in a tick of that length.
+    pub fn drift(&self, seconds: f64, speed_max: f64) -> Drift {
         if self.force == Point::ZERO && self.velocity.length() < SPEED_MIN {
-            return Point::ZERO;
+            return Drift { during: Point::ZERO, after: Point::ZERO };
         }
-        let decay = self.spec.damping * seconds;
+        let BodySpec { damping, mass, .. } = self.spec;
+        let decay = damping * seconds;
         let lost = -libm::expm1(-decay);
-        let seconds_of_force = if decay > 1e-12 { lost / self.spec.damping } else { seconds };
-        self.velocity.times(1.0 - lost).plus(self.force.times(seconds_of_force / self.spec.mass))
+        let is_damped = decay > 1e-12;
+        let seconds_of_force = if is_damped { lost / damping } else { seconds };
+        let after = capped(self.velocity.times(1.0 - lost).plus(self.force.times(seconds_of_force / mass)), speed_max);
+        if !is_damped {
+            return Drift { during: after, after };
+        }
+        let kept = lost / decay;
+        let mean = capped(self.velocity.times(kept).plus(self.force.times((1.0 - kept) / (damping * mass))), speed_max);
+        Drift { during: if mean.length() > after.length() { mean } else { after }, after }
+    }
+}
+
+/// A body's velocities if it meets nothing.
+pub(super) struct Drift {
+    /// The one velocity that it has all through the tick. For a body that damping slows it is the mean, so that the
+    /// distance is exact. It is never slower than `after`, so [`Self::outcome`] never adds to a collision's speed.
+    pub during: Point,
+    after: Point,
+}
+
+impl Drift {
+    /// The velocity that it keeps, given what collisions have made of `during`.
+    pub fn outcome(&self, velocity: Point) -> Point {
+        if self.during == self.after {
+            velocity
+        } else if velocity.minus(self.during).length() <= ROUNDING_SHARE * self.during.length() {
+            self.after
+        } else {
+            // `during` can be too short to have a length.
+            velocity.times((self.after.length() / self.during.length()).min(1.0)).plus(Point::ZERO)
+        }
     }
 }
 

@@ -21,6 +21,7 @@ use self::body::Body;
 pub use self::body::{Push, SPEED_MAX};
 use self::cast::Cast;
 pub use self::spec::BodySpec;
+use crate::moves::Moves;
 use crate::point::Point;
 use crate::space::Space;
 use crate::terrain::Terrain;
@@ -90,34 +91,40 @@ impl Physics {
         self.dynamic_count
     }
 
-    /// One tick, from the places in `space`. `walked` holds this tick's walkers and their new places, sorted by id.
+    /// One tick, from the places in `space`. `moves` holds this tick's walkers.
     ///
     /// Walkers and bodies that are not dynamic push, and are never pushed. A dynamic body loses its velocity while it
     /// walks, and while its centre is in a wall, where only a teleport or a door can put it.
     ///
-    /// Appends the dynamic bodies that moved to `moved`, and the contacts that began to `contacts`, both sorted. A
+    /// Adds the dynamic bodies that moved to `moves`, and appends the contacts that began to `contacts`, sorted. A
     /// contact is a dynamic body and what it touched, which is `None` for any wall or the map's edge.
     pub fn step(
         &mut self,
         terrain: &Terrain,
         space: &Space,
-        walked: &[(ActorId, Point)],
         seconds: f64,
-        moved: &mut Vec<(ActorId, Point)>,
+        moves: &mut Moves,
         contacts: &mut Vec<(ActorId, Option<ActorId>)>,
     ) {
         if self.dynamic_count == 0 || !seconds.is_normal() || seconds < 0.0 {
             return;
         }
-        let mut cast = Cast::gather(&self.bodies, terrain, space, walked, seconds);
+        let mut cast = Cast::gather(&self.bodies, terrain, space, moves, seconds);
         let struck = motion::advance(&mut cast, terrain);
+        // Bodies in one scene can meet although neither picked the other.
+        struck.iter().filter_map(|&(one, other)| Some((one, other?))).for_each(|(one, other)| cast.link(one, other));
         for (&actor, body) in &mut self.bodies {
             let Some(piece) = cast.pieces.get(&actor) else { continue };
-            body.velocity = if piece.is_free { piece.velocity } else { Point::ZERO };
-            if piece.is_free && piece.end() != piece.start {
-                moved.push((actor, piece.end()));
+            body.velocity = match piece.is_free {
+                true => body.drift(seconds, cast.speed_max).outcome(piece.velocity),
+                false => Point::ZERO,
+            };
+            if piece.is_free && piece.trail.iter().any(|&at| at != piece.start) {
+                moves.corners.extend(piece.trail[..piece.trail.len() - 1].iter().map(|&at| (actor, at)));
+                moves.ends.push((actor, piece.end()));
             }
         }
+        moves.sort();
         self.update_contacts(&cast, terrain, &struck, contacts);
     }
 

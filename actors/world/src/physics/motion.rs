@@ -95,7 +95,7 @@ fn play(movers: &[ActorId], faces: &[Face], cast: &mut Cast, terrain: &Terrain, 
     movers.iter().for_each(|&actor| scene.add_mover(actor, &cast.pieces[&actor]));
     let neighbours = pieces().flat_map(|piece| cast.solid_neighbours(piece)).map(|(actor, _)| actor);
     let obstacles: BTreeSet<ActorId> = neighbours.filter(|actor| movers.binary_search(actor).is_err()).collect();
-    obstacles.into_iter().for_each(|actor| scene.add_obstacle(actor, &cast.pieces[&actor]));
+    obstacles.into_iter().for_each(|actor| scene.add_obstacle(actor, &cast.pieces[&actor], steps as usize));
     faces.iter().for_each(|face| scene.add_wall(face));
 
     let work = (0..steps as usize).map(|_| scene.step(terrain, struck)).sum();

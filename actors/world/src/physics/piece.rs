@@ -2,9 +2,13 @@
 
 use greenroom_kernel::ActorId;
 
+use super::body::capped;
 use super::spec::{BodySpec, Outline};
 use super::{PARTING_GAP, TOUCHING_GAP};
 use crate::point::Point;
+
+/// A walk with corners is followed in parts of at most this many tiles.
+const WALK_PART_MAX: f64 = 0.25;
 
 pub(super) struct Piece {
     pub spec: BodySpec,
@@ -12,6 +16,7 @@ pub(super) struct Piece {
     /// Whether it can be pushed: it is dynamic, and not frozen, walking or shut in a wall.
     pub is_free: bool,
     pub start: Point,
+    /// Not used for a walk with corners, which has only its trail.
     pub velocity: Point,
     /// How far it is expected to go at most, in tiles.
     pub travel: f64,
@@ -34,6 +39,20 @@ impl Piece {
             trail,
             neighbours,
         }
+    }
+
+    /// A body that walks `way`, which has two points at least. Only the last `travel_max` tiles of it count.
+    pub fn walking(spec: BodySpec, way: &[Point], seconds: f64, travel_max: f64) -> Self {
+        let end = way[way.len() - 1];
+        if let &[start, _] = way {
+            let stride = capped(end.minus(start), travel_max);
+            let (velocity, travel) = (stride.times(seconds.recip()), stride.length());
+            return Self { velocity, travel, trail: vec![end], ..Self::standing(spec, end.minus(stride)) };
+        }
+        let travel = way.windows(2).map(|leg| leg[1].minus(leg[0]).length()).sum::<f64>().min(travel_max);
+        let parts = (travel / WALK_PART_MAX).ceil().max(2.0) as usize;
+        let place = |part: usize| short_of_the_end(way, travel * (parts - part) as f64 / parts as f64);
+        Self { travel, trail: (1..=parts).map(place).collect(), ..Self::standing(spec, place(0)) }
     }
 
     pub fn end(&self) -> Point {
@@ -80,10 +99,23 @@ impl Piece {
         }
     }
 
-    fn place_at(&self, share: f64) -> Point {
+    /// Where it is after that share of the tick.
+    pub fn place_at(&self, share: f64) -> Point {
         let progress = share * self.trail.len() as f64;
         let part = progress as usize;
         let Some(&to) = self.trail.get(part) else { return self.end() };
         part.checked_sub(1).map_or(self.start, |last| self.trail[last]).towards(to, progress - part as f64)
     }
+}
+
+/// The point of a way from which `distance` is left to go.
+fn short_of_the_end(way: &[Point], mut distance: f64) -> Point {
+    for leg in way.windows(2).rev() {
+        let length = leg[1].minus(leg[0]).length();
+        if distance < length {
+            return leg[1].towards(leg[0], distance / length);
+        }
+        distance -= length;
+    }
+    way[0]
 }

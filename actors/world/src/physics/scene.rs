@@ -43,6 +43,8 @@ pub(super) struct Scene {
     origin: Point,
     parts: Parts,
     pub movers: Vec<Mover>,
+    /// The walkers that turn corners, each with its velocity in the steps to come, the next one last.
+    turners: Vec<(RigidBodyHandle, Vec<Vector>)>,
 }
 
 impl Scene {
@@ -57,7 +59,7 @@ impl Scene {
         parameters.normalized_prediction_distance += 2.0 * stride as f32;
         parameters.max_ccd_substeps = 0;
         parameters.contact_recycling = false;
-        Self { world, origin, parts: Parts(Vec::new()), movers: Vec::new() }
+        Self { world, origin, parts: Parts(Vec::new()), movers: Vec::new(), turners: Vec::new() }
     }
 
     pub fn add_mover(&mut self, actor: ActorId, piece: &Piece) {
@@ -74,7 +76,14 @@ impl Scene {
     }
 
     /// A body that nothing here can push. A free one belongs to another scene, and stands still in this one.
-    pub fn add_obstacle(&mut self, actor: ActorId, piece: &Piece) {
+    pub fn add_obstacle(&mut self, actor: ActorId, piece: &Piece, steps: usize) {
+        if !piece.is_free && piece.trail.len() > 1 {
+            let place = |step: usize| piece.place_at(step as f64 / steps as f64);
+            let velocity = |step| narrow(place(step + 1).minus(place(step))) / self.world.integration_parameters.dt;
+            let velocities = (0..steps).rev().map(velocity).collect();
+            let (handle, _) = self.add_body(actor, piece, RigidBodyBuilder::kinematic_velocity_based());
+            return self.turners.push((handle, velocities));
+        }
         let body = match piece.is_free || piece.velocity == Point::ZERO {
             true => RigidBodyBuilder::fixed(),
             false => RigidBodyBuilder::kinematic_velocity_based().linvel(narrow(piece.velocity)),
@@ -112,6 +121,9 @@ impl Scene {
     ///
     /// Whatever the solver says, no centre passes into or through a wall: such a body stays where it was, and stops.
     pub fn step(&mut self, terrain: &Terrain, struck: &mut Vec<Pair>) -> usize {
+        for (handle, velocities) in &mut self.turners {
+            self.world.bodies[*handle].set_linvel(velocities.pop().unwrap_or_default(), true);
+        }
         self.world.step_with_events(&self.parts, &());
         for mover in &mut self.movers {
             let body = &mut self.world.bodies[mover.handle];

@@ -13,6 +13,7 @@ pub use self::area::ZONE_CORNERS_MAX;
 use self::area::bounds_of;
 use self::index::Index;
 pub use self::zone::{Zone, ZoneMode};
+use crate::moves::corners_of;
 use crate::point::Point;
 use crate::space::Space;
 
@@ -80,11 +81,7 @@ impl Zones {
 
     /// The bodies that are there already enter, in the order of their ids.
     pub fn add(&mut self, zone: Zone, is_from_map: bool, space: &Space, out: &mut Vec<Crossing>) {
-        let mut present = Vec::new();
-        space.visit_groups(zone.area.bounds(), |group| {
-            present.extend(group.filter(|&(_, at)| zone.area.contains(at)).map(|(actor, _)| actor));
-        });
-        present.sort_unstable();
+        let present = bodies_in(&zone, space);
         let key = self.insert(zone, is_from_map);
         present.into_iter().for_each(|actor| self.enter(key, actor, out));
     }
@@ -96,10 +93,15 @@ impl Zones {
         keys.into_iter().for_each(|key| self.remove(key, out));
     }
 
-    /// The bodies in them leave.
-    pub fn remove_those_from_map(&mut self, out: &mut Vec<Crossing>) {
+    /// Bodies leave the old map's zones and enter the new one's, but for those in `leaving`, which is sorted.
+    pub fn change_map(&mut self, zones: Vec<Zone>, space: &Space, leaving: &[ActorId], out: &mut Vec<Crossing>) {
         let keys: Vec<Key> = self.entries.iter().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
         keys.into_iter().for_each(|key| self.remove(key, out));
+        for zone in zones {
+            let staying = bodies_in(&zone, space).into_iter().filter(|actor| leaving.binary_search(actor).is_err());
+            let key = self.insert(zone, true);
+            staying.for_each(|actor| self.enter(key, actor, out));
+        }
     }
 
     /// A spawn or a teleport, which crosses nothing between. With `None` the body is gone, and leaves its zones.
@@ -132,9 +134,7 @@ impl Zones {
         let mut scratch = Scratch::default();
         for &(actor, end) in moved {
             let Some(mut from) = before.position(actor) else { continue };
-            let own = corners[corners.partition_point(|&(other, _)| other < actor)..].iter();
-            let way = own.take_while(|&&(other, _)| other == actor).map(|&(_, corner)| corner).chain([end]);
-            for to in way.map(Point::made_valid) {
+            for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
                 self.follow_leg(actor, from, to, &mut scratch, out);
                 from = to;
             }
@@ -220,6 +220,16 @@ impl Zones {
             self.inhabited.remove(&key);
         }
     }
+}
+
+/// In the order of their ids.
+fn bodies_in(zone: &Zone, space: &Space) -> Vec<ActorId> {
+    let mut present = Vec::new();
+    space.visit_groups(zone.area.bounds(), |group| {
+        present.extend(group.filter(|&(_, at)| zone.area.contains(at)).map(|(actor, _)| actor));
+    });
+    present.sort_unstable();
+    present
 }
 
 impl Serialize for Zones {

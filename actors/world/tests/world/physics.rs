@@ -1,5 +1,5 @@
 use greenroom_kernel::{ActorId, KindId, Random};
-use greenroom_world::{BodySpec, Physics, Point, Push, SPEED_MAX, Space, Terrain};
+use greenroom_world::{BodySpec, Moves, Physics, Point, Push, SPEED_MAX, Space, Terrain};
 
 use crate::common::{at, centre, reloaded, saved, terrain};
 use crate::saves::damage;
@@ -33,10 +33,13 @@ impl Table {
     }
 
     fn tick(&mut self, walked: &[(ActorId, Point)]) -> Vec<(ActorId, Point)> {
-        let mut moved = walked.to_vec();
-        self.physics.step(&self.terrain, &self.space, walked, 0.05, &mut moved, &mut self.contacts);
-        moved.iter().for_each(|&(actor, to)| self.space.shift(actor, to));
-        moved
+        self.step(Moves { ends: walked.to_vec(), corners: Vec::new() }).ends
+    }
+
+    fn step(&mut self, mut moves: Moves) -> Moves {
+        self.physics.step(&self.terrain, &self.space, 0.05, &mut moves, &mut self.contacts);
+        moves.ends.iter().for_each(|&(actor, to)| self.space.shift(actor, to));
+        moves
     }
 
     /// Returns the first body's place and velocity.
@@ -67,6 +70,57 @@ fn mass_force_and_damping_shape_the_velocity() {
     assert_near(table.physics.velocity(ONE).x, SPEED_MAX);
     assert_near(Table::with(BodySpec { damping: 1.0, ..ball() }, at(5.0, 5.0), at(5.0, 0.0)).run(20).1.x, 1.84);
     assert_eq!(BodySpec { mass: 0.0, ..ball() }.check().unwrap_err(), "body.mass must be from 0.001 to 1000000");
+}
+
+#[test]
+fn a_damped_body_slides_its_impulse_over_mass_and_damping() {
+    for (damping, has_company) in [2.0, 20.0, 100.0].into_iter().flat_map(|damping| [(damping, false), (damping, true)])
+    {
+        let mut table = Table::with(BodySpec { damping, mass: 2.0, ..ball() }, at(5.0, 5.0), at(100.0, 0.0));
+        if has_company {
+            table.add(BodySpec::default(), at(5.0, 5.85), at(0.0, 0.0));
+        }
+        assert_near((table.run(200).0.x - 5.0) * damping, 50.0);
+    }
+}
+
+#[test]
+fn a_damped_body_covers_ground_at_its_top_speed_and_is_still_against_a_wall() {
+    let mut table = Table::with(BodySpec { damping: 20.0, ..ball() }, at(30.0, 5.0), at(0.0, 0.0));
+    table.physics.push(ONE, Push::Force(at(80.0, 0.0)));
+    let ((early, _), (late, velocity)) = (table.run(20), table.run(20));
+    assert_near(late.x - early.x, 4.0);
+    assert_near(velocity.x, 4.0);
+    assert_near(table.run(40).1.x, 0.0);
+}
+
+#[test]
+fn every_collision_of_a_chain_is_reported() {
+    for (speed, count, spacing) in [(20.0, 3, 0.9), (40.0, 6, 0.9), (90.0, 12, 0.87), (60.0, 8, 1.2)] {
+        let spec = BodySpec { restitution: 1.0, friction: 0.0, ..ball() };
+        let mut table = Table::on(Terrain::open());
+        table.add(spec, at(2.0, 5.0), at(speed, 0.0));
+        (0..count).for_each(|index| table.add(spec, at(4.0 + spacing * index as f64, 5.0), at(0.0, 0.0)));
+        table.run(20);
+        let chain: Vec<_> = (1..=count).map(|id| (ActorId(id), Some(ActorId(id + 1)))).collect();
+        table.contacts.sort_unstable();
+        table.contacts.dedup();
+        assert_eq!(table.contacts, chain, "at {speed}");
+    }
+}
+
+#[test]
+fn a_walker_meets_what_is_on_its_way_and_not_what_it_goes_round() {
+    for (sensor, place, is_met) in
+        [true, false].into_iter().flat_map(|sensor| [(sensor, at(6.5, 5.0), false), (sensor, at(6.5, 3.8), true)])
+    {
+        let mut table = Table::with(BodySpec { sensor, radius: 0.1, ..ball() }, place, at(0.0, 0.0));
+        table.add(BodySpec::default(), at(5.5, 5.0), at(0.0, 0.0));
+        let corners = vec![(TWO, at(5.5, 3.8)), (TWO, at(7.5, 3.8))];
+        table.step(Moves { ends: vec![(TWO, at(7.5, 5.0))], corners });
+        assert_eq!(table.contacts, Vec::from_iter(is_met.then_some((ONE, Some(TWO)))), "{sensor} {place:?}");
+        assert_eq!(table.space.position(ONE) != Some(place), is_met && !sensor);
+    }
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn bodies_enter_a_new_zone_and_leave_a_removed_one() {
             &mut out,
         );
     }
-    zones.remove_those_from_map(&mut out);
+    zones.change_map(Vec::new(), &Space::default(), &[], &mut out);
     assert_eq!(zones.len(), 1);
     zones.remove_named(&"zone 7".into(), &mut out);
     assert_eq!(out, [Entered, Entered, Left, Left].map(|passage| (passage, "zone 7".into(), WALKER)));

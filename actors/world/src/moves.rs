@@ -1,0 +1,31 @@
+//! The ways that bodies have gone in one tick.
+
+use greenroom_kernel::ActorId;
+
+use crate::point::Point;
+
+/// Each body went from where it was, through its corners, to its end. Both lists are sorted by actor.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Moves {
+    pub ends: Vec<(ActorId, Point)>,
+    /// One body's are in the order of its way.
+    pub corners: Vec<(ActorId, Point)>,
+}
+
+impl Moves {
+    pub(crate) fn end_of(&self, actor: ActorId) -> Option<Point> {
+        self.ends.binary_search_by_key(&actor, |&(mover, _)| mover).ok().map(|index| self.ends[index].1)
+    }
+
+    /// Puts what was appended in its place.
+    pub(crate) fn sort(&mut self) {
+        self.ends.sort_by_key(|&(actor, _)| actor);
+        self.corners.sort_by_key(|&(actor, _)| actor);
+    }
+}
+
+/// `corners` is sorted by actor.
+pub(crate) fn corners_of(actor: ActorId, corners: &[(ActorId, Point)]) -> impl Iterator<Item = Point> {
+    let own = corners[corners.partition_point(|&(other, _)| other < actor)..].iter();
+    own.take_while(move |&&(other, _)| other == actor).map(|&(_, corner)| corner)
+}
