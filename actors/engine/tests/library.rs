@@ -58,6 +58,18 @@ fn failed_reload_leaves_classes_as_they_were() {
     assert_eq!(sim.eval("npc", "self.item:describe()"), r#""old cup""#);
 }
 
+#[test]
+fn class_that_a_function_makes_never_takes_over_earlier_objects() {
+    let mut sim = Sim::with_npc(
+        "local function potion(power) local Potion = require('greenroom.class')('Potion')
+           Potion.power = power return Potion() end
+         return { version = 1, init = function(self) self.small = potion(5) end,
+           on_brew = function(self) return potion(900).power, self.small.power end }",
+    );
+    sim.edit(NPC, "1", "2").reload();
+    assert_eq!(sim.call("npc", "brew").unwrap(), "900, 5");
+}
+
 const MACHINE: &str = "local Mood = require('greenroom.fsm').define('mood', { initial = 'calm', states = {
       calm = { enter = function() print('calm') end },
       angry = {
@@ -135,6 +147,19 @@ fn conversations_and_quests_go_on_in_the_new_code() {
     );
     sim.run(2);
     assert_eq!(sim.printed(), ["new reward"]);
+}
+
+#[test]
+fn reward_outlasts_the_run_that_earned_it() {
+    let mut sim = Sim::with_npc(
+        "local Quest = require('greenroom.quest').define('quest', {
+           steps = { { name = 'only', event = 'won' } }, reward = function() task.wait(1) print('old reward') end })
+         return { init = function(self) self.quest = Quest:track() end,
+           run = function(self) self.quest:begin('Ada') self.quest:notify('won', { player = 'Ada' }) end }",
+    );
+    sim.edit(NPC, "old", "new").reload();
+    sim.run(30);
+    assert_eq!(sim.printed(), ["old reward"]);
 }
 
 const SCENE: &str = "scenes/count.scene";

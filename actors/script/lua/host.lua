@@ -14,6 +14,8 @@
 ---@field adopt fun(): Task Parts the running task from `run`, whose end then spares it. Gives its handle.
 ---@field defer fun(fn: function, ...: any) Starts a task as soon as the running ones have waited or ended.
 ---@field is_running fun(handle: Task): boolean Whether that task, or a racer of its, is in the middle of a call.
+---@field is_loading fun(): boolean Whether a file's top level, or the hook `reloaded`, has led to this call.
+---@field listen fun(event: string, listens: boolean) Subscribes `on_<event>` apart from the script's own subscription.
 ---@field state_changed fun(machine: string, from: string?, to: string)
 ---@field load_scene fun(name: string): fun(play: table, variables: number[]): number
 ---@field find fun(name: string): ActorId?

@@ -295,9 +295,18 @@ impl Turn<'_, '_> {
 
     /// Cancels a task. One that is running ends when control is back with it.
     pub fn cancel(&mut self, stack: &mut Stack<'_>, id: TaskId) {
-        match self.me.tasks.get_mut(id) {
-            Some(task) if matches!(task.state, State::Running) => task.rare().cancelled = true,
-            _ => self.discard(stack, id),
+        let is_running = |task: &Task| matches!(task.state, State::Running);
+        if !self.me.tasks.get(id).is_some_and(is_running) {
+            return self.discard(stack, id);
+        }
+        // A racer that has yet to wait runs inside its parent's call, and must not outlive it either.
+        let mut family = vec![id];
+        while let Some(member) = family.pop() {
+            let Some(task) = self.me.tasks.get_mut(member).filter(|task| is_running(task)) else { continue };
+            task.rare().cancelled = true;
+            if let Some(Race::Open(racers)) = &task.rare().race {
+                family.extend(racers);
+            }
         }
     }
 

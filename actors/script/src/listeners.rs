@@ -13,6 +13,8 @@ pub(crate) enum Ear {
     Function(Anchor),
     /// A task in `events.wait`.
     Waiter(Ticket),
+    /// `on_<name>` again, for as long as a machine's state listens. Beside [`Self::Handler`] it hears nothing.
+    States,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -92,8 +92,11 @@ impl Turn<'_, '_> {
                 break;
             }
             let values = match ear {
-                Ear::Handler if self.push_handler(stack, &letter) => 5,
-                Ear::Handler => {
+                Ear::States if self.me.listeners.of(&letter.name).iter().any(|other| other.ear == Ear::Handler) => {
+                    continue;
+                }
+                Ear::Handler | Ear::States if self.push_handler(stack, &letter) => 5,
+                Ear::Handler | Ear::States => {
                     refusal = Some(Failure::NoHandler);
                     continue;
                 }
@@ -112,9 +115,10 @@ impl Turn<'_, '_> {
             stack.charge(if index > 0 { 20 + letter.payload.as_bytes().len() / 16 } else { 0 });
             self.push_arguments(stack, &letter, letter.from);
             let name = letter.name.clone();
-            let role = if ear == Ear::Handler { Role::Handler { name, caller: None } } else { Role::Listener { name } };
+            let is_handler = matches!(ear, Ear::Handler | Ear::States);
+            let role = if is_handler { Role::Handler { name, caller: None } } else { Role::Listener { name } };
             let task = self.me.tasks.create(stack, values, role);
-            task.from_run = from_run && ear != Ear::Handler;
+            task.from_run = from_run && !is_handler;
             self.me.agenda.push_back(Step::Resume(task.id));
             ran = true;
         }

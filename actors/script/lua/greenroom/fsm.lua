@@ -10,6 +10,9 @@ local STATE_FIELDS = {
   enter = "function?", run = "function?", exit = "function?", subscribe = "table?", ["on_<name>"] = "function?",
 }
 
+---How many states a machine may pass through with no wait in any of them.
+local HASTY_CHANGES_MAX = 1000
+
 ---@class MachineDefinition
 ---@field name string
 ---@field place string The file and line that define it.
@@ -76,14 +79,24 @@ local function enter(machine, name, arguments)
 end
 
 ---@param machine Machine
+---@return boolean has_waited
 local function leave(machine)
   local tasks = machine.tasks
-  if not tasks then return end
+  if not tasks then return false end
   machine.tasks, machine.main = nil, nil
   while #tasks > 0 do task.cancel(table.remove(tasks)) end
   local exit = (machine.definition.states[machine.state] or {}).exit
+  if not exit then return false end
+  handlers.update()
+  local is_waiting = true
   -- As a task, its error is logged and does not keep the machine from the next state.
-  if exit then task.join(task.spawn(exit, machine.owner, machine)) end
+  local leaving = task.spawn(function()
+    local _ <close> = live.on_close(function() is_waiting = false end)
+    exit(machine.owner, machine)
+  end)
+  if not is_waiting then return false end
+  task.join(leaving)
+  return true
 end
 
 ---@param machine Machine
@@ -99,8 +112,15 @@ end
 local function change(machine)
   host.adopt()
   local _ <close> = live.on_close(function() machine.is_changing = nil end)
+  local hasty_changes = 0
   while machine.next do
-    leave(machine)
+    if hasty_changes >= HASTY_CHANGES_MAX and machine.next.name then
+      local definition, following = machine.definition, machine.next.name
+      machine.next = nil
+      error(("%s: machine '%s' has changed state %d times without waiting, so it stays in '%s' and does not go to '%s'")
+        :format(definition.place, definition.name, hasty_changes, machine.state, following), 0)
+    end
+    hasty_changes = leave(machine) and 0 or hasty_changes + 1
     local name, arguments = machine.next.name, machine.next.arguments
     machine.next = nil
     if name then

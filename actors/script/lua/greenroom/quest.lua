@@ -72,11 +72,26 @@ function Log:progress(player)
   }
 end
 
+---Starts the script's functions. It is a task, so that they start and go on whatever becomes of the caller.
 ---@param log QuestLog
 ---@param player string|number
-local function report(log, player)
+---@param done? function
+---@param reward? function
+local function report(log, player, done, reward)
+  host.adopt()
+  if done then task.spawn(done, log.owner, player) end
+  if reward then task.spawn(reward, log.owner, player) end
   local changed = log.definition.description.changed
   if changed then task.spawn(changed, log.owner, player, log:progress(player)) end
+end
+
+---Calls a function of the script's as a task, so that its error is logged and costs the other players nothing.
+---@param fn function
+---@param ... any
+---@return any result Nil if it raised.
+local function ask(fn, ...)
+  local succeeded, result = task.join(task.spawn(fn, ...))
+  return succeeded and result or nil
 end
 
 ---@param log QuestLog
@@ -88,10 +103,10 @@ local function advance(log, player, step)
   if standing.count >= (step.count or 1) then
     local following = description.steps[standing.index + 1]
     standing.step, standing.index, standing.count = following and following.name, standing.index + 1, 0
-    if step.done then task.spawn(step.done, log.owner, player) end
-    if not following and description.reward then task.spawn(description.reward, log.owner, player) end
+    task.spawn(report, log, player, step.done, not following and description.reward or nil)
+  else
+    task.spawn(report, log, player)
   end
-  report(log, player)
 end
 
 ---The players for whom an event may count at a step.
@@ -101,7 +116,7 @@ end
 ---@param sender any
 ---@return any[]
 local function concerned(log, step, payload, sender)
-  if step.player then return { (step.player(log.owner, payload, sender)) } end
+  if step.player then return { ask(step.player, log.owner, payload, sender) } end
   if not step.shared then return { type(payload) == "table" and (payload.player or payload.actor) or sender } end
   local players = {}
   for player, standing in pairs(log.players) do
@@ -124,7 +139,7 @@ function Log:notify(event, payload, sender)
       local standing = self.players[player]
       local is_due = standing and not counted[player] and step_of(self, standing) == step
       -- `when` may wait, and the player may move on meanwhile.
-      if is_due and (not step.when or step.when(self.owner, player, payload, sender))
+      if is_due and (not step.when or ask(step.when, self.owner, player, payload, sender))
         and self.players[player] == standing and step_of(self, standing) == step then
         counted[player] = true
         advance(self, player, step)
@@ -140,7 +155,7 @@ function Log:begin(player)
   check_call("begin", self, player)
   if self.players[player] then return false end
   self.players[player] = { step = self.definition.description.steps[1].name, index = 1, count = 0 }
-  report(self, player)
+  task.spawn(report, self, player)
   return true
 end
 
@@ -150,7 +165,7 @@ function Log:forget(player)
   check_call("forget", self, player)
   if not self.players[player] then return false end
   self.players[player] = nil
-  report(self, player)
+  task.spawn(report, self, player)
   return true
 end
 

@@ -108,9 +108,9 @@ end
 ---@param count integer
 ---@param context any
 ---@param seconds number
+---@param held table<integer, any> What each condition gave when it was last asked, perhaps during an earlier child.
 ---@return integer
-local function await_guard(children, count, context, seconds)
-  local held = {}
+local function await_guard(children, count, context, seconds, held)
   while true do
     for index = 1, count do
       local holds = children[index].holds and children[index].holds(context) or false
@@ -138,15 +138,16 @@ tree.selector = composite("selector", function(children, run, path)
 end)
 
 tree.priority = composite("priority", function(children, run, path)
-  local index = 1
+  local index, held = 1, {}
   while index <= #children do
+    held[index] = nil
     local seconds
     for earlier = 1, index - 1 do
       if children[earlier].holds then seconds = math.min(seconds or math.huge, children[earlier].seconds) end
     end
     local winner, result
     if seconds then
-      winner, result = task.race(function() return await_guard(children, index - 1, run.context, seconds) end,
+      winner, result = task.race(function() return await_guard(children, index - 1, run.context, seconds, held) end,
         function() return perform(children[index], run, path) end)
     else
       winner, result = 2, perform(children[index], run, path)
@@ -273,20 +274,35 @@ function tree.timeout(seconds, child)
   return tree.race({ to_node("timeout", 2, child), tree.invert(tree.wait(seconds)) })
 end
 
+---A cooldown looks for contexts to let go of after this many successes, and one more for each that it last kept.
+local SWEEP_PERIOD_MIN = 8
+
+---Drops the cooldowns that are over.
+---@param ready_at table<any, number>
+---@return integer left
+local function sweep(ready_at)
+  local now, left = world.time(), 0
+  for key, time in pairs(ready_at) do
+    if time <= now then ready_at[key] = nil else left = left + 1 end
+  end
+  return left
+end
+
 ---@param seconds number
 ---@param child Node|function
 ---@return Node
 function tree.cooldown(seconds, child)
   check_amount("cooldown", 1, seconds)
-  local inner, ready_at = to_node("cooldown", 2, child), {}
+  local inner, ready_at, until_sweep = to_node("cooldown", 2, child), {}, SWEEP_PERIOD_MIN
   return new_node(function(run, path)
     local key = run.context or inner
     -- After a migration the world's time may be earlier than when the cooldown began.
     if ready_at[key] then ready_at[key] = math.min(ready_at[key], world.time() + seconds) end
     if world.time() < (ready_at[key] or 0) - 1e-9 then return false end
-    local succeeded = perform(inner, run, path)
-    if succeeded then ready_at[key] = world.time() + seconds end
-    return succeeded
+    if not perform(inner, run, path) then return false end
+    ready_at[key], until_sweep = world.time() + seconds, until_sweep - 1
+    if until_sweep <= 0 then until_sweep = SWEEP_PERIOD_MIN + sweep(ready_at) end
+    return true
   end)
 end
 

@@ -10,6 +10,8 @@ use crate::tasks::{Role, State, Task, Wait};
 
 /// The module in which the library lists the active states of its machines and trees.
 const STATUS_MODULE: &[u8] = b"greenroom.status";
+/// The only task that waits in this file does so to close a machine or a quest log when it is cancelled.
+const KEEPER_FILE: &str = "greenroom/internal/live.lua:";
 
 fn array(values: impl IntoIterator<Item = Value>) -> Value {
     Value::Table(Table { flavour: Flavour::Array, list: values.into_iter().collect(), fields: Vec::new() })
@@ -54,6 +56,10 @@ fn describe_task(task: &Task, me: &Actor, stack: &Stack<'_>, program: &Program) 
         Value::record(place(Some(frame)).into_iter().chain([("function", frame.function.as_str().into())]))
     };
     let frames = stack.task_frames(task.thread);
+    if frames.iter().find_map(|frame| frame.place.as_ref()).is_some_and(|place| place.starts_with(KEEPER_FILE)) {
+        let status = "keeping a machine or a quest log";
+        return Value::record([("task", "library".into()), ("status", status.into()), ("stack", array([]))]);
+    }
     // A line of the world's own says more than one of the built-in library's.
     let is_own = |frame: &&Frame| frame.place.as_ref().is_some_and(|place| !is_library(place));
     let innermost = frames.iter().find(is_own).or_else(|| frames.iter().find(|frame| frame.place.is_some()));

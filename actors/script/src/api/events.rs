@@ -78,6 +78,20 @@ pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Che
     return_boolean(stack, true)
 }
 
+pub(super) fn listen_for_states(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let name = argument(1).name(stack, check_name_length)?;
+    let is_theirs = |listener: &Listener| listener.ear == Ear::States;
+    stack.charge(20 + turn.me.listeners.of(&name).len());
+    if !argument(2).boolean(stack)? {
+        turn.me.listeners.remove(turn.me.id, name.as_bytes(), is_theirs, &mut turn.round.effects.events);
+    } else if !turn.me.listeners.of(&name).iter().any(is_theirs) {
+        turn.check_room_to_listen(stack, &name)?;
+        let listener = Listener { ear: Ear::States, from_run: false };
+        turn.me.listeners.add(turn.me.id, &name, listener, &mut turn.round.effects.events);
+    }
+    Ok(Flow::Return(0))
+}
+
 pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_message_name)?;
     let (mut earshot, mut everywhere) = (None, false);

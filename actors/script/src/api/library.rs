@@ -116,6 +116,13 @@ pub(super) fn defer(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     Ok(Flow::Return(0))
 }
 
+pub(super) fn is_loading(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let is_loading = turn.current.and_then(|id| turn.me.tasks.get(id)).is_some_and(|task| {
+        matches!(task.role, Role::Load | Role::Reloaded) || task.rare.as_ref().is_some_and(|rare| rare.requiring > 0)
+    });
+    return_boolean(stack, is_loading)
+}
+
 pub(super) fn is_running(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let mut family: Vec<_> =
         stack.handle(1).map(|number| TaskId(greenroom_kernel::Ticket(number))).into_iter().collect();

@@ -18,20 +18,27 @@ local function active_state(machine)
   return machine.tasks and machine.definition.states[machine.state] or {}
 end
 
----Runs the handler of each state that has one, oldest machine first. The first one's results are the reply.
+---Runs the handler of each state that has one, oldest machine first. The first one's results or error are the reply.
 ---@param key string
 ---@param ... any
 ---@return any ...
 local function dispatch(key, ...)
-  local reply
-  for _, machine in ipairs(table.move(kept.machines, 1, #kept.machines, 1, {})) do
-    local handler = active_state(machine)[key]
-    if handler then
-      local results = table.pack(handler(machine.owner, machine, ...))
-      reply = reply or results
-    end
+  local machines = {}
+  for _, machine in ipairs(kept.machines) do
+    if active_state(machine)[key] then machines[#machines + 1] = machine end
   end
-  if reply then return table.unpack(reply, 1, reply.n) end
+  local first = table.remove(machines, 1)
+  if not first then return end
+  if #machines == 0 then return active_state(first)[key](first.owner, first, ...) end
+
+  local reply = table.pack(pcall(active_state(first)[key], first.owner, first, ...))
+  for _, machine in ipairs(machines) do
+    local handler = active_state(machine)[key]
+    -- As a task, its error is logged and does not keep the mail from the next machine.
+    if handler then task.join(task.spawn(handler, machine.owner, machine, ...)) end
+  end
+  if not reply[1] then error(reply[2], 0) end
+  return table.unpack(reply, 2, reply.n)
 end
 
 ---@param behaviour table
@@ -48,21 +55,21 @@ local function lend(behaviour, keys)
   end
 end
 
----Ends only the subscriptions that it has made itself.
 ---@param names table<string, true>
 local function listen(names)
   for name in pairs(kept.subscriptions) do
     if not names[name] then
       kept.subscriptions[name] = nil
-      events.unsubscribe(name)
+      host.listen(name, false)
     end
   end
   for name in pairs(names) do
-    if events.subscribe(name) then kept.subscriptions[name] = true end
+    host.listen(name, true)
+    kept.subscriptions[name] = true
   end
 end
 
----Brings the behaviour and the subscriptions into line with the active states. Not for a task of `run`'s.
+---Brings the behaviour and the subscriptions into line with the active states.
 function handlers.update()
   local keys, names = {}, {}
   for _, machine in ipairs(kept.machines) do

@@ -29,12 +29,14 @@ function kept.reloaded()
 end
 
 ---The table for what the caller's file defines under a name: that of the earlier code if there is one, or a new one.
----A name that one version of a file defines again gives a new table each time.
+---Only a file that is loading is sure to define the same things in each version. So a later call gives a new table each
+---time, as does a name that one version defines again.
 ---@param sort string Such as "class".
 ---@param name string
 ---@return table definition
 ---@return boolean is_renewed
 function live.definition(sort, name)
+  if not host.is_loading() then return {}, false end
   local file = host.caller():gsub(":%d+$", "")
   local key = ("%s %s %s"):format(sort, file, name)
   if claimed[key] then return {}, false end
