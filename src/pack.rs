@@ -23,7 +23,9 @@ pub fn pack(world: PathBuf, out: &Path) -> Result<u8, Error> {
             "it is there already, and is no earlier pack of a world; name another file",
         ));
     }
-    contents.add(layers.own(), "", |path| Some(layers.root().join(path)) != target)?;
+    let is_wanted =
+        |path: &str| Some(layers.root().join(path)) != target && !is_earlier_pack(layers.own(), path, &mods);
+    contents.add(layers.own(), "", is_wanted)?;
 
     // A mod that the world's own files do not include moves in, and world.toml must then say so.
     let listed = mods.clone();
@@ -60,6 +62,13 @@ fn is_replaceable(out: &Path) -> bool {
     let mut start = Vec::new();
     let read = |file: fs::File| io::Read::read_to_end(&mut io::Read::take(file, 2), &mut start);
     out.is_file() && fs::File::open(out).and_then(read).is_ok() && (start.is_empty() || start == b"PK")
+}
+
+/// Packs that are written into the world's folder would otherwise each hold all those before. A mod is none of them.
+fn is_earlier_pack(layer: &Layer, path: &str, mods: &[Mod]) -> bool {
+    let is_mod = path.starts_with("mods/") || mods.iter().any(|listed| listed.inner_path().as_deref() == Some(path));
+    let is_zip = path.to_ascii_lowercase().ends_with(".zip");
+    is_zip && !is_mod && layer.read(path, pack::FILE_BYTES_MAX).is_ok_and(|bytes| pack::holds_world(&bytes))
 }
 
 struct Contents {

@@ -10,6 +10,7 @@ use greenroom_engine::{Report, check_replaceable};
 use serde_json::json;
 
 use crate::Error;
+use crate::folder::check_is_no_source;
 use crate::signals::StopSignals;
 use crate::start::Started;
 
@@ -44,6 +45,7 @@ impl Results {
             self.save.as_deref().into_iter().chain(load).map(|save| ("save", whole(save))).collect();
         for (what, path) in [("report", &self.report), ("profile", &self.profile)] {
             let Some(path) = path else { continue };
+            check_is_no_source(path)?;
             if let Some((other, _)) = taken.iter().find(|(_, place)| *place == whole(path)) {
                 return Err(Error::at(path.display(), format!("the {what} would overwrite the {other}")));
             }

@@ -106,6 +106,9 @@ impl Launch {
             Err(Error::Input(problem)) => (None, Some(problem)),
             Err(error) => return Err(error),
         };
+        for warning in folder.mod_warnings() {
+            tracing::warn!("{warning}");
+        }
         for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
             tracing::warn!("{warning}");
         }

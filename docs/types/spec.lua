@@ -10,6 +10,10 @@ describe = nil
 ---@type fun(name: string, body: fun())
 context = nil
 
+---Another name for `describe`, since every example has a world of its own.
+---@type fun(name: string, body: fun())
+insulate = nil
+
 ---An example. Its function directs a fresh world, and may wait. Without a function it is pending.
 ---@type fun(name: string, body?: fun())
 it = nil
@@ -30,13 +34,21 @@ before_each = nil
 ---@type fun(hook: fun())
 after_each = nil
 
----The same as `before_each`, since every example has a world of its own.
+---Runs before every `before_each`. It does so for each example, since each has a world of its own.
 ---@type fun(hook: fun())
 setup = nil
 
----The same as `after_each`.
+---Another name for `setup`.
+---@type fun(hook: fun())
+lazy_setup = nil
+
+---Runs after every `after_each`, for each example.
 ---@type fun(hook: fun())
 teardown = nil
+
+---Another name for `teardown`.
+---@type fun(hook: fun())
+lazy_teardown = nil
 
 ---Runs when the example that calls it is over.
 ---@type fun(hook: fun())
@@ -68,7 +80,7 @@ finally = nil
 ---@field matches AssertMatch As `string.find` does.
 ---@field truthy AssertOne
 ---@field falsy AssertOne
----@field unique AssertOne No two items of the table are equal.
+---@field unique fun(list: table, deep?: boolean|string, message?: string) No two items are equal.
 ---@field is_true AssertOne
 ---@field is_false AssertOne
 ---@field is_nil AssertOne

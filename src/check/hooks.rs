@@ -12,6 +12,31 @@ use crate::folder::Role;
 
 const HOOKS: [&str; 8] = ["init", "run", "tick", "stop", "reloaded", "body", "restart", "version"];
 const NOTICES: [&str; 5] = ["collision", "connected", "disconnected", "down", "undelivered"];
+const ENGINE_EVENTS: [&str; 22] = [
+    "actor_created",
+    "actor_destroyed",
+    "actor_moved",
+    "arrived",
+    "collision",
+    "cue_ended",
+    "cue_looped",
+    "cue_started",
+    "game_over",
+    "map_loaded",
+    "map_loading",
+    "paused",
+    "resumed",
+    "said",
+    "saved",
+    "saving",
+    "started",
+    "state_changed",
+    "teleported",
+    "zone_entered",
+    "zone_inside",
+    "zone_left",
+];
+const LISTENING: [&str; 3] = ["events.subscribe", "events.unsubscribe", "events.wait"];
 /// What other engines call them, in lower case and without `_`.
 const SYNONYMS: [(&str, &str); 12] = [
     ("initialise", "init"),
@@ -52,11 +77,20 @@ pub struct Hooks<'a> {
     messages: BTreeSet<&'a str>,
     /// Those that some `on_<name>` stands for.
     handled: BTreeSet<&'a str>,
+    /// The events that are listened for and never come, each with the one that it is a slip for.
+    misheard: BTreeMap<&'a str, &'a str>,
 }
 
 impl<'a> Hooks<'a> {
     pub fn new(sources: &'a Sources) -> Self {
-        let mut hooks = Self { sources, uses: BTreeMap::new(), messages: NOTICES.into(), handled: BTreeSet::new() };
+        let mut hooks = Self {
+            sources,
+            uses: BTreeMap::new(),
+            messages: NOTICES.into(),
+            handled: BTreeSet::new(),
+            misheard: BTreeMap::new(),
+        };
+        let (mut sent, mut awaited) = (BTreeSet::from(ENGINE_EVENTS), BTreeMap::new());
         for Source { facts, role, .. } in sources.0.iter().filter(|source| !matches!(source.role, Role::Test(_))) {
             facts.words.iter().for_each(|word| *hooks.uses.entry(word).or_default() += 1);
             hooks.handled.extend(facts.words.iter().filter_map(|word| word.strip_prefix("on_")));
@@ -73,6 +107,22 @@ impl<'a> Hooks<'a> {
                     _ => None,
                 },
             ));
+            for (access, arguments) in &facts.calls {
+                let Some(event) = text_of(arguments.first()) else { continue };
+                match access.dotted().as_str() {
+                    "events.queue" | "events.trigger" => sent.extend([event]),
+                    function if LISTENING.contains(&function) => *awaited.entry(event).or_insert(0) += 1,
+                    _ => {}
+                }
+            }
+        }
+        for (event, count) in awaited {
+            let may_come = sent.contains(event) || hooks.uses.get(event).is_some_and(|uses| *uses > count);
+            if let Some(meant) = slip_for(event, sent.iter().copied(), true).filter(|_| !may_come) {
+                hooks.messages.remove(event);
+                hooks.messages.insert(meant);
+                hooks.misheard.insert(event, meant);
+            }
         }
         hooks
     }
@@ -91,6 +141,15 @@ impl<'a> Hooks<'a> {
             }
         }
         for (access, arguments) in facts.calls.iter().filter(|_| !matches!(role, Role::Test(_))) {
+            if LISTENING.contains(&access.dotted().as_str())
+                && let Some((name, meant)) =
+                    text_of(arguments.first()).and_then(|name| self.misheard.get_key_value(name))
+            {
+                let line = access.line;
+                findings.warning(format_args!(
+                    "{origin}:{line}: nothing sends the event '{name}'; did you mean '{meant}'?"
+                ));
+            }
             let is_mail = ["actor.send", "actor.call"].contains(&access.dotted().as_str());
             let Some(name) = text_of(arguments.get(1)).filter(|name| is_mail && !self.handled.contains(name)) else {
                 continue;

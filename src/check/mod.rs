@@ -48,6 +48,7 @@ pub async fn check(launch: Launch, is_strict: bool) -> Result<u8, Error> {
     let mods = given.mods(&folder).and_then(|mods| folder.add_mods(&mods));
     let (settings, mistakes) = settings::audit(&folder, &given)?;
     mods.err().iter().chain(&mistakes).for_each(|mistake| findings.error(mistake));
+    folder.mod_warnings().iter().for_each(|warning| findings.warning(warning));
     match folder.scripts_with_origins() {
         Ok(mut scripts) => {
             scripts.extend(folder.specs().map_err(|error| findings.error(error)).unwrap_or_default());

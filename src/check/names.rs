@@ -14,7 +14,7 @@ use crate::spec;
 use crate::text::{nearest, suggestion};
 
 /// What other Luas have, and portable code therefore tries.
-const FOREIGN: [(&str, &str); 16] = [
+const FOREIGN: [(&str, &str); 19] = [
     ("io", "scripts have no files"),
     ("dofile", "use require"),
     ("loadfile", "use require"),
@@ -31,6 +31,9 @@ const FOREIGN: [(&str, &str); 16] = [
     ("self", "define the function with ':' in place of '.'"),
     ("wait", "use task.wait"),
     ("sleep", "use task.wait"),
+    ("spy", "specs have spec.probe"),
+    ("stub", "specs have spec.stand_in"),
+    ("mock", "specs have spec.replace"),
 ];
 const LUAS_OWN: [&str; 7] = ["coroutine", "debug", "math", "os", "string", "table", "utf8"];
 

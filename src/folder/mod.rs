@@ -4,6 +4,7 @@ mod disk;
 mod mods;
 pub mod pack;
 mod role;
+mod slips;
 mod tree;
 mod walk;
 
@@ -26,8 +27,12 @@ const WORLD_TOML: &str = "world.toml";
 
 const SCRIPT_FOLDERS: [&str; 3] = ["behaviours", "lib", "scenes"];
 const MISSPELT_FOLDERS: [&str; 3] = ["behaviors", "behavior", "behaviour"];
+const MAP_EXTENSIONS: [&str; 7] = ["map", "tj", "tmj", "tmx", "tsj", "tsx", "tx"];
 
 static VILLAGE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/village.rs"));
+
+const SCRIPTS: Selection<'_> =
+    Selection { enters: &|name| is_among(name, &SCRIPT_FOLDERS), wants: &|path| Scripts::wants(path) };
 
 pub enum Folder {
     Village(Layers),
@@ -85,7 +90,7 @@ impl Folder {
                 return Err(layer.error(&name, "kinds are read from behaviours/; rename this folder"));
             }
         }
-        self.texts(Selection { enters: &|name| is_among(name, &SCRIPT_FOLDERS), wants: &Scripts::wants })
+        self.texts(SCRIPTS)
     }
 
     /// The Lua files under tests/.
@@ -186,6 +191,31 @@ impl Layer {
     fn error(&self, path: &str, cause: impl std::fmt::Display) -> Error {
         Error::at(format_args!("{}{path}", self.prefix), cause)
     }
+}
+
+/// A slip of the hand must not put a command's results in the place of a file that a world is made of.
+pub fn check_is_no_source(path: &Path) -> Result<(), Error> {
+    let name = path.to_string_lossy();
+    if path.is_file()
+        && (has_extension(&name, &["lua", "scene", "toml", "zip"]) || has_extension(&name, &MAP_EXTENSIONS))
+    {
+        return Err(Error::at(name, "it is there already, and looks like a file of a world; name another file"));
+    }
+    Ok(())
+}
+
+/// Whether a file at that path shows that it is counted from the top of a world or a mod.
+fn is_part(path: &str) -> bool {
+    match path.split_once('/') {
+        Some((top, _)) => {
+            [&SCRIPT_FOLDERS[..], &MISSPELT_FOLDERS, &["maps", "tests"]].iter().any(|all| is_among(top, all))
+        }
+        None => Scripts::wants(path) || is_among(path, &[WORLD_TOML]),
+    }
+}
+
+fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| is_among(extension, extensions))
 }
 
 fn is_among(name: &str, fixed: &[&str]) -> bool {

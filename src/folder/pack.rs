@@ -12,7 +12,7 @@ use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter, ZipFileHeaderRecor
 
 use super::tree::{Files, under};
 use super::walk::{ENTRIES_MAX, FOLDER_DEPTH_MAX};
-use super::{MISSPELT_FOLDERS, SCRIPT_FOLDERS, WORLD_TOML, is_among};
+use super::{has_extension, is_part};
 
 /// What the files of all the packs of a world may hold, unpacked.
 pub const BYTES_MAX: usize = 256 << 20;
@@ -20,6 +20,7 @@ pub const BYTES_MAX: usize = 256 << 20;
 pub const FILE_BYTES_MAX: usize = BYTES_MAX + (32 << 20);
 /// The earliest time that a zip file can hold.
 const YEAR_1980: i64 = 315_532_800;
+const NOTE_EXTENSIONS: [&str; 5] = ["html", "md", "pdf", "rtf", "txt"];
 
 pub fn too_large() -> String {
     format!("it swells past the limit of {} MiB, which a world's packs may hold in all", BYTES_MAX >> 20)
@@ -71,6 +72,12 @@ pub fn unpack(bytes: &[u8], noun: &str, room: &mut usize) -> Result<Files, Strin
     }
 }
 
+/// Whether these are the bytes of a pack that has a director.
+pub fn holds_world(bytes: &[u8]) -> bool {
+    let mut room = BYTES_MAX;
+    unpack(bytes, "world", &mut room).is_ok_and(|files| files.keys().any(|path| path.eq_ignore_ascii_case("main.lua")))
+}
+
 /// `None` for a folder, and for what a world's folder would skip too.
 fn path_of(name: &str) -> Result<Option<String>, String> {
     let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
@@ -109,16 +116,12 @@ fn inflate(archive: &ZipSliceArchive<&[u8]>, header: &ZipFileHeaderRecord<'_>) -
     Ok(bytes)
 }
 
-/// People zip a world's folder as often as what is in it.
+/// People zip a world's folder as often as what is in it, and may put a note beside it.
 fn without_top_folder(files: Files) -> Files {
-    let is_part = |path: &String| match path.split_once('/') {
-        Some((top, _)) => {
-            [&SCRIPT_FOLDERS[..], &MISSPELT_FOLDERS, &["maps", "tests"]].iter().any(|all| is_among(top, all))
-        }
-        None => Scripts::wants(path) || is_among(path, &[WORLD_TOML]),
-    };
+    let is_note = |path: &str| !path.contains('/') && (!path.contains('.') || has_extension(path, &NOTE_EXTENSIONS));
     let mut inner = files.clone();
-    while !inner.keys().any(is_part) {
+    while !inner.keys().any(|path| is_part(path)) {
+        inner.retain(|path, _| !is_note(path));
         let top = inner.keys().next().and_then(|path| path.split_once('/')).map_or("", |(top, _)| top);
         let next: Files = under(&inner, top).collect();
         if next.is_empty() || next.len() < inner.len() {

@@ -17,17 +17,21 @@ use clap::Args;
 use self::outcome::{Outcome, Verdict};
 use self::trial::{Example, Trials};
 use crate::Error;
+use crate::folder::check_is_no_source;
 use crate::start::Launch;
 use crate::terminal::say;
 
 /// What the files under tests/ have besides the API.
-pub const GLOBALS: [&str; 11] = [
+pub const GLOBALS: [&str; 14] = [
     "after_each",
     "before_each",
     "context",
     "describe",
     "finally",
+    "insulate",
     "it",
+    "lazy_setup",
+    "lazy_teardown",
     "pending",
     "setup",
     "spec",
@@ -65,6 +69,7 @@ pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
     let mut trials = Trials::new(launch, flags.seconds)?;
     let cannot_write = |path: &PathBuf, cause| Error::at(path.display(), format!("cannot write the results: {cause}"));
     let create = |path| File::create(path).map(|file| (path, file)).map_err(|cause| cannot_write(path, cause));
+    flags.junit.as_deref().map_or(Ok(()), check_is_no_source)?;
     let junit = flags.junit.as_ref().map(create).transpose()?;
 
     let mut outcomes = Vec::new();

@@ -219,3 +219,21 @@ fn only_what_is_no_world_at_all_or_a_bad_flag_gives_status_2() {
         &[("error: lib/a.lua:1:", ""), ("error: main.lua:", "director"), ("error: world.toml:1:", "TOML")],
     );
 }
+
+#[test]
+fn misspelt_event_is_found_and_leads_no_handler_astray() {
+    let world = with_guard(
+        "function Guard:init() events.subscribe('zone_enterd') events.queue('harvest') end
+        function Guard:run() events.wait('siad') events.wait('harvset') events.wait('sail') events.wait('harvest') end
+        function Guard:on_zone_enter() end",
+    );
+    assert_finds(
+        &world,
+        &[
+            ("warning: behaviours/guard.lua:2", "'zone_enterd'; did you mean 'zone_entered'?"),
+            ("warning: behaviours/guard.lua:3", "'harvset'; did you mean 'harvest'?"),
+            ("warning: behaviours/guard.lua:3", "'siad'; did you mean 'said'?"),
+            ("warning: behaviours/guard.lua:4", "did you mean 'on_zone_entered'?"),
+        ],
+    );
+}

@@ -158,3 +158,37 @@ fn module_is_replaced_whichever_way_it_is_laid_out() {
     ]);
     world.run(&["--set", "world.mods=m"]).assert_prints("mod\tmod\n");
 }
+
+#[test]
+fn note_beside_a_packs_top_folder_is_passed_over() {
+    let world = World::new(&[("main.lua", IDLE)]);
+    world.write(
+        "a.zip",
+        zip(&[("README.txt", b""), ("LICENSE", b""), ("a/main.lua", director("print('mod')").as_bytes())]),
+    );
+    world.run(&["--set", "world.mods=a.zip", "--ticks", "2"]).assert_prints("mod\n");
+}
+
+#[test]
+fn mod_that_misses_its_aim_is_warned_of() {
+    let world = World::new(&[
+        ("main.lua", IDLE),
+        ("behaviours/guard.lua", IDLE),
+        ("deep/polite/behaviours/guard.lua", IDLE),
+        ("loose/guard.lua", IDLE),
+        ("capital/behaviours/Guard.lua", IDLE),
+        ("fine/Behaviours/guard.LUA", IDLE),
+        ("tiles/art/walls.tsx", ""),
+    ]);
+    for (mods, warning) in [
+        ("deep", "deep: this mod changes nothing: its files are in polite/"),
+        ("loose", "loose: this mod changes nothing: it has no main.lua"),
+        ("capital", "capital/behaviours/Guard.lua: it does not replace behaviours/guard.lua"),
+        ("fine,tiles", "0 warnings"),
+    ] {
+        let mods = format!("world.mods={mods}");
+        let (checked, ran) = (on(&world, "check", &["--set", &mods]), world.run(&["--set", &mods, "--ticks", "1"]));
+        assert!(checked.stderr.contains(warning), "{}", checked.stderr);
+        assert_eq!(ran.stderr.contains(warning), warning != "0 warnings", "{}", ran.stderr);
+    }
+}

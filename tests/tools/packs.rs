@@ -184,3 +184,16 @@ proptest! {
         prop_assert!(matches!((outcome.status, &*outcome.stdout), (Some(0), "whole\n") | (Some(2), "")), "{outcome:?}");
     }
 }
+
+#[test]
+fn pack_leaves_out_earlier_packs_but_not_mods() {
+    let world = World::new(&[("main.lua", IDLE), ("world.toml", "[world]\nmods = ['listed.zip']")]);
+    for path in ["listed.zip", "mods/spare.zip"] {
+        world.write(path, zip(&[("main.lua", IDLE.as_bytes())]));
+    }
+    world.write("art.zip", zip(&[("a.png", b"")]));
+    for out in ["my world/first.zip", "second.zip"] {
+        on(&world, "pack", &["--out", out]).assert_prints("");
+    }
+    assert_eq!(listing(&world, "second.zip"), "art.zip listed.zip main.lua mods/spare.zip world.toml\n");
+}

@@ -16,7 +16,7 @@ fn specs_of_the_runner_itself_pass_on_any_number_of_threads() {
     let world = World::new(&[]);
     copy_folder(&project("tests/tools/playhouse"), &world.path(""));
     for threads in ["1", "3"] {
-        assert_says(&on(&world, "test", &["--threads", threads]), 0, &["\n42 passed, 0 failed, 0 pending"]);
+        assert_says(&on(&world, "test", &["--threads", threads]), 0, &["\n43 passed, 0 failed, 0 pending"]);
     }
 }
 
@@ -37,6 +37,7 @@ fn each_way_to_fail_names_its_file_and_line() {
             "spec.stand_in('a', { on_b = function() assert.falsy(1) end }) actor.call('a', 'b')",
             "tests/a_spec.lua:2: expected it to be falsy",
         ),
+        ("spy.on(actor, 'send')", "tests/a_spec.lua:2: specs have no 'spy'; use spec.probe"),
         ("spec.stand_in('a', { b = 1 })", "did you mean 'on_b'"),
         ("spec.probe():expect('b')", "tests/a_spec.lua:2: expected the probe to get \"b\" within 5 s"),
         ("spec.eventually(function() end, 1)", "tests/a_spec.lua:2: expected the condition"),
@@ -188,5 +189,27 @@ fn definitions_and_manual_have_all_that_a_spec_is_given() {
     }
     for name in defined.iter().filter(|name| name.starts_with(char::is_lowercase) && !name.starts_with("local ")) {
         assert!(names.contains(name), "a spec has no {name}");
+    }
+}
+
+#[test]
+fn setup_and_teardown_enclose_the_other_hooks_wherever_they_stand() {
+    let world = with_spec(
+        "local function say(word) return function() print('<' .. word .. '>') end end
+        teardown(say('teardown')) after_each(say('after')) before_each(say('before')) setup(say('setup'))
+        insulate('inner', function()
+          lazy_setup(say('inner setup')) lazy_teardown(say('inner teardown')) it('runs', say('example'))
+        end)",
+    );
+    let order = ["<setup>", "<inner setup>", "<before>", "<example>", "<after>", "<inner teardown>", "<teardown>"];
+    assert_says(&on(&world, "test", &["--verbose"]), 0, &order);
+}
+
+#[test]
+fn results_never_replace_a_script() {
+    let world = with_spec("it('runs', print)");
+    for (verb, flag) in [("test", "--junit"), ("run", "--report"), ("run", "--profile")] {
+        on(&world, verb, &[flag, "my world/main.lua"]).assert_refused(&["main.lua", "name another file"]);
+        assert_eq!(fs::read_to_string(world.path("main.lua")).unwrap(), IDLE);
     }
 }

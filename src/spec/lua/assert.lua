@@ -83,11 +83,14 @@ define("matches", 2, function(pattern, actual, start, plain)
   return holds, "match " .. show.value(pattern), "got " .. show.value(actual)
 end)
 
-define("unique", 1, function(list)
+define("unique", 1, function(list, deep)
   require_type(list, "table", "the value")
   local seen, holds = {}, true
   for _, item in pairs(list) do
     holds = holds and not seen[item]
+    if holds and deep == true and type(item) == "table" then
+      for other in pairs(seen) do holds = holds and #show.differences(other, item) > 0 end
+    end
     seen[item] = true
   end
   return holds, "have only unique items", "got " .. show.value(list)
@@ -106,7 +109,7 @@ end
 define("error", 1, function(fn, expected)
   local raised, problem, outcome = attempt(fn)
   if expected == nil then return raised, "raise an error", outcome end
-  local bare = type(expected) == "string" and (tostring(problem):gsub("^.-:%d+: ", "", 1))
+  local bare = type(expected) == "string" and (tostring(problem):gsub("^[^\n]-:%d+: ", "", 1))
   local holds = raised and (bare == expected or #show.differences(expected, problem) == 0)
   return holds, "raise " .. show.value(expected), outcome
 end)
@@ -114,7 +117,7 @@ end)
 define("error_matches", 2, function(fn, pattern, start, plain)
   require_type(pattern, "string", "the pattern")
   local raised, problem, outcome = attempt(fn)
-  local text = tostring(problem):gsub("^.-:%d+: ", "", 1)
+  local text = tostring(problem):gsub("^[^\n]-:%d+: ", "", 1)
   local holds = raised and text:find(pattern, math.type(start) and start or 1, plain) ~= nil
   return holds, "raise an error that matches " .. show.value(pattern), outcome
 end)
@@ -146,9 +149,12 @@ local function run(words, message, ...)
     error(("the assertion '%s' needs %d arguments"):format(name, assertion.arguments), 0)
   end
 
-  local holds, expectation, found = assertion.check(...)
+  -- Where no error is wanted none is expected, so what follows the function is the message.
+  local takes_expected_error = name == "error" and not is_negated
+  local given = name == "error" and is_negated and math.min(count, 1) or count
+  local holds, expectation, found = assertion.check(table.unpack({ ... }, 1, given))
   if holds ~= is_negated then return ... end
-  local last = count > (name == "error" and 2 or assertion.arguments) and select(count, ...)
+  local last = count > (takes_expected_error and 2 or assertion.arguments) and select(count, ...)
   message = message or type(last) == "string" and last
   local text = ("expected it %sto %s\nbut %s"):format(is_negated and "not " or "", expectation, found)
   error(message and tostring(message) .. "\n" .. text or text, 0)

@@ -2,11 +2,12 @@
 local report = require("_spec.report")
 local show = require("_spec.show")
 
+---@alias Stage "setup"|"before_each"|"after_each"|"teardown"
+
 ---@class Block
 ---@field name? string
 ---@field parent? Block
----@field before function[]
----@field after function[]
+---@field hooks table<Stage, function[]>
 ---@field options SpecWorld
 ---@field probes table<string, Probe> Of the kinds that it replaces.
 
@@ -23,7 +24,7 @@ blocks.examples = {}
 
 ---The block that is being described. There is none once an example runs.
 ---@type Block?
-blocks.open = { before = {}, after = {}, options = {}, probes = {} }
+blocks.open = { hooks = {}, options = {}, probes = {} }
 
 ---What `finally` was given.
 ---@type function[]
@@ -69,23 +70,24 @@ local function add_example(caller, name, body)
   table.insert(blocks.examples, { name = table.concat(names, " "), line = line, blocks = chain, body = body })
 end
 
----@param caller string
----@param list "before"|"after"
+---@param stage Stage
 ---@return fun(fn: function)
-local function hook(caller, list)
+local function hook(stage)
   return function(fn)
-    check(caller, fn, "function")
-    table.insert(open(caller)[list], fn)
+    check(stage, fn, "function")
+    local hooks = open(stage).hooks
+    hooks[stage] = hooks[stage] or {}
+    table.insert(hooks[stage], fn)
   end
 end
 
 ---The globals that they are in a spec.
 ---@type table<string, function>
 local words = {
-  before_each = hook("before_each", "before"),
-  after_each = hook("after_each", "after"),
-  setup = hook("setup", "before"),
-  teardown = hook("teardown", "after"),
+  before_each = hook("before_each"),
+  after_each = hook("after_each"),
+  setup = hook("setup"),
+  teardown = hook("teardown"),
 }
 blocks.words = words
 
@@ -95,7 +97,7 @@ function words.describe(name, body)
   check("describe", name, "string")
   check("describe", body, "function")
   local parent = open("describe")
-  blocks.open = { name = name, parent = parent, before = {}, after = {}, options = {}, probes = {} }
+  blocks.open = { name = name, parent = parent, hooks = {}, options = {}, probes = {} }
   body()
   blocks.open = parent
 end
@@ -120,7 +122,8 @@ function words.finally(fn)
   table.insert(blocks.finals, 1, fn)
 end
 
-words.context, words.test = words.describe, words.it
+words.context, words.insulate, words.test = words.describe, words.describe, words.it
+words.lazy_setup, words.lazy_teardown = words.setup, words.teardown
 
 local OPTIONS = {
   director = "boolean",

@@ -14,8 +14,17 @@ local show = require("_spec.show")
 ---@type Plan
 local plan = require("_spec.plan")
 
+---What busted has and specs lack, with what to use instead.
+local LACKING = { spy = "spec.probe", stub = "spec.stand_in", mock = "spec.replace" }
+
 ---What only specs and their helpers see. The world's modules keep Lua's own `assert`.
-local globals = setmetatable({ assert = require("_spec.assert"), spec = require("_spec.spec") }, { __index = _G })
+local globals = setmetatable({ assert = require("_spec.assert"), spec = require("_spec.spec") }, {
+  __index = function(_, name)
+    local value = _G[name]
+    if value == nil and LACKING[name] then error(("specs have no '%s'; use %s"):format(name, LACKING[name]), 0) end
+    return value
+  end,
+})
 for name, word in pairs(blocks.words) do globals[name] = word end
 
 ---@param path string
@@ -76,13 +85,17 @@ end
 ---@param place string
 local function perform(example, place)
   local is_well = true
-  for _, block in ipairs(example.blocks) do
-    for _, before in ipairs(block.before) do is_well = is_well and attempt(before, place) end
+  for _, stage in ipairs({ "setup", "before_each" }) do
+    for _, block in ipairs(example.blocks) do
+      for _, before in ipairs(block.hooks[stage] or {}) do is_well = is_well and attempt(before, place) end
+    end
   end
   if is_well then attempt(example.body, place) end
   for _, final in ipairs(blocks.finals) do attempt(final, place) end
-  for index = #example.blocks, 1, -1 do
-    for _, after in ipairs(example.blocks[index].after) do attempt(after, place) end
+  for _, stage in ipairs({ "after_each", "teardown" }) do
+    for index = #example.blocks, 1, -1 do
+      for _, after in ipairs(example.blocks[index].hooks[stage] or {}) do attempt(after, place) end
+    end
   end
 end
 

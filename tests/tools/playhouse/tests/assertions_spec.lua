@@ -28,6 +28,7 @@ local FORMS = {
   { "error", { function() error({ code = 1 }) end, { code = 1 } }, { boom, { code = 1 } } },
   { "error_matches", { boom, "^bo+m" }, { boom, "bang" } },
   { "unique", { { 1, 2 } }, { { 1, 1 } } },
+  { "unique", { { { 1 }, { 2 } }, true }, { { { 1 }, { 1 } }, true } },
 }
 
 local function fails(assertion, arguments)
@@ -44,7 +45,12 @@ describe("assert", function()
         assert(fails(assertion, bad))
       end
       for _, negation in ipairs({ assert.is_not[name], assert["is_not_" .. name], assert.has.no[name] }) do
-        negation(table.unpack(bad))
+        -- Negated, `error` is failed by any error at all.
+        if bad[1] == boom and name ~= "error_matches" then
+          assert(fails(negation, bad))
+        else
+          negation(table.unpack(bad))
+        end
         assert(fails(negation, good))
       end
     end)
@@ -59,6 +65,7 @@ describe("assert", function()
   it("takes a message", function()
     assert.error_matches(function() assert.equal(1, 2, "the count") end, "^the count\nexpected")
     assert.error_matches(function() assert.message("the flag").is_true(false) end, "^the flag\nexpected")
+    assert.error_matches(function() assert.has_no.errors(boom, "the call") end, "^the call\nexpected")
   end)
 
   it("refuses a form that it does not know", function()
