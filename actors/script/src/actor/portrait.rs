@@ -58,7 +58,8 @@ fn describe_task(task: &Task, me: &Actor, stack: &Stack<'_>, program: &Program) 
     let frames = stack.task_frames(task.thread);
     if frames.iter().find_map(|frame| frame.place.as_ref()).is_some_and(|place| place.starts_with(KEEPER_FILE)) {
         let status = "keeping a machine or a quest log";
-        return Value::record([("task", "library".into()), ("status", status.into()), ("stack", array([]))]);
+        let facts = [("task", "library".into()), ("status", status.into()), ("due", Value::Nil), ("stack", array([]))];
+        return Value::record(facts.into_iter().chain(place(None)));
     }
     // A line of the world's own says more than one of the built-in library's.
     let is_own = |frame: &&Frame| frame.place.as_ref().is_some_and(|place| !is_library(place));
