@@ -173,7 +173,7 @@ impl ShortWriter {
     #[inline(always)]
     pub fn finish(&self, most: usize) -> Option<Payload> {
         let bytes = *self.bytes.first_chunk().filter(|_| self.size <= most.min(INLINE_BYTES))?;
-        Some(Payload(SmallBytes::Inline { length: self.size as u16, bytes }))
+        Some(Payload(SmallBytes::inline(bytes, self.size)))
     }
 }
 

@@ -1,18 +1,25 @@
 //! Immutable bytes that need no allocation while they are short.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The same bytes are always kept in the same way, with zeros after them.
-/// The layout lets it be moved in whole words.
 #[derive(Clone, PartialEq)]
-#[repr(u16)]
 pub(crate) enum SmallBytes<const INLINE: usize> {
-    Inline { length: u16, bytes: [u8; INLINE] },
+    Inline(Inline<INLINE>),
     Shared(Arc<[u8]>),
+}
+
+/// The layout lets it be moved in whole words, and needs no tag beside it.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C, align(8))]
+pub(crate) struct Inline<const INLINE: usize> {
+    bytes: [u8; INLINE],
+    length_plus_one: NonZeroU32,
 }
 
 /// Fewer than eight bytes as a little-endian number, without the call that copying them would be.
@@ -47,13 +54,19 @@ impl<const INLINE: usize> SmallBytes<INLINE> {
             }
             length => bytes[..length].copy_from_slice(source),
         }
-        Self::Inline { length: source.len() as u16, bytes }
+        Self::inline(bytes, source.len())
+    }
+
+    /// The bytes after `length` are zero.
+    #[inline(always)]
+    pub(crate) fn inline(bytes: [u8; INLINE], length: usize) -> Self {
+        Self::Inline(Inline { bytes, length_plus_one: NonZeroU32::MIN.saturating_add(length as u32) })
     }
 
     #[inline]
     pub(crate) fn as_slice(&self) -> &[u8] {
         match self {
-            Self::Inline { length, bytes } => &bytes[..INLINE.min(usize::from(*length))],
+            Self::Inline(Inline { bytes, length_plus_one }) => &bytes[..INLINE.min(length_plus_one.get() as usize - 1)],
             Self::Shared(bytes) => bytes,
         }
     }
@@ -62,7 +75,7 @@ impl<const INLINE: usize> SmallBytes<INLINE> {
 impl<const INLINE: usize> Default for SmallBytes<INLINE> {
     #[inline]
     fn default() -> Self {
-        Self::Inline { length: 0, bytes: [0; INLINE] }
+        Self::inline([0; INLINE], 0)
     }
 }
 

@@ -339,7 +339,7 @@ impl Stack<'_> {
         let (mut fields, mut named) = ([const { MaybeUninit::<(Key, TValue)>::uninit() }; FIELDS_MAX], 0);
         for field in fields.iter_mut().take(count) {
             let Some(name) = reader.short_string(KEY_BYTES_MAX) else { break };
-            field.write((self.key(name), self.decode(reader, depth_left)));
+            field.write((self.key(name), self.decode(reader, depth_left).fields()));
             named += 1;
         }
         // SAFETY: that many have been written. Decoding does not collect.
@@ -360,7 +360,7 @@ impl Stack<'_> {
             let table = layout::gr_table(self.state, list as u32, fields as u32);
             for index in 0..list {
                 let item = self.decode_apart(reader, depth_left);
-                (*table).list.add(index).write(item);
+                item.store((*table).list.add(index));
             }
             let named = if list == 0 && (1..=FIELDS_MAX).contains(&fields) {
                 self.decode_named(reader, table, fields, depth_left)

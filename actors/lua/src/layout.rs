@@ -63,6 +63,20 @@ impl TValue {
         Self { bits: Bits { function: gr_host_functions[index] }, tag: tag::NATIVE }
     }
 
+    /// Without its padding, whose copying would stall the processor.
+    #[inline(always)]
+    pub fn fields(&self) -> Self {
+        Self { bits: self.bits, tag: self.tag }
+    }
+
+    /// # Safety
+    /// `place` can be written.
+    #[inline(always)]
+    pub unsafe fn store(self, place: *mut Self) {
+        // SAFETY: the caller's promise.
+        unsafe { ((*place).bits, (*place).tag) = (self.bits, self.tag) };
+    }
+
     /// Lua has several tags for nil.
     pub const fn is_nil(self) -> bool {
         self.tag & 0x0f == tag::NIL

@@ -176,8 +176,8 @@ impl Stack<'_> {
         // SAFETY: the registry keeps the object alive, and the object what is found in it.
         unsafe {
             let anchored = layout::gr_anchored(self.state, object.0);
-            if let Some(&found) = layout::gr_inherited(self.state, anchored, name.as_ptr(), name.len()).as_ref() {
-                self.push_raw(if found.is_nil() { TValue::NIL } else { found });
+            if let Some(found) = layout::gr_inherited(self.state, anchored, name.as_ptr(), name.len()).as_ref() {
+                self.push_raw(if found.is_nil() { TValue::NIL } else { found.fields() });
                 return Outcome::Returned(1);
             }
         }

@@ -87,7 +87,7 @@ impl Stack<'_> {
     pub(crate) fn raw(&self, place: usize) -> TValue {
         if (1..=self.top()).contains(&place) {
             // SAFETY: the places up to the top hold values.
-            unsafe { *(*(*self.thread()).frame).function.add(place) }
+            unsafe { (*(*(*self.thread()).frame).function.add(place)).fields() }
         } else {
             TValue::NIL
         }
@@ -167,7 +167,7 @@ impl Stack<'_> {
         unsafe {
             let top = (*self.thread()).top;
             (*self.thread()).top = top.add(1);
-            top.write(value);
+            value.store(top);
         }
     }
 
@@ -265,7 +265,7 @@ impl Stack<'_> {
     pub fn push_anchored(&mut self, anchor: Anchor) {
         // SAFETY: the registry keeps it alive.
         unsafe {
-            let value = *layout::gr_anchored(self.state, anchor.0);
+            let value = (*layout::gr_anchored(self.state, anchor.0)).fields();
             self.push_raw(if value.is_nil() { TValue::NIL } else { value });
         }
     }

@@ -26,7 +26,7 @@ impl Turn<'_, '_> {
                 (letter.from, Some(Caller { actor: letter.from, ticket, holds, knows_it_began: false }))
             }
             Purpose::Event { ticket, waited_out } => {
-                self.hear(stack, letter, ticket, waited_out);
+                self.hear(stack, &letter, ticket, waited_out);
                 return None;
             }
             Purpose::Stop => {
@@ -80,7 +80,7 @@ impl Turn<'_, '_> {
 
     /// Each listener gets a task before any runs, so what they subscribe or unsubscribe counts from the next event.
     #[inline(never)]
-    fn hear(&mut self, stack: &mut Stack<'_>, letter: Letter, ticket: Option<Ticket>, waited_out: bool) {
+    fn hear(&mut self, stack: &mut Stack<'_>, letter: &Letter, ticket: Option<Ticket>, waited_out: bool) {
         let (mut ran, mut has_waiters, mut refusal) = (waited_out, false, None);
         for index in 0.. {
             let Some(&Listener { ear, from_run }) = self.me.listeners.of(&letter.name).get(index) else {
@@ -95,7 +95,7 @@ impl Turn<'_, '_> {
                 Ear::States if self.me.listeners.of(&letter.name).iter().any(|other| other.ear == Ear::Handler) => {
                     continue;
                 }
-                Ear::Handler | Ear::States if self.push_handler(stack, &letter) => 5,
+                Ear::Handler | Ear::States if self.push_handler(stack, letter) => 5,
                 Ear::Handler | Ear::States => {
                     refusal = Some(Failure::NoHandler);
                     continue;
@@ -106,14 +106,14 @@ impl Turn<'_, '_> {
                 }
                 Ear::Waiter(waiter) => {
                     if !waited_out {
-                        self.wake_with_event(waiter, &letter);
+                        self.wake_with_event(waiter, letter);
                         (ran, has_waiters) = (true, true);
                     }
                     continue;
                 }
             };
             stack.charge(if index > 0 { 20 + letter.payload.as_bytes().len() / 16 } else { 0 });
-            self.push_arguments(stack, &letter, letter.from);
+            self.push_arguments(stack, letter, letter.from);
             let name = letter.name.clone();
             let is_handler = matches!(ear, Ear::Handler | Ear::States);
             let role = if is_handler { Role::Handler { name, caller: None } } else { Role::Listener { name } };
@@ -123,7 +123,7 @@ impl Turn<'_, '_> {
             ran = true;
         }
         if has_waiters {
-            self.drop_waiters(&letter);
+            self.drop_waiters(letter);
         }
         if ran {
             self.round.tallies.count_message(self.me.kind, letter.stamp);
@@ -132,7 +132,7 @@ impl Turn<'_, '_> {
             self.me.agenda.push_back(Step::Acknowledge { to: letter.from, ticket, ran });
         }
         if let Some(reason) = refusal {
-            self.round.count_dead_letter(self.me.id, letter.from, Target::Id(self.me.id), letter.name, reason);
+            self.round.count_dead_letter(self.me.id, letter.from, Target::Id(self.me.id), letter.name.clone(), reason);
         }
     }
 
