@@ -21,6 +21,7 @@ pub(crate) struct Orders(pub Vec<Authored<NavigationOrder>>);
 /// Moves the walkers on, and fills `moved` anew.
 pub(crate) struct Advance {
     pub seconds: f64,
+    pub threads: usize,
     pub moved: Vec<(ActorId, Point)>,
 }
 
@@ -76,10 +77,10 @@ impl Handles<Orders> for Navigation {
 impl Handles<Advance> for Navigation {
     type Reply = Advanced;
 
-    fn handle(&mut self, Advance { seconds, mut moved }: Advance) -> Advanced {
+    fn handle(&mut self, Advance { seconds, threads, mut moved }: Advance) -> Advanced {
         let mut ended = Vec::new();
         moved.clear();
-        self.walks.advance(&self.ground.terrain, &mut self.finder, seconds, &mut moved, &mut ended);
+        self.walks.advance(&self.ground.terrain, &mut self.finder, seconds, threads, &mut moved, &mut ended);
         Advanced { moved, ended, corners: self.walks.corners().into(), walkers: self.walks.len() }
     }
 }

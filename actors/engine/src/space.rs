@@ -16,8 +16,8 @@ pub(crate) struct Orders {
     pub removed: Vec<ActorId>,
 }
 
-/// One tick's movement.
-pub(crate) struct Shift(pub Arc<Vec<(ActorId, Point)>>);
+/// One tick's movement, and the threads that it may use.
+pub(crate) struct Shift(pub Arc<Vec<(ActorId, Point)>>, pub usize);
 
 impl Subsystem for Bodies {
     const NAME: &'static str = "space";
@@ -37,8 +37,8 @@ impl Handles<Orders> for Bodies {
 impl Handles<Shift> for Bodies {
     type Reply = Arc<Space>;
 
-    fn handle(&mut self, Shift(moved): Shift) -> Self::Reply {
-        Arc::make_mut(&mut self.0).shift_all(&moved);
+    fn handle(&mut self, Shift(moved, threads): Shift) -> Self::Reply {
+        Arc::make_mut(&mut self.0).shift_all(&moved, threads);
         self.0.clone()
     }
 }

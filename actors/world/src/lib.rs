@@ -10,6 +10,7 @@ mod path;
 mod physics;
 mod point;
 mod roll;
+mod sharing;
 mod space;
 mod terrain;
 mod walks;

@@ -6,6 +6,7 @@ use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::grid::set_bits;
+use crate::sharing::share;
 
 /// Its values lie in one list, in the order of their ids. An actor that leaves keeps its place for a while, since it
 /// is likely to come back.
@@ -63,26 +64,31 @@ impl<T> Roll<T> {
         merge(placed, self.newcomers.iter().map(|(id, value)| (*id, value)))
     }
 
-    /// Shows `keep` each value in the order of the ids, and removes those that it does not want.
+    /// Shows `keep` each value, and removes those that it does not want. Each of `notes` goes with one stretch of the
+    /// values, in the order of the ids, and with a thread.
     #[inline]
-    pub fn retain(&mut self, mut keep: impl FnMut(ActorId, &mut T) -> bool) {
+    pub fn retain<N: Send>(&mut self, notes: &mut [N], keep: impl Fn(ActorId, &mut T, &mut N) -> bool + Sync)
+    where
+        T: Send,
+    {
         if self.newcomers.len() > self.ids.len() / 8 || self.ids.len() > 4 * self.len + 64 {
             self.rebuild();
         }
-        let (mut newcomers, mut gone) = (self.newcomers.iter_mut().peekable(), Vec::new());
-        for (first, bits) in (0..).step_by(64).zip(&mut self.taken) {
-            for bit in set_bits(*bits) {
-                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
-                while let Some((&id, value)) = newcomers.next_if(|(newcomer, _)| **newcomer < id) {
-                    gone.extend((!keep(id, value)).then_some(id));
-                }
-                if place.as_mut().is_some_and(|value| !keep(id, value)) {
-                    (*place, *bits, self.len) = (None, *bits & !(1 << bit), self.len - 1);
-                }
-            }
+        let mut newcomers: Vec<_> = self.newcomers.iter_mut().map(|(id, value)| (*id, value)).collect();
+        let mut rest =
+            Stretch { ids: &self.ids, values: &mut self.values, taken: &mut self.taken, newcomers: &mut newcomers };
+        let mut gone = vec![Gone::default(); notes.len()];
+        let stretches = (1..=notes.len()).rev().map(|left| rest.split_off(rest.taken.len() / left));
+        share(stretches.zip(notes).zip(&mut gone).collect(), |((stretch, notes), gone)| {
+            *gone = stretch.retain(
+                #[inline(always)]
+                |id, value| keep(id, value, notes),
+            );
+        });
+        for Gone { placed, newcomers } in gone {
+            self.len -= placed;
+            newcomers.into_iter().for_each(|id| self.remove(id));
         }
-        newcomers.for_each(|(&id, value)| gone.extend((!keep(id, value)).then_some(id)));
-        gone.into_iter().for_each(|id| self.remove(id));
     }
 
     /// Gives the newcomers places, and drops the empty ones if they are most.
@@ -105,6 +111,54 @@ impl<T> Roll<T> {
         let ((early_ids, late_ids), (early, late)) = (self.ids.split_at(place), self.values.split_at_mut(place));
         let all = late_ids.iter().zip(late).chain(early_ids.iter().zip(early));
         all.filter_map(|(id, value)| Some((*id, value.as_mut()?)))
+    }
+}
+
+/// Some of a roll's places, and the newcomers among them.
+struct Stretch<'a, 'v, T> {
+    ids: &'a [ActorId],
+    values: &'a mut [Option<T>],
+    taken: &'a mut [u64],
+    newcomers: &'a mut [(ActorId, &'v mut T)],
+}
+
+/// How many places a stretch has emptied, and the newcomers that are yet to be removed.
+#[derive(Clone, Default)]
+struct Gone {
+    placed: usize,
+    newcomers: Vec<ActorId>,
+}
+
+impl<T> Stretch<'_, '_, T> {
+    /// Takes off the places of the first so many words of `taken`.
+    fn split_off(&mut self, words: usize) -> Self {
+        let places = self.ids.len().min(64 * words);
+        let next = self.ids.get(places);
+        let newcomers = self.newcomers.partition_point(|(id, _)| next.is_none_or(|next| id < next));
+        Self {
+            ids: self.ids.split_off(..places).unwrap_or_default(),
+            values: self.values.split_off_mut(..places).unwrap_or_default(),
+            taken: self.taken.split_off_mut(..words).unwrap_or_default(),
+            newcomers: self.newcomers.split_off_mut(..newcomers).unwrap_or_default(),
+        }
+    }
+
+    #[inline(always)]
+    fn retain(self, mut keep: impl FnMut(ActorId, &mut T) -> bool) -> Gone {
+        let (mut newcomers, mut gone) = (self.newcomers.iter_mut().peekable(), Gone::default());
+        for (first, bits) in (0..).step_by(64).zip(self.taken) {
+            for bit in set_bits(*bits) {
+                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
+                while let Some((id, value)) = newcomers.next_if(|(newcomer, _)| *newcomer < id) {
+                    gone.newcomers.extend((!keep(*id, value)).then_some(*id));
+                }
+                if place.as_mut().is_some_and(|value| !keep(id, value)) {
+                    (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
+                }
+            }
+        }
+        newcomers.for_each(|(id, value)| gone.newcomers.extend((!keep(*id, value)).then_some(*id)));
+        gone
     }
 }
 
@@ -153,9 +207,9 @@ mod tests {
                 let id = ActorId(number);
                 match change {
                     0 => {
-                        let (keeps, mut seen) = (|id: ActorId| id.0 % 7 < number % 9, Vec::new());
-                        roll.retain(|id, _| (seen.push(id), keeps(id)).1);
-                        prop_assert!(seen.iter().eq(plain.keys()));
+                        let (keeps, mut seen) = (|id: ActorId| id.0 % 7 < number % 9, vec![Vec::new(); 1 + value % 4]);
+                        roll.retain(&mut seen, |id, _, seen| (seen.push(id), keeps(id)).1);
+                        prop_assert!(seen.iter().flatten().eq(plain.keys()));
                         plain.retain(|id, _| keeps(*id));
                     }
                     1 => {

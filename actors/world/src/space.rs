@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::grid::set_bits;
 use crate::point::{Point, Tile};
+use crate::sharing::{parts_for, share};
 
 /// The side of a cell, in tiles. A block is eight cells by eight.
 const CELL_SIDE: f64 = 4.0;
@@ -34,6 +35,15 @@ impl Body {
         }
         Some((std::mem::replace(&mut self.cell, cell_of(self.at)), self.cell))
     }
+}
+
+/// What a thread cannot do by itself.
+#[derive(Clone, Default)]
+struct Leftovers {
+    /// The slots of bodies that it has moved from one cell to another.
+    crossings: Vec<(u32, Tile, Tile)>,
+    /// Moves of bodies that another thread has.
+    strays: Vec<(ActorId, Point)>,
 }
 
 /// Bodies by id, by cell and by kind.
@@ -81,25 +91,43 @@ impl Space {
         }
     }
 
-    /// The same for many, fastest in the order of their ids.
-    pub fn shift_all(&mut self, moves: &[(ActorId, Point)]) {
-        let (mut crossings, mut lasts) = (Vec::new(), Vec::new());
-        for moves in moves.chunks(1024) {
-            for (slot, (_, at)) in self.slots.of(moves.iter().map(|(actor, _)| *actor)).zip(moves) {
-                if let Some(slot) = slot
-                    && let Some((old, new)) = self.bodies[slot as usize].move_to(*at)
-                {
-                    crossings.push((slot, old, new));
+    /// The same for many, fastest in the order of their ids. No actor may come twice.
+    pub fn shift_all(&mut self, moves: &[(ActorId, Point)], threads: usize) {
+        let lists = moves.chunks(moves.len().div_ceil(parts_for(moves.len(), threads)).max(1));
+        let mut leftovers = vec![Leftovers::default(); lists.len()];
+        // Slots mostly rise with the ids, so a list is given the bodies from that of its first move on.
+        let (slots, mut rest, mut parts) = (&self.slots, &mut self.bodies[..], Vec::new());
+        for (number, (list, leftovers)) in lists.zip(&mut leftovers).enumerate().rev() {
+            let first = slots.get(list[0].0).filter(|_| number > 0).map_or(0, |slot| rest.len().min(slot as usize));
+            parts.push((list, first, rest.split_off_mut(first..).unwrap_or_default(), leftovers));
+        }
+        share(parts, |(list, first, bodies, leftovers)| {
+            let mut left = Leftovers::default();
+            for (slot, &(actor, at)) in slots.of(list.iter().map(|(actor, _)| *actor)).zip(list) {
+                let Some(slot) = slot else { continue };
+                match bodies.get_mut((slot as usize).wrapping_sub(first)).map(|body| body.move_to(at)) {
+                    Some(Some((old, new))) => left.crossings.push((slot, old, new)),
+                    Some(None) => {}
+                    None => left.strays.push((actor, at)),
                 }
             }
-            // Reading ahead, in loops whose rounds do not depend on each other, lets the cache misses overlap.
-            let cells = crossings.iter().flat_map(|(_, old, new)| [old, new]);
-            lasts.extend(cells.filter_map(|cell| self.cells.get(&cell.key())?.last().copied()));
-            std::hint::black_box(lasts.drain(..).fold(0, |sum, last| sum ^ self.bodies[last as usize].place_in_cell));
-            for (slot, old, new) in crossings.drain(..) {
-                self.leave(old, slot);
-                self.enter(new, slot);
-            }
+            *leftovers = left;
+        });
+        for Leftovers { crossings, strays } in leftovers {
+            crossings.chunks(64).for_each(|crossings| self.cross(crossings));
+            strays.into_iter().for_each(|(actor, at)| self.shift(actor, at));
+        }
+    }
+
+    fn cross(&mut self, crossings: &[(u32, Tile, Tile)]) {
+        // Reading ahead, in loops whose rounds do not depend on each other, lets the cache misses overlap.
+        let cells = crossings.iter().flat_map(|(_, old, new)| [old, new]);
+        let mut slots: Vec<_> = cells.filter_map(|cell| self.cells.get(&cell.key())?.last().copied()).collect();
+        slots.extend(crossings.iter().map(|(slot, ..)| slot));
+        std::hint::black_box(slots.iter().fold(0, |sum, &slot| sum ^ self.bodies[slot as usize].place_in_cell));
+        for &(slot, old, new) in crossings {
+            self.leave(old, slot);
+            self.enter(new, slot);
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use crate::path::{PathFinder, Route};
 use crate::point::Point;
 use crate::roll::Roll;
+use crate::sharing::parts_for;
 use crate::terrain::Terrain;
 
 /// Once a tick has spent this much on checking and mending routes, it begins on no other.
@@ -33,6 +34,18 @@ pub struct Walks {
     all_checked_on: Option<u64>,
     #[serde(skip)]
     corners: Vec<(ActorId, Point)>,
+    /// Empty between ticks.
+    #[serde(skip)]
+    strides: Vec<Strides>,
+}
+
+/// What one thread's share of the walkers has done in a tick. It has its cache lines to itself.
+#[derive(Clone, Default)]
+#[repr(align(128))]
+struct Strides {
+    moved: Vec<(ActorId, Point)>,
+    corners: Vec<(ActorId, Point)>,
+    arrived: Vec<(ActorId, Ticket, Outcome)>,
 }
 
 impl Walks {
@@ -86,6 +99,7 @@ impl Walks {
         terrain: &Terrain,
         finder: &mut PathFinder,
         seconds: f64,
+        threads: usize,
         moved: &mut Vec<(ActorId, Point)>,
         ended: &mut Vec<(ActorId, Ticket, Outcome)>,
     ) {
@@ -95,21 +109,30 @@ impl Walks {
             self.review(terrain, finder, ended);
         }
         let has_unreachable = ended.len() > first_ended;
+        self.strides.resize_with(parts_for(self.len(), threads), Strides::default);
+        self.strides[0].moved = std::mem::take(moved);
         self.walks.retain(
+            &mut self.strides,
             #[inline(always)]
-            |actor, walk| {
+            |actor, walk, strides| {
                 let stride = (walk.speed * seconds).max(0.0);
                 if walk.route.checked_on != walls && !walk.may_stride(stride, terrain) {
                     return true;
                 }
-                let (at, arrived) = walk.stride(stride, |corner| self.corners.push((actor, corner)));
-                moved.push((actor, at));
+                let (at, arrived) = walk.stride(stride, |corner| strides.corners.push((actor, corner)));
+                strides.moved.push((actor, at));
                 if arrived {
-                    ended.push((actor, walk.ticket, Outcome::Arrived));
+                    strides.arrived.push((actor, walk.ticket, Outcome::Arrived));
                 }
                 !arrived
             },
         );
+        *moved = std::mem::take(&mut self.strides[0].moved);
+        for strides in &mut self.strides {
+            moved.append(&mut strides.moved);
+            self.corners.append(&mut strides.corners);
+            ended.append(&mut strides.arrived);
+        }
         if has_unreachable {
             ended[first_ended..].sort_by_key(|&(actor, ..)| actor);
         }

@@ -80,10 +80,10 @@ impl Conductor {
             return Ok(());
         }
         let (mut moved, mut corners, mut ended) = (std::mem::take(&mut self.moved), Vec::new(), Vec::new());
-        let seconds = 1.0 / self.program.rules.tick_rate;
+        let (seconds, threads) = (1.0 / self.program.rules.tick_rate, self.stages.len());
         moved.clear();
         if self.walkers > 0 {
-            let advanced = self.navigation.post(1, navigation::Advance { seconds, moved }).await?;
+            let advanced = self.navigation.post(1, navigation::Advance { seconds, threads, moved }).await?;
             (moved, corners, ended, self.walkers) =
                 (advanced.moved, advanced.corners, advanced.ended, advanced.walkers);
         }
@@ -108,7 +108,7 @@ impl Conductor {
                 self.news.extend(moved.iter().filter(has_moved).map(|&(actor, at)| News::Moved(actor, at)));
             }
             self.views.space = self.blank.space.clone();
-            self.views.space = self.space.post(moved.len(), space::Shift(moved.clone())).await?;
+            self.views.space = self.space.post(moved.len(), space::Shift(moved.clone(), threads)).await?;
         }
         self.moved = Arc::into_inner(moved).unwrap_or_default();
 

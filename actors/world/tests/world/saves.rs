@@ -65,7 +65,7 @@ pub fn damaged_walks_are_refused_or_sound() {
     walks.start(ActorId(1), Ticket(1), centre(0, 0), route, 3.0);
     damage(&walks, |mut walks| {
         let mut moved = Vec::new();
-        (0..4).for_each(|_| walks.advance(&terrain, &mut finder, 1.0, &mut moved, &mut Vec::new()));
+        (0..4).for_each(|_| walks.advance(&terrain, &mut finder, 1.0, 1, &mut moved, &mut Vec::new()));
         assert!(moved.iter().all(|(_, point)| point.is_valid()));
     });
 }

@@ -35,7 +35,8 @@ proptest! {
                 1 => {
                     let mut moves: Vec<_> = (0..random.up_to(6)).map(|_| (ActorId(random.up_to(200)), point(&mut random))).collect();
                     moves.push((actor, to));
-                    space.shift_all(&moves);
+                    let moves = Vec::from_iter(BTreeMap::from_iter(moves));
+                    space.shift_all(&moves, 1);
                     moves.into_iter().for_each(|(actor, to)| _ = bodies.entry(actor).and_modify(|(_, at)| *at = to));
                 }
                 _ => {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use greenroom_kernel::{ActorId, Ticket};
-use greenroom_world::{Outcome, PathFinder, Point, Terrain, Walks};
+use greenroom_kernel::{ActorId, KindId, Ticket};
+use greenroom_world::{Outcome, PathFinder, Point, Space, Terrain, Walks};
 use proptest::prelude::*;
 
 use crate::common::{Yard, at, centre, reloaded, saved, seeded, terrain};
@@ -14,7 +14,7 @@ type Ended = Vec<(ActorId, Ticket, Outcome)>;
 
 fn tick(walks: &mut Walks, terrain: &Terrain) -> (Moved, Ended) {
     let (mut moved, mut ended) = Default::default();
-    walks.advance(terrain, &mut PathFinder::default(), SECONDS, &mut moved, &mut ended);
+    walks.advance(terrain, &mut PathFinder::default(), SECONDS, 1, &mut moved, &mut ended);
     (moved, ended)
 }
 
@@ -149,4 +149,33 @@ fn a_crowd_is_replanned_over_several_ticks_and_none_starves_while_another_door_f
         arrivals.push(ended.len());
     }
     assert!(arrivals.len() > 2 && arrivals.iter().sum::<usize>() == 1000, "{arrivals:?}");
+}
+
+#[test]
+fn crowd_that_threads_share_moves_as_on_one() {
+    let (mut yard, mut finder) = (Yard::new(3), PathFinder::default());
+    let journeys = std::iter::repeat_with(|| (yard.point(), yard.point())).take(200).collect::<Vec<_>>();
+    let route = |(from, to)| Some((from, finder.route(&yard.terrain, from, to, &mut 0).ok()?));
+    let routes: Vec<_> = journeys.into_iter().filter_map(route).collect();
+    let history = |threads| {
+        let (mut walks, mut space, mut history) = (Walks::default(), Space::default(), Vec::new());
+        // Some slots are out of the order of the ids, and some walkers begin late.
+        for id in (1..40_000).filter(|id| id % 50 != 0).chain((50..40_000).step_by(50)) {
+            space.place(ActorId(id), KindId(0), routes[id as usize % routes.len()].0);
+        }
+        for tick in 0..4 {
+            for id in (1..40_000).filter(|id| tick == if id % 20 == 0 { 2 } else { 0 }) {
+                let (from, route) = routes[id as usize % routes.len()].clone();
+                walks.start(ActorId(id), Ticket(id), from, route, 1.0 + (id % 30) as f64);
+            }
+            let (mut moved, mut ended, mut near) = Default::default();
+            walks.advance(&yard.terrain, &mut PathFinder::default(), SECONDS, threads, &mut moved, &mut ended);
+            space.shift_all(&moved, threads);
+            assert!(moved.len() > 30_000 && moved.iter().all(|&(id, at)| space.position(id) == Some(at)));
+            space.nearby(routes[0].0, 5.0, None, &mut near, &mut 0);
+            history.push((moved, ended, walks.corners().to_vec(), near, saved(&walks), saved(&space)));
+        }
+        history
+    };
+    assert!(history(1) == history(3));
 }

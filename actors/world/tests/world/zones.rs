@@ -132,9 +132,9 @@ fn a_walker_that_rounds_a_wall_in_one_tick_crosses_the_zone_on_its_way() {
     let gap = Zone::rectangle("gap".into(), at(1.0, 2.0), 1.0, 1.0, ZoneMode::Enter);
     zones.add(gap, false, &Space::default(), &mut Vec::new());
     walks.start(WALKER, Ticket(1), from, finder.route(&room, from, to, &mut 0).unwrap(), 1000.0);
-    walks.advance(&room, &mut finder, 0.05, &mut Vec::new(), &mut Vec::new());
+    walks.advance(&room, &mut finder, 0.05, 1, &mut Vec::new(), &mut Vec::new());
     let corners: Vec<Point> = walks.corners().iter().map(|&(_, corner)| corner).collect();
     assert_eq!(walk(&mut zones, from, &corners, to), [(Entered, "gap".into()), (Left, "gap".into())]);
-    walks.advance(&room, &mut finder, 0.05, &mut Vec::new(), &mut Vec::new());
+    walks.advance(&room, &mut finder, 0.05, 1, &mut Vec::new(), &mut Vec::new());
     assert_eq!(walks.corners(), []);
 }

@@ -1,0 +1,25 @@
+//! One pass over very many bodies, shared out between threads.
+
+use std::sync::Mutex;
+use std::thread;
+
+/// Starting a thread takes about as long as moving a quarter of so many.
+const BODIES_FOR_A_THREAD: usize = 8192;
+
+/// Into how many parts that many bodies are worth splitting.
+pub(crate) fn parts_for(bodies: usize, threads: usize) -> usize {
+    threads.min(bodies / BODIES_FOR_A_THREAD).max(1)
+}
+
+/// Does the work on each part. This thread takes those that no other has, so it matters little if one cannot start.
+pub(crate) fn share<P: Send>(parts: Vec<P>, work: impl Fn(P) + Sync) {
+    if parts.len() <= 1 {
+        return parts.into_iter().for_each(work);
+    }
+    let (helpers, parts) = (parts.len() - 1, Mutex::new(parts.into_iter()));
+    let take_part = || std::iter::from_fn(|| parts.lock().ok()?.next()).for_each(&work);
+    thread::scope(|scope| {
+        (0..helpers).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, take_part)));
+        take_part();
+    });
+}
