@@ -1,18 +1,26 @@
 //! What the kinds' metrics and the profiler cost on the ring, where a handler does next to nothing.
+//!
+//! A machine's speed can drift by far more than that between two runs. So a pair runs at once, on one thread each.
 
 use crate::Result;
 use crate::throughput::{WORKLOADS, rate};
 
-const PAIRS: usize = 15;
+const PAIRS: usize = 31;
 
 pub fn measure() -> Result {
     let pair = |number: usize| -> Result<f64> {
-        let mut rates = [0.0; 2];
-        // Each goes first in turn.
-        for is_on in [number % 2, 1 - number % 2] {
-            rates[is_on] = rate(&WORKLOADS[0], &[&format!("metrics.by_kind={}", is_on == 1)])?;
-        }
-        Ok(100.0 * (rates[0] / rates[1] - 1.0))
+        let run = |is_on: bool| {
+            let settings = [&format!("metrics.by_kind={is_on}"), "--threads=1"];
+            rate(&WORKLOADS[0], &settings).map_err(|error| error.to_string())
+        };
+        // Each starts first in turn.
+        let first_is_on = number.is_multiple_of(2);
+        let (first, second) = std::thread::scope(|scope| {
+            let second = scope.spawn(|| run(!first_is_on));
+            (run(first_is_on), second.join().expect("a run gives its errors"))
+        });
+        let (on, off) = if first_is_on { (first?, second?) } else { (second?, first?) };
+        Ok(100.0 * (off / on - 1.0))
     };
     let mut costs = (0..PAIRS).map(pair).collect::<Result<Vec<_>>>()?;
     costs.sort_by(f64::total_cmp);

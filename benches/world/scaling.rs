@@ -61,7 +61,7 @@ pub fn threads() -> Result {
         let (gain, serial) = (gain(&|threads| throughput::rate(workload, &[threads]))?, serial_share(workload, ticks)?);
         let [at_16, at_64] = [16.0, 64.0].map(|cores| 1.0 / (serial + (1.0 - serial) / cores));
         println!(
-            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is serial, which allows {at_16:.1} times on 16 \
+            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is outside the stages, which allows {at_16:.1} times on 16 \
              cores and {at_64:.1} on 64",
             100.0 * serial
         );
