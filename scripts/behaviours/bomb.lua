@@ -22,7 +22,7 @@ function Bomb:run()
   body.say("BOOM!")
   body.cue("explosion", { seconds = settings.smoke_seconds })
   events.queue("hurt", { damage = settings.damage }, { radius = settings.blast_radius })
-  metrics.count("explosions_total")
+  metrics.count("explosions")
   -- A cue ends with its actor, so stay until this one has played.
   task.wait(settings.smoke_seconds)
   actor.stop()

@@ -33,7 +33,7 @@ function Captain:on_down(news)
   local x, y = map.spot(self.barracks)
   self:appoint(actor.spawn("guard", post.properties, { name = post.name, x = x, y = y }), post)
   body.say(("You are the new %s. To your post!"):format(post.name))
-  metrics.count("guards_hired_total")
+  metrics.count("guards_hired")
 end
 
 return Captain

@@ -123,7 +123,7 @@ function Crate:fall(attacker)
     actor.spawn("pickup", velocity, { x = here.x, y = here.y })
   end
   events.queue("crate_burst", { player = attacker })
-  metrics.count("crates_burst_total")
+  metrics.count("crates_burst")
   Crate.super.fall(self, attacker)
 end
 

@@ -118,7 +118,7 @@ end
 
 function Player:on_loot()
   self.loot = self.loot + 1
-  metrics.count("loot_total")
+  metrics.count("loot")
   self:show_status()
 end
 

@@ -11,7 +11,7 @@ end
 function Shepherd:on_growl(growl)
   body.say("Wolf! Wolf in the pasture!")
   events.queue("alarm", { x = growl.x, y = growl.y, cause = "a wolf" })
-  metrics.count("alarms_total")
+  metrics.count("alarms")
 end
 
 return Shepherd

@@ -47,7 +47,7 @@ function Shopkeeper:on_buy(order, customer)
   self.stock[item] = stock - 1
   self.coins = self.coins + price
   self:remark(("Your %s, %s. That comes to %d."):format(item, customer and "neighbour" or "stranger", price))
-  metrics.count("sales_total")
+  metrics.count("sales")
   return { item = item, price = price, left = stock - 1 }
 end
 

@@ -65,7 +65,7 @@ end
 function Wizard:on_talk(question)
   local answer = self:opinion(question and question.topic)
   body.say(answer)
-  metrics.count("questions_total")
+  metrics.count("questions")
   return answer
 end
 

@@ -47,5 +47,14 @@ pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, Problem> {
     let mut families = service.running.get().map(|running| running.registry.gather()).unwrap_or_default();
     families.extend(service.meters.registry.gather());
     let text = TextEncoder::new().encode_to_string(&families).map_err(Problem::internal)?;
-    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(untype_bare_counters(&text)))
+}
+
+/// Prometheus wants a counter's name to end in `_total`, but scripts choose theirs. Queries do not look at the type.
+fn untype_bare_counters(text: &str) -> String {
+    let untype = |line| match str::strip_suffix(line, " counter\n") {
+        Some(head) if head.starts_with("# TYPE greenroom_script_") && !head.ends_with("_total") => [head, " untyped\n"],
+        _ => [line, ""],
+    };
+    text.split_inclusive('\n').flat_map(untype).collect()
 }

@@ -10,6 +10,7 @@ local Main = {}
 function Main:init() actor.spawn("guard", nil, { name = "gate" }) end
 function Main:run()
   metrics.gauge("mood", 3)
+  metrics.count("knocks")
   metrics.count("visits_total")
   for _ = 1, 3 do actor.send("gate", "knock") end
   actor.send("nobody", "knock")
@@ -47,6 +48,7 @@ fn every_promised_metric_is_there_with_its_type() {
         "greenroom_scripts_info gauge",
         "greenroom_build_info gauge",
         "greenroom_script_visits_total counter",
+        "greenroom_script_knocks untyped",
         #[cfg(target_os = "linux")]
         "process_resident_memory_bytes gauge",
     ] {
@@ -71,7 +73,7 @@ fn figures_are_by_kind_and_subsystem() {
         (r#"greenroom_mailbox_depth_peak{actor="guard"}"#, 3.0),
         (r#"greenroom_mailbox_depth{actor="directory"}"#, 0.0),
         ("greenroom_script_mood", 3.0),
-        ("greenroom_script_visits_total", 1.0),
+        ("greenroom_script_knocks", 1.0),
         (concat!("greenroom_build_info{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1.0),
     ] {
         assert_eq!(service.metric(series), Some(value), "{series}");
