@@ -5,6 +5,8 @@
 mod sim;
 
 use std::alloc::System;
+use std::env;
+use std::process::Command;
 
 use cap::Cap;
 use sim::{NPC, Sim};
@@ -41,17 +43,21 @@ fn behaviour(version: usize) -> String {
 
 #[test]
 fn a_thousand_reloads_leak_nothing() {
+    // Each thread's lists of free blocks have a limit, but fill slowly enough to look like a leak.
+    if env::var_os("NO_FREE_LISTS").is_none() {
+        let again = Command::new(env::current_exe().unwrap()).env("NO_FREE_LISTS", "1").output().unwrap();
+        return assert!(again.status.success(), "{}", String::from_utf8_lossy(&again.stdout));
+    }
     let words = |version| format!("return {{ word = 'word {version}' }}");
     let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, &behaviour(0)), ("lib/words.lua", &words(0))]);
     let mut held_bytes = Vec::new();
-    for version in 1..=1700 {
+    for version in 1..=1200 {
         sim.write("lib/words.lua", &words(version));
         let reloaded = sim.write(NPC, &behaviour(version)).try_reload(false).unwrap();
         assert_eq!(reloaded.quarantined.len(), version % 2);
         held_bytes.push(ALLOCATOR.allocated() - held_bytes.capacity() * size_of::<usize>());
     }
     // Garbage comes and goes, so this compares the low points of two stretches that are a thousand reloads apart.
-    // Before the first, the threads' lists of free blocks are still filling.
-    let [early, late] = [600, 1600].map(|start| *held_bytes[start..start + 100].iter().min().unwrap());
+    let [early, late] = [100, 1100].map(|start| *held_bytes[start..start + 100].iter().min().unwrap());
     assert!(late < early + 8 * 1000, "{early} bytes have grown to {late}");
 }

@@ -31,16 +31,16 @@ struct Keeping;
 
 thread_local! {
     static KEEPING: Keeping = {
-        let room = if cfg!(debug_assertions) && is_under_valgrind() { 0 } else { KEPT_MAX };
+        let room = if must_show_every_free() { 0 } else { KEPT_MAX };
         // SAFETY: only this thread has these lists, and it is not in vm/blocks.c.
         unsafe { (*gr_free_lists()).iter_mut().for_each(|list| list.room = room) };
         Keeping
     };
 }
 
-/// It must see every free, to find a use after one.
-fn is_under_valgrind() -> bool {
-    std::env::var("LD_PRELOAD").is_ok_and(|libraries| libraries.contains("vgpreload"))
+/// For valgrind, and for the test that counts bytes.
+fn must_show_every_free() -> bool {
+    cfg!(debug_assertions) && std::env::var_os("NO_FREE_LISTS").is_some()
 }
 
 #[inline(always)]
