@@ -53,9 +53,7 @@ fn main() -> Result {
         _ => {
             let workloads = throughput::WORKLOADS.map(|workload| workload.name);
             let unknown = || format!("{name} is none of {}", [&BENCHMARKS[..], &workloads].concat().join(", "));
-            throughput::measure(
-                throughput::WORKLOADS.iter().find(|workload| workload.name == name).ok_or_else(unknown)?,
-            )
+            throughput::measure(throughput::named(name).ok_or_else(unknown)?)
         }
     })
 }

@@ -6,20 +6,10 @@ use std::time::Duration;
 use crate::Result;
 use crate::process::{Transcript, copy_world, greenroom, run};
 use crate::service::Service;
-use crate::throughput::{self, WORKLOADS, Workload};
+use crate::throughput::{self, Workload, median};
 
 const PAIRS: usize = 5;
 const QUIET_SPAN: Duration = Duration::from_secs(10);
-
-fn median(figures: impl Iterator<Item = Result<f64>>) -> Result<f64> {
-    let mut figures = figures.collect::<Result<Vec<_>>>()?;
-    figures.sort_by(f64::total_cmp);
-    Ok(figures[figures.len() / 2])
-}
-
-fn workload(name: &str) -> Result<&'static Workload> {
-    Ok(WORKLOADS.iter().find(|workload| workload.name == name).ok_or("no such workload")?)
-}
 
 /// The work a second of one run of benches/worlds/scaling.
 fn rate(settings: &[&str]) -> Result<f64> {
@@ -57,12 +47,12 @@ pub fn threads() -> Result {
         median((0..PAIRS).map(|_| Ok(rate("--threads=2")? / rate("--threads=1")?)))
     };
     for (name, ticks) in [("crowd", [20.0, 170.0]), ("town", [200.0, 370.0])] {
-        let workload = workload(name)?;
+        let workload = throughput::named(name).ok_or("no such workload")?;
         let (gain, serial) = (gain(&|threads| throughput::rate(workload, &[threads]))?, serial_share(workload, ticks)?);
         let [at_16, at_64] = [16.0, 64.0].map(|cores| 1.0 / (serial + (1.0 - serial) / cores));
         println!(
-            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is outside the stages, which allows {at_16:.1} times on 16 \
-             cores and {at_64:.1} on 64",
+            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is outside the stages, which allows \
+             {at_16:.1} times on 16 cores and {at_64:.1} on 64",
             100.0 * serial
         );
     }

@@ -64,10 +64,19 @@ pub fn rate(workload: &Workload, more: &[&str]) -> Result<f64> {
     }
 }
 
+pub fn named(name: &str) -> Option<&'static Workload> {
+    WORKLOADS.iter().find(|workload| workload.name == name)
+}
+
+pub fn median(figures: impl Iterator<Item = Result<f64>>) -> Result<f64> {
+    let mut figures = figures.collect::<Result<Vec<_>>>()?;
+    figures.sort_by(f64::total_cmp);
+    Ok(figures[figures.len() / 2])
+}
+
 pub fn measure(workload: &Workload) -> Result {
-    let mut rates = (0..RUNS).map(|_| rate(workload, &[])).collect::<Result<Vec<_>>>()?;
-    rates.sort_by(f64::total_cmp);
-    let (Workload { name, unit, .. }, decimals) = (workload, if rates[0] < 100.0 { 2 } else { 0 });
-    println!("throughput {name:6} {:>10.decimals$} {unit} a second (median of {RUNS})", rates[RUNS / 2]);
+    let rate = median((0..RUNS).map(|_| rate(workload, &[])))?;
+    let (Workload { name, unit, .. }, decimals) = (workload, if rate < 100.0 { 2 } else { 0 });
+    println!("throughput {name:6} {rate:>10.decimals$} {unit} a second (median of {RUNS})");
     Ok(())
 }
