@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-/// Starting a thread takes about as long as moving a quarter of so many.
+/// Fewer would not pay for starting it.
 const BODIES_FOR_A_THREAD: usize = 8192;
 
 /// Into how many parts that many bodies are worth splitting.

@@ -108,7 +108,6 @@ impl Walks {
         if self.all_checked_on != walls {
             self.review(terrain, finder, ended);
         }
-        let has_unreachable = ended.len() > first_ended;
         self.strides.resize_with(parts_for(self.len(), threads), Strides::default);
         self.strides[0].moved = std::mem::take(moved);
         self.walks.retain(
@@ -133,9 +132,7 @@ impl Walks {
             self.corners.append(&mut strides.corners);
             ended.append(&mut strides.arrived);
         }
-        if has_unreachable {
-            ended[first_ended..].sort_by_key(|&(actor, ..)| actor);
-        }
+        ended[first_ended..].sort_by_key(|&(actor, ..)| actor);
     }
 
     fn review(&mut self, terrain: &Terrain, finder: &mut PathFinder, ended: &mut Vec<(ActorId, Ticket, Outcome)>) {
