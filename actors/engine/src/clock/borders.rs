@@ -34,14 +34,14 @@ impl Conductor {
         Ok(outcome)
     }
 
-    pub(crate) fn name_in_cluster(&self) -> Option<String> {
-        self.views.abroad.as_ref().map(|abroad| abroad.name.to_string())
+    pub(crate) fn name_in_cluster(&self) -> Option<&Name> {
+        self.views.abroad.as_ref().map(|abroad| &abroad.name)
     }
 
     /// At a start. A world with a `tag` is in a cluster, and goes on in its old life only if it has been recovered.
     pub(crate) async fn take_place(&mut self, tag: Option<u32>, name: &str, is_new: bool) -> Result<(), Crashed> {
-        let joined = self.views.abroad.as_ref();
-        let is_member = joined.is_some_and(|abroad| abroad.name.as_bytes() == name.as_bytes());
+        let joined = self.name_in_cluster();
+        let is_member = joined.is_some_and(|joined| joined.as_bytes() == name.as_bytes());
         self.hold(joined.is_some().then_some(Action::Restarted));
         match tag.map(|tag| tag % ActorId::TAG_MAX + 1) {
             // Its first checkpoint has yet to be taken.
