@@ -6,7 +6,7 @@ use crate::disk::{Disk, Entry};
 use crate::error::{At, Cause, Error};
 
 /// The version of the files that this crate writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 
 const PREAMBLE_BYTES: usize = 12;
 
