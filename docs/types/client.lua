@@ -6,5 +6,5 @@ client = {}
 
 ---Pushes a message to the client. Without a connected client, it goes nowhere.
 ---@param name string
----@param payload? any What JSON can hold.
+---@param payload? any It raises if JSON cannot hold this.
 function client.send(name, payload) end

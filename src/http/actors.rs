@@ -69,7 +69,7 @@ pub async fn call(
     let (to, name) = path.into_inner();
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     let call = engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
-    let results = render(&service.answer(call).await?, Some("reply"))?;
+    let results = render(&service.answer(call).await?)?;
     Ok(HttpResponse::Ok().json(Reply { reply: results.first().cloned().unwrap_or_default(), results }))
 }
 
@@ -89,7 +89,7 @@ pub async fn eval(
     };
     let (code, engine) = (String::from_utf8_lossy(code), request::engine(&service, &request)?);
     let results = service.answer(engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Ok().json(Results { results: render(&results, None)? }))
+    Ok(HttpResponse::Ok().json(Results { results: results.iter().map(crate::inspect::render).collect() }))
 }
 
 pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpRequest) -> Result<HttpResponse, Problem> {
@@ -98,11 +98,11 @@ pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpReque
     Ok(HttpResponse::Ok().json(Revived { revived }))
 }
 
-/// An error counts results from 1, as Lua does, and calls the first by `first_name` if it has one.
-fn render(results: &[Value], first_name: Option<&str>) -> Result<Vec<Json>, Problem> {
+/// An error counts results from 1, as Lua does, and calls the first `reply`.
+fn render(results: &[Value]) -> Result<Vec<Json>, Problem> {
     let rendered = results.iter().zip(1..).map(|(result, place)| {
         json::render(result).map_err(|error| {
-            let name = first_name.filter(|_| place == 1).map_or_else(|| format!("results[{place}]"), str::to_owned);
+            let name = if place == 1 { "reply".into() } else { format!("results[{place}]") };
             Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "not_json", format!("{name}{error}"))
         })
     });

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use greenroom_engine::{Flavour, Table, Value, key_path};
+use greenroom_engine::{Flavour, NotJson, Table, Value};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
@@ -96,56 +96,6 @@ impl<'de> Visitor<'de> for Reader {
     }
 }
 
-/// It displays as the rest of a sentence that begins with the name of the whole value.
-#[derive(Debug, thiserror::Error)]
-#[error("{path} {problem}, which JSON cannot hold")]
-pub struct NotJson {
-    path: String,
-    problem: String,
-}
-
-impl NotJson {
-    fn new(problem: impl Into<String>) -> Self {
-        Self { path: String::new(), problem: problem.into() }
-    }
-
-    fn under(self, key: &Value) -> Self {
-        Self { path: key_path(key) + &self.path, ..self }
-    }
-}
-
 pub fn render(value: &Value) -> Result<Json, NotJson> {
-    match value {
-        Value::Nil | Value::Null => Ok(Json::Null),
-        Value::Boolean(boolean) => Ok((*boolean).into()),
-        Value::Integer(integer) => Ok((*integer).into()),
-        Value::Float(float) if float.is_nan() => Err(NotJson::new("is NaN")),
-        Value::Float(float) if float.is_infinite() => Err(NotJson::new("is infinite")),
-        Value::Float(float) => Ok((*float).into()),
-        Value::String(bytes) => {
-            str::from_utf8(bytes).map(Json::from).map_err(|_| NotJson::new("has bytes that are not UTF-8"))
-        }
-        Value::Table(table) if table.flavour == Flavour::Array || !table.list.is_empty() => render_array(table),
-        Value::Table(table) => render_object(table),
-    }
-}
-
-fn render_array(table: &Table) -> Result<Json, NotJson> {
-    if let Some((key, _)) = table.fields.first() {
-        return Err(NotJson::new("is an entry outside its table's sequence").under(key));
-    }
-    let items = table.list.iter().zip(1..);
-    items.map(|(item, index)| render(item).map_err(|error| error.under(&Value::Integer(index)))).collect()
-}
-
-fn render_object(table: &Table) -> Result<Json, NotJson> {
-    let entry = |key: &Value, value| match key {
-        Value::String(name) => {
-            let name = str::from_utf8(name).map_err(|_| NotJson::new("has a key that is not UTF-8"))?;
-            Ok((name.to_owned(), render(value)?))
-        }
-        _ => Err(NotJson::new(format!("has a {} for a key", key.type_name()))),
-    };
-    let entries = table.fields.iter().map(|(key, value)| entry(key, value).map_err(|error| error.under(key)));
-    entries.collect::<Result<_, _>>().map(Json::Object)
+    value.check_json().map(|()| crate::inspect::render(value))
 }

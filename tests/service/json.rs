@@ -60,16 +60,24 @@ fn lua_sequences_are_arrays_and_other_tables_objects() {
 fn what_json_cannot_hold_is_named() {
     let service = echo(&[]);
     for (code, message) in [
-        ("return {items = {1, {weight = 0/0}}}", "results[1].items[2].weight is NaN"),
+        ("return {items = {1, {weight = 0/0}}}", "reply.items[2].weight is NaN"),
         ("return 1, -math.huge", "results[2] is infinite"),
-        (r"return {name = '\xff'}", "results[1].name has bytes that are not UTF-8"),
+        (r"return {name = '\xff'}", "reply.name has bytes that are not UTF-8"),
         (r"return {['\xff'] = 1}", "has a key that is not UTF-8"),
-        ("return {seats = {[7] = 'x'}}", "results[1].seats[7] has a number for a key"),
-        ("return {[true] = 1}", "results[1][true] has a boolean for a key"),
-        ("return {1, n = 1}", "results[1].n is an entry outside"),
+        ("return {seats = {[7] = 'x'}}", "reply.seats[7] has a number for a key"),
+        ("return {[true] = 1}", "reply[true] has a boolean for a key"),
+        ("return {1, n = 1}", "reply.n is an entry outside"),
     ] {
-        service.eval("main", code).assert_error(500, "not_json", message);
+        service.eval("main", &format!("getmetatable(self).__index.on_odd = function() {code} end")).ok();
+        service.post("/v1/actors/main/call/odd", "").assert_error(500, "not_json", message);
     }
+}
+
+#[test]
+fn eval_shows_what_json_cannot_hold() {
+    let code = r"return { [6] = 'gate', 1, x = 2 }, 0 / 0, '\xff', { [true] = -math.huge, print }";
+    let shown = json!([{ "[1]": 1, "[6]": "gate", "x": 2 }, "nan", "\\xff", { "[1]": "<function>", "[true]": "-inf" }]);
+    assert_eq!(echo(&[]).eval("main", code).ok()["results"], shown);
 }
 
 #[test]

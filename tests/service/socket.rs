@@ -19,7 +19,7 @@ function Player:on_disconnected(why) table.insert(self.history, why.reason) end
 function Player:on_client_echo(payload) return payload end
 function Player:on_client_whoami() return actor.id() end
 function Player:on_client_count(number) table.insert(self.numbers, number) end
-function Player:on_client_tell() client.send("first") client.send("nan", { 0 / 0 }) return "last" end
+function Player:on_client_tell() client.send("first") client.send("refused", select(2, pcall(client.send, "nan", { 0 / 0 }))) return "last" end
 function Player:on_client_fail() error("the secret is 42") end
 function Player:on_client_buy(order) return order.item end
 function Player:on_cheat() self.has_cheated = true end

@@ -84,7 +84,8 @@ fn calls_get_replies_after_the_messages_that_they_caused() {
     ann.send(json!({ "type": "call", "id": 7, "name": "tell" }));
     let frames = [(); 3].map(|()| ann.until(|frame| frame["type"] != "view"));
     assert_eq!(frames[0], json!({ "type": "message", "name": "first", "payload": null }));
-    assert_eq!((&frames[1]["name"], &frames[1]["error"]["code"]), (&json!("nan"), &json!("not_json")));
+    assert_eq!(frames[1]["name"], "refused");
+    assert!(frames[1]["payload"].as_str().unwrap().ends_with("payload[1] is NaN, which JSON cannot hold"));
     assert_eq!(frames[2], json!({ "type": "reply", "id": 7, "reply": "last" }));
 }
 

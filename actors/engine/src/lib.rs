@@ -41,7 +41,7 @@ pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
 pub use errors::RecentError;
 pub use gateway::{Allowance, Client, Closing, Heard, Outbox, Parcel, PlayedCue, Sighting, View, Viewpoint};
 pub use greenroom_kernel::{
-    ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, Payload, Rules, Table, Target, Value, key_path,
+    ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, NotJson, Payload, Rules, Table, Target, Value, key_path,
 };
 pub use greenroom_script::Scripts;
 pub use greenroom_storage::{SESSION_KEY, Shelved, check_replaceable};

@@ -1,6 +1,7 @@
 //! Ids, values, mailboxes and their order. This crate knows no clock, I/O or Lua.
 
 mod id;
+mod json;
 mod letter;
 mod mailbox;
 mod name;
@@ -13,6 +14,7 @@ mod small_bytes;
 mod value;
 
 pub use id::{ActorId, IdMap, KindId, Tick, Ticket};
+pub use json::NotJson;
 pub use letter::{Answer, Failure, Letter, Purpose, Stamp};
 pub use mailbox::Mailbox;
 pub use name::{Name, NameMap, Target, check_actor_name, check_message_name, check_name_length};

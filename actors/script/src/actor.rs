@@ -10,6 +10,7 @@ use greenroom_lua::{Anchor, Errands, Lua, prefetch};
 use greenroom_world::BodySpec;
 use serde::{Deserialize, Serialize};
 
+use crate::backlog::Backlog;
 use crate::listeners::Listeners;
 use crate::supervision::Supervision;
 use crate::tasks::{TaskId, Tasks};
@@ -69,6 +70,8 @@ pub(crate) struct Actor {
     pub seldom: Box<Seldom>,
     /// Something in `seldom` needs looking at in each turn.
     pub unsettled: bool,
+    #[serde(default)]
+    pub backlog: Backlog,
 }
 
 /// What an ordinary turn does not touch.
@@ -187,6 +190,7 @@ impl ScriptActor {
             random: Random::new(program.rules.seed, birth.id.0),
             seldom: Box::new(Seldom { name: birth.name, args: birth.args, ..Seldom::default() }),
             unsettled: false,
+            backlog: Backlog::None,
         };
         Self::assemble(lua, Mailbox::default(), me)
     }

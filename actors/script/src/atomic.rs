@@ -1,25 +1,31 @@
 //! Atomic sections: while one is open, only its owner and the tasks that it starts may run.
 
-use greenroom_kernel::{Letter, Mailbox};
+use greenroom_kernel::{Letter, Mailbox, Name};
 use greenroom_lua::Stack;
 
 use crate::actor::Actor;
-use crate::listeners::{Ear, Listeners};
-use crate::tasks::{TaskId, Tasks};
+use crate::listeners::{Ear, Listener};
+use crate::tasks::TaskId;
 use crate::turn::Turn;
 
-/// Whether a task inside the innermost of `depth` sections waits for this event.
-fn is_awaited(event: &Letter, listeners: &Listeners, tasks: &Tasks, depth: usize) -> bool {
-    listeners.of(&event.name).iter().any(|listener| match listener.ear {
-        Ear::Waiter(ticket) => tasks.holder_of(ticket).is_some_and(|task| task.atomic_depth as usize >= depth),
-        _ => false,
-    })
-}
-
 impl Actor {
+    /// The events for which a task inside the innermost section waits, in order.
+    fn awaited_events(&self) -> Vec<&Name> {
+        let is_inside = |listener: &Listener| match listener.ear {
+            Ear::Waiter(ticket) => {
+                let depth = self.seldom.atomic_owners.len();
+                self.tasks.holder_of(ticket).is_some_and(|task| task.atomic_depth as usize >= depth)
+            }
+            _ => false,
+        };
+        self.listeners.names().filter(|name| self.listeners.of(name).iter().any(is_inside)).collect()
+    }
+
+    #[cold]
     pub fn awaited_event_has_come(&self, mailbox: &Mailbox) -> bool {
-        let depth = self.seldom.atomic_owners.len();
-        mailbox.iter().any(|letter| letter.is_fresh_event() && is_awaited(letter, &self.listeners, &self.tasks, depth))
+        let awaited = self.awaited_events();
+        let is_awaited = |letter: &Letter| letter.is_fresh_event() && awaited.binary_search(&&letter.name).is_ok();
+        !awaited.is_empty() && mailbox.iter().any(is_awaited)
     }
 }
 
@@ -50,12 +56,11 @@ impl Turn<'_, '_> {
 
     /// Events are mail, which a section holds back, so one that a task inside it waits for is taken out of turn. It
     /// stays in the mailbox for the subscribers.
-    pub fn offer_events_to_atomic_section(&mut self, stack: &mut Stack<'_>) -> bool {
-        let (me, depth) = (&*self.me, self.me.seldom.atomic_owners.len());
+    pub fn offer_event_to_atomic_section(&mut self, stack: &mut Stack<'_>) {
+        let awaited = self.me.awaited_events();
         stack.charge(self.mailbox.len() / 4);
-        let Some(event) = self.mailbox.wait_out(|letter| is_awaited(letter, &me.listeners, &me.tasks, depth)).cloned()
-        else {
-            return false;
+        let Some(event) = self.mailbox.wait_out(|letter| awaited.binary_search(&&letter.name).is_ok()).cloned() else {
+            return;
         };
         for listener in self.me.listeners.of(&event.name).to_vec() {
             if let Ear::Waiter(waiter) = listener.ear {
@@ -63,6 +68,5 @@ impl Turn<'_, '_> {
             }
         }
         self.drop_waiters(&event);
-        true
     }
 }

@@ -8,6 +8,7 @@ mod abroad;
 mod actor;
 mod api;
 mod atomic;
+mod backlog;
 mod delivery;
 mod effects;
 mod ending;

@@ -9,6 +9,7 @@ use greenroom_lua::{Anchor, Bounds, Outcome, Stack};
 use greenroom_world::{PathFinder, Point};
 
 use crate::actor::{Actor, Step};
+use crate::backlog::{Backlog, Queue};
 use crate::listeners::Ear;
 use crate::tasks::{Role, State, TaskId, Wait};
 use crate::{DirectoryOrder, Effects, Exit, Program, Tallies, Turnstile, Views};
@@ -190,10 +191,10 @@ impl<'t, 'r> Turn<'t, 'r> {
         stack.set_limits(floor, self.round.program.rules.limits.actor_memory);
     }
 
-    /// Paused code, `tick`, due tasks, replies, then mail.
+    /// Paused code, and then the queues: `tick`, due tasks, replies and mail.
     #[inline(always)]
     fn work(&mut self, stack: &mut Stack<'_>) -> After {
-        let (now, messages_max) = (self.now(), self.round.program.rules.limits.messages_per_tick);
+        let (now, mut last_queue) = (self.now(), None);
         if self.me.busy_since.is_some() && !self.me.is_quarantined() {
             self.end_code_that_is_busy_too_long(stack);
         }
@@ -213,6 +214,7 @@ impl<'t, 'r> Turn<'t, 'r> {
             }
             if stack.fuel() <= 0 {
                 self.me.busy_since = self.me.busy_since.or((!self.me.agenda.is_empty()).then_some(now));
+                self.me.backlog = last_queue.map_or(self.me.backlog, |last| self.me.backlog.after_overrun(last));
                 return After::Rest;
             }
             let task = if let Some(step) = self.me.agenda.pop_front() {
@@ -224,32 +226,62 @@ impl<'t, 'r> Turn<'t, 'r> {
                         None => None,
                     },
                 }
-            } else if self.me.next_tick <= now {
-                self.create_tick(stack)
-            } else if let Some(ticket) = self.me.tasks.timers.pop_due(now) {
-                self.expire(ticket)
-            } else if let Some(task) = self.me.answered.pop_front() {
-                Some(task)
-            } else if self.me.is_atomic() {
-                if !self.offer_events_to_atomic_section(stack) {
-                    return After::Rest;
-                }
-                None
-            } else if self.me.holders.is_empty()
-                && self.me.last_turn.1 < messages_max
-                && let Some(letter) = self.mailbox.pop()
-            {
-                self.me.last_turn.1 += 1;
-                if self.me.unsettled {
-                    self.put_off_stop();
-                }
-                self.read(stack, letter)
+            } else if let Some((queue, task)) = self.take_next(stack) {
+                last_queue = Some(queue);
+                task
             } else {
+                self.me.backlog = Backlog::None;
                 return After::Rest;
             };
             if let Some(task) = task {
                 self.activate(stack, task);
             }
+        }
+    }
+
+    /// Takes work from the first queue that has any, with the task to run for it, if there is one.
+    #[inline(always)]
+    fn take_next(&mut self, stack: &mut Stack<'_>) -> Option<(Queue, Option<TaskId>)> {
+        let queue = match self.me.backlog {
+            Backlog::Lasting(first) => self.next_queue_from(first)?,
+            _ => Queue::ALL.into_iter().find(|queue| self.has_work_in(*queue))?,
+        };
+        let task = match queue {
+            Queue::Tick => self.create_tick(stack),
+            Queue::Timers => self.me.tasks.timers.pop_due(self.round.tick).and_then(|ticket| self.expire(ticket)),
+            Queue::Replies => self.me.answered.pop_front(),
+            Queue::Mail if self.me.is_atomic() => {
+                self.offer_event_to_atomic_section(stack);
+                None
+            }
+            Queue::Mail => {
+                let letter = self.mailbox.pop()?;
+                self.me.last_turn.1 += 1;
+                if self.me.unsettled {
+                    self.put_off_stop();
+                }
+                self.read(stack, letter)
+            }
+        };
+        Some((queue, task))
+    }
+
+    #[cold]
+    fn next_queue_from(&self, first: Queue) -> Option<Queue> {
+        let circle = Queue::ALL.into_iter().cycle().skip(first as usize);
+        circle.take(Queue::ALL.len()).find(|queue| self.has_work_in(*queue))
+    }
+
+    #[inline(always)]
+    fn has_work_in(&self, queue: Queue) -> bool {
+        let me = &*self.me;
+        match queue {
+            Queue::Tick => me.next_tick <= self.now(),
+            Queue::Timers => me.tasks.timers.next() <= self.now(),
+            Queue::Replies => !me.answered.is_empty(),
+            Queue::Mail if self.mailbox.is_empty() => false,
+            Queue::Mail if me.is_atomic() => me.awaited_event_has_come(self.mailbox),
+            Queue::Mail => me.holders.is_empty() && me.last_turn.1 < self.round.program.rules.limits.messages_per_tick,
         }
     }
 

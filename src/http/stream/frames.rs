@@ -6,7 +6,6 @@ use greenroom_engine::{Closing, Heard, Name, Parcel, Payload, Value, View};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::http::json;
 use crate::http::shapes::{Id, sender, text};
 use crate::inspect::render;
 
@@ -108,12 +107,7 @@ pub fn error(code: &str, message: &str) -> Json {
 }
 
 fn message(name: &Name, payload: &Payload) -> Json {
-    match json::render(&payload.value()) {
-        Ok(payload) => json!({ "type": "message", "name": text(name), "payload": payload }),
-        Err(cause) => {
-            json!({ "type": "error", "name": text(name), "error": error("not_json", &format!("payload{cause}")) })
-        }
-    }
+    json!({ "type": "message", "name": text(name), "payload": render(&payload.value()) })
 }
 
 pub fn write_parcel(into: &mut BytesMut, parcel: Parcel) {

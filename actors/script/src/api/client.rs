@@ -4,15 +4,16 @@ use greenroom_kernel::check_name_length;
 use greenroom_lua::{Flow, Stack};
 
 use crate::Output;
-use crate::fault::{Checked, argument};
+use crate::fault::{Checked, argument, refuse};
 use crate::turn::Turn;
 
 pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let is_text = |name: &[u8]| str::from_utf8(name).map(drop).map_err(|_| "is not UTF-8");
     let name = argument(1).name(stack, |name| check_name_length(name).and_then(|()| is_text(name)))?;
     let payload = turn.copy(stack, 2, "payload")?;
-    turn.hold_memory(stack, payload.as_bytes().len())?;
     stack.charge(100 + payload.as_bytes().len() / 4);
+    payload.value().check_json().or_else(|problem| refuse(format!("payload{problem}")))?;
+    turn.hold_memory(stack, payload.as_bytes().len())?;
     turn.round.effects.output.push((turn.me.id, Output::ToClient { actor: turn.me.id, name, payload }));
     Ok(Flow::Return(0))
 }
