@@ -102,6 +102,21 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     prometheus.rules().iter().for_each(|rule| assert_eq!(rule["health"], "ok", "{rule}"));
 }
 
+/// Each world's mail waits for one tick, so the truth is the tick's period.
+#[test]
+fn median_wait_is_within_a_fifth_of_the_truth_at_any_tick_rate() {
+    let main = "return { init = function() events.subscribe('bell') end,
+        tick = function() events.queue('bell') end, on_bell = function() end }";
+    let world = World::new(&[("main.lua", main)]);
+    let rates = ["1", "3", "7", "20", "30"];
+    let services = rates.map(|rate| world.serve(&["--set", &format!("world.tick_rate={rate}")]));
+    let names = rates.map(|rate| format!("rate-{rate}"));
+    let prometheus = Prometheus::start(&Vec::from_iter(names.iter().map(String::as_str).zip(&services)));
+    let median = r#"histogram_quantile(0.5, rate(greenroom_message_wait_seconds_bucket{actor="main"}[10s]))"#;
+    let error = format!("abs({median} / on (instance) greenroom_tick_period_seconds - 1)");
+    prometheus.wait_for(&format!("count({error} < 0.2) == {}", rates.len()));
+}
+
 fn assert_all_have_data(prometheus: &Prometheus, mut queries: Vec<Query>) {
     eprintln!("running {} queries", queries.len());
     let began = Instant::now();

@@ -2,7 +2,7 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 use crate::client::Service;
-use crate::process::poll;
+use crate::process::{poll, skip};
 use crate::world::World;
 
 const MAIN: &str = r#"
@@ -86,12 +86,29 @@ fn promtool_finds_no_fault() {
     command.args(["check", "metrics"]).stdin(Stdio::piped()).stderr(Stdio::piped());
     let mut promtool = match command.spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound && std::env::var_os("CI").is_none() => {
-            // Written directly, since the test harness hides what a passing test prints.
-            return writeln!(std::io::stderr(), "skipped: promtool is not installed").unwrap();
+            return skip("promtool is not installed");
         }
         other => other.expect("promtool comes with Prometheus"),
     };
     promtool.stdin.take().unwrap().write_all(service().get("/metrics").body.as_bytes()).unwrap();
     let verdict = promtool.wait_with_output().unwrap();
     assert!(verdict.status.success(), "{}", String::from_utf8_lossy(&verdict.stderr));
+}
+
+#[test]
+fn wait_begins_at_the_send_and_not_at_the_start_of_the_senders_long_turn() {
+    let main = "return { init = function() actor.spawn('guard', nil, { name = 'gate' }) end,
+        on_work = function() for _ = 1, 2e7 do end actor.send('gate', 'knock') end }";
+    let world = World::new(&[("main.lua", main), ("behaviours/guard.lua", "return { on_knock = function() end }")]);
+    let service = world.serve(&["--set", "limits.steps_per_tick=1000000000", "--set", "world.tick_rate=1"]);
+    let sum = |histogram: &str, kind: &str| {
+        service.metric(&format!(r#"greenroom_{histogram}_seconds_sum{{actor="{kind}"}}"#)).unwrap()
+    };
+    // A stamp from before the work would make every wait longer than the work.
+    poll(|| {
+        let before = (sum("message_wait", "guard"), sum("handler", "main"));
+        service.ask("main", "work");
+        service.eval("gate", "").ok();
+        (sum("message_wait", "guard") - before.0 < (sum("handler", "main") - before.1) / 2.0).then_some(())
+    });
 }

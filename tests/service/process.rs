@@ -1,6 +1,6 @@
 //! A child process that cannot outlive its test, or hang it.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -21,6 +21,11 @@ pub fn poll<T>(mut look: impl FnMut() -> Option<T>) -> T {
         assert!(began.elapsed() < PATIENCE, "the condition never came true");
         thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Says that a test cannot run here. It writes directly, since the harness hides what a passing test prints.
+pub fn skip(why: &str) {
+    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
 }
 
 pub fn greenroom(arguments: &[&str]) -> Command {

@@ -48,6 +48,7 @@ pub use greenroom_storage::{SESSION_KEY, Shelved, check_replaceable};
 pub use greenroom_world::{Map, MapError, Point};
 pub use inspect::inspect;
 pub use level::MapReader;
+pub use metrics::latency_buckets;
 pub use profile::{Cost, Profile};
 pub use requests::Refusal;
 pub use stage::Portrait;

@@ -1,16 +1,21 @@
 //! Figures by kind, kept in plain numbers on a stage's own thread. Nothing in the world depends on them.
 
 mod profile;
+mod waits;
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use greenroom_kernel::{KindId, Stamp};
+use greenroom_kernel::{KindId, Random, Stamp};
 use greenroom_lua::{Stack, steps_run, take_samples};
 
 use self::profile::Profile;
+use self::waits::{WaitSample, WaitSampler};
 use crate::Program;
 use crate::tasks::Role;
+
+/// Some tens of microseconds of Lua.
+const STAMP_STEPS_MAX: i64 = 4000;
 
 /// What one kind's actors on one stage have done since the stage last reported.
 #[derive(Default)]
@@ -27,9 +32,9 @@ pub struct Tally {
     pub memory_change: i64,
     pub quarantined_change: i64,
     pub deepest_mailbox: usize,
-    pub wait_seconds: Vec<f64>,
+    pub waits: Vec<WaitSample>,
     pub handler_seconds: Vec<f64>,
-    wait_sampler: Sampler,
+    wait_sampler: WaitSampler,
     is_listed: bool,
 }
 
@@ -83,6 +88,8 @@ pub struct Tallies {
     epoch: Instant,
     /// When this stage last looked at the clock.
     now: Stamp,
+    steps_at_refresh: i64,
+    random: Random,
     kinds: Vec<Tally>,
     changed: Vec<KindId>,
 }
@@ -90,7 +97,15 @@ pub struct Tallies {
 impl Tallies {
     /// Stamps count from `epoch`, which all stages share.
     pub fn new(epoch: Instant) -> Self {
-        Self { measures: true, epoch, now: Stamp::default(), kinds: Vec::new(), changed: Vec::new() }
+        Self {
+            measures: true,
+            epoch,
+            now: Stamp::default(),
+            steps_at_refresh: 0,
+            random: Random::new(0, 0),
+            kinds: Vec::new(),
+            changed: Vec::new(),
+        }
     }
 
     pub fn begin_round(&mut self, begins_tick: bool) {
@@ -125,7 +140,7 @@ impl Tallies {
             (tally.messages, tally.restarts, tally.deepest_mailbox, tally.is_listed) = (0, 0, 0, false);
             (tally.waiting_change, tally.memory_change, tally.quarantined_change) = (0, 0, 0);
             (tally.steps, tally.seconds) = (0, 0.0);
-            tally.wait_seconds.clear();
+            tally.waits.clear();
             tally.handler_seconds.clear();
         }
     }
@@ -152,9 +167,30 @@ impl Tallies {
         let measures = self.measures;
         let tally = self.of(kind);
         tally.messages += 1;
-        if measures && tally.wait_sampler.picks() && sent != Stamp::default() {
-            let waited = self.seconds_since(sent);
-            self.of(kind).wait_seconds.push(waited);
+        if measures && tally.wait_sampler.picks() {
+            self.sample_wait(kind, sent);
+        }
+    }
+
+    #[cold]
+    fn sample_wait(&mut self, kind: KindId, sent: Stamp) {
+        let (seconds, chance) = (self.seconds_since(sent), self.random.fraction());
+        let tally = self.of(kind);
+        let messages = tally.wait_sampler.take(chance);
+        // A letter that was loaded from a save has no stamp.
+        if sent != Stamp::default() {
+            tally.waits.push(WaitSample { seconds, messages });
+        }
+    }
+
+    /// Before a send: reads the clock if this stage has run so many steps since the last time that its stamp is stale.
+    #[inline]
+    pub(crate) fn refresh_stamp(&mut self, stack: &Stack<'_>) {
+        // While Lua runs, `steps_run` includes the steps that it has left.
+        let steps = steps_run() - stack.fuel();
+        if steps - self.steps_at_refresh > STAMP_STEPS_MAX {
+            self.steps_at_refresh = steps;
+            self.read_clock();
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the engine shows Prometheus. A scrape reads atomics, and never waits for a tick.
 
+mod latency;
 mod store;
 mod world;
 
@@ -17,6 +18,8 @@ use prometheus::{
     Opts, Registry, Result,
 };
 
+pub use self::latency::latency_buckets;
+use self::latency::{WeightedHistogram, WeightedHistograms};
 use self::store::StoreMeters;
 use self::world::WorldMeters;
 
@@ -36,7 +39,8 @@ const SUBSYSTEMS: [&str; 13] = [
     "gateway",
     "cluster",
 ];
-const SECONDS: [f64; 16] =
+/// Coarse, since each kind has a series for each.
+const HANDLER_BUCKETS: [f64; 16] =
     [1e-6, 5e-6, 25e-6, 1e-4, 25e-5, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
 const PEAK_SECONDS: usize = 30;
 
@@ -69,14 +73,14 @@ pub(crate) struct MailboxMeter {
     pub depth: IntGauge,
     pub peak: Peak,
     messages: IntCounter,
-    wait: Histogram,
+    wait: Arc<WeightedHistogram>,
     handler: Histogram,
 }
 
 impl MailboxMeter {
     pub fn record_batch(&self, count: usize, waited: Duration, took: Duration) {
         self.messages.inc_by(count as u64);
-        self.wait.observe(waited.as_secs_f64());
+        self.wait.observe(waited.as_secs_f64(), 1);
         self.handler.observe(took.as_secs_f64());
     }
 }
@@ -114,7 +118,7 @@ impl KindMeter {
                 .store(tally.standing.keys().next_back().copied().unwrap_or(0), Ordering::Relaxed);
         }
         mailbox.peak.note(tally.deepest_mailbox, now);
-        tally.wait_seconds.iter().for_each(|seconds| mailbox.wait.observe(*seconds));
+        tally.waits.iter().for_each(|wait| mailbox.wait.observe(wait.seconds, wait.messages.into()));
         tally.handler_seconds.iter().for_each(|seconds| mailbox.handler.observe(*seconds));
     }
 }
@@ -152,7 +156,7 @@ pub(crate) struct Metrics {
     kinds: DashMap<KindId, Arc<KindMeter>>,
     peaks: Peaks,
     depth: IntGaugeVec,
-    wait: HistogramVec,
+    wait: WeightedHistograms,
     handler: HistogramVec,
     messages: IntCounterVec,
     dead_letters: IntCounterVec,
@@ -177,14 +181,15 @@ fn about(name: &str, help: &str) -> Opts {
 }
 
 fn timing(name: &str, help: &str) -> HistogramOpts {
-    HistogramOpts::from(about(name, help)).buckets(SECONDS.into())
+    HistogramOpts::from(about(name, help)).buckets(latency_buckets())
 }
 
 impl Metrics {
     pub fn new(registry: &Registry, stages: usize) -> Result<Self> {
         let gauge = |name, label, help| registered(registry, IntGaugeVec::new(about(name, help), &[label])?);
         let counter = |name, label, help| registered(registry, IntCounterVec::new(about(name, help), &[label])?);
-        let histogram = |name, help| registered(registry, HistogramVec::new(timing(name, help), &["actor"])?);
+        let wait = about("message_wait_seconds", "Real time from a send to the start of its handler, sampled.");
+        let handler = timing("handler_seconds", "Real time that code ran before it returned or waited, sampled.");
         let peak =
             IntGaugeVec::new(about("mailbox_depth_peak", "The deepest single mailbox of the last 30 s."), &["actor"])?;
         let metrics = Self {
@@ -215,8 +220,8 @@ impl Metrics {
             kinds: DashMap::new(),
             peaks: registered(registry, Peaks { gauge: peak, mailboxes: Arc::default() })?,
             depth: gauge("mailbox_depth", "actor", "Messages waiting now.")?,
-            wait: histogram("message_wait_seconds", "Real time from a send to the start of its handler, sampled.")?,
-            handler: histogram("handler_seconds", "Real time that code ran before it returned or waited, sampled.")?,
+            wait: registered(registry, WeightedHistograms::new(wait, "actor")?)?,
+            handler: registered(registry, HistogramVec::new(handler.buckets(HANDLER_BUCKETS.into()), &["actor"])?)?,
             messages: counter("messages_total", "actor", "Messages handled.")?,
             dead_letters: counter("dead_letters_total", "reason", "Messages that reached no handler.")?,
             actors: gauge("actors", "actor", "Live actors.")?,
@@ -258,7 +263,7 @@ impl Metrics {
                 standing: (0..self.stages).map(|_| 0.into()).collect(),
             },
             messages: self.messages.with_label_values(&[label]),
-            wait: self.wait.with_label_values(&[label]),
+            wait: self.wait.with_label(label),
             handler: self.handler.with_label_values(&[label]),
         };
         self.peaks.mailboxes.entry(label.into()).or_insert_with(|| Arc::new(meter())).clone()

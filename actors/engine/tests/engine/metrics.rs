@@ -30,9 +30,9 @@ fn every_message_is_counted_though_only_some_are_timed() {
     sim.run(10);
     assert_eq!(of_npc(&sim, "messages_total"), 5000 + 10 + 1);
     assert_eq!((sim.report().messages, sim.metric("dead_letters_total")), (5011, 0));
-    for histogram in ["message_wait_seconds_count", "handler_seconds_count"] {
-        assert!((1..5000).contains(&of_npc(&sim, histogram)), "{histogram}");
-    }
+    assert!((1..5000).contains(&of_npc(&sim, "handler_seconds_count")));
+    // Each wait that is timed counts for those that are not.
+    assert!((4000..6000).contains(&of_npc(&sim, "message_wait_seconds_count")));
 }
 
 #[test]

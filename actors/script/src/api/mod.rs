@@ -277,6 +277,7 @@ impl Turn<'_, '_> {
             schema.check(&payload.value()).or_else(|problem| refuse(format!("message '{name}': {problem}")))?;
         }
         self.hold_memory(stack, payload.as_bytes().len())?;
+        self.round.tallies.refresh_stamp(stack);
         Ok(payload)
     }
 
