@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -10,7 +11,7 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use crate::client::Service;
 use crate::process::poll;
-use crate::socket::square;
+use crate::socket::{Socket, square};
 
 fn names(view: &Json) -> Vec<&str> {
     view["entered"].as_array().unwrap().iter().map(|body| body["name"].as_str().unwrap()).collect()
@@ -213,15 +214,18 @@ fn client_that_pauses_catches_up_with_merged_views() {
     let mut ann = service.play("ann");
     ann.next_of("view");
     service.eval("near", CROWD).ok();
-    poll(|| (service.metric("greenroom_client_views_merged_total") > Some(30.0)).then_some(()));
-    let (now, mut heard, mut most) = (service.tick(), Vec::new(), 0);
+    let merged = || service.metric("greenroom_client_views_merged_total").unwrap();
+    let before = merged();
+    poll(|| (merged() > before + 40.0).then_some(()));
+    // The kernel may take another view now and then, so the merged ones need not all be in one.
+    let (now, mut heard, mut extra) = (service.tick(), Vec::new(), 0);
     ann.until(|frame| {
         let said = frame["said"].as_array().cloned().unwrap_or_default();
-        most = most.max(said.len());
+        extra += said.len().saturating_sub(1);
         heard.extend(said.iter().map(|speech| speech["text"].as_str().unwrap().trim().parse::<u64>().unwrap()));
         frame["tick"].as_u64() > Some(now)
     });
-    assert!(most >= 30 && heard.windows(2).all(|pair| pair[1] == pair[0] + 1), "{heard:?}");
+    assert!(extra >= 30 && heard.windows(2).all(|pair| pair[1] == pair[0] + 1), "{heard:?}");
 }
 
 #[test]
@@ -257,4 +261,66 @@ fn admin_sees_everything_also_in_a_pause_and_cannot_send() {
         [&json!("alarm"), &service.id_of("far"), &json!({ "loud": true })]
     );
     assert_eq!(admin.call("echo", json!(1))["error"]["code"], "bad_name");
+}
+
+fn send_in_fragments(socket: &mut Socket, fragments: &[&[u8]]) {
+    for (place, fragment) in fragments.iter().enumerate() {
+        let code = OpCode::Data(if place == 0 { Data::Text } else { Data::Continue });
+        socket.0.write(Message::Frame(Frame::message(fragment.to_vec(), code, place + 1 == fragments.len()))).unwrap();
+    }
+    socket.0.flush().unwrap();
+}
+
+#[test]
+fn message_in_many_fragments_is_one_frame_and_may_be_split_inside_a_character() {
+    let service = square().serve(&[]);
+    let (mut ann, text) = (service.play("ann"), "é🐺".repeat(200));
+    let call = json!({ "type": "call", "id": 1, "name": "echo", "payload": text }).to_string();
+    for _ in 0..3 {
+        send_in_fragments(&mut ann, &Vec::from_iter(call.as_bytes().chunks(1)));
+        assert_eq!(ann.next_of("reply")["reply"], text);
+    }
+    assert_eq!(service.metric(r#"greenroom_client_frames_total{direction="in"}"#), Some(1.0 + 3.0));
+}
+
+#[test]
+fn empty_fragments_cannot_go_on_for_ever() {
+    let service = square().serve(&["--set", "clients.frame_bytes=1024"]);
+    let mut ann = service.play("ann");
+    send_in_fragments(&mut ann, &[&b""[..]; 2000]);
+    assert_eq!(ann.closing(), "too_large");
+}
+
+#[test]
+fn text_that_is_not_utf8_closes_with_1007() {
+    let service = square().serve(&[]);
+    let close_code = |mut socket: Socket| loop {
+        if let Message::Close(Some(close)) = socket.0.read().unwrap() {
+            break (u16::from(close.code), close.reason.to_string());
+        }
+    };
+    let texts: [&[&[u8]]; 3] = [&[b"\"\xff\""], &[b"\"", b"\xed\xa0", b"\x80\""], &[b"{}", b"\xc3"]];
+    for fragments in texts {
+        for mut socket in [service.play("ann"), service.try_socket(&[]).unwrap()] {
+            send_in_fragments(&mut socket, fragments);
+            assert_eq!(close_code(socket), (1007, "invalid_utf8".into()));
+        }
+    }
+    // A close frame with the code 1000, and with one stray byte as its reason.
+    let mut bob = service.play("bob");
+    bob.0.get_mut().write_all(b"\x88\x83\0\0\0\0\x03\xe8\xff").unwrap();
+    assert_eq!(close_code(bob).0, 1007);
+}
+
+#[test]
+fn frame_that_claims_an_enormous_length_closes_only_its_own_stream() {
+    let service = square().serve(&[]);
+    // Text, the first fragment of a text, a close and a ping.
+    for first_byte in [0x81, 0x01, 0x88, 0x89] {
+        let mut socket = service.try_socket(&[]).unwrap();
+        let header = [&[first_byte, 0xff][..], &(1u64 << 62).to_be_bytes(), &[0; 4]].concat();
+        socket.0.get_mut().write_all(&header).unwrap();
+        assert_eq!(socket.closing(), "too_large");
+    }
+    assert_eq!(service.get("/readyz").status, 200);
 }

@@ -137,17 +137,13 @@ impl Conversation {
 
     /// The next frame, and whether it is within the rate. `None` if it was no message.
     async fn receive(&mut self, rate: &Rate) -> Result<Option<(actix_web::web::Bytes, bool)>, Closing> {
-        let received = self.incoming.next().await?;
-        let size = match &received {
-            Received::Message(bytes) | Received::Ping(bytes) => bytes.len(),
-            Received::Sign(size) => *size,
-        };
+        let Some((received, size)) = self.incoming.next().await? else { return Ok(None) };
         self.service.meters.incoming.count_frame(size);
         match (received, rate.count_frame(size, &self.service.settings.clients)) {
             (_, Verdict::Closed) => return Err(Closing::RateLimited),
             (Received::Message(frame), verdict) => return Ok(Some((frame, verdict == Verdict::Allowed))),
             (Received::Ping(bytes), _) => self.outbox.push(frames::control(OpCode::Pong, &bytes)),
-            (Received::Sign(_), _) => {}
+            (Received::Pong, _) => {}
         }
         Ok(None)
     }

@@ -131,6 +131,7 @@ fn explain(closing: Closing) -> (CloseCode, &'static str) {
         Closing::Closed => (CloseCode::Normal, "the client has closed the stream"),
         Closing::Unauthorized => (CloseCode::Policy, "the stream must begin with a hello that has a valid token"),
         Closing::Expired => (CloseCode::Policy, "the session has expired"),
+        Closing::Revoked => (CloseCode::Policy, "the session has been revoked"),
         Closing::Replaced => (CloseCode::Normal, "another client has connected to this actor"),
         Closing::NoActor => (CloseCode::Normal, "the actor has ended"),
         Closing::Migrated => (CloseCode::Normal, "the actor has moved to another world"),
@@ -142,6 +143,8 @@ fn explain(closing: Closing) -> (CloseCode, &'static str) {
         }
         Closing::TooLarge => (CloseCode::Size, "the frame is too large (clients.frame_bytes)"),
         Closing::BadFrame => (CloseCode::Protocol, "the frame breaks the WebSocket protocol"),
+        Closing::InvalidUtf8 => (CloseCode::Invalid, "the frame's text is not UTF-8"),
+        Closing::Busy => (CloseCode::Again, "there are too many streams (server.connections)"),
         Closing::Idle => (CloseCode::Policy, "the client has answered no ping (server.idle_seconds)"),
         Closing::Stopping => (CloseCode::Away, "the service is stopping"),
     }

@@ -45,6 +45,7 @@ pub enum Closing {
     Closed,
     Unauthorized,
     Expired,
+    Revoked,
     /// By a later client of the same actor.
     Replaced,
     NoActor,
@@ -53,15 +54,19 @@ pub enum Closing {
     RateLimited,
     TooLarge,
     BadFrame,
+    InvalidUtf8,
+    /// There is no room for another stream.
+    Busy,
     Idle,
     Stopping,
 }
 
 impl Closing {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 15] = [
         Self::Closed,
         Self::Unauthorized,
         Self::Expired,
+        Self::Revoked,
         Self::Replaced,
         Self::NoActor,
         Self::Migrated,
@@ -69,6 +74,8 @@ impl Closing {
         Self::RateLimited,
         Self::TooLarge,
         Self::BadFrame,
+        Self::InvalidUtf8,
+        Self::Busy,
         Self::Idle,
         Self::Stopping,
     ];
@@ -79,6 +86,7 @@ impl Closing {
             Self::Closed => "closed",
             Self::Unauthorized => "unauthorized",
             Self::Expired => "expired",
+            Self::Revoked => "revoked",
             Self::Replaced => "replaced",
             Self::NoActor => "no_actor",
             Self::Migrated => "migrated",
@@ -86,6 +94,8 @@ impl Closing {
             Self::RateLimited => "rate_limited",
             Self::TooLarge => "too_large",
             Self::BadFrame => "bad_frame",
+            Self::InvalidUtf8 => "invalid_utf8",
+            Self::Busy => "busy",
             Self::Idle => "idle",
             Self::Stopping => "stopping",
         }
