@@ -145,7 +145,8 @@ struct WorldFlags {
 impl Cli {
     /// Runs the command to its end, and gives the exit status.
     ///
-    /// It takes over the process's signals and logging, and leaves the world for the exit to free: call it once.
+    /// It takes over the process's signals and logging, and leaves the world for the exit to free: call it once, and
+    /// then [`exit`](crate::exit).
     pub fn execute(self) -> Result<u8, Error> {
         let system = actix_web::rt::System::new();
         let command = self.command.unwrap_or(Command::Serve { world: None, flags: self.flags });

@@ -22,6 +22,7 @@ mod serve;
 mod settings;
 mod signals;
 mod spec;
+mod spool;
 mod start;
 mod terminal;
 mod text;
@@ -29,3 +30,4 @@ mod watch;
 
 pub use cli::Cli;
 pub use error::Error;
+pub use terminal::exit;

@@ -1,8 +1,8 @@
 use std::io::{self, Write};
-use std::{panic, process};
+use std::panic;
 
 use clap::Parser;
-use greenroom::{Cli, Error};
+use greenroom::{Cli, Error, exit};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -11,16 +11,17 @@ fn main() {
     // A world that has lost a thread is no longer sound, so no panic is survived.
     let describe = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        describe(panic);
-        fail(&Error::Crashed)
+        exit(Error::Crashed.status(), || {
+            describe(panic);
+            report(&Error::Crashed);
+        })
     }));
     match Cli::parse().execute() {
-        Ok(status) => process::exit(status.into()),
-        Err(error) => fail(&error),
+        Ok(status) => exit(status, || ()),
+        Err(error) => exit(error.status(), || report(&error)),
     }
 }
 
-fn fail(error: &Error) -> ! {
+fn report(error: &Error) {
     let _ = writeln!(io::stderr(), "error: {error}");
-    process::exit(error.status().into())
 }

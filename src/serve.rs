@@ -16,7 +16,7 @@ use crate::http::{self, Phase, Running, Service, SessionKey};
 use crate::reload::Reloader;
 use crate::signals::{self, StopSignals};
 use crate::start::Launch;
-use crate::{Error, logging, watch};
+use crate::{Error, logging, terminal, watch};
 
 /// How long clients have to be told that the service is stopping.
 const GOODBYE_WAIT: Duration = Duration::from_millis(1000);
@@ -27,6 +27,7 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
         return Err(Error::at("--watch", advice));
     }
     let (folder, sources) = launch.read()?;
+    terminal::start_spooling().map_err(Error::system("start writing the output and the log"))?;
     let mut stop_signals = StopSignals::listen()?;
     let hangups = signals::listen(SignalKind::hangup())?;
     let (listener, access) = http::bind(&sources.settings.server)?;

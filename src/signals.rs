@@ -9,7 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::Error;
 
-/// How long a tick may take to end. One that prints to a full pipe never does.
+/// How long a tick may take to end. One that `run` prints to a full pipe never does.
 const GRACE: Duration = Duration::from_secs(10);
 
 pub fn listen(kind: SignalKind) -> Result<Signal, Error> {

@@ -1,11 +1,52 @@
 //! Standard output, standard error and the progress bar, which may all share one screen.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+use std::{process, thread};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::metrics::DROPPED_LINES;
+use crate::spool::Spool;
+
 const HELD_BYTES_MAX: usize = 64 << 10;
+const LAST_WORDS_WAIT: Duration = Duration::from_secs(1);
+
+struct Spools {
+    output: Arc<Spool>,
+    log: Arc<Spool>,
+}
+
+/// Only `serve` has them. Every other command waits for its readers, and so loses no line.
+static SPOOLS: OnceLock<Spools> = OnceLock::new();
+
+/// From now on, what scripts print and what is logged is dropped if its reader falls too far behind.
+pub fn start_spooling() -> io::Result<()> {
+    let start = |name, label, stream: BorrowedFd<'_>| {
+        Spool::start(name, stream.try_clone_to_owned()?.into(), DROPPED_LINES.with_label_values(&[label]))
+    };
+    let output = start("standard output", "stdout", io::stdout().as_fd())?;
+    let log = start("the log", "stderr", io::stderr().as_fd())?;
+    SPOOLS.get_or_init(|| Spools { output, log });
+    Ok(())
+}
+
+/// Ends the process, once what is buffered has been written and `last_words` has run. After `serve`, neither can hang
+/// on a reader.
+pub fn exit(status: u8, last_words: impl FnOnce()) -> ! {
+    if let Some(Spools { output, log }) = SPOOLS.get() {
+        output.finish();
+        log.finish();
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(LAST_WORDS_WAIT);
+            process::exit(status.into())
+        });
+    }
+    last_words();
+    process::exit(status.into())
+}
 
 /// The bar, while it is on the screen.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -24,7 +65,10 @@ fn above_bar<T>(write: impl FnOnce() -> T) -> T {
 
 /// A log that cannot be written has nowhere to say so.
 pub fn write_log(lines: &str) {
-    let _ = above_bar(|| io::stderr().write_all(lines.as_bytes()));
+    match SPOOLS.get() {
+        Some(spools) => spools.log.push(lines.as_bytes()),
+        None => _ = above_bar(|| io::stderr().write_all(lines.as_bytes())),
+    }
 }
 
 /// A tool's own report. Its exit status tells the same, so a reader that has gone is no failure.
@@ -88,7 +132,9 @@ impl ScriptOutput {
     }
 
     fn release(&mut self) {
-        if !self.held.is_empty() && self.loss.cause().is_none() {
+        if let Some(spools) = SPOOLS.get() {
+            self.held.split_inclusive(|byte| *byte == b'\n').for_each(|line| spools.output.push(line));
+        } else if !self.held.is_empty() && self.loss.cause().is_none() {
             let write = || io::stdout().write_all(&self.held).and_then(|()| io::stdout().flush());
             if let Err(error) = if self.shares_screen { above_bar(write) } else { write() } {
                 if error.kind() != io::ErrorKind::BrokenPipe {

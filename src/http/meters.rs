@@ -3,20 +3,28 @@
 use std::time::Duration;
 
 use actix_web::http::StatusCode;
-use greenroom_engine::Closing;
+use greenroom_engine::{Closing, latency_buckets};
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result,
 };
 
-const SECONDS: [f64; 10] = [0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 60.0];
+/// Those of a request's time, which is mostly its wait for the next tick.
+fn request_buckets() -> Vec<f64> {
+    let mut buckets = latency_buckets();
+    buckets.retain(|bound| (0.001..60.0).contains(bound));
+    buckets.push(60.0);
+    buckets
+}
 
 pub struct Meters {
     pub registry: Registry,
     pub ready: IntGauge,
+    pub stalled: IntGauge,
     pub connections: IntGauge,
     pub connections_max: IntGauge,
     pub refused_connections: IntCounter,
+    pub evicted_connections: IntCounter,
     pub players: IntGauge,
     pub admins: IntGauge,
     pub incoming: Traffic,
@@ -74,19 +82,22 @@ impl Meters {
         let closes = counters("client_closes_total", &["reason"], "Streams that have ended.")?;
         Closing::ALL.into_iter().for_each(|closing| closes.with_label_values(&[closing.code()]).reset());
         let refused = about("http_connections_refused_total", "Connections that were one too many.");
+        let evicted = about("http_connections_evicted_total", "Idle connections that were closed to make room.");
         let timing = HistogramOpts::from(about("http_request_seconds", "Real time from a request to its answer."));
         Ok(Self {
             ready: gauge("ready", "1 while /readyz succeeds.")?,
+            stalled: gauge("stalled", "1 while a tick is overdue by more than 3 s.")?,
             connections: gauge("http_connections", "Open connections, streams included.")?,
             connections_max: gauge("http_connections_limit", "How many connections may be open.")?,
             refused_connections: registered(&registry, IntCounter::with_opts(refused))?,
+            evicted_connections: registered(&registry, IntCounter::with_opts(evicted))?,
             players: clients.with_label_values(&["player"]),
             admins: clients.with_label_values(&["admin"]),
             incoming: traffic("in"),
             outgoing: traffic("out"),
             closes,
             requests: counters("http_requests_total", &["route", "status"], "Requests that were answered.")?,
-            request_seconds: registered(&registry, HistogramVec::new(timing.buckets(SECONDS.into()), &["route"]))?,
+            request_seconds: registered(&registry, HistogramVec::new(timing.buckets(request_buckets()), &["route"]))?,
             registry,
         })
     }

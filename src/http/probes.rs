@@ -1,5 +1,7 @@
 //! What a supervisor and Prometheus ask. None of it waits for the world.
 
+use std::time::Duration;
+
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data};
@@ -8,6 +10,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Phase, Problem, Service};
+
+/// A world is stalled when a tick, or what the clock does between two, is overdue by this long.
+const STALL: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -22,6 +27,13 @@ pub fn starting() -> Problem {
     unavailable("starting", "the world is being loaded or recovered")
 }
 
+/// The clock also comes round in a pause, and while the journal cannot be written.
+fn is_stalled(service: &Service) -> bool {
+    let period = Duration::from_secs_f64(1.0 / service.settings.world.rules.tick_rate);
+    let is_running = *service.phase.borrow() == Phase::Ready;
+    is_running && service.engine().is_ok_and(|engine| engine.status().last_beat.elapsed() > period + STALL)
+}
+
 fn check_ready(service: &Service) -> Result<(), Problem> {
     let phase = *service.phase.borrow();
     match phase {
@@ -29,6 +41,7 @@ fn check_ready(service: &Service) -> Result<(), Problem> {
         Phase::Ready if service.engine()?.status().storage_failing => {
             Err(unavailable("storage", "the world is paused until the disk can be written"))
         }
+        Phase::Ready if is_stalled(service) => Err(unavailable("stalled", "the world has stopped ticking")),
         Phase::Ready => Ok(()),
         Phase::Stopping | Phase::Ended => Err(unavailable("stopping", "the service is stopping")),
     }
@@ -44,6 +57,7 @@ pub async fn readiness(service: Data<Service>) -> Result<web::Json<Health>, Prob
 
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, Problem> {
     service.meters.ready.set(check_ready(&service).is_ok().into());
+    service.meters.stalled.set(is_stalled(&service).into());
     let mut families = service.running.get().map(|running| running.registry.gather()).unwrap_or_default();
     families.extend(service.meters.registry.gather());
     let text = TextEncoder::new().encode_to_string(&families).map_err(Problem::internal)?;

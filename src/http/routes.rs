@@ -33,7 +33,7 @@ fn of_the_service() -> Vec<Route> {
             .about("The process is alive.")
             .gives::<probes::Health>(200),
         Route::new(GET, "/readyz", "readiness", probes::readiness)
-            .about("The world is running, and can be stored.")
+            .about("The world is ticking or paused, and can be stored.")
             .gives::<probes::Health>(200)
             .fails(&[503]),
         Route::new(GET, "/metrics", "metrics", probes::metrics).about("For Prometheus.").gives_text("text/plain"),

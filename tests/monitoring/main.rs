@@ -32,7 +32,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     let idle = World::new(&[("main.lua", IDLE)]);
     let (nats, cut_off) = (Nats::start(&[]), troubles::cut_off(&idle));
     let ((flooded_world, flooded), neighbour) = (troubles::flooded(&nats), troubles::neighbour(&idle, &nats));
-    let (paused, (stalled, _unread)) = (troubles::paused(&idle), troubles::stalled(&idle));
+    let (paused, stalled) = (troubles::paused(&idle), World::serve_stalled());
     let (disk_full, overworked) = (troubles::keeping_data(&idle), troubles::overworked(&idle));
     let targets = [
         ("flooded", &flooded),

@@ -1,7 +1,6 @@
 //! Worlds in each kind of trouble that an alert is about. All of it is real: no series is made up.
 
 use std::fs;
-use std::io::PipeReader;
 use std::net::TcpStream;
 
 use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
@@ -86,16 +85,6 @@ pub fn paused(world: &World) -> Service {
     let service = world.serve(&[]);
     service.post("/v1/world/pause", "").ok();
     service
-}
-
-/// It is stuck in a `print`, for as long as the pipe is open and unread.
-pub fn stalled(world: &World) -> (Service, PipeReader) {
-    let (reader, writer) = std::io::pipe().unwrap();
-    let service = Service::start(world.serve_command(&[]).stdout(writer));
-    let chatter = json!({ "code": "local _ = task.every(0.05, function() print(('x'):rep(200000)) end)" });
-    service.post("/v1/actors/main/eval?timeout=1", &chatter.to_string());
-    poll(|| (service.post("/v1/actors/main/eval?timeout=0.5", r#"{"code": ""}"#).status == 504).then_some(()));
-    (service, reader)
 }
 
 /// It is paused. Once it is resumed, no tick fits into its millisecond.

@@ -44,6 +44,12 @@ impl Service {
         Ok(Pending(stream))
     }
 
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
     pub fn request(&self, method: &str, path: &str, headers: &[&str], body: &str) -> Response {
         self.begin(method, path, headers, body).finish()
     }

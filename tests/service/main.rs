@@ -13,6 +13,7 @@ mod kill;
 mod logs;
 mod metrics;
 mod operation;
+mod output;
 mod pause;
 mod process;
 mod profile;

@@ -1,9 +1,10 @@
-//! What supervisors and hostile networks see: readiness, systemd, and the limits on connections.
+//! What supervisors and hostile networks see: readiness, systemd, and idle connections.
 
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixDatagram;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -11,12 +12,6 @@ use crate::client::Service;
 use crate::process::{PATIENCE, Process, poll};
 use crate::socket::square;
 use crate::world::{IDLE, World};
-
-fn connect(service: &Service) -> TcpStream {
-    let stream = TcpStream::connect(&service.address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream
-}
 
 /// Up to the end of the connection, which a reset is too.
 fn rest_of(mut stream: TcpStream) -> String {
@@ -28,11 +23,13 @@ fn rest_of(mut stream: TcpStream) -> String {
 
 #[test]
 fn probes_answer_while_the_world_starts_and_requests_wait_for_it() {
-    // The first tick cannot end until its output is read.
-    let world = World::new(&[("main.lua", "return { init = function() print(('x'):rep(1 << 20)) end }")]);
+    // The start cannot end until this pipe has been given a key.
+    let world = World::new(&[("main.lua", IDLE)]);
+    let key = world.beside("data/sessions.key");
+    fs::create_dir(world.beside("data")).unwrap();
+    assert!(Command::new("mkfifo").arg(&key).status().unwrap().success());
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let (mut output, writer) = std::io::pipe().unwrap();
-    let process = Process::start(world.command("serve", &["--listen", &address]).stdout(writer));
+    let process = Process::start(&mut world.command("serve", &["--listen", &address, "--data", "data"]));
     let service = Service { process, address };
     poll(|| TcpStream::connect(&service.address).ok());
     assert_eq!(service.get("/healthz").status, 200);
@@ -40,7 +37,7 @@ fn probes_answer_while_the_world_starts_and_requests_wait_for_it() {
     assert_eq!(service.metric("greenroom_ready"), Some(0.0));
 
     let early = service.begin("GET", "/v1/world", &[], "");
-    output.read_exact(&mut vec![0; 1 << 20]).unwrap();
+    fs::write(key, [7; 32]).unwrap();
     assert_eq!(early.finish().ok()["actors"], 1);
     assert_eq!((service.get("/readyz").status, service.metric("greenroom_ready")), (200, Some(1.0)));
 }
@@ -80,27 +77,11 @@ fn token_comes_from_a_file_as_editors_save_it() {
 }
 
 #[test]
-fn one_connection_too_many_is_refused_and_players_leave_room_for_probes() {
-    let service = square().serve(&["--set", "server.connections=8", "--set", "server.idle_seconds=600"]);
-    let admin = || poll(|| service.try_socket(&[]).ok());
-    let mut streams = Vec::from_iter(std::iter::repeat_with(admin).take(7));
-    streams.iter_mut().for_each(|stream| stream.send(json!({ "type": "hello" })));
-    assert_eq!(service.try_socket(&[]).err(), Some(503));
-    let is_served = || service.begin("GET", "/healthz", &[], "").try_finish().is_ok_and(|answer| answer.status == 200);
-    poll(|| is_served().then_some(()));
-
-    let last = [(); 2].map(|()| connect(&service));
-    assert!(last.into_iter().map(rest_of).any(|answer| answer.contains("server.connections")));
-    drop(streams);
-    poll(|| is_served().then_some(()));
-}
-
-#[test]
 fn idle_sockets_are_closed_and_a_client_that_answers_pings_is_not() {
     let service = square().serve(&["--set", "server.idle_seconds=1"]);
     let request = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
     let sockets = [String::new(), "GET /hea".into(), format!("{request}GET /hea")].map(|start| {
-        let mut stream = connect(&service);
+        let mut stream = service.connect();
         stream.write_all(start.as_bytes()).unwrap();
         stream
     });

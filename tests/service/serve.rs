@@ -1,11 +1,10 @@
-use std::io::{self, Read};
 use std::net::TcpListener;
 
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::client::Service;
-use crate::process::{Capture, Process, greenroom, poll};
+use crate::process::{Process, greenroom, poll};
 use crate::world::{IDLE, World};
 
 #[test]
@@ -43,38 +42,41 @@ fn signal_stops_the_service_with_0_and_answers_a_waiting_call() {
     }
 }
 
-/// The service's tick cannot end until the pipe is read.
-fn service_stuck_in_a_tick(world: &World) -> (Service, io::PipeReader) {
-    world.write("main.lua", "return { on_flood = function() for _ = 1, 50 do print(('x'):rep(10000)) end end }");
-    let (mut reader, writer) = io::pipe().unwrap();
-    let service = Service::start(world.serve_command(&[]).stdout(writer));
-    assert_eq!(service.get("/readyz").status, 200);
-    let _request = service.begin("POST", "/v1/actors/main/send/flood?timeout=60", &[], "");
-    reader.read_exact(&mut [0]).unwrap();
+#[test]
+fn signal_lets_the_last_tick_end() {
+    let main = "return { on_begin = function() log.info('begun') actor.send('main', 'finish') end,
+        on_finish = function() for _ = 1, 5e7 do end print('finished') end }";
+    let flags = ["--set", "limits.steps_per_tick=1000000000", "--set", "world.tick_rate=0.5"];
+    let service = World::new(&[("main.lua", main)]).serve(&flags);
+    let _request = service.begin("POST", "/v1/actors/main/send/begin?timeout=60", &[], "");
+    service.process.stderr.wait_for("begun");
+    service.stop().assert_prints("finished\n");
+}
+
+#[test]
+fn readiness_fails_in_a_tick_that_does_not_end_and_a_second_signal_gives_up_on_it() {
+    let service = World::serve_stalled();
+    service.get("/readyz").assert_error(503, "stalled", "stopped ticking");
+    assert_eq!((service.get("/healthz").status, service.metric("greenroom_ready")), (200, Some(0.0)));
+
     service.process.signal(Signal::TERM);
-    poll(|| (service.get("/readyz").status == 503).then_some(()));
-    (service, reader)
-}
-
-#[test]
-fn readiness_fails_while_the_last_tick_ends() {
-    let world = World::new(&[]);
-    let (service, reader) = service_stuck_in_a_tick(&world);
+    service.process.stderr.wait_for("stopping");
     service.get("/readyz").assert_error(503, "stopping", "stopping");
-    assert_eq!(service.get("/healthz").status, 200);
-    let mut rest = Capture::of(reader);
-    assert_eq!(service.process.finish().status, Some(0));
-    assert_eq!(1 + rest.whole().len(), 50 * 10_001);
-}
-
-#[test]
-fn second_signal_gives_up_on_the_last_tick() {
-    let world = World::new(&[]);
-    let (service, _reader) = service_stuck_in_a_tick(&world);
     service.process.signal(Signal::TERM);
     let outcome = service.process.finish();
     assert_eq!(outcome.status, Some(1));
     assert!(outcome.stderr.contains("cannot finish the last tick"), "{}", outcome.stderr);
+}
+
+#[test]
+fn neither_a_pause_nor_a_slow_clock_is_a_stall() {
+    let world = World::new(&[("main.lua", IDLE)]);
+    let (paused, slow) = (world.serve(&[]), world.serve(&["--set", "world.tick_rate=0.01"]));
+    paused.post("/v1/world/pause", "").ok();
+    // This one counts the seconds that a stall would take.
+    let running = world.serve(&[]);
+    poll(|| (running.tick() > 4 * 20).then_some(()));
+    assert_eq!([paused, slow].map(|service| service.get("/readyz").status), [200; 2]);
 }
 
 #[test]

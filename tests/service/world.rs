@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use crate::client::Service;
-use crate::process::{Outcome, Process, greenroom};
+use crate::process::{Outcome, Process, greenroom, poll};
 
 pub const IDLE: &str = "return {}";
 
@@ -101,5 +101,16 @@ impl World {
 
     pub fn serve(&self, flags: &[&str]) -> Service {
         Service::start(&mut self.serve_command(flags))
+    }
+
+    /// Serves a world that is stuck in one tick for many minutes, since its limits let endless loops run that long.
+    pub fn serve_stalled() -> Service {
+        let looper = "return { run = function() while true do end end }";
+        let main = "return { run = function() task.wait(0.2) for _ = 1, 1000 do actor.spawn('looper') end end }";
+        let world = Self::new(&[("main.lua", main), ("behaviours/looper.lua", looper)]);
+        let flags = ["--listen", "127.0.0.1:0", "--threads", "1", "--set", "limits.steps_per_tick=1000000000"];
+        let service = Service::start(&mut world.command("serve", &flags));
+        poll(|| (service.metric("greenroom_stalled") == Some(1.0)).then_some(()));
+        service
     }
 }

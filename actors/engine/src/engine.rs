@@ -54,7 +54,7 @@ pub struct Status {
     pub storage_failing: bool,
     pub actors: usize,
     pub scripts_version: String,
-    /// When the clock last set about a tick, which it also does in a pause.
+    /// When the clock last began or ended a tick. It also comes round in a pause.
     pub last_beat: Instant,
 }
 

@@ -416,6 +416,7 @@ impl Conductor {
         self.shared.requests.draw_above(Ticket(self.books.last_ticket));
         self.shared.metrics.world.record(&self.views, self.walkers, self.state.is_paused);
         let mut latest = self.shared.latest();
+        latest.at = Instant::now();
         (latest.tick, latest.actors, latest.is_paused) =
             (self.state.tick, self.views.roster.total(), self.state.is_paused);
     }
