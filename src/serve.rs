@@ -12,7 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind};
 
 use self::cluster::Membership;
 use crate::folder::Folder;
-use crate::http::{self, Phase, Running, Service, SessionKey};
+use crate::http::{self, Keyring, Phase, Running, Service};
 use crate::reload::Reloader;
 use crate::signals::{self, StopSignals};
 use crate::start::Launch;
@@ -57,7 +57,7 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
     let running = Running {
         engine: engine.clone(),
         registry: started.registry.clone(),
-        session_key: SessionKey::open(launch.data.as_deref()).map_err(Error::system("make a key for sessions"))?,
+        keyring: Keyring::open(launch.data.as_deref()).map_err(Error::system("make a key for sessions"))?,
         reloader: Arc::new(Reloader::new(engine.clone(), launch, sources.clone())),
     };
     let doors = Doors { address, hangups, watcher, tick_rate: sources.settings.world.rules.tick_rate };
@@ -103,6 +103,10 @@ async fn perform(
     }
     tokio::spawn(systemd::feed_watchdog(engine.clone(), Duration::from_secs_f64(1.0 / doors.tick_rate)));
     systemd::notify("READY=1");
+    if let Some(token) = service.generated_token() {
+        let why = "this system cannot name a connection's user, so /v1 needs an admin token";
+        tracing::info!(target: logging::ALWAYS, "{why}; the console is at http://{}/#token={token}", doors.address);
+    }
     tracing::info!(target: logging::ALWAYS, "listening on http://{}", doors.address);
 
     let on_signal = || {

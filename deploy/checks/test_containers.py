@@ -65,8 +65,7 @@ class Containers(ImageCase):
         self.start(container.get("args"), {variable["name"]: variable["value"] for variable in container["env"]})
         self.wait_until(lambda: request("GET", container["startupProbe"]["httpGet"]["path"])[0] == 200)
         ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-        for probe in (container[f"{name}Probe"]["httpGet"] for name in ("startup", "readiness")):
+        for probe in (container[f"{name}Probe"]["httpGet"] for name in ("startup", "liveness", "readiness")):
             self.assertEqual((ports[probe["port"]], request("GET", probe["path"])[0]), (PORT, 200))
-        self.assertEqual(ports[container["livenessProbe"]["tcpSocket"]["port"]], PORT)
         self.assert_serves_the_village("from-the-secret")
         self.stop()

@@ -45,9 +45,8 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2
             failureThreshold: 1800
-          # Not HTTP, which gets 503 at server.connections: a crowd is no reason to restart a world.
           livenessProbe:
-            tcpSocket: { port: http }
+            httpGet: { path: /healthz, port: http }
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6

@@ -1,44 +1,62 @@
-//! Who may use `/v1`: whoever has the token or, where there is none, programs on the same machine.
+//! Who may use `/v1`: whoever has the token or, where there is none, the user who runs the service.
 
 use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::rc::Rc;
 
+use actix_web::HttpRequest;
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::StatusCode;
 use actix_web::http::header::{self, HeaderMap, HeaderName};
+use actix_web::http::{StatusCode, Version};
 use actix_web::middleware::Next;
 use actix_web::web::Data;
+use greenroom_engine::Refusal;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Problem, Service, sessions};
+use super::connections::{Connection, Purpose};
+use super::{Problem, Service, peer, sessions};
 use crate::Error;
 use crate::settings::ServerSettings;
 
+/// Connections that wait to be accepted. Past it, a new one is delayed by a second or more.
+const BACKLOG: i32 = 4096;
+
 pub enum Access {
+    /// From the settings.
     Token(String),
-    /// The socket is on loopback, but a web page can still make a browser reach it. `Origin` gives such a page away,
-    /// and `Host` does if the page has pointed its own domain at loopback.
-    Local,
+    /// Made at the start, since the settings have none and the system cannot name a connection's user.
+    GeneratedToken(String),
+    /// A direct connection from the user who runs the service.
+    OwnUser,
 }
 
-/// No socket beyond loopback is opened without a token.
+/// In the data of a connection that the user who runs the service has made.
+pub struct FromOwnUser;
+
+/// No socket beyond loopback is opened without a token from the settings.
 pub fn bind(settings: &ServerSettings) -> Result<(TcpListener, Access), Error> {
     let refusal = |cause: String| Error::Input(format!("cannot listen on {}: {cause}", settings.listen));
     let addresses: Vec<SocketAddr> =
         settings.listen.to_socket_addrs().map_err(|cause| refusal(cause.to_string()))?.collect();
-    let access = match &settings.admin_token {
-        Some(token) => Access::Token(token.clone()),
-        None if addresses.iter().all(|address| is_loopback(address.ip())) => Access::Local,
-        None => {
-            return Err(refusal(
-                "beyond loopback, server.admin_token (GREENROOM_SERVER__ADMIN_TOKEN) is needed".into(),
-            ));
-        }
-    };
+    if settings.admin_token.is_none() && !addresses.iter().all(|address| is_loopback(address.ip())) {
+        return Err(refusal("beyond loopback, server.admin_token (GREENROOM_SERVER__ADMIN_TOKEN) is needed".into()));
+    }
     let listener = TcpListener::bind(addresses.as_slice())
         .map_err(|cause| refusal(format!("{cause}; choose another address with --listen")))?;
+    rustix::net::listen(&listener, BACKLOG).map_err(|cause| refusal(cause.to_string()))?;
+    let access = match &settings.admin_token {
+        Some(token) => Access::Token(token.clone()),
+        None if peer::can_identify_users(&listener) => Access::OwnUser,
+        None => Access::GeneratedToken(generate_token().map_err(Error::system("make an admin token"))?),
+    };
     Ok((listener, access))
+}
+
+fn generate_token() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
 /// A request that comes while the world is starting waits for it.
@@ -48,11 +66,13 @@ pub async fn guard(
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
     let admitted = async {
-        service.access.check(request.headers())?;
-        service.started().await
+        service.access.check(request.request())?;
+        let pinned = request.conn_data::<Rc<Connection>>().and_then(|connection| connection.pin(Purpose::AdminRequest));
+        let pinned = pinned.ok_or(Refusal::Busy).inspect_err(|_| service.meters.refused_connections.inc())?;
+        service.started().await.map(|()| pinned)
     };
     match admitted.await {
-        Ok(()) => next.call(request).await,
+        Ok(_pinned) => next.call(request).await,
         Err(problem) => Ok(request.error_response(problem)),
     }
 }
@@ -69,44 +89,57 @@ pub fn unauthorized(message: &str) -> Problem {
 impl Access {
     /// Hashes are compared, so that the time taken does not even tell the token's length.
     pub fn is_token(&self, given: &str) -> bool {
-        matches!(self, Self::Token(token) if Sha256::digest(given).ct_eq(&Sha256::digest(token)).into())
+        let (Self::Token(token) | Self::GeneratedToken(token)) = self else { return false };
+        Sha256::digest(given).ct_eq(&Sha256::digest(token)).into()
     }
 
-    /// Whether a request with these headers is an admin's.
-    pub fn check(&self, headers: &HeaderMap) -> Result<(), Problem> {
-        match (self, bearer(headers)) {
+    /// Whether a request is an admin's.
+    pub fn check(&self, request: &HttpRequest) -> Result<(), Problem> {
+        let needs_token = "this route needs the admin token, as 'Authorization: Bearer TOKEN'";
+        match (self, bearer(request.headers())) {
             (_, Some(given)) if self.is_token(given) => Ok(()),
-            (Self::Token(_), _) => {
-                Err(unauthorized("this route needs the admin token, as 'Authorization: Bearer TOKEN'"))
-            }
-            (Self::Local, Some(given)) if given.starts_with(sessions::PREFIX) => {
+            (Self::Token(_), _) => Err(unauthorized(needs_token)),
+            (Self::GeneratedToken(_), _) => Err(unauthorized(&format!("{needs_token}; the log has it, at the start"))),
+            (Self::OwnUser, Some(given)) if given.starts_with(sessions::PREFIX) => {
                 Err(unauthorized("a session token opens /v1/stream and nothing else"))
             }
-            (Self::Local, _) => check_is_own(headers),
+            (Self::OwnUser, _) => foreign_sign(request).map_or(Ok(()), |sign| {
+                let message = format!("{sign} is refused unless the service has a server.admin_token");
+                Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", message))
+            }),
         }
-    }
-
-    /// The stream is the one route that a proxy passes on from anyone, so there a forwarded request is not a local one.
-    pub fn trusts_stream(&self, headers: &HeaderMap) -> bool {
-        let is_forwarded = headers
-            .keys()
-            .map(HeaderName::as_str)
-            .any(|name| matches!(name, "forwarded" | "via" | "x-real-ip") || name.starts_with("x-forwarded-"));
-        !is_forwarded && self.check(headers).is_ok()
     }
 }
 
-fn check_is_own(headers: &HeaderMap) -> Result<(), Problem> {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+/// What shows that a request is not the own user's. That user's proxy or browser may be acting for someone else.
+fn foreign_sign(request: &HttpRequest) -> Option<&'static str> {
+    let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let host = text(header::HOST);
     let is_own = |origin: &str| host.is_some_and(|host| origin.eq_ignore_ascii_case(&format!("http://{host}")));
-    let foreign = match (host.is_none_or(is_local_host), text(header::ORIGIN).is_none_or(is_own)) {
-        (true, true) => return Ok(()),
-        (false, _) => "a Host other than localhost or a loopback address",
-        (true, false) => "a request from another Origin",
-    };
-    let message = format!("{foreign} is refused unless the service has a server.admin_token");
-    Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", message))
+    if request.conn_data::<FromOwnUser>().is_none() {
+        Some("a connection from another user than the one who runs the service")
+    } else if request.headers().keys().any(is_forwarding_header) {
+        Some("a request that a proxy has forwarded")
+    } else if request.version() < Version::HTTP_11 {
+        // By default nginx adds no header, but before 1.29.7 it speaks HTTP/1.0 to the service.
+        Some("a request in HTTP/1.0, as proxies send it,")
+    } else if !host.is_none_or(is_local_host) {
+        // A web page has pointed its own domain at loopback.
+        Some("a Host other than localhost or a loopback address")
+    } else if !text(header::ORIGIN).is_none_or(is_own) {
+        Some("a request from another Origin")
+    } else {
+        None
+    }
+}
+
+/// `Forwarded`, `X-Forwarded-For` and their like, `X-Real-IP`, `CF-Connecting-IP` and theirs, and a proxy's own marks.
+fn is_forwarding_header(name: &HeaderName) -> bool {
+    let name = name.as_str();
+    name.contains("forwarded")
+        || name.ends_with("-ip")
+        || name.starts_with("x-envoy-")
+        || matches!(name, "via" | "cdn-loop")
 }
 
 fn is_local_host(host: &str) -> bool {

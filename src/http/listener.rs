@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use actix_http::HttpService;
 use actix_http::error::DispatchError;
 use actix_server::Server;
-use actix_service::{ServiceFactoryExt, fn_service, map_config};
+use actix_service::{Service as _, ServiceFactoryExt, apply_fn_factory, map_config};
 use actix_web::body::BoxBody;
 use actix_web::dev::{AppConfig, ServiceRequest, ServiceResponse};
 use actix_web::http::{ConnectionType, StatusCode};
@@ -18,18 +18,22 @@ use actix_web::rt::net::TcpStream;
 use actix_web::{App, web};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::access::{Access, FromOwnUser};
+use super::connections::Connection;
 use super::meters::Counted;
 use super::socket::{Activity, Socket};
-use super::{Phase, Service, routes};
+use super::{Phase, Service, peer, routes};
 
 /// Handlers mostly wait for the engine, which needs the cores.
 const WORKERS: usize = 2;
 /// Descriptors that connections must leave for the data folder and the world's files.
 const FILES_KEPT: u64 = 128;
+/// So many more than the limit may be accepted, while those that they evict are closing.
+const CONNECTIONS_CLOSING: usize = 32;
 const FULL: &str = r#"{"error":{"code":"busy","message":"there are too many connections (server.connections)"}}"#;
 
 /// Raises the limit on open files as far as it goes, and gives how many connections fit under it.
-fn room_for(connections: usize) -> usize {
+pub fn room_for(connections: usize) -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     // If it is refused, the limit stays as it was.
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap_or_default();
@@ -38,10 +42,12 @@ fn room_for(connections: usize) -> usize {
 }
 
 fn admit(stream: TcpStream, service: &Service) -> io::Result<Socket> {
-    let meters = &service.meters;
-    let counted = Counted::new(&meters.connections);
-    if meters.connections.get() <= meters.connections_max.get() {
-        return Socket::new(stream, service.settings.server.idle, counted);
+    let (meters, from) = (&service.meters, stream.peer_addr()?);
+    if let Some(connection) = service.connections.admit(from.ip()) {
+        let is_from_own_user =
+            matches!(service.access, Access::OwnUser) && peer::is_own_user(from, stream.local_addr()?);
+        let counted = Counted::new(&meters.connections);
+        return Socket::new(stream, connection, is_from_own_user, service.settings.server.idle, counted);
     }
     meters.refused_connections.inc();
     let head = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-type: application/json";
@@ -55,6 +61,7 @@ async fn account(
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
     let (began, _busy) = (Instant::now(), request.conn_data::<Rc<Activity>>().map(Activity::busy));
+    request.conn_data::<Rc<Connection>>().into_iter().for_each(|connection| connection.mark_used());
     let mut response = next.call(request).await?;
     if *service.phase.borrow() == Phase::Ended && response.status() != StatusCode::SWITCHING_PROTOCOLS {
         response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
@@ -74,7 +81,7 @@ pub fn serve(listener: TcpListener, service: Arc<Service>) -> io::Result<()> {
 }
 
 fn server(listener: TcpListener, service: Arc<Service>) -> io::Result<Server> {
-    let connections = room_for(service.settings.server.connections);
+    let connections = service.connections.limit();
     service.meters.connections_max.set(connections as i64);
     let stack = move || {
         let service = service.clone();
@@ -82,13 +89,29 @@ fn server(listener: TcpListener, service: Arc<Service>) -> io::Result<Server> {
         let app = actix_service::IntoServiceFactory::into_factory(app.configure(routes::configure));
         let http = HttpService::build()
             .client_disconnect_timeout(Duration::from_secs(1))
-            .on_connect_ext(|socket: &Socket, data| _ = data.insert(socket.activity.clone()))
+            .on_connect_ext(|socket: &Socket, data| {
+                data.insert(socket.activity.clone());
+                data.insert(socket.connection.clone());
+                if socket.is_from_own_user {
+                    data.insert(FromOwnUser);
+                }
+            })
             .h1(map_config(app.map_err(|error| error.error_response()), |()| AppConfig::default()));
-        let accept = move |stream| {
-            std::future::ready(admit(stream, &service).map(|socket| (socket, None)).map_err(DispatchError::Io))
-        };
-        fn_service(accept).and_then(http)
+        apply_fn_factory(http, move |stream: TcpStream, http| {
+            let admitted = admit(stream, &service).map(|socket| (socket.connection.clone(), http.call((socket, None))));
+            let evictions = service.meters.evicted_connections.clone();
+            async move {
+                let (connection, serving) = admitted.map_err(DispatchError::Io)?;
+                tokio::select! {
+                    biased;
+                    outcome = serving => return outcome,
+                    () = connection.evicted() => evictions.inc(),
+                }
+                Ok(())
+            }
+        })
     };
-    let builder = Server::build().workers(WORKERS).max_concurrent_connections(connections + 1);
+    let each_worker = (connections + CONNECTIONS_CLOSING).div_ceil(WORKERS);
+    let builder = Server::build().workers(WORKERS).max_concurrent_connections(each_worker);
     Ok(builder.disable_signals().listen("greenroom", listener, stack)?.run())
 }

@@ -2,13 +2,16 @@
 
 mod access;
 mod actors;
+mod connections;
 mod fields;
 mod json;
+mod keyring;
 mod listener;
 mod map;
 mod meters;
 mod openapi;
 mod pages;
+mod peer;
 mod probes;
 mod problem;
 mod reports;
@@ -31,10 +34,11 @@ use tokio::sync::watch;
 
 use self::access::Access;
 pub use self::access::bind;
+use self::connections::Connections;
+pub use self::keyring::Keyring;
 pub use self::listener::serve;
 use self::meters::Meters;
 use self::problem::Problem;
-pub use self::sessions::SessionKey;
 use crate::reload::Reloader;
 use crate::settings::Settings;
 
@@ -57,7 +61,7 @@ pub struct Running {
     pub engine: Engine,
     pub registry: Registry,
     pub reloader: Arc<Reloader>,
-    pub session_key: SessionKey,
+    pub keyring: Keyring,
 }
 
 /// What all requests share.
@@ -65,6 +69,7 @@ pub struct Service {
     running: OnceLock<Running>,
     settings: Settings,
     access: Access,
+    connections: Arc<Connections>,
     meters: Meters,
     players: stream::Players,
     phase: watch::Sender<Phase>,
@@ -73,7 +78,14 @@ pub struct Service {
 impl Service {
     pub fn new(access: Access, settings: Settings) -> Self {
         let (meters, phase) = (Meters::new().expect("the names are valid"), watch::Sender::new(Phase::Starting));
-        Self { running: OnceLock::new(), settings, access, meters, players: stream::Players::default(), phase }
+        let connections = Arc::new(Connections::new(listener::room_for(settings.server.connections)));
+        let players = stream::Players::default();
+        Self { running: OnceLock::new(), settings, access, connections, meters, players, phase }
+    }
+
+    /// The admin token, if the service has made it and so has to show it.
+    pub fn generated_token(&self) -> Option<&str> {
+        if let Access::GeneratedToken(token) = &self.access { Some(token) } else { None }
     }
 
     pub fn open(&self, running: Running) {

@@ -112,8 +112,8 @@ pub fn document(routes: Vec<Route>) -> Json {
         paths[route.path][route.method.as_str().to_lowercase()] = route.operation;
         schemas.extend(route.schemas);
     }
-    let token =
-        json!({ "type": "http", "scheme": "bearer", "description": "The admin token, if the service has one." });
+    let about = "The admin token. A service that has none admits only a direct connection from the user who runs it.";
+    let token = json!({ "type": "http", "scheme": "bearer", "description": about });
     json!({
         "openapi": "3.1.0",
         "info": { "title": "greenroom", "version": env!("CARGO_PKG_VERSION"), "description": env!("CARGO_PKG_DESCRIPTION") },

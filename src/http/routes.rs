@@ -131,6 +131,10 @@ fn of_viewers() -> Vec<Route> {
             .takes::<sessions::NewSession>(true)
             .gives::<sessions::Issued>(201)
             .fails(&[404]),
+        Route::new(Method::DELETE, "/v1/actors/{ref}/sessions", "revokeSessions", sessions::revoke)
+            .about("Revokes every session token that an actor has been given so far, and closes its stream.")
+            .gives::<sessions::Revoked>(200)
+            .fails(&[404, 429]),
         Route::new(GET, STREAM, "stream", stream::open)
             .about("A WebSocket of JSON frames, for a player or an admin.")
             .gives_nothing(101)

@@ -1,21 +1,17 @@
-//! Session tokens. One says which actor it opens, how far it sees and until when, and is signed: nothing is stored.
+//! Session tokens. One says which actor it opens, how far it sees and until when, and is signed. Only their
+//! revocations are stored.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use actix_web::HttpResponse;
-use actix_web::web::{Data, Payload};
-use greenroom_engine::{ActorId, Closing, SESSION_KEY};
-use hmac::{Hmac, Mac};
+use actix_web::web::{self, Data, Path, Payload};
+use greenroom_engine::{ActorId, Closing, Failure, Refusal, Target};
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
 
 use super::fields::Fields;
+use super::keyring::{Keyring, LIFETIME_MAX, REVOKED_ACTORS_MAX, RevokeError};
 use super::shapes::Id;
 use super::{Problem, Service, request};
 
@@ -23,9 +19,6 @@ pub const PREFIX: &str = "grs1.";
 const RADIUS_DEFAULT: f64 = 20.0;
 const RADIUS_MAX: f64 = 4096.0;
 const SECONDS_DEFAULT: f64 = 3600.0;
-const SECONDS_MAX: f64 = 30.0 * 86_400.0;
-
-pub struct SessionKey([u8; 32]);
 
 #[derive(Clone, Copy)]
 pub struct Session {
@@ -33,6 +26,8 @@ pub struct Session {
     pub radius: f64,
     /// Since 1970.
     expiry: Duration,
+    /// The actor's [generation](Keyring::generation) when the token was issued.
+    generation: u64,
 }
 
 fn now() -> Duration {
@@ -43,48 +38,39 @@ impl Session {
     pub fn time_left(&self) -> Duration {
         self.expiry.saturating_sub(now())
     }
-}
 
-impl SessionKey {
-    /// Ids mean the same only while the world is kept, so without a data folder each process has a key of its own.
-    pub fn open(data: Option<&Path>) -> io::Result<Self> {
-        let path = data.map(|folder| folder.join(SESSION_KEY));
-        if let Some(Ok(Ok(kept))) = path.as_ref().map(|path| fs::read(path).map(<[u8; 32]>::try_from)) {
-            return Ok(Self(kept));
+    pub fn is_revoked(&self, keyring: &Keyring) -> bool {
+        self.generation < keyring.generation(self.actor)
+    }
+
+    fn token(&self, keyring: &Keyring) -> String {
+        let Self { actor, radius, expiry, generation } = self;
+        let mut claims = format!("{PREFIX}{:x}.{:x}.{:x}", actor.0, radius.to_bits(), expiry.as_millis());
+        if *generation > 0 {
+            claims += &format!(".{generation:x}");
         }
-        let mut key = [0; 32];
-        getrandom::fill(&mut key).map_err(|error| io::Error::other(error.to_string()))?;
-        if let Some(path) = path {
-            let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
-            if let Err(cause) = file.and_then(|mut file| file.write_all(&key).and_then(|()| file.sync_all())) {
-                tracing::warn!(
-                    "{}: it cannot be written, so sessions will not outlast this process: {cause}",
-                    path.display()
-                );
-            }
-        }
-        Ok(Self(key))
+        format!("{claims}.{}", keyring.signature(&claims))
     }
 
-    fn signature(&self, claims: &str) -> String {
-        let mac = Hmac::<Sha256>::new_from_slice(&self.0).expect("any length will do").chain_update(claims);
-        format!("{:x}", mac.finalize().into_bytes())
-    }
-
-    fn sign(&self, Session { actor, radius, expiry }: Session) -> String {
-        let claims = format!("{PREFIX}{:x}.{:x}.{:x}", actor.0, radius.to_bits(), expiry.as_millis());
-        format!("{claims}.{}", self.signature(&claims))
-    }
-
-    pub fn verify(&self, token: &str) -> Result<Session, Closing> {
+    pub fn verify(token: &str, keyring: &Keyring) -> Result<Self, Closing> {
         let is_signed =
-            |(claims, given): &(&str, &str)| self.signature(claims).as_bytes().ct_eq(given.as_bytes()).into();
+            |(claims, given): &(&str, &str)| keyring.signature(claims).as_bytes().ct_eq(given.as_bytes()).into();
         let (claims, _) = token.rsplit_once('.').filter(is_signed).ok_or(Closing::Unauthorized)?;
         let numbers: Vec<_> = claims.split('.').filter_map(|part| u64::from_str_radix(part, 16).ok()).collect();
-        let [actor, radius, expiry] = numbers[..] else { return Err(Closing::Unauthorized) };
-        let session =
-            Session { actor: ActorId(actor), radius: f64::from_bits(radius), expiry: Duration::from_millis(expiry) };
-        if session.time_left().is_zero() { Err(Closing::Expired) } else { Ok(session) }
+        let [actor, radius, expiry, ..] = numbers[..] else { return Err(Closing::Unauthorized) };
+        let session = Self {
+            actor: ActorId(actor),
+            radius: f64::from_bits(radius),
+            expiry: Duration::from_millis(expiry),
+            generation: numbers.get(3).copied().unwrap_or(0),
+        };
+        if session.time_left().is_zero() {
+            Err(Closing::Expired)
+        } else if session.is_revoked(keyring) {
+            Err(Closing::Revoked)
+        } else {
+            Ok(session)
+        }
     }
 }
 
@@ -115,10 +101,38 @@ pub struct Issued {
 pub async fn create(service: Data<Service>, body: Payload) -> Result<HttpResponse, Problem> {
     let mut fields = Fields::of(request::body(&service, body).await?)?.only(&["actor", "view_radius", "seconds"])?;
     let radius = fields.number("view_radius", 0.0..=RADIUS_MAX)?.unwrap_or(RADIUS_DEFAULT);
-    let seconds = fields.number("seconds", 0.001..=SECONDS_MAX)?.unwrap_or(SECONDS_DEFAULT);
+    let seconds = fields.number("seconds", 0.001..=LIFETIME_MAX.as_secs_f64())?.unwrap_or(SECONDS_DEFAULT);
     let actor = service.look(service.engine()?.find(fields.actor("actor")?)).await?;
     let expiry = now() + Duration::from_secs_f64(seconds);
-    let token = service.running()?.session_key.sign(Session { actor, radius, expiry });
+    let keyring = &service.running()?.keyring;
+    let token = Session { actor, radius, expiry, generation: keyring.generation(actor) }.token(keyring);
     let expires_at = expiry.as_millis() as f64 / 1e3;
     Ok(HttpResponse::Created().json(Issued { token, actor: Id(actor), view_radius: radius, expires_at }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Revoked {
+    actor: Id,
+}
+
+pub async fn revoke(service: Data<Service>, of: Path<String>) -> Result<web::Json<Revoked>, Problem> {
+    let actor = match Target::parse(&of) {
+        // It need not be here: an actor that has migrated may come back, and its tokens would open it again.
+        Target::Id(id) => id,
+        name => service.look(service.engine()?.find(name)).await?,
+    };
+    let refusal = |failure, detail| Refusal::Failure { failure, detail: Some(detail) };
+    // Once begun, this runs to its end even if the backend hangs up.
+    let revoking = web::block(move || {
+        let running = service.running()?;
+        running.keyring.revoke(actor, now()).map_err(|error| match error {
+            RevokeError::Full => {
+                refusal(Failure::WorldFull, format!("{REVOKED_ACTORS_MAX} actors have had a revocation in 30 days"))
+            }
+            RevokeError::Storage(cause) => refusal(Failure::Storage, format!("sessions.key: {cause}")),
+        })?;
+        running.engine.disconnect(actor, Closing::Revoked);
+        Ok(web::Json(Revoked { actor: Id(actor) }))
+    });
+    revoking.await.map_err(Problem::internal)?
 }

@@ -11,6 +11,7 @@ use actix_codec::{AsyncRead, AsyncWrite, ReadBuf};
 use actix_web::rt::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::connections::Connection;
 use super::meters::Counted;
 
 /// The kernel would otherwise hold megabytes for a client, and hide for minutes that it has stalled.
@@ -43,6 +44,9 @@ impl Drop for Busy {
 pub struct Socket {
     stream: TcpStream,
     pub activity: Rc<Activity>,
+    pub connection: Rc<Connection>,
+    /// It is looked up only where the service has no admin token.
+    pub is_from_own_user: bool,
     patience: Duration,
     idle_timer: Pin<Box<Sleep>>,
     /// Runs while nothing can be written.
@@ -51,12 +55,27 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, patience: Duration, counted: Counted) -> io::Result<Self> {
+    pub fn new(
+        stream: TcpStream,
+        connection: Rc<Connection>,
+        is_from_own_user: bool,
+        patience: Duration,
+        counted: Counted,
+    ) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         rustix::net::sockopt::set_socket_send_buffer_size(&stream, SEND_BUFFER_BYTES)?;
         let activity = Rc::new(Activity { requests: Cell::new(0), last: Cell::new(Instant::now()) });
         let idle_timer = Box::pin(sleep(patience));
-        Ok(Self { stream, activity, patience, idle_timer, write_timer: None, _counted: counted })
+        Ok(Self {
+            stream,
+            activity,
+            connection,
+            is_from_own_user,
+            patience,
+            idle_timer,
+            write_timer: None,
+            _counted: counted,
+        })
     }
 }
 

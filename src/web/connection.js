@@ -97,6 +97,15 @@ function askForToken(complaint) {
   dialog.showModal();
 }
 
+/** A service that has made its own token logs an address that ends in `#token=...`. It must not stay on show. */
+function takeTokenFromAddress() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return null;
+  history.replaceState(null, "", location.pathname + location.search);
+  remember("sessionStorage", "token", token);
+  return token;
+}
+
 export function connect() {
   dialog.addEventListener("cancel", (event) => event.preventDefault());
   dialog.addEventListener("close", () => {
@@ -104,6 +113,8 @@ export function connect() {
     input.value = "";
     open(token || null, token !== "");
   });
-  const token = recall("sessionStorage", "token");
+  // Following the address of a restarted service changes only the fragment, which does not load the page again.
+  addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
+  const token = takeTokenFromAddress() ?? recall("sessionStorage", "token");
   open(typeof token === "string" ? token : null, false);
 }

@@ -7,7 +7,7 @@ const RETRY_MS_MIN = 250;
 const RETRY_MS_MAX = 4000;
 
 /** Another try with the same token would end in the same way, or would throw out whoever has taken over. */
-const FINAL_REASONS = ["unauthorized", "expired", "replaced", "no_actor", "migrated"];
+const FINAL_REASONS = ["unauthorized", "expired", "revoked", "replaced", "no_actor", "migrated"];
 
 export class Stream {
   /** @type {WebSocket | undefined} */

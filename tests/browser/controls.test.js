@@ -97,6 +97,18 @@ test("a service with a token asks for it, and it is never in an address", () =>
     assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage)), /sesame/);
   }));
 
+test("a token in the address's fragment is used, and taken out of the address", () =>
+  withConsole(YARD, { token: "open-sesame-0123456789" }, async ({ page, service }) => {
+    await shows(page.locator("#connection"), "Locked");
+    // First in the page that is open, and then in a new one.
+    for (const query of ["", "?again"]) {
+      await page.evaluate(() => sessionStorage.clear());
+      await page.goto(`${service.url}/${query}#token=${service.token}`);
+      await shows(page.locator("#connection"), "Live");
+      assert.equal(page.url(), `${service.url}/${query}`);
+    }
+  }));
+
 test("the console reconnects to a restarted service, and forgets the old world", () =>
   withConsole(YARD, { expected: OUTAGE }, async ({ page, service }) => {
     const names = async () => (await captions(page)).map(({ text }) => text).join();

@@ -73,3 +73,52 @@ fn without_a_token_web_pages_are_kept_out() {
     }
     assert_eq!(service.request("GET", "/metrics", &["Host: page.example"], "").status, 200);
 }
+
+#[test]
+fn without_a_token_forwarded_requests_are_kept_out() {
+    let service = World::new(&[("main.lua", IDLE)]).serve(&[]);
+    for header in [
+        "Forwarded: for=192.0.2.1",
+        "X-Forwarded-For: 127.0.0.1",
+        "X-Forwarded-Host:",
+        "X-Real-IP: 192.0.2.1",
+        "CF-Connecting-IP: 192.0.2.1",
+        "Via: 1.1 edge",
+    ] {
+        for (method, path) in ROUTES {
+            service.request(method, path, &[header], "").assert_error(403, "forbidden", "proxy");
+        }
+        assert_eq!(service.request("GET", "/readyz", &[header], "").status, 200);
+    }
+}
+
+/// In a user namespace with no map, every user has the same id.
+#[cfg(target_os = "linux")]
+#[test]
+fn where_users_cannot_be_told_apart_each_start_makes_a_token() {
+    use std::process::{Command, Stdio};
+
+    if !Command::new("unshare").args(["--user", "true"]).status().is_ok_and(|status| status.success()) {
+        return crate::process::skip("user namespaces are not allowed");
+    }
+    let tokens = [(); 2].map(|()| {
+        let mut command = Command::new("unshare");
+        command.args([
+            "--user",
+            env!("CARGO_BIN_EXE_greenroom"),
+            "--listen",
+            "127.0.0.1:0",
+            "--set",
+            "log.level=error",
+        ]);
+        let service = Service::start(command.stdout(Stdio::null()).stderr(Stdio::piped()));
+        let log = service.process.stderr.text();
+        let token = log.split_once(&format!("http://{}/#token=", service.address)).unwrap().1.lines().next().unwrap();
+        service.get("/v1/world").assert_error(401, "unauthorized", "the log has it");
+        assert_eq!(service.hello("").closing(), "unauthorized");
+        service.request("GET", "/v1/world", &[&format!("Authorization: Bearer {token}")], "").ok();
+        assert_eq!(service.hello(token).next().unwrap()["role"], "admin");
+        token.to_owned()
+    });
+    assert!(tokens[0].len() == 32 && tokens[0] != tokens[1], "{tokens:?}");
+}

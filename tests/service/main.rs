@@ -2,6 +2,7 @@
 
 mod access;
 mod client;
+mod connections;
 mod data;
 mod folder;
 mod fuzz;
@@ -17,9 +18,12 @@ mod output;
 mod pause;
 mod process;
 mod profile;
+#[cfg(target_os = "linux")]
+mod proxy;
 mod recovery;
 mod reload;
 mod replay;
+mod revocation;
 mod roster;
 mod run;
 mod saves;

@@ -1,6 +1,7 @@
 //! One client, from its hello to its goodbye.
 
 use std::pin::pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,11 +15,12 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::incoming::{Incoming, Received};
 use super::rate::{Rate, Verdict};
 use super::{frames, role_of};
+use crate::http::connections::{Connection, Purpose};
 use crate::http::fields::Fields;
 use crate::http::meters::Counted;
 use crate::http::sessions::Session;
 use crate::http::shapes::Id;
-use crate::http::{Phase, Problem, Service, json};
+use crate::http::{Phase, Problem, Running, Service, json};
 
 const HELLO_PATIENCE: Duration = Duration::from_secs(5);
 const GOODBYE_PATIENCE: Duration = Duration::from_millis(500);
@@ -33,9 +35,10 @@ pub enum Role {
 
 pub struct Conversation {
     pub service: Arc<Service>,
+    pub connection: Rc<Connection>,
     pub incoming: Incoming,
     pub outbox: Arc<Outbox>,
-    /// Its request came straight from this machine, to a service that has no admin token.
+    /// Its request came straight from the user who runs a service that has no admin token.
     pub needs_no_token: bool,
 }
 
@@ -104,9 +107,11 @@ impl Conversation {
     /// With a `role`, the request had a token already.
     pub async fn hold(mut self, role: Option<Role>) {
         let (service, patience) = (self.service.clone(), HELLO_PATIENCE.min(self.service.settings.server.idle));
+        let outbox = self.outbox.clone();
         let role = match role {
             Some(role) => Ok(role),
             None => tokio::select! {
+                closing = outbox.closed() => Err(closing),
                 role = timeout(patience, self.hello()) => role.unwrap_or(Err(Closing::Unauthorized)),
                 () = service.reach(Phase::Ended) => Err(Closing::Stopping),
             },
@@ -170,10 +175,16 @@ impl Conversation {
         if rate.count_connection() != Verdict::Allowed {
             return Err(Closing::RateLimited);
         }
+        let pinned = self.connection.pin(Purpose::Stream).ok_or(Closing::Busy);
+        let pinned = pinned.inspect_err(|_| meters.refused_connections.inc())?;
         outbox.push(frames::of_json(&welcome));
-        let engine = service.engine().map_err(|_| Closing::Stopping)?;
+        let Running { engine, keyring, .. } = service.running().map_err(|_| Closing::Stopping)?;
         let (client, _counted) =
             (engine.connect(viewpoint, outbox.clone()).map_err(|_| Closing::Stopping)?, Counted::new(gauge));
+        // A revocation that came after the token was checked has found no stream to close.
+        if matches!(role, Role::Player(session) if session.is_revoked(keyring)) {
+            outbox.close(Closing::Revoked);
+        }
 
         let (mut waiting, idle) = (FuturesUnordered::new(), service.settings.server.idle);
         let (mut expiry, mut end) = (pin!(sleep(lifetime)), pin!(service.reach(Phase::Ended)));
@@ -212,6 +223,7 @@ impl Conversation {
         };
         outbox.close(closing);
         client.leave();
+        drop(pinned);
         // What it sent before it left still counts, and would be taken back if it were dropped now.
         let last_words = timeout(CALL_TIMEOUT, waiting.for_each(async |()| ()));
         tokio::select! {

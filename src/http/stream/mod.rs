@@ -19,17 +19,15 @@ use greenroom_engine::{Allowance, Closing, Outbox, Refusal};
 use self::conversation::{Conversation, Role};
 use self::incoming::Incoming;
 pub use self::rate::Players;
+use super::connections::{Connection, Purpose};
+use super::sessions::Session;
 use super::socket::Activity;
 use super::{Problem, Service, access};
-
-/// Streams leave this share of the connections, and no more than so many, for probes and operators.
-const SPARE_SHARE: i64 = 8;
-const SPARE_MAX: i64 = 64;
 
 fn role_of(service: &Service, token: &str) -> Result<Role, Closing> {
     match service.running() {
         _ if service.access.is_token(token) => Ok(Role::Admin),
-        Ok(running) => running.session_key.verify(token).map(Role::Player),
+        Ok(running) => Session::verify(token, &running.keyring).map(Role::Player),
         Err(_) => Err(Closing::Stopping),
     }
 }
@@ -39,8 +37,8 @@ pub async fn open(service: Data<Service>, request: HttpRequest, body: Payload) -
         Problem::new(StatusCode::UPGRADE_REQUIRED, "not_websocket", format!("this route is a WebSocket: {cause}"))
             .header(header::UPGRADE, "websocket")
     })?;
-    let most = service.meters.connections_max.get();
-    if service.meters.connections.get() > most - (most / SPARE_SHARE).min(SPARE_MAX) {
+    let connection = request.conn_data::<Rc<Connection>>().ok_or_else(|| Problem::internal("it has no connection"))?;
+    if !service.connections.has_room_for(Purpose::Stream) {
         service.meters.refused_connections.inc();
         return Err(Refusal::Busy.into());
     }
@@ -52,7 +50,8 @@ pub async fn open(service: Data<Service>, request: HttpRequest, body: Payload) -
     let outbox = Arc::new(Outbox::new(Allowance { bytes: limits.buffer_bytes, stall: limits.stall }));
     let (has_ended, end) = tokio::sync::oneshot::channel::<()>();
     let conversation = Conversation {
-        needs_no_token: service.access.trusts_stream(request.headers()),
+        needs_no_token: service.access.check(&request).is_ok(),
+        connection: connection.clone(),
         service: service.clone(),
         incoming: Incoming::new(body, limits.frame_bytes),
         outbox: outbox.clone(),

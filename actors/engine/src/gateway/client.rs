@@ -53,6 +53,13 @@ impl Engine {
         }
         Ok(Client { engine: self.clone(), viewpoint, outbox })
     }
+
+    /// Closes the outbox of an actor's client, if it has one.
+    pub fn disconnect(&self, actor: ActorId, closing: Closing) {
+        if let Some(outbox) = self.handle.shared.audience.players.get(&actor) {
+            outbox.close(closing);
+        }
+    }
 }
 
 impl Client {
