@@ -46,7 +46,7 @@ def health() -> list[Panel]:
     return [
         state(
             "World",
-            "Not ready means that it is recovering or stopping, or cannot write its journal.",
+            "Not ready means that it is recovering, stalled or stopping, or cannot write its journal.",
             f"{series('ready')} * (1 + {series('paused')})",
             {"not ready": "red", "running": "green", "paused": "yellow"},
         ),
@@ -68,9 +68,9 @@ def health() -> list[Panel]:
         ),
         graph(
             "Ticks",
-            "An overrun is a tick that took longer than its budget.",
+            "An overrun is a tick that took longer than its budget. Stalled is 1 while a tick is over 3 s late.",
             "cps",
-            {"ticks": rate("ticks_total"), "overruns": rate("tick_overruns_total")},
+            {"ticks": rate("ticks_total"), "overruns": rate("tick_overruns_total"), "stalled": series("stalled")},
         ),
         labels(
             "Alerts",
@@ -158,7 +158,11 @@ def store() -> list[Panel]:
 
 def gateway() -> list[Panel]:
     frames = {"{{direction}}": rate("client_frames_total"), "views merged": rate("client_views_merged_total")}
-    connections = {"open": series("http_connections"), "refused": increase("http_connections_refused_total")}
+    connections = {
+        "open": series("http_connections"),
+        "evicted": increase("http_connections_evicted_total"),
+        "refused": increase("http_connections_refused_total"),
+    }
     return [
         graph("Streams", "Open WebSockets.", "short", {"{{role}}": series("clients")}).span(6),
         graph("Frames", "Views merge while a client lags.", "cps", frames).span(6),
@@ -171,7 +175,7 @@ def gateway() -> list[Panel]:
             {"{{status}}": f"sum by (status) ({rate('http_requests_total')})"},
         ),
         graph("HTTP latency, p99", "By route.", "s", {"{{route}}": quantile(0.99, "http_request_seconds")}),
-        graph("HTTP connections", "Past server.connections, new ones are refused.", "short", connections),
+        graph("HTTP connections", "At server.connections, a new one evicts an idle one.", "short", connections),
     ]
 
 
@@ -221,4 +225,10 @@ def process() -> list[Panel]:
         graph("Memory", "The whole process, and the actors' part.", "bytes", memory).span(6),
         graph("File descriptors", "Each connection takes one.", "short", {"open": series("process_open_fds")}).span(6),
         labels("Versions", "Of greenroom, and of the scripts.", versions, ["version", "scripts"]).span(6),
+        graph(
+            "Dropped lines",
+            "Of standard output and of the log, whose reader has fallen behind.",
+            "short",
+            {"{{stream}}": increase("dropped_lines_total")},
+        ).span(24),
     ]

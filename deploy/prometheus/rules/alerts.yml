@@ -1,8 +1,12 @@
 groups:
   - name: greenroom.service
     rules:
+      # A target that service discovery drops has no `up` any more, so each is remembered for a day.
       - alert: GreenroomDown
-        expr: up{job="greenroom"} == 0 or absent(up{job="greenroom"})
+        expr: |
+          up{job="greenroom"} == 0
+            or (last_over_time(up{job="greenroom"}[1d]) unless on (instance) up{job="greenroom"})
+            or absent_over_time(up{job="greenroom"}[1d])
         for: 1m
         labels:
           severity: critical
@@ -18,15 +22,9 @@ groups:
           summary: "{{ $labels.instance }} has restarted {{ $value }} times in 15 minutes."
           runbook_url: docs/runbook.md#greenroomrestarting
 
-      # A world that is paused, recovering or without storage runs no ticks either, and one with a tick of over 30 s
-      # may have none in a minute.
+      # greenroom_stalled alone would also fire for a world whose ticks each take some seconds.
       - alert: GreenroomWorldStalled
-        expr: |
-          instance:greenroom_ticks:rate1m == 0
-            and greenroom_paused == 0
-            and greenroom_ready == 1
-            and greenroom_storage_failing == 0
-            and greenroom_tick_period_seconds <= 30
+        expr: instance:greenroom_ticks:rate1m == 0 and greenroom_stalled == 1
         for: 30s
         labels:
           severity: critical

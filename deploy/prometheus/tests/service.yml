@@ -21,6 +21,25 @@ tests:
               summary: gone cannot be scraped.
               runbook_url: docs/runbook.md#greenroomdown
 
+  - name: one of several worlds vanishes, and not one that comes back or changes a label
+    interval: 10s
+    input_series:
+      - { series: 'up{job="greenroom", instance="village"}', values: 1x400 }
+      - { series: 'up{job="greenroom", instance="harbour"}', values: 1 1 1 stale }
+      - { series: 'up{job="greenroom", instance="moved"}', values: 1 1 1 stale _ _ 1x394 }
+      - { series: 'up{job="greenroom", instance="upgraded", version="1"}', values: 1 1 1 stale }
+      - { series: 'up{job="greenroom", instance="upgraded", version="2"}', values: _ _ _ 1x397 }
+    alert_rule_test:
+      - { eval_time: 1m20s, alertname: GreenroomDown }
+      - eval_time: 1m30s
+        alertname: GreenroomDown
+        exp_alerts: &harbour
+          - exp_labels: { severity: critical, job: greenroom, instance: harbour }
+            exp_annotations:
+              summary: harbour cannot be scraped.
+              runbook_url: docs/runbook.md#greenroomdown
+      - { eval_time: 1h, alertname: GreenroomDown, exp_alerts: *harbour }
+
   - name: no target at all
     interval: 10s
     input_series:
@@ -53,40 +72,13 @@ tests:
     interval: 10s
     input_series:
       - { series: 'greenroom_ticks_total{instance="stuck"}', values: 0+200x5 1000x24 }
-      - { series: 'greenroom_paused{instance="stuck"}', values: 0x30 }
-      - { series: 'greenroom_ready{instance="stuck"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="stuck"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="stuck"}', values: 0.05x30 }
+      - { series: 'greenroom_stalled{instance="stuck"}', values: 0x5 1x24 }
       - { series: 'greenroom_ticks_total{instance="running"}', values: 0+200x30 }
-      - { series: 'greenroom_paused{instance="running"}', values: 0x30 }
-      - { series: 'greenroom_ready{instance="running"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="running"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="running"}', values: 0.05x30 }
+      - { series: 'greenroom_stalled{instance="running"}', values: 0x30 }
       - { series: 'greenroom_ticks_total{instance="paused"}', values: 0+200x5 1000x24 }
-      - { series: 'greenroom_paused{instance="paused"}', values: 0x5 1x24 }
-      - { series: 'greenroom_ready{instance="paused"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="paused"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="paused"}', values: 0.05x30 }
-      - { series: 'greenroom_ticks_total{instance="resumed"}', values: 1000x15 1200+200x14 }
-      - { series: 'greenroom_paused{instance="resumed"}', values: 1x15 0x14 }
-      - { series: 'greenroom_ready{instance="resumed"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="resumed"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="resumed"}', values: 0.05x30 }
-      - { series: 'greenroom_ticks_total{instance="recovering"}', values: 0x30 }
-      - { series: 'greenroom_paused{instance="recovering"}', values: 0x30 }
-      - { series: 'greenroom_ready{instance="recovering"}', values: 0x30 }
-      - { series: 'greenroom_storage_failing{instance="recovering"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="recovering"}', values: 0.05x30 }
-      - { series: 'greenroom_ticks_total{instance="disk-full"}', values: 1000x30 }
-      - { series: 'greenroom_paused{instance="disk-full"}', values: 0x30 }
-      - { series: 'greenroom_ready{instance="disk-full"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="disk-full"}', values: 1x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="disk-full"}', values: 0.05x30 }
-      - { series: 'greenroom_ticks_total{instance="slow-clock"}', values: 0x9 1x9 2x10 }
-      - { series: 'greenroom_paused{instance="slow-clock"}', values: 0x30 }
-      - { series: 'greenroom_ready{instance="slow-clock"}', values: 1x30 }
-      - { series: 'greenroom_storage_failing{instance="slow-clock"}', values: 0x30 }
-      - { series: 'greenroom_tick_period_seconds{instance="slow-clock"}', values: 100x30 }
+      - { series: 'greenroom_stalled{instance="paused"}', values: 0x30 }
+      - { series: 'greenroom_ticks_total{instance="long-ticks"}', values: 0+1x30 }
+      - { series: 'greenroom_stalled{instance="long-ticks"}', values: 1x30 }
     alert_rule_test:
       - { eval_time: 2m, alertname: GreenroomWorldStalled }
       - eval_time: 3m
