@@ -15,9 +15,21 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
     // The parser's full message quotes the line, which may hold a token.
     let table = DeTable::parse(text).map_err(|error| {
         let place = error.span().map_or_else(|| name.into(), |span| document.place(span.start));
-        Error::at(place, format!("this is not valid TOML: {}", error.message()))
+        let advice = error.span().and_then(|span| odd_space_near(text, span.start)).map(|space| {
+            format!("; the line has the invisible character U+{:04X}, as pasted text may: retype it", u32::from(space))
+        });
+        Error::at(place, format!("this is not valid TOML: {}{}", error.message(), advice.unwrap_or_default()))
     })?;
     document.table(table.get_ref())
+}
+
+/// A no-break space or the like, in the line that has this offset.
+fn odd_space_near(text: &str, offset: usize) -> Option<char> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+    let is_odd = |character: &char| {
+        !character.is_ascii() && (character.is_whitespace() || matches!(character, '\u{200b}' | '\u{feff}'))
+    };
+    text[start..].lines().next()?.chars().find(is_odd)
 }
 
 /// The parser keeps CRLF in a multi-line string, which would make a world depend on how it was checked out.

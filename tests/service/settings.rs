@@ -139,6 +139,7 @@ fn world_cannot_set_the_server_or_the_log() {
 #[test]
 fn file_that_is_not_toml_is_named_with_its_line() {
     with_toml("[world]\nname = east").assert_refused(&["world.toml:2:", "not valid TOML"]);
+    with_toml("[world]\nseed\u{a0}= 1").assert_refused(&["world.toml:2:", "invisible character U+00A0"]);
     with_toml("[world]\nseed = 1\nseed = 2").assert_refused(&["world.toml:3:", "duplicate"]);
     with_toml("[settings]\nbig = 9223372036854775808").assert_refused(&["world.toml:2:", "too large"]);
     let world = World::new(&[("main.lua", IDLE)]);

@@ -66,6 +66,7 @@ fn a_file_of_the_wrong_sort_or_a_cut_one_is_refused() {
     refused(&[("a.json", "{\n\"layers\": [")], "a.json:2: malformed JSON");
     refused(&[("a.json", &json("\"layers\": 3"))], "a.json:2: layers must be an array");
     refused(&[("a.json", r#"{"type": "tileset"}"#)], "expected a map, but this is a tileset");
+    refused(&[("a.json", &json(r#""layers": [{"type": "Group"}]"#))], "imagelayer or group, not \"Group\"");
     refused_tmx(&collision_layer(r#"encoding="csv""#, "1,2"), "layer \"collision\": 2 tiles, but");
     refused_tmx(&collision_layer(r#"encoding="base64" compression="zlib""#, "AAAA"), "broken zlib data");
 }

@@ -85,6 +85,22 @@ fn tmx_and_json_give_the_same_town() {
 }
 
 #[test]
+fn line_ends_and_whole_numbers_with_a_point_change_nothing() {
+    let wanted = load(TMX_TOWN).unwrap();
+    for (town, from, to) in [
+        (TMX_TOWN, "\n", "\r\n"),
+        (TMX_TOWN, "\n", "\r"),
+        (JSON_TOWN, "1,", "1.0,"),
+        (JSON_TOWN, "2,", "2.0,"),
+        (JSON_TOWN, "0 }", "0.0 }"),
+    ] {
+        assert!(town[0].1.contains(from));
+        let map = load(&Vec::from_iter(town.iter().map(|(path, text)| (*path, text.replace(from, to))))).unwrap();
+        assert_eq!((picture(&map), &map.objects), (picture(&wanted), &wanted.objects), "{to:?}");
+    }
+}
+
+#[test]
 fn objects_are_boxes_in_tiles_from_their_top_left_corners() {
     let objects = load(TMX_TOWN).unwrap().objects;
     let found: Vec<_> =

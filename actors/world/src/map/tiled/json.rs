@@ -9,6 +9,7 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::element::{Element, NODES_MAX, Source};
+use super::tile_data::without_zero_fraction;
 use crate::map::MapError;
 
 /// The members of an object, or those of an array with empty names.
@@ -125,7 +126,7 @@ impl<'a> Parser<'a> {
             '"' => serde_json::from_str(value.get()).map_err(|error| self.fault(value, format_args!("{error}"))),
             '{' => Ok("{...}".into()),
             '[' => Ok("[...]".into()),
-            _ => Ok(value.get().into()),
+            _ => Ok(without_zero_fraction(value.get()).into()),
         }
     }
 

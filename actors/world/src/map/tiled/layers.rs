@@ -83,6 +83,11 @@ impl<'a> Survey<'a> {
     }
 
     fn layer(&mut self, layer: &'a Element<'a>, offset: bool) -> Result<(), MapError> {
+        if let Some(sort) = layer.attribute("type").filter(|sort| *sort != "tilelayer" && layer.child("data").is_none())
+        {
+            let sorts = "tilelayer, objectgroup, imagelayer or group";
+            return Err(layer.fault(format_args!("type must be {sorts}, not \"{sort:.40}\"")));
+        }
         let blocks = layer.attribute("name").is_some_and(|name| name.trim().to_lowercase() == self.name);
         self.found |= blocks;
         self.found_offset |= blocks && offset;

@@ -8,11 +8,16 @@ use base64::prelude::BASE64_STANDARD;
 /// The bits of a tile's number that say which tile it is. The others flip and turn it.
 pub const GID_MASK: u32 = 0x0fff_ffff;
 
+/// Programs that generate maps often write a whole number as `16.0`.
+pub fn without_zero_fraction(number: &str) -> &str {
+    number.strip_suffix(".0").unwrap_or(number)
+}
+
 /// Whether each of exactly `count` places holds a tile.
 pub fn decode(text: &str, encoding: &str, compression: &str, count: usize) -> Result<Vec<bool>, String> {
     let filled: Vec<bool> = match (encoding, compression) {
         ("" | "csv", "") => {
-            let numbers = text.trim().split_terminator(',').map(str::trim).take(count + 1);
+            let numbers = text.trim().split_terminator(',').map(str::trim).map(without_zero_fraction).take(count + 1);
             let gid = |number: &str| number.parse::<u32>().map_err(|_| format!("\"{number:.40}\" is no tile's number"));
             numbers.map(|number| Ok(gid(number)? & GID_MASK != 0)).collect::<Result<_, String>>()?
         }

@@ -35,8 +35,8 @@ pub fn parse(source: Source<'_>) -> Result<Element<'_>, MapError> {
                 }
                 continue;
             }
-            Event::Text(text) => text.unescape().map_err(malformed)?.replace("\r\n", "\n"),
-            Event::CData(text) => String::from_utf8_lossy(&text).replace("\r\n", "\n"),
+            Event::Text(text) => with_line_feeds(&text.unescape().map_err(malformed)?),
+            Event::CData(text) => with_line_feeds(&String::from_utf8_lossy(&text)),
             Event::Eof => {
                 let unclosed = open.last().map_or("its root", |element| &element.name);
                 return Err(source.fault(offset, format_args!("malformed XML: the file ends inside {unclosed}")));
@@ -47,6 +47,11 @@ pub fn parse(source: Source<'_>) -> Result<Element<'_>, MapError> {
             element.text.push_str(&text);
         }
     }
+}
+
+/// In XML every sort of line end is a line feed.
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn element_of<'a>(source: Source<'a>, offset: usize, tag: &BytesStart) -> quick_xml::Result<Element<'a>> {
