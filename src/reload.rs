@@ -51,8 +51,8 @@ impl Reloader {
         true
     }
 
-    pub fn mod_places(&self) -> Vec<PathBuf> {
-        self.launch.mod_places()
+    pub fn source_places(&self) -> Vec<PathBuf> {
+        self.launch.source_places()
     }
 
     async fn read(&self) -> Reading {

@@ -11,7 +11,6 @@ use greenroom_engine::{Ending, Engine, Pace};
 use tokio::signal::unix::{Signal, SignalKind};
 
 use self::cluster::Membership;
-use crate::folder::Folder;
 use crate::http::{self, Keyring, Phase, Running, Service};
 use crate::reload::Reloader;
 use crate::signals::{self, StopSignals};
@@ -32,10 +31,6 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
     let hangups = signals::listen(SignalKind::hangup())?;
     let (listener, access) = http::bind(&sources.settings.server)?;
     let address = listener.local_addr().map_err(Error::system("tell which port was bound"))?;
-    let watcher = match &folder {
-        Folder::Disk(disk) if watches => Some(watch::Watcher::new(disk.root())?),
-        _ => None,
-    };
 
     // The probes answer from here on, however long a recovery takes.
     let service = Arc::new(Service::new(access, sources.settings.clone()));
@@ -60,7 +55,7 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
         keyring: Keyring::open(launch.data.as_deref()).map_err(Error::system("make a key for sessions"))?,
         reloader: Arc::new(Reloader::new(engine.clone(), launch, sources.clone())),
     };
-    let doors = Doors { address, hangups, watcher, tick_rate: sources.settings.world.rules.tick_rate };
+    let doors = Doors { address, hangups, watches, tick_rate: sources.settings.world.rules.tick_rate };
     let mut outcome = perform(running, &mut stop_signals, doors, &service).await;
     service.enter(Phase::Ended);
     if let Some(membership) = membership {
@@ -78,7 +73,7 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
 struct Doors {
     address: SocketAddr,
     hangups: Signal,
-    watcher: Option<watch::Watcher>,
+    watches: bool,
     tick_rate: f64,
 }
 
@@ -98,8 +93,8 @@ async fn perform(
 
     service.open(running);
     tokio::spawn(reload_on(doors.hangups, reloader.clone()));
-    if let Some(watcher) = doors.watcher {
-        tokio::spawn(watcher.run(reloader));
+    if doors.watches {
+        tokio::spawn(watch::watch(reloader));
     }
     tokio::spawn(systemd::feed_watchdog(engine.clone(), Duration::from_secs_f64(1.0 / doors.tick_rate)));
     systemd::notify("READY=1");

@@ -64,9 +64,9 @@ impl Launch {
         folder.add_mods(&mods).map(|()| (folder, given))
     }
 
-    /// Where on the disk the mods were last looked for, whether or not they were there.
-    pub fn mod_places(&self) -> Vec<PathBuf> {
-        self.listed().places.clone()
+    /// Where on the disk a reload reads: the world, the `--config` file, and where the mods were last looked for.
+    pub fn source_places(&self) -> Vec<PathBuf> {
+        self.world.iter().chain(&self.overrides.file).chain(&self.listed().places).cloned().collect()
     }
 
     fn listed(&self) -> MutexGuard<'_, Listed> {

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::names::{composed, decomposed, is_skipped};
 use crate::Error;
 
 pub struct Disk {
@@ -21,9 +22,17 @@ impl Disk {
         &self.root
     }
 
+    /// A path as the disk spells it, where a name's accents may be composed or decomposed.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        Path::new(path).iter().fold(self.root.clone(), |folder, name| {
+            let accented = name.to_str().filter(|name| !name.is_ascii());
+            accented.and_then(|name| find_in(&folder, name)).unwrap_or_else(|| folder.join(name))
+        })
+    }
+
     /// Where a path really leads, once every link is followed.
     pub fn resolve(&self, path: &str) -> io::Result<PathBuf> {
-        let real = fs::canonicalize(self.root.join(path))?;
+        let real = fs::canonicalize(self.locate(path))?;
         match real.starts_with(&self.root) {
             true => Ok(real),
             false => Err(io::Error::other("a link leads out of the world's folder; copy its target in instead")),
@@ -39,17 +48,29 @@ impl Disk {
         read_limited(&real, bytes_max)
     }
 
-    /// The names in a folder, sorted, less hidden ones and editors' backups.
+    /// The names in a folder, sorted, less those that are skipped.
     pub fn names(&self, folder: &str) -> Result<Vec<OsString>, Error> {
         let list = || -> io::Result<Vec<_>> {
             fs::read_dir(self.resolve(folder)?)?.map(|entry| Ok(entry?.file_name())).collect()
         };
         let place = if folder.is_empty() { self.root.as_path() } else { Path::new(folder) };
         let mut names = list().map_err(|cause| Error::at(place.display(), cause))?;
-        names.retain(|name| !matches!(name.as_encoded_bytes(), [b'.', ..] | [.., b'~']));
+        names.retain(|name| !is_skipped(name.as_encoded_bytes()));
         names.sort();
         Ok(names)
     }
+}
+
+/// The folder is listed only if the name is in neither of its usual forms.
+fn find_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    let wanted = composed(name);
+    let mut usual = [name, &wanted, &decomposed(name)].map(|name| folder.join(name)).into_iter();
+    usual.find(|path| path.symlink_metadata().is_ok()).or_else(|| {
+        let mut entries = fs::read_dir(folder).ok()?.flatten();
+        entries
+            .find(|entry| entry.file_name().to_str().is_some_and(|name| composed(name) == wanted))
+            .map(|entry| entry.path())
+    })
 }
 
 pub fn read_limited(path: &Path, bytes_max: usize) -> io::Result<Vec<u8>> {

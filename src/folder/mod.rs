@@ -1,7 +1,9 @@
 //! A world's files: its own, from a folder, a pack or the binary, and over them those of its mods.
 
 mod disk;
+mod fingerprint;
 mod mods;
+mod names;
 pub mod pack;
 mod role;
 mod slips;
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 use greenroom_engine::{Map, Scripts};
 
 pub use self::disk::read_limited;
+pub use self::fingerprint::fingerprint;
 pub use self::mods::Mod;
 pub use self::role::Role;
 use self::tree::{Selection, Tree};
@@ -34,11 +37,7 @@ static VILLAGE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/village.r
 const SCRIPTS: Selection<'_> =
     Selection { enters: &|name| is_among(name, &SCRIPT_FOLDERS), wants: &|path| Scripts::wants(path) };
 
-pub enum Folder {
-    Village(Layers),
-    /// A folder or a pack.
-    Disk(Layers),
-}
+pub struct Folder(Layers);
 
 pub struct Layers {
     root: PathBuf,
@@ -68,15 +67,14 @@ impl Folder {
             |root, tree, room| Layers { root, own: Layer { tree, prefix: String::new() }, mods: Vec::new(), room };
         let Some(path) = path else {
             let files = VILLAGE.iter().map(|&(path, bytes)| (path.into(), bytes.into())).collect();
-            return Ok(Self::Village(layers(PathBuf::new(), Tree::Memory(files), room)));
+            return Ok(Self(layers(PathBuf::new(), Tree::Memory(files), room)));
         };
         let (root, tree) = Tree::open(path, "world", &mut room).map_err(|cause| Error::at(path.display(), cause))?;
-        Ok(Self::Disk(layers(root, tree, room)))
+        Ok(Self(layers(root, tree, room)))
     }
 
     pub fn layers(&self) -> &Layers {
-        let (Self::Village(layers) | Self::Disk(layers)) = self;
-        layers
+        &self.0
     }
 
     /// By path from the world's folder.
@@ -127,7 +125,8 @@ impl Folder {
 
     pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {
         let Layers { own, mods, .. } = self.layers();
-        mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
+        let bytes = mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)?;
+        text::without_mark(bytes).map_err(io::Error::other)
     }
 
     /// The paths of the maps under maps/. A `.json` file may be anything, so none is among them.

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::disk::Disk;
+use super::names::composed;
 use super::tree::{Tree, under};
 use super::{Folder, Layer, Layers, pack};
 use crate::Error;
@@ -22,13 +24,13 @@ impl Mod {
     pub fn inner_path(&self) -> Option<String> {
         let parts = Path::new(&self.path).components().filter(|part| *part != Component::CurDir);
         let names = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
-        Some(names.collect::<Option<Vec<_>>>()?.join("/"))
+        Some(composed(&names.collect::<Option<Vec<_>>>()?.join("/")))
     }
 }
 
 impl Folder {
     pub fn add_mods(&mut self, mods: &[Mod]) -> Result<(), Error> {
-        let (Self::Village(layers) | Self::Disk(layers)) = self;
+        let Self(layers) = self;
         for listed in mods {
             let refusal = |cause| Error::at(&listed.origin, format!("the mod {:?}: {cause}", listed.path));
             let tree = layers.open_mod(listed).map_err(refusal)?;
@@ -42,9 +44,9 @@ impl Layers {
     /// Where on the disk that mod is looked for, if it is.
     pub fn place_of(&self, listed: &Mod) -> Option<PathBuf> {
         match &self.own.tree {
-            Tree::Disk(_) => Some(self.root.join(&listed.path)),
+            Tree::Disk(disk) => Some(disk.locate(&listed.path)),
             packed if listed.is_worlds || listed.inner_path().is_some_and(|path| packed.has(&path)) => None,
-            _ => Some(self.root.parent().unwrap_or(Path::new(".")).join(&listed.path)),
+            _ => Some(Disk::at(self.root.parent().unwrap_or(Path::new(".")).into()).locate(&listed.path)),
         }
     }
 

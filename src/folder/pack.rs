@@ -6,13 +6,14 @@ use std::io::{self, Read, Write};
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
-use greenroom_engine::Scripts;
+use rawzip::extra_fields::ExtraFieldId;
 use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter, ZipFileHeaderRecord, ZipSliceArchive};
 
+use super::names::{composed, is_skipped};
 use super::tree::{Files, under};
 use super::walk::{ENTRIES_MAX, FOLDER_DEPTH_MAX};
-use super::{has_extension, is_part};
+use super::{MAP_EXTENSIONS, has_extension, is_part};
 
 /// What the files of all the packs of a world may hold, unpacked.
 pub const BYTES_MAX: usize = 256 << 20;
@@ -20,7 +21,9 @@ pub const BYTES_MAX: usize = 256 << 20;
 pub const FILE_BYTES_MAX: usize = BYTES_MAX + (32 << 20);
 /// The earliest time that a zip file can hold.
 const YEAR_1980: i64 = 315_532_800;
-const NOTE_EXTENSIONS: [&str; 5] = ["html", "md", "pdf", "rtf", "txt"];
+/// The characters from 128 up in code page 437, which is a zip file's encoding for names unless it says otherwise.
+const CP437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
+    └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{a0}";
 
 pub fn too_large() -> String {
     format!("it swells past the limit of {} MiB, which a world's packs may hold in all", BYTES_MAX >> 20)
@@ -45,7 +48,7 @@ pub fn unpack(bytes: &[u8], noun: &str, room: &mut usize) -> Result<Files, Strin
     let mut wanted = BTreeMap::new();
     let mut packed_bytes = 0u64;
     for entry in entries {
-        let name = String::from_utf8_lossy(entry.file_path().as_bytes()).into_owned();
+        let name = composed(&name_of(&entry));
         let refusal = |cause: &str| format!("{name}: {cause}");
         let Some(path) = path_of(&name).map_err(|cause| refusal(&cause))? else { continue };
         if entry.mode().is_symlink() {
@@ -65,11 +68,19 @@ pub fn unpack(bytes: &[u8], noun: &str, room: &mut usize) -> Result<Files, Strin
         Ok(bytes) => Ok((path, bytes.into())),
         Err(cause) => Err(format!("{path}: {cause}")),
     };
-    let files = without_top_folder(wanted.into_iter().map(inflate).collect::<Result<_, _>>()?);
-    match files.keys().find(|path| path.contains(char::REPLACEMENT_CHARACTER) && Scripts::wants(path)) {
-        Some(path) => Err(format!("{path}: its name is not UTF-8")),
-        None => Ok(files),
-    }
+    Ok(without_top_folder(wanted.into_iter().map(inflate).collect::<Result<_, _>>()?))
+}
+
+/// macOS and Info-ZIP write UTF-8 without the flag that says so, which is why the flag is not read.
+fn name_of(entry: &ZipFileHeaderRecord<'_>) -> String {
+    let bytes = entry.file_path().as_bytes();
+    // With a name in another code page, archivers add it in UTF-8, after a version and the checksum of the first.
+    let unicode = entry.extra_fields().find(|(id, _)| *id == ExtraFieldId::INFO_ZIP_UNICODE_PATH);
+    let unicode =
+        unicode.and_then(|(_, field)| field.strip_prefix(&[1])?.strip_prefix(&rawzip::crc32(bytes).to_le_bytes()));
+    let from_cp437 =
+        |byte: &u8| byte.checked_sub(128).and_then(|high| CP437.chars().nth(high.into())).unwrap_or(char::from(*byte));
+    str::from_utf8(unicode.unwrap_or(bytes)).map_or_else(|_| bytes.iter().map(from_cp437).collect(), str::to_owned)
 }
 
 /// Whether these are the bytes of a pack that has a director.
@@ -91,9 +102,8 @@ fn path_of(name: &str) -> Result<Option<String>, String> {
     if parts.len() > FOLDER_DEPTH_MAX + 1 {
         return Err(format!("folders may nest {FOLDER_DEPTH_MAX} deep at most"));
     }
-    let is_skipped = |part: &&str| part.starts_with('.') || part.ends_with('~') || *part == "__MACOSX";
     let is_file = !parts.is_empty() && !name.ends_with(['/', '\\']);
-    Ok((is_file && !parts.iter().any(is_skipped)).then(|| parts.join("/")))
+    Ok((is_file && !parts.iter().any(|part| is_skipped(part.as_bytes()))).then(|| parts.join("/")))
 }
 
 fn inflate(archive: &ZipSliceArchive<&[u8]>, header: &ZipFileHeaderRecord<'_>) -> Result<Vec<u8>, String> {
@@ -116,9 +126,12 @@ fn inflate(archive: &ZipSliceArchive<&[u8]>, header: &ZipFileHeaderRecord<'_>) -
     Ok(bytes)
 }
 
-/// People zip a world's folder as often as what is in it, and may put a note beside it.
+/// People zip a world's folder as often as what is in it, and may put a note, a picture or a shortcut beside it.
 fn without_top_folder(files: Files) -> Files {
-    let is_note = |path: &str| !path.contains('/') && (!path.contains('.') || has_extension(path, &NOTE_EXTENSIONS));
+    let is_source = |path: &str| {
+        has_extension(path, &["json", "lua", "scene", "toml", "zip"]) || has_extension(path, &MAP_EXTENSIONS)
+    };
+    let is_note = |path: &str| !path.contains('/') && !is_source(path);
     let mut inner = files.clone();
     while !inner.keys().any(|path| is_part(path)) {
         inner.retain(|path, _| !is_note(path));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::disk::{Disk, over_limit, read_limited};
+use super::names::composed;
 use super::{is_among, pack, walk};
 use crate::Error;
 
@@ -42,15 +43,17 @@ impl Tree {
     /// Whether anything has that path, be it a folder or a broken link.
     pub fn has(&self, path: &str) -> bool {
         match self {
-            Self::Disk(disk) => disk.root().join(path).symlink_metadata().is_ok(),
-            Self::Memory(files) => files.contains_key(path) || under(files, path).next().is_some(),
+            Self::Disk(disk) => disk.locate(path).symlink_metadata().is_ok(),
+            Self::Memory(files) => {
+                files.contains_key(&composed(path)) || under(files, &composed(path)).next().is_some()
+            }
         }
     }
 
     pub fn read(&self, path: &str, bytes_max: usize) -> io::Result<Vec<u8>> {
         match self {
             Self::Disk(disk) => disk.read(path, bytes_max),
-            Self::Memory(files) => match files.get(path) {
+            Self::Memory(files) => match files.get(&composed(path)) {
                 Some(bytes) if bytes.len() > bytes_max => Err(over_limit(bytes_max)),
                 Some(bytes) => Ok(bytes.to_vec()),
                 None => Err(io::Error::other("the world has no such file")),

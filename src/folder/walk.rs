@@ -1,8 +1,10 @@
 //! Finds files in a folder on the disk, with bounded work whatever the folder holds.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::disk::Disk;
+use super::names::composed;
 use super::tree::Selection;
 use crate::Error;
 
@@ -23,7 +25,11 @@ pub fn paths(disk: &Disk, selection: Selection<'_>) -> Result<Vec<String>, Error
             (true, false) => walk.folder(&text)?,
         }
     }
-    Ok(walk.paths)
+    let (paths, mut seen) = (Vec::from_iter(walk.paths.iter().map(|path| composed(path))), BTreeSet::new());
+    match paths.iter().find(|path| !seen.insert(*path)) {
+        Some(path) => Err(Error::at(path, "two files have this name, with its accents encoded differently; keep one")),
+        None => Ok(paths),
+    }
 }
 
 struct Walk<'a> {

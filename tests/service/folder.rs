@@ -166,6 +166,13 @@ fn map_is_read_from_the_world() {
 }
 
 #[test]
+fn map_may_be_in_utf16_as_powershell_writes_it() {
+    let world = World::new(&[("main.lua", &director("print(world.map().width, world.blocked(1.5, 0.5))"))]);
+    world.write("maps/yard.map", Vec::from_iter(format!("\u{feff}{YARD}").encode_utf16().flat_map(u16::to_le_bytes)));
+    world.run(&WITH_YARD).assert_prints("3\ttrue\n");
+}
+
+#[test]
 fn unreadable_map_stops_the_start() {
     let world = idle();
     world.run(&WITH_YARD).assert_refused(&["maps/yard.map", "No such file"]);

@@ -154,6 +154,31 @@ fn watch_sees_writes_renames_new_folders_and_settings() {
     wait_for_answer(&service, "set");
 }
 
+/// As on a network mount: a write through a hard link raises no event in the world's folder.
+#[test]
+fn watch_sees_a_write_that_raises_no_event_and_keeps_the_size_and_time() {
+    let world = world();
+    fs::hard_link(world.path("main.lua"), world.beside("elsewhere")).unwrap();
+    let time = fs::metadata(world.path("main.lua")).unwrap().modified().unwrap();
+    let service = world.serve(&["--watch"]);
+    for answer in ["one", "two"] {
+        fs::write(world.beside("elsewhere"), answering(&format!("'{answer}'"))).unwrap();
+        fs::File::open(world.beside("elsewhere")).unwrap().set_modified(time).unwrap();
+        wait_for_answer(&service, answer);
+    }
+}
+
+#[test]
+fn watch_sees_the_config_file() {
+    let world = World::new(&[("main.lua", &answering("world.settings.word"))]);
+    world.write("../config.toml", "settings.word = 'first'");
+    let service = world.serve(&["--watch", "--config", "config.toml"]);
+    for word in ["second", "third"] {
+        world.write("../config.toml", format!("settings.word = '{word}'"));
+        wait_for_answer(&service, word);
+    }
+}
+
 #[test]
 fn watch_outlasts_a_broken_edit() {
     let world = world();

@@ -148,6 +148,28 @@ fn watch_follows_a_pack_that_is_made_again() {
 }
 
 #[test]
+fn watch_follows_a_link_that_is_moved_between_folders_and_packs() {
+    let world = World::new(&[]);
+    let release = |name: &str| {
+        match name.ends_with(".zip") {
+            true => world.write(&format!("../{name}"), zip(&[("main.lua", answering(name).as_bytes())])),
+            false => world.write(&format!("../{name}/main.lua"), answering(name)),
+        }
+        std::os::unix::fs::symlink(name, world.beside("next")).unwrap();
+        fs::rename(world.beside("next"), world.beside("current")).unwrap();
+    };
+    release("1.zip");
+    let mut serve = greenroom(&["serve", "current", "--watch", "--listen", "127.0.0.1:0"]);
+    let service = Service::start(serve.current_dir(world.beside("")));
+    for name in ["2.zip", "3", "4"] {
+        release(name);
+        poll(|| (service.ask("main", "ask") == json!(name)).then_some(()));
+    }
+    world.write("../4/main.lua", answering("edited"));
+    poll(|| (service.ask("main", "ask") == json!("edited")).then_some(()));
+}
+
+#[test]
 fn module_is_replaced_whichever_way_it_is_laid_out() {
     let world = World::new(&[
         ("main.lua", &director("print((require('a')), (require('b')))")),

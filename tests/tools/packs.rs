@@ -132,6 +132,102 @@ fn zips_that_people_make_by_hand_are_read() {
 }
 
 #[test]
+fn what_systems_leave_beside_and_inside_the_top_folder_is_passed_over() {
+    let main = director("print('opened')");
+    let litter = [
+        "desktop.ini",
+        "Desktop.ini",
+        "Thumbs.db",
+        ".DS_Store",
+        "._main.lua",
+        "__MACOSX/main.lua",
+        "Icon\r",
+        "main.lua:Zone.Identifier",
+    ];
+    let mut names = vec!["cover.png".to_owned(), "Home page.url".to_owned()];
+    for folder in ["", "games\\", "games\\w\\", "games\\w\\lib\\"] {
+        names.extend(litter.map(|name| format!("{folder}{name}")));
+    }
+    let mut files = Vec::from_iter(names.iter().map(|name| (name.as_str(), &b"\0junk"[..])));
+    files.push(("games\\w\\main.lua", main.as_bytes()));
+    run(&zip(&files)).assert_prints("opened\n");
+
+    let world = World::new(&[("main.lua", IDLE)]);
+    litter.iter().for_each(|name| world.write(name, "junk"));
+    on(&world, "pack", &["--out", "a.zip"]).assert_prints("");
+    assert_eq!(listing(&world, "a.zip"), "main.lua\n");
+}
+
+/// A director that uses an accented kind, module and map, and what it prints.
+const ACCENTED: (&str, &str) = (
+    "local id = actor.spawn('garçon') assert(world.load_map('maps/forêt.map'))
+    print(actor.call(id, 'ask'), (require('été.crème')), world.map().width)",
+    "oui\tbrûlée\t3\n",
+);
+const ACCENTED_FILES: [(&str, &str); 3] = [
+    ("behaviours/garçon.lua", "return { on_ask = function() return 'oui' end }"),
+    ("lib/été/crème.lua", "return 'brûlée'"),
+    ("maps/forêt.map", "type octile\nheight 1\nwidth 3\nmap\n...\n"),
+];
+
+#[test]
+fn accented_names_are_read_in_each_encoding_that_archivers_use() {
+    let script = r#"
+import struct, sys, unicodedata, zipfile, zlib
+encoding, files = sys.argv[1], sys.argv[2:]
+class Entry(zipfile.ZipInfo):
+    def _encodeFilenameFlags(self):
+        return self.raw, self.flag_bits
+with zipfile.ZipFile("a.zip", "w") as archive:
+    for name, text in zip(files[::2], files[1::2]):
+        entry, name = Entry(name), "Café/" + name
+        if encoding == "macos":
+            entry.raw = unicodedata.normalize("NFD", name).encode()
+        else:
+            entry.raw = name.encode(encoding)
+        if encoding == "cp1252":
+            field = struct.pack("<BI", 1, zlib.crc32(entry.raw)) + name.encode()
+            entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+        archive.writestr(entry, text)
+"#;
+    let main = director(ACCENTED.0);
+    for encoding in ["utf-8", "cp437", "cp1252", "macos"] {
+        let (world, mut python) = (World::new(&[]), Command::new("python3"));
+        python.args(["-c", script, encoding, "main.lua", &main]).current_dir(world.beside(""));
+        assert!(python.args(ACCENTED_FILES.iter().flat_map(|(name, text)| [name, text])).status().unwrap().success());
+        world.tool(&["run", "a.zip", "--ticks", "9"]).assert_prints(ACCENTED.1);
+    }
+}
+
+fn decomposed(text: &str) -> String {
+    text.replace('ç', "c\u{327}").replace('é', "e\u{301}").replace('è', "e\u{300}").replace('ê', "e\u{302}")
+}
+
+#[test]
+fn folder_from_macos_is_the_same_world_however_its_scripts_spell_the_names() {
+    let partly = |name: &str| name.replacen('é', "e\u{301}", 1);
+    let packs = [&str::to_owned as &dyn Fn(&str) -> String, &decomposed, &partly].map(|spell| {
+        let world = World::new(&[]);
+        ACCENTED_FILES.iter().for_each(|(name, text)| world.write(&spell(name), text));
+        for main in [decomposed(ACCENTED.0), ACCENTED.0.into()] {
+            world.write("main.lua", director(&main));
+            world.run(&["--ticks", "9"]).assert_prints(ACCENTED.1);
+        }
+        on(&world, "pack", &["--out", "a.zip"]).assert_prints("");
+        fs::read(world.beside("a.zip")).unwrap()
+    });
+    assert!(packs.iter().all(|pack| *pack == packs[0]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn two_spellings_of_one_name_are_refused() {
+    let files = [("main.lua", IDLE), ("lib/é.lua", IDLE), ("lib/e\u{301}.lua", IDLE)];
+    World::new(&files).run(&[]).assert_refused(&["lib/é.lua", "two files have this name"]);
+    run(&zip(&files.map(|(name, text)| (name, text.as_bytes())))).assert_refused(&["lib/é.lua", "duplicate"]);
+}
+
+#[test]
 fn bad_entries_are_refused_by_cause() {
     for (name, cause) in [
         ("../evil.lua", "leaves the pack"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use greenroom_kernel::{KindId, Name, NameMap, Payload, Rules, Value};
 use greenroom_lua::{Chunk, Image};
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -43,6 +44,7 @@ enum Part {
 impl Part {
     /// The fixed parts of a path may be in any letter case.
     fn of(path: &str) -> Option<Self> {
+        let path = ComposingNormalizerBorrowed::new_nfc().normalize(path);
         let (stem, extension) = path.rsplit_once('.')?;
         let (first, rest) = stem.split_once('/').unwrap_or((stem, ""));
         match (first.to_ascii_lowercase().as_str(), rest, extension.to_ascii_lowercase().as_str()) {
@@ -150,7 +152,12 @@ impl Program {
     }
 
     fn add_kind(&mut self, name: Name, chunk: Arc<Chunk>) -> Result<(), ProgramError> {
-        let index = self.kinds.iter().position(|(known, _)| *known == name).unwrap_or(self.kinds.len());
+        // A saved world may know the kind by the name that its file had on macOS.
+        let is_respelt =
+            |known: &Name| recomposed(known.as_bytes()).is_some_and(|known| known.as_bytes() == name.as_bytes());
+        let exact = self.kinds.iter().position(|(known, _)| *known == name);
+        let index =
+            exact.or_else(|| self.kinds.iter().position(|(known, _)| is_respelt(known))).unwrap_or(self.kinds.len());
         if index == Self::KINDS_MAX {
             return Err(ProgramError(format!("{}: a world has {} kinds at most", chunk.name(), Self::KINDS_MAX)));
         }
@@ -233,7 +240,7 @@ impl Program {
     }
 
     pub fn kind(&self, name: &[u8]) -> Option<KindId> {
-        self.kind_ids.get(name).copied()
+        self.kind_ids.get(name).or_else(|| self.kind_ids.get(recomposed(name)?.as_bytes())).copied()
     }
 
     pub(crate) fn kind_of(&self, chunk: &Chunk) -> Option<KindId> {
@@ -251,7 +258,8 @@ impl Program {
 
     /// A module by its name, or a scene by its [`scene::key`].
     pub(crate) fn module(&self, name: &[u8]) -> Option<&Arc<Chunk>> {
-        self.modules.get(name).or_else(|| self.scenes.get(name))
+        let find = |name: &[u8]| self.modules.get(name).or_else(|| self.scenes.get(name));
+        find(name).or_else(|| find(recomposed(name)?.as_bytes()))
     }
 
     /// A module of the library, even if the world has one of that name.
@@ -272,6 +280,16 @@ impl Program {
     pub fn schema(&self, message: &[u8]) -> Option<&Schema> {
         self.schemas.get(message)
     }
+}
+
+/// An accented name in Unicode's form NFC, which is how the names of files are kept. `None` for any other name, and
+/// for a long one, since scripts can ask in a loop.
+fn recomposed(name: &[u8]) -> Option<Cow<'_, str>> {
+    const BYTES_MAX: usize = 255;
+    if name.len() > BYTES_MAX || name.is_ascii() {
+        return None;
+    }
+    Some(ComposingNormalizerBorrowed::new_nfc().normalize(str::from_utf8(name).ok()?))
 }
 
 /// `; did you mean ...?`, or nothing. It looks at a bounded number of names, since scripts can ask in a loop.
