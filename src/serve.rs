@@ -40,7 +40,10 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
     let started = launch.start(&folder, sources.clone())?;
     let engine: &Engine = &started.engine;
     let membership = match sources.settings.cluster.clone() {
-        Some(cluster) => Some(Membership::begin(cluster, &sources.settings.world.rules.name, &started).await?),
+        Some(cluster) => {
+            let name = &sources.settings.world.rules.name;
+            Some(Membership::begin(cluster, name, launch.data.as_deref(), &started).await?)
+        }
         None => None,
     };
     if launch.data.is_none() {

@@ -89,6 +89,21 @@ fn password_or_token_lets_a_world_in_and_is_never_shown() {
     attempt(&world, &nats, &["cluster.credentials_file=absent.creds"])
         .assert_refused(&["cluster.credentials_file", "absent.creds"]);
     assert_joins(&world, &nats.address, &["cluster.token=sesame"]);
+    assert_joins(&world, &format!("sesame@{}", nats.address), &[]);
+}
+
+#[test]
+fn secrets_in_a_url_are_percent_decoded_and_never_shown() {
+    let (secret, encoded) = ("sesame/@:#,%é ^=", "sesame%2F%40%3A%23%2C%25%C3%A9%20^=");
+    for (flags, user) in [(&["--user", "ali@cave", "--pass", secret][..], "ali%40cave:"), (&["--auth", secret], "")] {
+        let (world, nats) = (scripts("plain"), Nats::start(flags));
+        for (wrong, cause) in [("sesame%2F", "refuses the credentials"), ("sesame/seed", "percent-encoded")] {
+            let outcome = attempt(&world, &nats, &[&format!("cluster.url=nats://{user}{wrong}@{}", nats.address)]);
+            outcome.assert_refused(&["cluster.url", cause]);
+            assert!(!outcome.stderr.contains("sesame"), "{}", outcome.stderr);
+        }
+        assert_joins(&world, &format!("{user}{encoded}@{}", nats.address), &[]);
+    }
 }
 
 /// Makes NAME.pem and NAME.key beside the world. Without an authority, it is one.

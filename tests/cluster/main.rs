@@ -14,10 +14,13 @@ mod socket;
 mod world;
 
 mod access;
+mod accounts;
 mod chaos;
+mod credentials;
 mod mail;
 mod migration;
 mod nats;
+mod old_copies;
 mod outages;
 mod proxy;
 mod regions;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::process::{Process, poll};
@@ -27,12 +28,18 @@ impl Nats {
         self.process = None;
     }
 
+    /// Makes it read its configuration file again.
+    pub fn reload(&self) {
+        self.process.as_ref().unwrap().signal(Signal::HUP);
+    }
+
     /// With what it had stored, on another port.
     pub fn revive(&mut self) {
         // Debian puts it where only root's PATH looks.
         let debians = Some("/usr/sbin/nats-server").filter(|path| Path::new(path).exists());
         let mut command = Command::new(debians.unwrap_or("nats-server"));
-        command.args(["-js", "-a", "127.0.0.1", "-p", "-1", "-sd"]).arg(self.folder.path()).args(&self.flags);
+        // It stores its streams under TMPDIR. With `-sd` instead, NATS 2.9 refuses every reload.
+        command.args(["-js", "-a", "127.0.0.1", "-p", "-1"]).args(&self.flags).env("TMPDIR", self.folder.path());
         let mut process = Process::start(command.stdin(Stdio::null()).stderr(Stdio::piped()));
         self.address = poll(|| {
             assert!(!process.has_ended(), "nats-server ended before it listened");

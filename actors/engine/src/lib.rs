@@ -36,7 +36,7 @@ mod zones;
 
 pub use asking::Spawn;
 pub use clock::{Detail, Edition, Layout, Pending, Summary};
-pub use cluster::{Backlog, Ledger, LinkState, PACKET_FORMAT, Peer, Tidings, Traffic};
+pub use cluster::{Backlog, Ledger, LinkState, PACKET_FORMAT, Peer, SequenceNumbers, Tidings, Traffic};
 pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
 pub use errors::RecentError;
 pub use gateway::{Allowance, Client, Closing, Heard, Outbox, Parcel, PlayedCue, Sighting, View, Viewpoint};

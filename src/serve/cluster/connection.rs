@@ -1,21 +1,25 @@
 //! Getting into NATS, and what things are called there.
 
 use std::io;
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Duration;
 
-use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
+use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::{self, ErrorCode, kv, stream};
-use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, rustls};
+use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerError, rustls};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tokio::sync::Notify;
+use tokio::sync::mpsc;
 
-use crate::Error;
+use crate::folder::read_limited;
 use crate::settings::ClusterSettings;
+use crate::{Error, text};
 
 /// For NATS, and for another world, to answer.
 pub const PATIENCE: Duration = Duration::from_secs(3);
+/// Where the account requires a limit. It holds the entries of 1,000 worlds several times over.
+const BUCKET_BYTES: i64 = 1 << 20;
+const CREDENTIALS_BYTES_MAX: usize = 1 << 20;
 
 /// Why a connection is over.
 pub enum Trouble {
@@ -23,7 +27,17 @@ pub enum Trouble {
     /// The settings are wrong, so a start does not go on.
     Refused(String),
     NameTaken,
+    /// The data folder is an older copy, which lacks this.
+    RolledBack(String),
 }
+
+/// What happens to a connection outside any call.
+pub enum Incident {
+    Disconnected,
+    ServerError(String),
+}
+
+pub type Incidents = mpsc::UnboundedReceiver<Incident>;
 
 impl<E: std::error::Error> From<E> for Trouble {
     fn from(error: E) -> Self {
@@ -104,6 +118,12 @@ pub fn check_files(settings: &ClusterSettings) -> Result<(), Error> {
     Ok(())
 }
 
+/// The library's parser needs a line end after the last line, and no spaces around any. Pasted text often has neither.
+fn read_credentials(path: &Path) -> io::Result<String> {
+    let bytes = text::without_mark(read_limited(path, CREDENTIALS_BYTES_MAX)?).map_err(io::Error::other)?;
+    Ok(String::from_utf8_lossy(&bytes).lines().flat_map(|line| [line.trim(), "\n"]).collect())
+}
+
 /// The files are read anew each time, so they can be replaced while the world runs.
 async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> {
     let has_tls_files = settings.ca_file.is_some() || settings.certificate_and_key.is_some();
@@ -115,7 +135,7 @@ async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, Trouble> 
     let mut options = ConnectOptions::new().require_tls(requires_tls);
     if let Some(path) = &settings.credentials_file {
         let refuse = |cause| Trouble::Refused(format!("cluster.credentials_file: {}: {cause}", path.display()));
-        options = options.credentials_file(path).await.map_err(refuse)?;
+        options = read_credentials(path).and_then(|text| options.credentials(&text)).map_err(refuse)?;
     }
     if let Some((user, password)) = settings.user_and_password.clone() {
         options = options.user_and_password(user, password);
@@ -147,6 +167,62 @@ fn explain(error: ConnectError) -> Trouble {
     }
 }
 
+pub async fn connect(settings: &ClusterSettings, world: &str) -> Result<(Client, Incidents), Trouble> {
+    let (report, incidents) = mpsc::unbounded_channel();
+    let options = options(settings)
+        .await?
+        .name(format!("greenroom {}", Names::token(world)))
+        .connection_timeout(PATIENCE)
+        .request_timeout(Some(PATIENCE))
+        .max_reconnects(settings.servers.len())
+        .no_echo()
+        .event_callback(move |event| {
+            let incident = match event {
+                Event::Disconnected | Event::Closed => Some(Incident::Disconnected),
+                Event::ServerError(ServerError::Other(error)) => Some(Incident::ServerError(error)),
+                _ => None,
+            };
+            // Nobody listens to a connection that has been given up.
+            incident.into_iter().for_each(|incident| drop(report.send(incident)));
+            async {}
+        });
+    Ok((options.connect(&settings.servers).await.map_err(explain)?, incidents))
+}
+
+/// Gets a stream, or creates it. NATS reserves a stream's `max_bytes`, so it has none unless the account requires one.
+/// It then gets `bytes`, or as little as a sixteenth of that if the account allows no more.
+pub async fn open_stream(
+    jetstream: &jetstream::Context,
+    config: stream::Config,
+    bytes: i64,
+) -> Result<stream::Stream, Trouble> {
+    let mut limits = [bytes, bytes / 4, bytes / 16].into_iter();
+    let mut max_bytes = -1;
+    loop {
+        let cause = match jetstream.get_or_create_stream(stream::Config { max_bytes, ..config.clone() }).await {
+            Ok(stream) => return Ok(stream),
+            Err(error) => match error.kind() {
+                CreateStreamErrorKind::JetStream(cause) => cause,
+                _ => return Err(Trouble::Away(format!("NATS has no JetStream to offer: {error}"))),
+            },
+        };
+        let smaller = match cause.error_code() {
+            ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED => {
+                let problem = format!("cluster.replicas is {}, and this NATS is a single server", config.num_replicas);
+                return Err(Trouble::Refused(problem));
+            }
+            ErrorCode::STREAM_MAX_BYTES_REQUIRED
+            | ErrorCode::STREAM_MAX_STREAM_BYTES_EXCEEDED
+            | ErrorCode::STORAGE_RESOURCES_EXCEEDED
+            | ErrorCode::ACCOUNT_RESOURCES_EXCEEDED
+            | ErrorCode::INSUFFICIENT_RESOURCES => limits.next(),
+            _ => None,
+        };
+        max_bytes =
+            smaller.ok_or_else(|| Trouble::Away(format!("NATS refuses the stream {}: {cause}", config.name)))?;
+    }
+}
+
 #[derive(Clone)]
 pub struct Connection {
     pub client: Client,
@@ -156,40 +232,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// With a future that ends when it breaks.
-    pub async fn open(
-        settings: &ClusterSettings,
-        names: &Names,
-        world: &str,
-    ) -> Result<(Self, impl Future<Output = ()> + use<>), Trouble> {
-        let broken = Arc::new(Notify::new());
-        let has_broken = broken.clone().notified_owned();
-        let options = options(settings)
-            .await?
-            .name(format!("greenroom {}", Names::token(world)))
-            .connection_timeout(PATIENCE)
-            .request_timeout(Some(PATIENCE))
-            .max_reconnects(settings.servers.len())
-            .no_echo()
-            .event_callback(move |event| {
-                if matches!(event, Event::Disconnected | Event::Closed) {
-                    broken.notify_one();
-                }
-                async {}
-            });
-        let client = options.connect(&settings.servers).await.map_err(explain)?;
+    pub async fn open(client: Client, names: &Names, replicas: usize) -> Result<Self, Trouble> {
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(PATIENCE);
-        let no_jetstream = |error: CreateStreamError| match error.kind() {
-            CreateStreamErrorKind::JetStream(cause)
-                if cause.error_code() == ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED =>
-            {
-                Trouble::Refused(format!("cluster.replicas is {}, and this NATS is a single server", settings.replicas))
-            }
-            _ => Trouble::Away(format!("NATS has no JetStream to offer: {error}")),
-        };
-        jetstream.get_or_create_stream(names.bucket(settings.replicas)).await.map_err(no_jetstream)?;
+        open_stream(&jetstream, names.bucket(replicas), BUCKET_BYTES).await?;
         let leases = jetstream.get_key_value(&names.cluster).await?;
-        Ok((Self { client, jetstream, leases }, has_broken))
+        Ok(Self { client, jetstream, leases })
     }
 }

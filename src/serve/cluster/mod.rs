@@ -7,12 +7,15 @@ mod connection;
 mod lease;
 mod meters;
 mod peers;
+mod permissions;
 mod receiving;
+mod rollback;
 mod sending;
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +25,7 @@ use tokio::time::{sleep, timeout};
 
 use self::connection::{Connection, Names, Trouble};
 use self::meters::Meters;
-use self::peers::Peers;
+use self::peers::{Peers, Subscriptions};
 use crate::Error;
 use crate::settings::ClusterSettings;
 use crate::start::Started;
@@ -42,7 +45,12 @@ pub struct Membership {
 
 impl Membership {
     /// Before the first tick. It returns when the world has its name, or NATS has turned out to be away.
-    pub async fn begin(settings: ClusterSettings, name: &str, started: &Started) -> Result<Self, Error> {
+    pub async fn begin(
+        settings: ClusterSettings,
+        name: &str,
+        data: Option<&Path>,
+        started: &Started,
+    ) -> Result<Self, Error> {
         connection::check_files(&settings)?;
         let meters = Meters::new(&started.registry).map_err(io::Error::other);
         let ((leave, is_leaving), (report, has_left)) = (oneshot::channel(), oneshot::channel());
@@ -52,6 +60,7 @@ impl Membership {
         let bridge = Bridge {
             names: Names::new(&settings.name),
             name: name.into(),
+            data: data.map(Path::to_owned).unwrap_or_default(),
             peers: RefCell::new(Peers::new(Engine::clone(&started.engine), &at_start, process)),
             engine: Engine::clone(&started.engine),
             meters: meters.map_err(Error::system("register the cluster's metrics"))?,
@@ -72,7 +81,8 @@ impl Membership {
         }
     }
 
-    /// After the last tick. It fails if the world was halted because another process has its name.
+    /// After the last tick. It fails if the world was halted because another process has its name, or its
+    /// data folder is an older copy.
     pub async fn end(self) -> Result<(), Error> {
         drop(self.leave);
         self.has_left.await.unwrap_or(Err(Error::Crashed))
@@ -84,6 +94,8 @@ struct Bridge {
     names: Names,
     /// The world's.
     name: String,
+    /// Its data folder, for messages.
+    data: PathBuf,
     /// Tells this process from any other that runs the same world.
     process: u64,
     engine: Engine,
@@ -108,20 +120,20 @@ impl Bridge {
 
     async fn run(self, is_leaving: oneshot::Receiver<()>) -> Result<(), Error> {
         let mut claimed = None;
-        tokio::select! {
+        let outcome = tokio::select! {
             refusal = self.stay_connected(&mut claimed) => {
                 self.engine.halt();
-                return Err(refusal);
+                Err(refusal)
             }
-            () = self.keep_meters() => {}
-            _ = is_leaving => {}
-        }
+            () = self.keep_meters() => Ok(()),
+            _ = is_leaving => Ok(()),
+        };
         if let Some(connection) = claimed {
             let goodbye = async { self.say_goodbye(&connection).await.and(self.give_up_name(&connection).await) };
             // Otherwise the others find out by themselves.
             drop(timeout(GOODBYE_WAIT, goodbye).await);
         }
-        Ok(())
+        outcome
     }
 
     /// It ends only if the world must not go on. `claimed` is the connection on which it has its name.
@@ -129,9 +141,6 @@ impl Bridge {
         let mut last_problem = None;
         loop {
             let Err(trouble) = self.session(claimed).await;
-            if claimed.take().is_some() {
-                last_problem = None;
-            }
             self.meters.connected.set(0);
             self.peers.borrow_mut().lose_all();
             let ready = self.ready.take();
@@ -139,10 +148,11 @@ impl Bridge {
                 Trouble::NameTaken => {
                     return Error::at("world.name", format!("{:?} is already running in this cluster", self.name));
                 }
+                Trouble::RolledBack(missing) => return self.refuse_old_copy(&missing),
                 Trouble::Refused(problem) if ready.is_some() => return Error::at("cluster.url", problem),
                 Trouble::Refused(problem) | Trouble::Away(problem) => problem,
             };
-            if last_problem.as_ref() != Some(&problem) {
+            if claimed.take().is_some() || last_problem.as_ref() != Some(&problem) {
                 tracing::warn!("the world is cut off from its cluster, and keeps trying: {problem}");
             }
             last_problem = Some(problem);
@@ -151,11 +161,25 @@ impl Bridge {
         }
     }
 
+    fn refuse_old_copy(&self, missing: &str) -> Error {
+        let checkpoints = self.data.join("checkpoints");
+        let problem = format!(
+            "it is an older copy of this world's data folder: it lacks {missing}. Start from the latest copy. \
+            To go on from this one, give --load the newest file in {} and --data a new folder",
+            checkpoints.display()
+        );
+        Error::at(self.data.display(), problem)
+    }
+
     async fn session(&self, claimed: &mut Option<Connection>) -> Result<Infallible, Trouble> {
-        let (connection, has_broken) = Connection::open(&self.settings, &self.names, &self.name).await?;
+        let (client, incidents) = connection::connect(&self.settings, &self.name).await?;
         let work = async {
+            let hellos = client.subscribe(self.names.hellos()).await?;
+            let receipts = client.subscribe(self.names.receipts(&self.name)).await?;
+            self.probe_permissions(&client).await?;
+            let connection = Connection::open(client.clone(), &self.names, self.settings.replicas).await?;
             let revision = self.claim_name(&connection).await?;
-            let questions = connection.client.subscribe(self.names.questions(&self.name)).await?;
+            let questions = client.subscribe(self.names.questions(&self.name)).await?;
             let inbox = self.open_inbox(&connection).await?;
             *claimed = Some(connection.clone());
             self.meters.connected.set(1);
@@ -165,7 +189,7 @@ impl Bridge {
                 // Only its first tick settles who the world is.
                 drop(self.ledger.clone().changed().await);
                 tokio::select! {
-                    trouble = self.keep_in_touch(&connection, questions) => trouble,
+                    trouble = self.keep_in_touch(&connection, Subscriptions { questions, hellos, receipts }) => trouble,
                     trouble = self.receive(&connection, inbox) => trouble,
                     trouble = self.send(&connection) => trouble,
                 }
@@ -177,7 +201,7 @@ impl Bridge {
         };
         tokio::select! {
             biased;
-            () = has_broken => Err(Trouble::Away("the connection to NATS has broken".into())),
+            trouble = self.await_incident(&client, incidents) => Err(trouble),
             trouble = work => trouble,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::time::Duration;
 
-use async_nats::{Message, Subscriber};
+use async_nats::{Client, Message, Subscriber};
 use futures_util::StreamExt;
 use greenroom_engine::{Engine, Ledger, PACKET_FORMAT, Peer, Tidings};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::Bridge;
 use super::connection::{Connection, Trouble, json};
+use super::rollback::Seen;
 
 const HELLO_PERIOD: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(5);
@@ -22,6 +23,18 @@ pub struct Hello {
     format: u32,
     peer: Peer,
     is_leaving: bool,
+    /// Format 2 has none, and is read in order to log why its world is ignored.
+    #[serde(default)]
+    process: u64,
+    /// Only in a hello to one world.
+    seen: Option<Seen>,
+}
+
+/// What a world listens to, besides its stream.
+pub struct Subscriptions {
+    pub questions: Subscriber,
+    pub hellos: Subscriber,
+    pub receipts: Subscriber,
 }
 
 /// That world has on disk the packets from the life `to`, up to this number.
@@ -37,6 +50,10 @@ pub struct Receipt {
 #[derive(Default)]
 pub struct Known {
     pub life: u32,
+    /// The process that last spoke for it.
+    pub process: u64,
+    /// Whether that process has told what it has [`Seen`] of this one.
+    pub has_compared: bool,
     /// While it is up, with when it was last heard.
     pub up: Option<(Peer, Instant)>,
     /// Of the last change. Packets are published only from a ledger that shows it.
@@ -62,24 +79,34 @@ pub struct Peers {
 impl Peers {
     /// No earlier process may have counted turns from near `first_turn`.
     pub fn new(engine: Engine, ledger: &Ledger, first_turn: u64) -> Self {
-        let known = ledger.links.iter().map(|(world, link)| {
-            (world.clone(), Known { life: link.life, published: link.sent, taken: link.received, ..Known::default() })
-        });
+        let known = ledger
+            .links
+            .iter()
+            .map(|(world, link)| (world.clone(), Known { life: link.life, published: link.sent, ..Known::default() }));
         Self { engine, known: known.collect(), last_turn: first_turn, shunned: BTreeSet::new() }
+    }
+
+    /// A new process of a world is down until the two have compared what they have seen of each other.
+    fn note_process(&mut self, world: &str, life: u32, process: u64) -> &mut Known {
+        let is_new = self.known.get(world).is_none_or(|known| known.process != process);
+        if is_new {
+            self.lose(world);
+        }
+        let known = self.known.entry(world.into()).or_default();
+        if is_new {
+            (known.process, known.has_compared) = (process, false);
+        }
+        if std::mem::replace(&mut known.life, life) != life {
+            (known.acknowledged, known.taken) = (0, 0);
+        }
+        known
     }
 
     /// Says whether that is news.
     fn meet(&mut self, peer: Peer) -> bool {
-        let life = peer.tags.last().copied().unwrap_or(0);
-        if self.known.get(&peer.name).is_some_and(|known| known.life != life) {
-            self.lose(&peer.name);
-        }
         let known = self.known.entry(peer.name.clone()).or_default();
         if known.up.replace((peer.clone(), Instant::now())).is_some_and(|(earlier, _)| earlier == peer) {
             return false;
-        }
-        if std::mem::replace(&mut known.life, life) != life {
-            (known.acknowledged, known.taken) = (0, 0);
         }
         self.last_turn = self.last_turn.wrapping_add(1);
         (known.turn, known.sent) = (self.last_turn, 0);
@@ -105,8 +132,11 @@ impl Peers {
         lost.map(|(world, _)| world.clone()).collect::<Vec<_>>().iter().for_each(|world| self.lose(world));
     }
 
+    /// One that comes before the two have compared is dropped: it would raise an old copy's count of what it has sent.
     pub fn take_receipt(&mut self, Receipt { world, life, to, number }: Receipt, own_life: u32) {
-        let is_news = |known: &&mut Known| (known.life, to) == (life, own_life) && number > known.acknowledged;
+        let is_news = |known: &&mut Known| {
+            known.has_compared && (known.life, to) == (life, own_life) && number > known.acknowledged
+        };
         if let Some(known) = self.known.get_mut(&world).filter(is_news) {
             (known.acknowledged, known.progress) = (number, Some(Instant::now()));
             self.engine.tell_tidings(Tidings::Receipt { world, life, number });
@@ -130,61 +160,98 @@ impl Peers {
 }
 
 impl Bridge {
-    pub(super) fn hello(&self, is_leaving: bool) -> Vec<u8> {
+    fn hello(&self) -> Hello {
         let (name, url) = (self.name.clone(), self.settings.public_url.clone());
-        json(&Hello { format: PACKET_FORMAT, peer: Peer { name, tags: self.ledger().tags.clone(), url }, is_leaving })
+        let peer = Peer { name, tags: self.ledger().tags.clone(), url };
+        Hello { format: PACKET_FORMAT, peer, is_leaving: false, process: self.process, seen: None }
+    }
+
+    pub(super) fn hello_to(&self, world: &str) -> Vec<u8> {
+        let ledger = self.ledger();
+        let link = ledger.links.get(world);
+        let seen = self.peers.borrow().known.get(world).map(|known| Seen {
+            life: known.life,
+            process: known.process,
+            taken: known.taken.max(link.map_or(0, |link| link.received.of(known.life))),
+            acknowledged: known.acknowledged.max(link.map_or(0, |link| link.acknowledged.of(known.life))),
+            awaits_reply: !known.has_compared,
+        });
+        json(&Hello { seen, ..self.hello() })
     }
 
     pub(super) fn receipt_for(&self, world: &str) -> Receipt {
-        let (to, number) = self.ledger().links.get(world).map_or((0, 0), |link| (link.life, link.received));
+        let (to, number) =
+            self.ledger().links.get(world).map_or((0, 0), |link| (link.life, link.received.of(link.life)));
         Receipt { world: self.name.clone(), life: self.life(), to, number }
     }
 
     pub(super) async fn say_goodbye(&self, connection: &Connection) -> Result<(), Trouble> {
-        Ok(connection.client.publish(self.names.hellos(), self.hello(true).into()).await?)
+        let goodbye = json(&Hello { is_leaving: true, ..self.hello() });
+        Ok(connection.client.publish(self.names.hellos(), goodbye.into()).await?)
     }
 
-    /// Gives the world that it is from, and whether that has just come up.
-    fn take_hello(&self, message: &Message) -> Option<(String, bool)> {
+    /// `None` if it is from no world that this one talks to.
+    fn read_hello(&self, message: &Message) -> Option<Hello> {
         let hello =
             serde_json::from_slice::<Hello>(&message.payload).ok().filter(|hello| hello.peer.name != self.name)?;
-        let (mut peers, world) = (self.peers.borrow_mut(), hello.peer.name.clone());
+        let (mut peers, world) = (self.peers.borrow_mut(), &hello.peer.name);
         if let Some(objection) = peers.objection(&hello, &self.ledger().tags) {
             if peers.shunned.len() < PEERS_MAX && peers.shunned.insert(world.clone()) {
                 tracing::error!("the world {world:?} is ignored: {objection}");
             }
             return None;
         }
-        if hello.is_leaving {
-            peers.lose(&world);
-            return None;
+        Some(hello)
+    }
+
+    /// Says whether its sender is owed a hello in return.
+    fn take_hello(&self, Hello { peer, is_leaving, process, seen, .. }: Hello) -> Result<bool, Trouble> {
+        let (mut peers, world, life) = (self.peers.borrow_mut(), &peer.name, peer.tags.last().copied().unwrap_or(0));
+        if is_leaving {
+            if peers.known.get(world).is_some_and(|known| known.process == process) {
+                peers.lose(world);
+            }
+            return Ok(false);
         }
-        Some((world, peers.meet(hello.peer)))
+        let (known, mut awaits_reply) = (peers.note_process(world, life, process), false);
+        if let Some(seen) = seen.filter(|seen| seen.life == self.life()) {
+            if let Some(missing) = seen.missing_from(self.ledger().links.get(world), world, life) {
+                return Err(Trouble::RolledBack(missing));
+            }
+            // Numbers that were meant for an earlier process may still rise, by packets that it has left in NATS.
+            known.has_compared |= seen.process == self.process;
+            awaits_reply = seen.awaits_reply;
+        }
+        Ok(!known.has_compared || peers.meet(peer) || awaits_reply)
+    }
+
+    /// Takes a hello, answers it if need be, and gives the world that it is from.
+    async fn greet(&self, client: &Client, message: &Message) -> Result<String, Trouble> {
+        let Some(hello) = self.read_hello(message) else { return Ok(String::new()) };
+        let world = hello.peer.name.clone();
+        if self.take_hello(hello)? {
+            client.publish(self.names.questions(&world), self.hello_to(&world).into()).await?;
+        }
+        Ok(world)
     }
 
     pub(super) async fn keep_in_touch(
         &self,
         Connection { client, .. }: &Connection,
-        mut questions: Subscriber,
+        Subscriptions { mut questions, mut hellos, mut receipts }: Subscriptions,
     ) -> Result<Infallible, Trouble> {
-        let mut hellos = client.subscribe(self.names.hellos()).await?;
-        let mut receipts = client.subscribe(self.names.receipts(&self.name)).await?;
         let mut beat = interval(HELLO_PERIOD);
         beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 biased;
                 Some(question) = questions.next() => {
-                    let (world, _) = self.take_hello(&question).unwrap_or_default();
+                    let world = self.greet(client, &question).await?;
                     if let Some(reply) = question.reply {
                         client.publish(reply, json(&self.receipt_for(&world)).into()).await?;
                     }
                 }
-                Some(hello) = hellos.next() => {
-                    if let Some((world, true)) = self.take_hello(&hello) {
-                        client.publish(self.names.questions(&world), self.hello(false).into()).await?;
-                    }
-                }
+                Some(hello) = hellos.next() => drop(self.greet(client, &hello).await?),
                 Some(receipt) = receipts.next() => {
                     if let Ok(receipt) = serde_json::from_slice(&receipt.payload) {
                         self.peers.borrow_mut().take_receipt(receipt, self.life());
@@ -192,7 +259,7 @@ impl Bridge {
                 }
                 _ = beat.tick() => {
                     self.peers.borrow_mut().lose_those(|heard| heard.elapsed() > SILENCE);
-                    client.publish(self.names.hellos(), self.hello(false).into()).await?;
+                    client.publish(self.names.hellos(), json(&self.hello()).into()).await?;
                 }
             }
         }

@@ -5,22 +5,24 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull;
-use async_nats::jetstream::stream::{self, RetentionPolicy};
+use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
 use futures_util::StreamExt;
 use greenroom_engine::Tidings;
 
 use super::Bridge;
-use super::connection::{Connection, Trouble, json};
+use super::connection::{Connection, Trouble, json, open_stream};
 use super::sending::Label;
 
-const CONSUMER: &str = "world";
+pub const CONSUMER: &str = "world";
 /// The stream drops older messages. Their sender still has them.
 const STREAM_AGE: Duration = Duration::from_secs(300);
+/// Where the account requires a limit: twice what one sender has on its way.
+const STREAM_BYTES: i64 = 16 << 20;
 const BATCH_MESSAGES: usize = 64;
 
 /// The first parts of a packet.
 struct Torso {
-    life: u32,
+    process: u64,
     number: u64,
     parts: usize,
     bytes: Vec<u8>,
@@ -39,10 +41,11 @@ impl Bridge {
             subjects: vec![self.names.mail(&self.name)],
             retention: RetentionPolicy::WorkQueue,
             max_age: STREAM_AGE,
+            discard: DiscardPolicy::New,
             num_replicas: self.settings.replicas,
             ..Default::default()
         };
-        let stream = connection.jetstream.get_or_create_stream(config).await?;
+        let stream = open_stream(&connection.jetstream, config, STREAM_BYTES).await?;
         // There is none the first time.
         drop(stream.delete_consumer(CONSUMER).await);
         let consumer =
@@ -53,19 +56,22 @@ impl Bridge {
 
     /// Tells the world of the packet that this message completes, if that is the one which is due.
     fn take_part(&self, message: &[u8], torsos: &mut BTreeMap<String, Torso>) -> Option<Label> {
-        let (label @ Label { life, first, number, .. }, bytes) =
+        let (label @ Label { life, process, first, number, .. }, bytes) =
             split(message).filter(|(label, _)| label.to == self.life())?;
         let mut peers = self.peers.borrow_mut();
-        let known = peers.known.get_mut(&label.world).filter(|known| known.life == life)?;
-        let stored = self.ledger().links.get(&label.world).filter(|link| link.life == life).map(|link| link.received);
-        let due = known.taken.max(stored.unwrap_or(0)).saturating_add(1).max(first);
+        let known = peers.known.get_mut(&label.world).filter(|known| known.has_compared && known.process == process)?;
+        let stored = self.ledger().links.get(&label.world).map_or(0, |link| link.received.of(life));
+        let due = known.taken.max(stored).saturating_add(1).max(first);
         if number != due {
             self.meters.repeats.inc_by((number < due && label.part == 0).into());
             return None;
         }
+        let is_next = |torso: &Torso| (torso.process, torso.number, torso.parts) == (process, number, label.part);
         let mut torso = match label.part {
-            0 => Torso { life, number, parts: 0, bytes: Vec::new() },
-            part => torsos.remove(&label.world).filter(|t| (t.life, t.number, t.parts) == (life, number, part))?,
+            0 => Torso { process, number, parts: 0, bytes: Vec::new() },
+            _ if torsos.get(&label.world).is_some_and(is_next) => torsos.remove(&label.world)?,
+            // A full stream has refused an earlier part, and both will come again.
+            _ => return None,
         };
         torso.bytes.extend(bytes);
         torso.parts += 1;
@@ -106,7 +112,7 @@ impl Bridge {
                     let is_stored = |label: &Label| {
                         let has_ended = self.peers.borrow().known.get(&label.world).is_none_or(|now| now.life != label.life);
                         let link = ledger.links.get(&label.world).filter(|link| link.life == label.life);
-                        has_ended || link.is_some_and(|link| link.received >= label.number)
+                        has_ended || link.is_some_and(|link| link.received.of(link.life) >= label.number)
                     };
                     for (label, acker) in unstored.extract_if(.., |(label, _)| is_stored(label)).collect::<Vec<_>>() {
                         acker.ack().await.map_err(failed)?;

@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::jetstream::context::PublishErrorKind;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use greenroom_engine::{Ledger, LinkState};
@@ -22,12 +23,17 @@ use super::peers::{Known, Receipt};
 const STALL: Duration = Duration::from_secs(2);
 /// What a message leaves of the server's limit for its label.
 const LABEL_BYTES: usize = 1024;
+/// Several parts fit into the smallest stream that a world makes.
+const PART_BYTES_MAX: usize = 256 << 10;
+/// How long to wait for a full stream's reader to make room.
+const FULL_PAUSE: Duration = Duration::from_millis(10);
 
 /// A line of JSON before each part of a packet.
 #[derive(Serialize, Deserialize)]
 pub struct Label {
     pub world: String,
     pub life: u32,
+    pub process: u64,
     /// The life that it is for.
     pub to: u32,
     /// The number of the oldest packet that its sender still has.
@@ -70,28 +76,54 @@ impl Bridge {
     /// Gives the world back.
     async fn deliver(&self, connection: &Connection, world: String, ledger: Arc<Ledger>) -> Result<String, Trouble> {
         let link = &ledger.links[&world];
-        let reply = connection.client.request(self.names.questions(&world), self.hello(false).into()).await;
+        let reply = connection.client.request(self.names.questions(&world), self.hello_to(&world).into()).await;
         let receipt = reply.ok().and_then(|reply| serde_json::from_slice::<Receipt>(&reply.payload).ok());
         let Some(above) = self.note_departure(&world, link, receipt) else { return Ok(world) };
 
-        let part_bytes = connection.client.max_payload().saturating_sub(LABEL_BYTES).max(LABEL_BYTES);
-        let (life, first, mut storing) = (self.life(), link.packets.first().map_or(0, |(first, _)| *first), Vec::new());
-        for (number, packet) in link.packets.iter().filter(|(number, _)| *number > above) {
-            for (part, bytes) in packet.chunks(part_bytes).enumerate() {
-                let (number, parts) = (*number, packet.len().div_ceil(part_bytes));
-                let label = json(&Label { world: self.name.clone(), life, to: link.life, first, number, part, parts });
-                let message = [&label[..], b"\n", bytes].concat();
-                storing.push(connection.jetstream.publish(self.names.mail(&world), message.into()).await?);
-            }
-        }
-        for stored in storing {
-            if let Err(error) = stored.await {
-                tracing::warn!("NATS has not stored a packet for {world:?}, which will be sent again: {error}");
-                break;
-            }
-        }
+        let part_bytes = connection.client.max_payload().saturating_sub(LABEL_BYTES).clamp(LABEL_BYTES, PART_BYTES_MAX);
+        let (life, process, first) = (self.life(), self.process, link.packets.first().map_or(0, |(first, _)| *first));
+        let messages = link.packets.iter().filter(|(number, _)| *number > above).flat_map(|(number, packet)| {
+            let (number, parts) = (*number, packet.len().div_ceil(part_bytes));
+            packet.chunks(part_bytes).enumerate().map(move |(part, bytes)| {
+                let label =
+                    Label { world: self.name.clone(), life, process, to: link.life, first, number, part, parts };
+                [&json(&label)[..], b"\n", bytes].concat()
+            })
+        });
+        self.store(connection, &world, messages).await?;
         self.peers.borrow_mut().known.entry(world.clone()).or_default().progress = Some(Instant::now());
         Ok(world)
+    }
+
+    /// Puts messages into a world's stream: all at once, and one by one from the first for which it has no room.
+    async fn store(
+        &self,
+        Connection { jetstream, .. }: &Connection,
+        world: &str,
+        messages: impl Iterator<Item = Vec<u8>> + Clone,
+    ) -> Result<(), Trouble> {
+        let (mut acknowledgements, mut stored) = (Vec::new(), 0);
+        for message in messages.clone() {
+            acknowledgements.push(jetstream.publish(self.names.mail(world), message.into()).await?);
+        }
+        for acknowledgement in acknowledgements {
+            if acknowledgement.await.is_err() {
+                break;
+            }
+            stored += 1;
+        }
+        for message in messages.skip(stored) {
+            let began = Instant::now();
+            while let Err(error) = jetstream.publish(self.names.mail(world), message.clone().into()).await?.await {
+                // The library gives this kind to what the server refuses.
+                if error.kind() != PublishErrorKind::Other || began.elapsed() >= STALL {
+                    tracing::warn!("NATS has not stored a packet for {world:?}, which will be sent again: {error}");
+                    return Ok(());
+                }
+                tokio::time::sleep(FULL_PAUSE).await;
+            }
+        }
+        Ok(())
     }
 
     /// Takes the world's answer, and counts the packets that are still due as published.

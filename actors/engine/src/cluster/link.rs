@@ -8,15 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::items::{Contents, Entry, Item};
-use super::{Backlog, LinkState};
+use super::{Backlog, LinkState, SequenceNumbers};
 use crate::clock::encode;
 
 /// A packet is closed at this size, and none is begun while so much, or so many, are unacknowledged.
 const PACKET_BYTES: usize = 512 << 10;
 const WINDOW_BYTES: usize = 8 << 20;
 const WINDOW_PACKETS: usize = 256;
-/// What has come from so many lives of a world is remembered, since an earlier one may return.
-const LIVES_MAX: usize = 16;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Queue {
@@ -97,8 +95,11 @@ pub(super) struct Link {
     /// The number of the last packet. It goes on rising through all lives of both worlds.
     sent: u64,
     flying: VecDeque<Packet>,
-    /// By life, the latest last: the number of the last packet that was taken from it.
-    received: Vec<(u32, u64)>,
+    /// The last packet that was taken from it.
+    received: SequenceNumbers,
+    /// The last packet that it has acknowledged.
+    #[serde(default)]
+    acknowledged: SequenceNumbers,
 }
 
 impl Link {
@@ -106,17 +107,16 @@ impl Link {
         self.down_since.is_none()
     }
 
-    fn received(&self) -> u64 {
-        self.received.iter().find(|(life, _)| *life == self.life).map_or(0, |(_, number)| *number)
+    /// For a new life of this world, with which the other has exchanged nothing yet.
+    pub fn reset_numbers(&mut self) {
+        (self.received, self.acknowledged) = Default::default();
     }
 
     /// Counts a packet as taken, if it is the one that is due.
     pub fn take(&mut self, first: u64, number: u64) -> bool {
-        let is_due = number == self.received().saturating_add(1).max(first);
+        let is_due = number == self.received.of(self.life).saturating_add(1).max(first);
         if is_due {
-            self.received.retain(|(life, _)| *life != self.life);
-            self.received.drain(..self.received.len().saturating_sub(LIVES_MAX - 1));
-            self.received.push((self.life, number));
+            self.received.raise(self.life, number);
         }
         is_due
     }
@@ -124,6 +124,7 @@ impl Link {
     /// Gives the number of items that have now arrived.
     pub fn acknowledge(&mut self, number: u64) -> usize {
         self.sent = self.sent.max(number);
+        self.acknowledged.raise(self.life, number);
         let count = self.flying.iter().take_while(|packet| packet.number <= number).count();
         self.flying.drain(..count).map(|packet| packet.items).sum()
     }
@@ -161,7 +162,8 @@ impl Link {
             backlog.add(packet.items, packet.bytes.len(), rules.seconds(now) - rules.seconds(packet.since));
         }
         let packets = self.flying.iter().map(|packet| (packet.number, packet.bytes.clone())).collect();
-        LinkState { life: self.life, turn: self.turn, sent: self.sent, received: self.received(), packets, backlog }
+        let (received, acknowledged) = (self.received.clone(), self.acknowledged.clone());
+        LinkState { life: self.life, turn: self.turn, sent: self.sent, received, acknowledged, packets, backlog }
     }
 }
 
@@ -177,5 +179,12 @@ mod tests {
         assert_eq!([1, 40].map(|number| link.take(number, number)), [true, true]);
         link.life = 7;
         assert_eq!([2, 3].map(|number| link.take(2, number)), [false, true]);
+    }
+
+    #[test]
+    fn link_of_format_2_loads() {
+        let saved = encode(&(7, None::<Tick>, 1, 5, [(); 0], [(6, 2), (7, 3)]));
+        let link: Link = rmp_serde::from_slice(&saved).unwrap();
+        assert_eq!((link.sent, link.received.of(6), link.received.of(7), link.acknowledged.of(7)), (5, 2, 3, 0));
     }
 }

@@ -139,6 +139,7 @@ impl Links {
         }
         abroad.tags.push(tag);
         abroad.name = name;
+        self.links.values_mut().for_each(Link::reset_numbers);
         self.links.keys().cloned().collect::<Vec<_>>().iter().for_each(|world| self.begin_anew(world));
     }
 

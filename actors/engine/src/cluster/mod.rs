@@ -9,6 +9,7 @@ mod journeys;
 mod link;
 mod links;
 mod routing;
+mod sequence;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 pub(crate) use self::items::{File, Traveller};
 pub(crate) use self::journeys::{Comer, Leaver};
 pub(crate) use self::links::{Audit, Business, Links, Matter, Outcome};
+pub use self::sequence::SequenceNumbers;
 use crate::Engine;
 use crate::clock::{Action, Input};
 
@@ -78,9 +80,11 @@ pub struct Ledger {
 pub struct LinkState {
     pub life: u32,
     pub turn: u64,
-    /// The numbers of the last packet that was made for it, and of the last that was taken from it.
+    /// The number of the last packet that was made for it. None is made while it is down.
     pub sent: u64,
-    pub received: u64,
+    /// The last packet that was taken from it, and the last that it has acknowledged.
+    pub received: SequenceNumbers,
+    pub acknowledged: SequenceNumbers,
     /// Those that it has not acknowledged, oldest first.
     pub packets: Vec<(u64, Arc<serde_bytes::ByteBuf>)>,
     pub backlog: Backlog,
