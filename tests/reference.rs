@@ -10,7 +10,7 @@ type Names = BTreeSet<String>;
 /// Prints `name kind` for all that a script can reach in the host's libraries and in the modules of `MODULES`. Methods
 /// go by their class in the definitions.
 const EXPLORER: &str = r#"
-local STANDARD = { _G = 1, coroutine = 1, debug = 1, math = 1, os = 1, string = 1, table = 1, utf8 = 1 }
+local STANDARD = { _G = 1, coroutine = 1, debug = 1, io = 1, math = 1, os = 1, package = 1, string = 1, table = 1, utf8 = 1 }
 local function list(prefix, members, only)
   for name, member in pairs(members) do
     if not name:find("^__") and (only or type(member)) == type(member) then print(prefix .. name, type(member)) end

@@ -1,6 +1,7 @@
 //! Each actor's allocator. It counts what the actor holds, and refuses to let that pass its limit.
 //!
-//! vm/blocks.c serves most small requests before they get here.
+//! vm/blocks.c serves most small requests before they get here. vm/count.c takes some blocks out of the count again,
+//! so the count can wrap around while those are freed.
 
 use std::alloc::{self, Layout};
 use std::ffi::c_void;
@@ -99,7 +100,7 @@ pub(crate) unsafe extern "C" fn allocate(
         let old_size = if block.is_null() { 0 } else { old_size };
         if size == 0 {
             if !block.is_null() {
-                vm.used -= old_size;
+                vm.used = vm.used.wrapping_sub(old_size);
                 alloc::dealloc(block, layout_of(class_of(old_size)));
             }
             return null_mut();
@@ -108,7 +109,7 @@ pub(crate) unsafe extern "C" fn allocate(
         if size > old_size && vm.ceiling != usize::MAX && crate::faults::strikes() {
             (vm.ceiling, vm.limit) = (0, 0);
         }
-        let used = vm.used - old_size + size;
+        let used = vm.used.wrapping_sub(old_size).wrapping_add(size);
         if used > vm.ceiling && size > old_size {
             return null_mut();
         }

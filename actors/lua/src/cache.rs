@@ -57,7 +57,7 @@ impl Lua {
     /// Fetches what can be found without reading any of the state.
     #[inline]
     pub fn prefetch_state(&self, errands: Errands) {
-        prefetch(self.home.cast::<[u64; 10]>(), 1);
+        prefetch(self.home.cast::<[u64; 14]>(), 1);
         prefetch(self.state.cast::<u8>(), STATE_BYTES);
         self.for_trails(errands, |trail| prefetch(trail, 1));
     }

@@ -7,7 +7,7 @@ use greenroom_kernel::Payload;
 
 use crate::{Chunk, Image, Lua, layout};
 
-/// States that no script could tell apart give equal bytes, whatever their collectors have done.
+/// States with the same history give equal bytes, whether or not they were saved and loaded on the way.
 #[derive(Debug, Default)]
 pub struct Heap {
     pub bytes: Vec<u8>,

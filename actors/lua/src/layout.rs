@@ -196,8 +196,10 @@ pub(crate) struct Vm {
     pub floor: i64,
     pub serials: c_uint,
     pub depth: u16,
-    pub flags: [u8; 4],
+    flags: [u8; 5],
+    pub has_no_garbage: bool,
     pub running_fuel: *mut i64,
+    collector: [usize; 4],
     pub trails: [Trail; 2],
 }
 
@@ -214,7 +216,7 @@ impl Vm {
         let (ceiling, limit, host) = (usize::MAX, isize::MAX as usize, std::ptr::null_mut());
         // An actor's first starts are its file, `init` and `run`, which do not come again.
         let trails = [3, 0].map(|runs_left| Trail { count: 0, laid: 0, runs_left, lines: [0; _] });
-        let (running_fuel, flags) = (std::ptr::null_mut(), [0; 4]);
+        let (running_fuel, flags) = (std::ptr::null_mut(), [0; _]);
         Self {
             image,
             used: 0,
@@ -226,7 +228,9 @@ impl Vm {
             serials: 0,
             depth: 0,
             flags,
+            has_no_garbage: false,
             running_fuel,
+            collector: [0; _],
             trails,
         }
     }
@@ -243,7 +247,7 @@ impl Vm {
 }
 
 const _: () = {
-    assert!(size_of::<Vm>() == 400 && offset_of!(Vm, depth) == 60);
+    assert!(size_of::<Vm>() == 432 && offset_of!(Vm, depth) == 60 && offset_of!(Vm, has_no_garbage) == 67);
     assert!(size_of::<TValue>() == 16 && size_of::<Node>() == 24 && offset_of!(Node, key) == 16);
     assert!(offset_of!(TString, short_length) == 11 && offset_of!(TString, contents) == 24);
     assert!(offset_of!(Table, node_bits) == 11 && offset_of!(Table, metatable) == 40 && offset_of!(Table, view) == 52);
@@ -276,20 +280,26 @@ unsafe extern "C" {
     pub(crate) fn gr_image_free(image: *mut c_void);
 
     pub(crate) fn gr_open(state: *mut lua_State);
-    pub(crate) fn gr_push_shared(state: *mut lua_State, prototype: *mut c_void);
-    pub(crate) fn gr_push_copied(state: *mut lua_State, bytecode: *const u8, length: usize, chunk: u64);
+    pub(crate) fn gr_push_chunk(state: *mut lua_State, prototype: *mut c_void);
+    pub(crate) fn gr_push_copy(state: *mut lua_State, bytecode: *const u8, length: usize, chunk: u64);
     pub(crate) fn gr_compile(state: *mut lua_State, name: *const c_char, mode: *const c_char) -> c_int;
-    pub(crate) fn gr_has_copy(state: *mut lua_State, chunk: u64) -> c_int;
-    pub(crate) fn gr_sweep(state: *mut lua_State, may_sleep: c_int);
+    pub(crate) fn gr_find_copy(state: *mut lua_State, chunk: u64) -> *mut c_void;
+    pub(crate) fn gr_settle(state: *mut lua_State);
+    pub(crate) fn gr_end_turn(state: *mut lua_State, may_sleep: c_int);
+    pub(crate) fn gr_force_space(state: *mut lua_State, count: c_int);
     pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;
 
     pub(crate) fn gr_string(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
+    pub(crate) fn gr_key(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
     pub(crate) fn gr_table(state: *mut lua_State, list: c_uint, fields: c_uint) -> *mut Table;
     pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
     pub(crate) fn gr_is_shared(state: *mut lua_State, string: *const TString) -> c_int;
     pub(crate) fn gr_meter() -> *mut i64;
     pub(crate) fn gr_list_size(table: *const Table) -> c_uint;
     pub(crate) fn gr_own_table(state: *mut lua_State, index: c_int, create: c_int) -> *mut Table;
+    pub(crate) fn gr_set_own_table(state: *mut lua_State, index: c_int);
+    pub(crate) fn gr_is_standard_module(name: *const u8, length: usize) -> c_int;
+    pub(crate) fn gr_forget_modules(state: *mut lua_State);
     pub(crate) fn gr_fill_view(state: *mut lua_State, view: *mut Table);
     pub(crate) fn gr_anchored(state: *mut lua_State, anchor: c_int) -> *const TValue;
     pub(crate) fn gr_inherited(

@@ -96,7 +96,7 @@ impl Stack<'_> {
     /// Lends `host` to the Lua code that `run` starts, and reads the outcome that it gives.
     #[inline(always)]
     fn enter(&mut self, mut host: &mut dyn Host, run: impl FnOnce(*mut c_void, &mut c_int) -> c_int) -> Outcome {
-        self.need(2);
+        self.need(3);
         let mut results = 0;
         let outcome = match run((&raw mut host).cast(), &mut results) {
             0 => return Outcome::Returned(results as usize),

@@ -48,7 +48,7 @@ impl Stack<'_> {
         match bytes.len() {
             ..8 => Key(word_of(bytes) | (bytes.len() as u64 + 1) << 56),
             // SAFETY: it is a string.
-            _ => Key(unsafe { self.new_string(bytes).bits.string }.expose_provenance() as u64),
+            _ => Key(unsafe { self.new_key(bytes).bits.string }.expose_provenance() as u64),
         }
     }
 
@@ -58,7 +58,7 @@ impl Stack<'_> {
                 bits: Bits { string: std::ptr::with_exposed_provenance(key as usize) },
                 tag: tag::SHORT_STRING,
             },
-            length => self.new_string(&key.to_le_bytes()[..length - 1]),
+            length => self.new_key(&key.to_le_bytes()[..length - 1]),
         }
     }
 

@@ -152,9 +152,13 @@ impl Stack<'_> {
         count < 1_000_000 && unsafe { ffi::lua_checkstack(self.state, count as c_int) } != 0
     }
 
+    /// Makes room for a few values, also past Lua's limit.
     #[inline(always)]
     pub(crate) fn need(&mut self, count: usize) {
-        assert!(self.make_space(count), "the host pushed more than it made space for");
+        if !self.make_space(count) {
+            // SAFETY: growing the stack cannot raise.
+            unsafe { layout::gr_force_space(self.state, count as c_int) };
+        }
     }
 
     /// # Safety
@@ -218,6 +222,23 @@ impl Stack<'_> {
         }
     }
 
+    /// Like [`Self::new_string`], for a table's key. Making a small one does not change the count of memory.
+    #[inline(always)]
+    pub(crate) fn new_key(&mut self, bytes: &[u8]) -> TValue {
+        // SAFETY: it copies the bytes, and cannot fail.
+        unsafe {
+            let string = layout::gr_key(self.state, bytes.as_ptr(), bytes.len());
+            TValue { bits: Bits { string }, tag: (*string).tag | tag::COLLECTABLE }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push_key(&mut self, bytes: &[u8]) {
+        let key = self.new_key(bytes);
+        // SAFETY: it was made just now.
+        unsafe { self.push_raw(key) }
+    }
+
     /// The host function at that place in the [`Library`](crate::Library).
     pub fn push_host_function(&mut self, index: usize) {
         // SAFETY: it refers to no object.
@@ -257,7 +278,10 @@ impl Stack<'_> {
         // The lower places of the registry are Lua's own.
         if anchor.0 > ffi::LUA_RIDX_LAST as c_int + 1 {
             // SAFETY: as in `anchor`. Releasing twice only confuses which anchor is handed out next.
-            unsafe { ffi::luaL_unref(self.state, ffi::LUA_REGISTRYINDEX, anchor.0) };
+            unsafe {
+                ffi::luaL_unref(self.state, ffi::LUA_REGISTRYINDEX, anchor.0);
+                (*self.home).vm.has_no_garbage = false;
+            }
         }
     }
 
@@ -303,17 +327,18 @@ impl Stack<'_> {
 
     /// The main function of a chunk: shared if it is in the state's image, and copied otherwise.
     pub fn push_chunk(&mut self, chunk: &Arc<Chunk>) {
-        self.need(1);
-        // SAFETY: the image outlives the state, and the bytecode is what this build of Lua dumped.
+        self.need(8);
+        // SAFETY: the image outlives the state, there is room, and the bytecode is what this build of Lua dumped.
         unsafe {
-            let image: &Image = &(*self.home).image;
-            if let Some(&prototype) = image.prototypes.get(&chunk.id) {
-                return layout::gr_push_shared(self.state, prototype);
+            let (image, state): (&Image, _) = (&(*self.home).image, self.state);
+            let known =
+                image.prototypes.get(&chunk.id).copied().unwrap_or_else(|| layout::gr_find_copy(state, chunk.id));
+            if !known.is_null() {
+                return layout::gr_push_chunk(state, known);
             }
-            let state = self.state;
-            (*self.home).copies.retain(|copy| copy.id != chunk.id && layout::gr_has_copy(state, copy.id) != 0);
+            (*self.home).copies.retain(|copy| !layout::gr_find_copy(state, copy.id).is_null());
             (*self.home).copies.push(chunk.clone());
-            layout::gr_push_copied(state, chunk.bytecode.as_ptr(), chunk.bytecode.len(), chunk.id);
+            layout::gr_push_copy(state, chunk.bytecode.as_ptr(), chunk.bytecode.len(), chunk.id);
         }
     }
 

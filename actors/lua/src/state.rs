@@ -53,15 +53,28 @@ impl Lua {
         unsafe { Stack::new(self.state, self.home) }
     }
 
-    /// Frees the garbage that it has just made, while that is still in the cache. If it `may_sleep` now and has
+    /// Frees the garbage that the turn has made, while that is still in the cache. If the actor `may_sleep` now and has
     /// grown much, it frees all its garbage.
     #[inline]
-    pub fn sweep(&mut self, may_sleep: bool) {
+    pub fn end_turn(&mut self, may_sleep: bool) {
         // SAFETY: the state is alive and idle.
-        unsafe { layout::gr_sweep(self.state, may_sleep.into()) };
+        unsafe { layout::gr_end_turn(self.state, may_sleep.into()) };
     }
 
-    /// Bytes in use, garbage included.
+    /// Must follow any change that the host makes outside a turn, so that the state is as its save would load.
+    pub fn settle(&mut self) {
+        // SAFETY: the state is alive and idle.
+        unsafe { layout::gr_settle(self.state) };
+    }
+
+    /// Frees all its garbage, outside a turn.
+    pub fn collect(&mut self) {
+        // SAFETY: the state is alive and idle.
+        unsafe { layout::gr_make_room(self.state, 0) };
+        self.settle();
+    }
+
+    /// Bytes in use, garbage included. Between turns it is the same in every run, also after a save and a load.
     #[inline]
     pub fn memory(&self) -> usize {
         // SAFETY: `home` lives as long as `self`.

@@ -86,7 +86,7 @@ impl Stack<'_> {
     }
 
     pub fn push_field(&mut self, table: usize, name: impl AsRef<[u8]>) {
-        self.push_string(name);
+        self.push_key(name.as_ref());
         self.get_keyed(table);
     }
 
@@ -98,7 +98,7 @@ impl Stack<'_> {
     /// Pops a value into the table at `table`, which is below it.
     pub fn set_field(&mut self, table: usize, name: impl AsRef<[u8]>) {
         if table < self.top() && self.get(table) == Slot::Table {
-            self.push_string(name);
+            self.push_key(name.as_ref());
             self.insert(self.top() - 1);
             // SAFETY: a table, a valid key and a value are in place.
             unsafe { ffi::lua_rawset(self.state, table as c_int) };

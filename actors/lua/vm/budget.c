@@ -18,13 +18,6 @@ static void gr_check_floor(lua_State *L) {
   if (gr_fuel < vm->floor && vm->ceiling != SIZE_MAX) gr_end(L, GR_OVERRAN);
 }
 
-/* The registers that hold local variables at `pc`. Where a statement starts, no others are in use. */
-static int gr_locals(const Proto *p, int pc) {
-  int count = 0;
-  for (int i = 0; i < p->sizelocvars && p->locvars[i].startpc <= pc; i++) count += pc < p->locvars[i].endpc;
-  return count;
-}
-
 /* Pauses as a yielding hook would, before the instruction at `pc`. */
 static __attribute__((noinline, cold)) void gr_out_of_fuel(lua_State *L, CallInfo *ci, const Instruction *pc,
                                                            int at_statement) {
@@ -52,18 +45,57 @@ static void gr_charge_for_error(lua_State *L) {
   for (CallInfo *ci = L->ci; ci != NULL; ci = ci->previous) gr_charge(1);
 }
 
-/*
-** Collects, and says whether `size` more bytes fit with a sixteenth of the limit to spare. Without that margin an actor
-** at its limit would collect at every allocation. A refusal is charged for the collection; a success is not, since
-** when it happens depends on the garbage, which a save does not keep.
-*/
+/* The most that may be in use after a collection. Without a margin, an actor at its limit would collect all the time. */
+#define gr_usable_bytes(vm) ((vm)->limit - (vm)->limit / 16)
+
+/* Collects, and says whether `size` more bytes fit. */
 int gr_make_room(lua_State *L, size_t size) {
   Vm *vm = gr_vm(L);
-  size_t most = vm->limit - vm->limit / 16;
-  if (size <= most) luaC_fullgc(L, 1);
-  if (size <= most && vm->used <= most - size) return 1;
-  if (size <= most) gr_charge(vm->used / 32);
+  if (size > gr_usable_bytes(vm)) return 0;
+  gr_collect_all(L, 1);
+  return vm->used <= gr_usable_bytes(vm) - size;
+}
+
+/*
+** Whether a task may start although its arguments have taken the heap past its limit. If not, they are dropped. An
+** actor whose heap is full then refuses the rest of its mail without collecting for each letter.
+*/
+static __attribute__((noinline, cold)) int gr_make_room_for_task(lua_State *L, lua_State *co) {
+  Vm *vm = gr_vm(L);
+  int is_full = vm->has_no_garbage && vm->live > gr_usable_bytes(vm) && vm->depth == 0;
+  if (!is_full && gr_make_room(L, 0)) return 1;
+  gr_touch(co);
+  lua_settop(co, 0);
+  if (is_full) {
+    luaC_checkGC(L);
+  } else if (vm->depth == 0) {
+    gr_collect_all(L, 1);
+    vm->has_no_garbage = 1;
+  }
   return 0;
+}
+
+/* The memory that reporting a stack overflow may take past the limit, message handler included. */
+#define GR_OVERFLOW_BYTES (64 << 10)
+
+static void gr_raise_overflow(lua_State *L, void *unused) {
+  (void)unused;
+  luaG_runerror(L, "stack overflow");
+}
+
+/* Endless recursion runs out of memory long before it reaches Lua's limit for a stack, and is reported as what it is. */
+static __attribute__((noinline, cold)) l_noret gr_out_of_memory(lua_State *L) {
+  Vm *vm = gr_vm(L);
+  size_t frames = 0, allowance = GR_OVERFLOW_BYTES + (vm->used > vm->limit ? vm->used - vm->limit : 0);
+  int status;
+  for (CallInfo *ci = L->ci; ci != NULL; ci = ci->previous) frames++;
+  if (vm->is_overflowing || frames < LUAI_MAXCCALLS ||
+      frames * sizeof(CallInfo) + (size_t)stacksize(L) * sizeof(StackValue) < vm->limit / 16)
+    luaD_throw(L, LUA_ERRMEM);
+  vm->is_overflowing = 1, vm->ceiling = vm->limit += allowance;
+  status = luaD_rawrunprotected(L, gr_raise_overflow, NULL);
+  vm->is_overflowing = 0, vm->ceiling = vm->limit -= vm->limit < allowance ? vm->limit : allowance;
+  luaD_throw(L, status);
 }
 
 /* A growing stack cannot collect. It may pass the limit once, and the next allocation settles it. */

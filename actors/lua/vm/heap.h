@@ -3,11 +3,14 @@
 **
 ** Numbers are LEB128. The stream is: the serial counter, the main thread's serial, the registry, the metatable of
 ** strings, then the body of each object in the order of first mention. A first mention is the object's tag and its
-** header, which is enough to allocate it; a later one is GR_SEEN and its number. Strings are all header, and equal
-** ones are one object.
+** header, which is enough to allocate it; a later one is GR_SEEN and its number. Strings and chunks are all header.
 **
-** Tables keep their exact layout, since `pairs` and `#` show it. Functions name a chunk and a place in it, so a save
-** holds no bytecode. Equal worlds give equal bytes.
+** From format 3 on, the collector's state follows: Vm's used, live, least_live and has_no_garbage, and then for each
+** thread the size of its stack and the number of its spare frames.
+**
+** Tables keep their exact layout, since `pairs` and `#` show it, and their weak entries and removed keys, since the
+** next major collection decides on those. Functions name a chunk and a place in it, so a save holds no bytecode. Equal
+** worlds give equal bytes.
 */
 
 enum {
@@ -23,29 +26,17 @@ enum {
   GR_STRING,     /* length, bytes */
   GR_TABLE,      /* serial */
   GR_VIEW,       /* serial, library name */
-  GR_FUNCTION,   /* serial, 0 and text and name or 1 + the chunk's place in the list, ordinal */
+  GR_FUNCTION,   /* serial, 1 + its file's place in the list (or, before format 3, 0 and text and name), ordinal */
   GR_CLOSURE,    /* serial, id of its name */
   GR_HANDLE,     /* serial, number */
   GR_THREAD,     /* serial */
-  GR_UPVALUE
+  GR_UPVALUE,
+  GR_CONSTANT,   /* length, bytes: a long string from a script file; equal ones are one object */
+  GR_CHUNK,      /* text, name, then each long string that gr_visit_chunk finds: what `load` compiled */
+  GR_LOADED_FUNCTION, /* serial, chunk, ordinal */
+  GR_DEAD_KEY,   /* a removed key whose object has been collected */
+  GR_TAG_MAX = GR_DEAD_KEY
 };
-
-/* A list in the C heap, which doubles as it grows. */
-#define GR_LIST_OF(type) struct { type *items; size_t count, capacity; }
-
-#define gr_reserve(list, more) \
-  do { \
-    if (l_unlikely((list).count + (more) > (list).capacity)) { \
-      (list).capacity = 2 * ((list).count + (more)) + 256; \
-      if (((list).items = realloc((list).items, (list).capacity * sizeof *(list).items)) == NULL) abort(); \
-    } \
-  } while (0)
-
-#define gr_append(list, item) \
-  do { \
-    gr_reserve(list, 1); \
-    (list).items[(list).count++] = (item); \
-  } while (0)
 
 /* The flags of a frame that mean something to a suspended thread. */
 #define GR_FRAME_FLAGS (CIST_OAH | CIST_C | CIST_FRESH | CIST_YPCALL | CIST_TAIL | (7 << CIST_RECST))

@@ -78,10 +78,20 @@ int gr_can_pause(lua_State *L) { return gr_vm(L)->can_pause && gr_can_wait(L); }
 
 /* What the payload codec builds values with. They never collect, so nothing needs an anchor or a barrier. */
 
-TString *gr_string(lua_State *L, const char *text, size_t length) {
+static gr_inline TString *gr_uncounted_string(lua_State *L, const char *text, size_t length) {
   /* Most are names that the scripts spell out. */
   TString *shared = length <= 8 ? gr_shared_string(G(L), text, length, gr_hash(text, length, G(L)->seed)) : NULL;
-  return shared != NULL ? shared : luaS_newlstr(L, text, length);
+  return shared != NULL ? shared : internshrstr(L, text, length);
+}
+
+TString *gr_string(lua_State *L, const char *text, size_t length) {
+  if (length > LUAI_MAXSHORTLEN) return luaS_newlstr(L, text, length);
+  return gr_count_short_string(L, length), gr_uncounted_string(L, text, length);
+}
+
+/* The same for a table's key. Messages repeat the same few, so a small one counts only from the next major collection. */
+TString *gr_key(lua_State *L, const char *text, size_t length) {
+  return length <= 16 ? gr_uncounted_string(L, text, length) : gr_string(L, text, length);
 }
 
 Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
@@ -133,9 +143,12 @@ Table *gr_own_table(lua_State *L, int index, int create) {
   return hvalue(&table);
 }
 
+/* Pops a table, and makes it one of the host's own. */
+void gr_set_own_table(lua_State *L, int index) { lua_rawseti(L, LUA_REGISTRYINDEX, index); }
+
 /* Reads a field as Lua would, or gives NULL where that takes running code. */
 const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name, size_t length) {
-  TString *key = gr_string(L, name, length);
+  TString *key = gr_key(L, name, length);
   for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->view; depth++) {
     const TValue *found = luaH_getstr(hvalue(object), key);
     if (!isempty(found)) return found;

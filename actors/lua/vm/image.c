@@ -25,8 +25,7 @@ static int gr_share_names(global_State *g) {
 /* Pushes the template of a library, which it makes if there is none. A template's serial is its index. */
 static void gr_push_template(Image *image, const char *name) {
   lua_State *L = image->state;
-  unsigned int index = 1;
-  while (image->names[index] != NULL && strcmp(getstr(image->names[index]), name) != 0) index++;
+  unsigned int index = gr_template_index(image, name);
   if (image->names[index] == NULL) {
     if (index == GR_TEMPLATES_MAX - 1) abort();
     image->names[index] = luaS_new(L, name);
@@ -60,6 +59,27 @@ void gr_image_constant(Image *image, const char *library, const char *field, siz
   gr_define(image, library, field);
 }
 
+static void gr_define_text(Image *image, const char *library, const char *field, const char *text) {
+  lua_pushstring(image->state, text);
+  gr_define(image, library, field);
+}
+
+static void gr_define_io_and_package(Image *image) {
+  gr_image_constant(image, "io", "stdin", (size_t)GR_STDIN);
+  gr_image_constant(image, "io", "stdout", (size_t)GR_STDOUT);
+  gr_image_constant(image, "io", "stderr", (size_t)GR_STDERR);
+  gr_push_template(image, "_file");
+  gr_define(image, "_file", "__index");
+  gr_define_text(image, "_file", "__name", LUA_FILEHANDLE);
+  gr_image_constant(image, "package", "loaded", (size_t)GR_LOADED);
+  gr_image_constant(image, "package", "preload", (size_t)GR_PRELOAD);
+  gr_push_template(image, "_searchers");
+  gr_define(image, "package", "searchers");
+  gr_define_text(image, "package", "config", "/\n;\n?\n!\n-\n");
+  gr_define_text(image, "package", "path", "lib/?.lua;lib/?/init.lua");
+  gr_define_text(image, "package", "cpath", "");
+}
+
 /* Its collector never runs, so nothing in it needs an anchor. */
 Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
   static lua_Unsigned serials;
@@ -71,8 +91,7 @@ Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
   lua_gc(L, LUA_GCSTOP);
   gr_push_template(image, "");
   gr_define(image, "", "_G");
-  lua_pushliteral(L, LUA_VERSION);
-  gr_define(image, "", "_VERSION");
+  gr_define_text(image, "", "_VERSION", LUA_VERSION);
   gr_push_template(image, "_strings");
   lua_pop(L, 1);
   for (int i = 0; gr_libraries[i].name != NULL; i++)
@@ -88,6 +107,7 @@ Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
   gr_define(image, "math", "mininteger");
   lua_pushlstring(L, UTF8PATT, sizeof(UTF8PATT) - 1);
   gr_define(image, "utf8", "charpattern");
+  gr_define_io_and_package(image);
   return image;
 }
 
@@ -95,9 +115,7 @@ Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
 Proto *gr_image_compile(Image *image, const char *name, const char *text, size_t length, lua_Unsigned chunk) {
   lua_State *L = image->state;
   lua_settop(L, 0);
-  if (luaL_loadbufferx(L, text, length, name, "t") != LUA_OK) return NULL;
-  gr_stamp(L, clLvalue(s2v(L->top.p - 1))->p, chunk, NULL, 0);
-  return clLvalue(s2v(L->top.p - 1))->p;
+  return luaL_loadbufferx(L, text, length, name, "t") == LUA_OK ? gr_stamp(L, chunk, NULL) : NULL;
 }
 
 lua_State *gr_image_state(Image *image) { return image->state; }
@@ -108,8 +126,9 @@ void gr_image_freeze(Image *image) {
   image->strings = g->strt;
   for (GCObject *object = g->allgc; object != NULL; object = object->next) {
     if (object->tt == LUA_VLNGSTR) luaS_hashlongstr(gco2ts(object));
-    object->marked = bitmask(BLACKBIT) | G_OLD;
+    object->marked = bitmask(BLACKBIT) | G_OLD | GR_FROM_FILE;
   }
+  for (GCObject *object = g->fixedgc; object != NULL; object = object->next) object->marked |= GR_FROM_FILE;
 }
 
 void gr_image_free(Image *image) {
@@ -128,38 +147,13 @@ void gr_open(lua_State *L) {
   setobj(L, &library, luaH_getshortstr(globals, luaS_newliteral(L, "string")));
   luaH_set(L, strings, &key, &library);
   G(L)->mt[LUA_TSTRING] = strings;
+  gr_settle(L);
 }
 
 /* Pushes a new view of a library, or nil. */
 void gr_push_library(lua_State *L, const char *name) {
   const Image *image = gr_vm(L)->image;
-  unsigned int index = 1;
-  while (image->names[index] != NULL && strcmp(getstr(image->names[index]), name) != 0) index++;
+  unsigned int index = gr_template_index(image, name);
   setnilvalue(s2v(L->top.p++));
   if (image->names[index] != NULL) sethvalue2s(L, L->top.p - 1, gr_new_view(L, index));
-}
-
-/* Pushes the main function of a chunk in the state's own image. */
-void gr_push_shared(lua_State *L, Proto *p) {
-  LClosure *function = luaF_newLclosure(L, 1);
-  function->p = p;
-  setclLvalue2s(L, L->top.p++, function);
-  luaF_initupvals(L, function);
-  setobj(L, function->upvals[0]->v.p, getGtable(L));
-}
-
-/* The same for a chunk of another image, of which the state gets a copy, at the same charge. On a full stack it
-** pushes an error message, and calling that raises an error in its turn. */
-void gr_push_copied(lua_State *L, const char *bytecode, size_t length, lua_Unsigned chunk) {
-  lua_Integer fuel = gr_fuel;
-  if (luaL_loadbufferx(L, bytecode, length, "=", "b") != LUA_OK) return;
-  gr_stamp(L, clLvalue(s2v(L->top.p - 1))->p, chunk, NULL, 0);
-  gr_fuel = fuel - 3;
-}
-
-/* Whether the state still has a copy of any function of that chunk. */
-int gr_has_copy(lua_State *L, lua_Unsigned chunk) {
-  for (GCObject *object = G(L)->allgc; object != NULL; object = object->next)
-    if (object->tt == LUA_VPROTO && gco2p(object)->chunk == chunk) return 1;
-  return 0;
 }

@@ -1,17 +1,5 @@
 /* The part of Lua's standard library that scripts get, and the functions that differ from stock. */
 
-#define GR_LOAD_BYTES_MAX (1 << 20)
-
-/* Numbers a chunk's prototypes in preorder, and notes where the chunk came from, which is how a save refers to them. */
-static int gr_stamp(lua_State *L, Proto *p, lua_Unsigned chunk, TString *text, int ordinal) {
-  p->chunk = chunk;
-  p->ordinal = ordinal++;
-  p->text = text;
-  if (text != NULL) luaC_objbarrier(L, p, text);
-  for (int i = 0; i < p->sizep; i++) ordinal = gr_stamp(L, p->p[i], chunk, text, ordinal);
-  return ordinal;
-}
-
 /* Joins the pieces that a reader function gives. */
 static int gr_read_pieces(lua_State *L) {
   luaL_Buffer text;
@@ -28,22 +16,6 @@ static int gr_read_pieces(lua_State *L) {
   }
   luaL_pushresult(&text);
   return 1;
-}
-
-/* Replaces the text at the top by its function or an error. The function keeps the text, for a save to compile again. */
-int gr_compile(lua_State *L, const char *name, const char *mode) {
-  size_t length;
-  const char *text = lua_tolstring(L, -1, &length);
-  int status = LUA_ERRSYNTAX;
-  if (length > GR_LOAD_BYTES_MAX) {
-    lua_pushfstring(L, "the chunk is longer than %d bytes", GR_LOAD_BYTES_MAX);
-  } else {
-    gr_spend(L, 100 + 2 * length);
-    status = luaL_loadbufferx(L, text, length, name, mode);
-  }
-  if (status == LUA_OK) gr_stamp(L, clLvalue(s2v(L->top.p - 1))->p, 0, tsvalue(s2v(L->top.p - 2)), 0);
-  lua_remove(L, -2);
-  return status;
 }
 
 /* `load`, for text only. */
@@ -64,12 +36,13 @@ static int gr_load(lua_State *L) {
   return load_aux(L, status, environment);
 }
 
-/* The collector's timing differs after a load, so scripts learn nothing of it and cannot steer it. */
+/* Scripts can collect and count. The options that would stop or tune the collector change nothing. */
 static int gr_collectgarbage(lua_State *L) {
   static const char *const options[] = {"count",   "step",     "isrunning",  "incremental", "generational", "collect",
                                         "restart", "setpause", "setstepmul", "stop",        NULL};
   int option = luaL_checkoption(L, 1, "collect", options);
-  if (option == 0) lua_pushnumber(L, 0);
+  if (option == 1 || option == 5) gr_collect_all(L, 0);
+  if (option == 0) lua_pushnumber(L, (lua_Number)gr_vm(L)->used / 1024);
   else if (option <= 2) lua_pushboolean(L, 1);
   else if (option <= 4) lua_pushliteral(L, "incremental");
   else lua_pushinteger(L, 0);
@@ -158,7 +131,8 @@ static const luaL_Reg gr_debug_library[] = {{"traceback", gr_traceback}, {NULL, 
 /* Functions that no library lists, but that a heap can hold. */
 static const luaL_Reg gr_hidden[] = {
     {"ipairs", ipairsaux},    {"gmatch", gr_gmatch_next}, {"wrapped", gr_coroutine_wrapped}, {"codes", iter_auxstrict},
-    {"lax_codes", iter_auxlax}, {"index", gr_index},      {"read_pieces", gr_read_pieces},   {NULL, NULL}};
+    {"lax_codes", iter_auxlax}, {"index", gr_index},      {"read_pieces", gr_read_pieces},   {"no_line", gr_no_line},
+    {NULL, NULL}};
 
 /* A library whose name starts with '_' is named for saves, and given to no script. */
 static const struct {
@@ -167,6 +141,7 @@ static const struct {
 } gr_libraries[] = {{"", gr_base},       {"string", gr_string_library},       {"table", tab_funcs},
                     {"math", mathlib},   {"coroutine", gr_coroutine_library}, {"utf8", funcs},
                     {"os", gr_os_library}, {"debug", gr_debug_library},       {"_strings", stringmetamethods},
+                    {"io", gr_io_library}, {"_file", gr_file_methods},        {"package", gr_package_library},
                     {"_hidden", gr_hidden}, {NULL, NULL}};
 
 void gr_name_library(void) {

@@ -1,7 +1,14 @@
 /*
-** Clears the slots of a suspended thread that no code will read again. What they hold depends on when the collector
-** last ran, so it must not reach a save or the world's hash.
+** Clears the slots of a suspended thread that no code will read again, so that what they hold is neither kept alive nor
+** saved.
 */
+
+/* The registers that hold local variables at `pc`. Where a statement starts, no others are in use. */
+static int gr_locals(const Proto *p, int pc) {
+  int count = 0;
+  for (int i = 0; i < p->sizelocvars && p->locvars[i].startpc <= pc; i++) count += pc < p->locvars[i].endpc;
+  return count;
+}
 
 /* One past the highest register that an instruction reads. */
 static int gr_registers_read(Instruction i) {

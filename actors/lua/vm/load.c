@@ -10,8 +10,9 @@ typedef struct Loader {
   const unsigned char *at, *end;
   int chunk_count; /* their main functions are at the bottom of L's stack */
   GR_LIST_OF(GCObject *) objects;
-  GR_LIST_OF(Proto *) compiled; /* main functions of the chunks that came from `load` */
+  Table *compiled; /* before format 3: the chunks that came from `load`, by a hash of their text's and name's addresses */
   GR_LIST_OF(size_t) scratch;
+  size_t used; /* the saved count, or 0 before format 3 */
   const char *fault;
 } Loader;
 
@@ -66,62 +67,108 @@ static GCObject *gr_get_tagged_object(Loader *l, int tag);
 
 /* A reference to an object of one type, or with `optional` to none. */
 static GCObject *gr_get_object(Loader *l, int type, int optional) {
-  int tag = (int)gr_get(l, GR_UPVALUE);
+  int tag = (int)gr_get(l, GR_TAG_MAX);
   GCObject *object;
   if (tag == GR_NIL && optional) return NULL;
-  /* Headers hold only strings, so checking first keeps them from nesting. */
-  gr_require(l, type != LUA_TSTRING || tag == GR_STRING || tag == GR_SEEN, "a reference has the wrong type");
+  /* Headers hold only strings and chunks, so checking first keeps them from nesting. */
+  gr_require(l, type != LUA_TSTRING || tag == GR_STRING || tag == GR_CONSTANT || tag == GR_SEEN, "a reference has the wrong type");
+  gr_require(l, type != LUA_TPROTO || tag == GR_CHUNK || tag == GR_SEEN, "a reference has the wrong type");
   object = gr_get_tagged_object(l, tag);
   gr_require(l, novariant(object->tt) == type, "a reference has the wrong type");
   return object;
 }
 
-static Proto *gr_compile_again(Loader *l) {
-  lua_State *L = l->L;
-  TString *text = gco2ts(gr_get_object(l, LUA_TSTRING, 0)), *name = gco2ts(gr_get_object(l, LUA_TSTRING, 0));
-  Proto *p;
-  for (size_t i = 0; i < l->compiled.count; i++)
-    if (l->compiled.items[i]->text == text && l->compiled.items[i]->source == name) return l->compiled.items[i];
+#define gr_get_string(l) gco2ts(gr_get_object(l, LUA_TSTRING, 0))
+
+static Proto *gr_compile_again(Loader *l, TString *text, TString *name) {
+  Proto *root;
   gr_require(l, tsslen(text) <= GR_LOAD_BYTES_MAX, "a chunk is too long");
-  gr_require(l, luaL_loadbufferx(L, getstr(text), tsslen(text), getstr(name), "t") == LUA_OK, "a chunk does not compile");
-  p = clLvalue(s2v(--L->top.p))->p;
-  gr_stamp(L, p, 0, text, 0);
-  p->source = name;
-  gr_append(l->compiled, p);
-  return p;
+  gr_require(l, luaL_loadbufferx(l->L, getstr(text), tsslen(text), getstr(name), "t") == LUA_OK, "a chunk does not compile");
+  root = gr_stamp(l->L, 0, text);
+  l->L->top.p--;
+  return root;
 }
 
-static Proto *gr_get_prototype(Loader *l) {
-  int place = (int)gr_get(l, (lua_Unsigned)l->chunk_count);
-  Proto *p = place == 0 ? gr_compile_again(l) : clLvalue(s2v(l->L->stack.p + place))->p;
+/* Scripts may hold a chunk's long strings too, and each must stay one object to count as it did. */
+static void gr_get_if_long(void *loader, TString **string) {
+  TString *saved;
+  if ((*string)->tt != LUA_VLNGSTR) return;
+  saved = gr_get_string(loader);
+  gr_require(loader, saved->tt == LUA_VLNGSTR && tsslen(saved) == tsslen(*string), "a chunk has the wrong strings");
+  *string = saved;
+}
+
+static Proto *gr_get_chunk(Loader *l) {
+  TString *text = gr_get_string(l), *name = gr_get_string(l);
+  Proto *root = gr_compile_again(l, text, name);
+  gr_visit_chunk(root, gr_get_if_long, l);
+  return root;
+}
+
+/* Before format 3 each function from `load` named its chunk's text and name, and equal strings were one object. */
+static Proto *gr_get_chunk_of_format_2(Loader *l) {
+  TString *text = gr_get_string(l), *name = gr_get_string(l);
+  lua_Integer key = (lua_Integer)(gr_mix((size_t)text) ^ (size_t)name);
+  const TValue *known;
+  TValue found;
+  if (l->compiled == NULL) l->compiled = luaH_new(l->L);
+  known = luaH_getint(l->compiled, key);
+  if (!isempty(known) && ((Proto *)pvalue(known))->text == text) return pvalue(known);
+  setpvalue(&found, gr_compile_again(l, text, name));
+  luaH_setint(l->L, l->compiled, key, &found);
+  return pvalue(&found);
+}
+
+static Proto *gr_get_prototype(Loader *l, int tag) {
+  int place = tag == GR_FUNCTION ? (int)gr_get(l, (lua_Unsigned)l->chunk_count) : 0;
+  Proto *p = place > 0             ? clLvalue(s2v(l->L->stack.p + place))->p
+             : tag == GR_FUNCTION ? gr_get_chunk_of_format_2(l)
+                                  : gco2p(gr_get_object(l, LUA_TPROTO, 0));
   int ordinal = (int)gr_get(l, INT_MAX);
   while (p->ordinal != ordinal) {
-    int child = p->sizep - 1;
-    while (child >= 0 && p->p[child]->ordinal > ordinal) child--;
-    gr_require(l, child >= 0, "it names a function that its chunk lacks");
-    p = p->p[child];
+    int before = 0, after = p->sizep; /* it is inside the last child that does not come after it */
+    while (before < after) {
+      int middle = (before + after) / 2;
+      if (p->p[middle]->ordinal > ordinal) after = middle;
+      else before = middle + 1;
+    }
+    gr_require(l, before > 0, "it names a function that its chunk lacks");
+    p = p->p[before - 1];
   }
   return p;
 }
 
+static TString *gr_get_text(Loader *l, int is_constant) {
+  size_t length = gr_get(l, gr_bytes_left(l));
+  const char *bytes = (const char *)gr_get_bytes(l, length);
+  Count count;
+  TString *constant;
+  if (!is_constant) return luaS_newlstr(l->L, bytes, length);
+  gr_require(l, length > LUAI_MAXSHORTLEN, "a constant is too short");
+  count = gr_suspend_count(l->L);
+  constant = luaS_newlstr(l->L, bytes, length);
+  gr_restore_count(l->L, count);
+  constant->marked |= GR_FROM_FILE;
+  return constant;
+}
+
 static GCObject *gr_get_header(Loader *l, int tag) {
   lua_State *L = l->L;
-  unsigned int serial = tag == GR_STRING || tag == GR_UPVALUE ? 0 : gr_get_serial(l);
+  int has_serial = tag != GR_STRING && tag != GR_CONSTANT && tag != GR_CHUNK && tag != GR_UPVALUE;
+  unsigned int serial = has_serial ? gr_get_serial(l) : 0;
   switch (tag) {
-    case GR_STRING: {
-      size_t length = gr_get(l, gr_bytes_left(l));
-      return obj2gco(luaS_newlstr(L, (const char *)gr_get_bytes(l, length), length));
-    }
+    case GR_STRING: case GR_CONSTANT: return obj2gco(gr_get_text(l, tag == GR_CONSTANT));
+    case GR_CHUNK: return obj2gco(gr_get_chunk(l));
     case GR_TABLE: case GR_VIEW: {
       Table *table = luaH_new(L);
-      const TString *name = tag == GR_VIEW ? gco2ts(gr_get_object(l, LUA_TSTRING, 0)) : NULL;
+      const TString *name = tag == GR_VIEW ? gr_get_string(l) : NULL;
       table->serial = serial;
       while (name != NULL && gr_vm(L)->image->names[++table->view] != name)
         gr_require(l, table->view < GR_TEMPLATES_MAX - 1, "it names an unknown library");
       return obj2gco(table);
     }
-    case GR_FUNCTION: {
-      Proto *p = gr_get_prototype(l);
+    case GR_FUNCTION: case GR_LOADED_FUNCTION: {
+      Proto *p = gr_get_prototype(l, tag);
       LClosure *function = luaF_newLclosure(L, p->sizeupvalues);
       function->p = p, function->serial = serial;
       return obj2gco(function);
@@ -164,14 +211,14 @@ static GCObject *gr_get_tagged_object(Loader *l, int tag) {
     gr_require(l, number > 0 && number < l->objects.count && l->objects.items[number] != NULL, "a reference leads nowhere");
     return l->objects.items[number];
   }
-  gr_require(l, tag >= GR_STRING, "a reference has the wrong type");
+  gr_require(l, tag >= GR_STRING && tag != GR_DEAD_KEY, "a reference has the wrong type");
   gr_append(l->objects, NULL); /* it is numbered before the strings in its header */
   object = gr_get_header(l, tag);
   return l->objects.items[number] = object;
 }
 
 static void gr_get_value(Loader *l, TValue *value) {
-  int tag = (int)gr_get(l, GR_THREAD);
+  int tag = (int)gr_get(l, GR_TAG_MAX);
   switch (tag) {
     case GR_NIL: setnilvalue(value); return;
     case GR_FALSE: setbfvalue(value); return;
@@ -188,7 +235,7 @@ static void gr_get_value(Loader *l, TValue *value) {
       return;
     default:
       setgcovalue(l->L, value, gr_get_tagged_object(l, tag));
-      gr_require(l, ttype(value) != LUA_TUPVAL, "a reference has the wrong type");
+      gr_require(l, ttype(value) < LUA_NUMTYPES, "a reference has the wrong type");
   }
 }
 
@@ -227,13 +274,15 @@ static void gr_get_nodes(Loader *l, Table *table, lua_Integer size) {
     Node *node = gnode(table, i);
     TValue key;
     lua_Integer next, whole;
-    gr_get_value(l, &key);
+    if (gr_bytes_left(l) > 0 && *l->at == GR_DEAD_KEY) l->at++, key = (TValue){.tt_ = LUA_TDEADKEY};
+    else gr_get_value(l, &key);
     if (ttisnil(&key)) continue;
     gr_require(l, !iscollectable(&key) || gr_identity(NULL, &key) != 0, "a key has no serial");
     if (ttisfloat(&key))
       gr_require(l, !luai_numisnan(fltvalue(&key)) && !luaV_flttointeger(fltvalue(&key), &whole, F2Ieq), "a key is invalid");
     setnodekey(l->L, node, &key);
     gr_get_value(l, gval(node));
+    gr_require(l, !keyisdead(node) || isempty(gval(node)), "a key is invalid");
     next = gr_get_signed(l);
     gr_require(l, next >= -i && next < size - i, "a table links outside itself");
     gnext(node) = (int)next;
@@ -282,15 +331,26 @@ static void gr_get_body(Loader *l, GCObject *object) {
   }
 }
 
+/* What follows the objects, from format 3 on. */
+static void gr_get_collector(Loader *l) {
+  Vm *vm = gr_vm(l->L);
+  l->used = gr_get(l, MAX_LMEM / 4), vm->live = gr_get(l, MAX_LMEM / 4), vm->least_live = gr_get(l, MAX_LMEM / 4);
+  vm->has_no_garbage = (lu_byte)gr_get(l, 1);
+  for (size_t i = 0; i < l->objects.count; i++)
+    if (l->objects.items[i]->tt == LUA_VTHREAD) gr_get_thread_sizes(l, gco2th(l->objects.items[i]));
+}
+
 static void gr_get_heap(lua_State *L, void *loader) {
   Loader *l = loader;
   Table *registry, *strings;
-  gr_vm(L)->serials = gr_get_serial(l);
+  unsigned int serials = gr_get_serial(l);
   L->serial = gr_get_serial(l);
   registry = gco2t(gr_get_object(l, LUA_TTABLE, 0));
   strings = gco2t(gr_get_object(l, LUA_TTABLE, 0));
   for (size_t i = 0; i < l->objects.count; i++) gr_get_body(l, l->objects.items[i]);
+  if (l->at != l->end) gr_get_collector(l);
   gr_require(l, l->at == l->end, "it goes on past its end");
+  gr_vm(L)->serials = serials; /* only now, since compiling can draw serials */
   gr_require(l, luaH_realasize(registry) >= LUA_RIDX_GLOBALS && ttistable(&registry->array[LUA_RIDX_GLOBALS - 1]) &&
                     ttisthread(&registry->array[0]) && registry->metatable == NULL, "it has no globals");
   sethvalue(L, &G(L)->l_registry, registry);
@@ -304,10 +364,11 @@ const char *gr_load_heap(lua_State *L, const unsigned char *bytes, size_t size) 
   lua_gc(L, LUA_GCSTOP);
   lua_checkstack(L, 4);
   status = luaD_rawrunprotected(L, gr_get_heap, &l);
-  free(l.objects.items), free(l.compiled.items), free(l.scratch.items);
+  free(l.objects.items), free(l.scratch.items);
   if (status != LUA_OK) return l.fault;
-  lua_settop(L, 0);
   lua_gc(L, LUA_GCRESTART);
-  G(L)->survival = NULL; /* the roots are new, and nothing has marked them */
+  gr_settle(L);
+  if (l.used != 0) gr_vm(L)->surplus += l.used - gr_vm(L)->used, gr_vm(L)->used = l.used;
+  else gr_collect_all(L, 0), gr_settle(L);
   return NULL;
 }

@@ -4,7 +4,7 @@
 
 static void gr_grow_stack(Loader *l, lua_State *th, ptrdiff_t slots) {
   if (slots > stacksize(th))
-    gr_require(l, slots <= ERRORSTACKSIZE && luaD_reallocstack(th, (int)slots, 0), "a stack is too large");
+    gr_require(l, slots < INT_MAX / 2 && luaD_reallocstack(th, (int)slots, 0), "a stack is too large");
 }
 
 /* Checks that `caller` could have called a function at `start`, and gives the number of results that it wants. */
@@ -158,7 +158,7 @@ static void gr_get_thread(Loader *l, lua_State *th) {
   th->status = (lu_byte)gr_get(l, LUA_ERRERR);
   top = (ptrdiff_t)gr_get(l, gr_bytes_left(l));
   gr_require(l, top >= 1 + errorstatus(th->status), "a stack is empty");
-  gr_grow_stack(l, th, top + LUA_MINSTACK > ERRORSTACKSIZE ? top : top + LUA_MINSTACK);
+  gr_grow_stack(l, th, top + LUA_MINSTACK);
   th->top.p = th->stack.p + top;
   if (th->base_ci.top.p < th->top.p) th->base_ci.top.p = th->top.p;
   for (StkId slot = th->stack.p + 1; slot < th->top.p; slot++) gr_get_value(l, s2v(slot));
@@ -171,11 +171,19 @@ static void gr_get_thread(Loader *l, lua_State *th) {
   } else {
     gr_require(l, th->status != LUA_OK || (th->ci == &th->base_ci && th->errfunc == 0), "a thread is running");
   }
-  /* A C function may use LUA_MINSTACK slots without asking. */
-  for (CallInfo *ci = th->ci; ci != &th->base_ci; ci = ci->previous) {
-    StkId used = ci == th->ci ? th->top.p : ci->next->func.p;
-    if (!isLua(ci)) ci->top.p = used + LUA_MINSTACK < th->stack_last.p ? used + LUA_MINSTACK : th->stack_last.p;
-  }
+  gr_reset_frame_tops(th);
   gr_get_variables_to_close(l, th);
   gr_get_open_upvalues(l, th);
+}
+
+/* The size of its stack and the number of its spare frames, which count as memory. */
+static void gr_get_thread_sizes(Loader *l, lua_State *th) {
+  int size = (int)gr_get(l, (lua_Unsigned)stacksize(th) + 2 * LUAI_MAXSTACK);
+  /* The error of a thread that died may lie in the extra slots past its stack. */
+  int overhang = errorstatus(th->status) ? EXTRA_STACK : 0;
+  gr_require(l, th->top.p - th->stack.p <= size + overhang, "a stack is too small");
+  for (CallInfo *ci = th->ci; ci != NULL; ci = ci->previous)
+    gr_require(l, ci->top.p - th->stack.p <= size + overhang, "a stack is too small");
+  gr_require(l, size > LUA_MINSTACK && (size == stacksize(th) || luaD_reallocstack(th, size, 0)), "a stack is too small");
+  for (lua_Unsigned spare = gr_get(l, 2 * LUAI_MAXSTACK); spare > 0; spare--) luaE_extendCI(th, 1);
 }

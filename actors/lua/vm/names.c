@@ -34,6 +34,15 @@ static const Native *gr_native_with_id(unsigned int id) {
   return gr_by_id[slot];
 }
 
+/* FNV-1a. */
+static unsigned int gr_id_of_name(const char *name) {
+  unsigned int id = 2166136261u;
+  for (; *name; name++) id = (id ^ (unsigned char)*name) * 16777619u;
+  return id;
+}
+
+static const Native *gr_native_named(const char *name) { return gr_native_with_id(gr_id_of_name(name)); }
+
 /* A function with two names is saved under the first. */
 static void gr_name(const char *library, const char *name, void (*code)(void), int is_continuation, int host_index) {
   Native *native = &gr_natives[gr_native_count];
@@ -43,8 +52,7 @@ static void gr_name(const char *library, const char *name, void (*code)(void), i
   native->code = code;
   native->is_continuation = is_continuation;
   native->host_index = host_index;
-  native->id = 2166136261u; /* FNV-1a */
-  for (const char *c = native->name; *c; c++) native->id = (native->id ^ (unsigned char)*c) * 16777619u;
+  native->id = gr_id_of_name(native->name);
   if (gr_native_with_id(native->id) != NULL || ++gr_native_count == GR_NATIVE_SLOTS / 2) {
     fprintf(stderr, "the function name %s is taken, or one too many\n", native->name);
     abort();

@@ -4,9 +4,7 @@ typedef struct Saver {
   lua_State *L;
   GR_LIST_OF(unsigned char) bytes;
   GR_LIST_OF(lua_Unsigned) chunks;
-  GR_LIST_OF(GCObject *) objects;
-  unsigned int *numbers; /* open addressing: 1 + an object's place in `objects` */
-  size_t number_slots;
+  ObjectSet seen;
 } Saver;
 
 static inline void gr_put(Saver *s, lua_Unsigned number) {
@@ -30,33 +28,17 @@ static void gr_put_native(Saver *s, void (*code)(void)) {
   gr_put_bytes(s, &id, sizeof id);
 }
 
-static int gr_same_object(GCObject *a, GCObject *b) {
-  return a == b || (a->tt == LUA_VLNGSTR && b->tt == LUA_VLNGSTR && luaS_eqlngstr(gco2ts(a), gco2ts(b)));
-}
-
-static unsigned int *gr_number_of(Saver *s, GCObject *object) {
-  size_t key = object->tt == LUA_VLNGSTR ? luaS_hashlongstr(gco2ts(object)) : (size_t)object;
-  size_t slot = (key * 0x9e3779b97f4a7c15u) >> 32;
-  for (;; slot++) {
-    unsigned int *number = &s->numbers[slot & (s->number_slots - 1)];
-    if (*number == 0 || gr_same_object(s->objects.items[*number - 1], object)) return number;
-  }
-}
-
-static void gr_grow_numbers(Saver *s) {
-  s->number_slots = s->number_slots ? s->number_slots * 4 : 512;
-  free(s->numbers);
-  if ((s->numbers = calloc(s->number_slots, sizeof *s->numbers)) == NULL) abort();
-  for (size_t i = 0; i < s->objects.count; i++) *gr_number_of(s, s->objects.items[i]) = (unsigned int)i + 1;
-}
-
 static void gr_put_object(Saver *s, GCObject *object);
 
-static void gr_put_prototype(Saver *s, const Proto *p) {
+static void gr_put_if_long(void *saver, TString **string) {
+  if ((*string)->tt == LUA_VLNGSTR) gr_put_object(saver, obj2gco(*string));
+}
+
+static void gr_put_function(Saver *s, const LClosure *function) {
+  const Proto *p = function->p;
+  gr_put(s, p->text != NULL ? GR_LOADED_FUNCTION : GR_FUNCTION), gr_put(s, function->serial);
   if (p->text != NULL) {
-    gr_put(s, 0);
-    gr_put_object(s, obj2gco(p->text));
-    gr_put_object(s, obj2gco(p->source));
+    gr_put_object(s, obj2gco(p->root));
   } else {
     size_t place = 0;
     while (place < s->chunks.count && s->chunks.items[place] != p->chunk) place++;
@@ -67,27 +49,25 @@ static void gr_put_prototype(Saver *s, const Proto *p) {
 }
 
 static void gr_put_object(Saver *s, GCObject *object) {
-  unsigned int *number;
+  size_t number;
   if (object == NULL) return gr_put(s, GR_NIL);
   if (object == obj2gco(G(s->L)->mainthread)) return gr_put(s, GR_MAIN);
   /* A library function's buffer, on the stack of a coroutine that died in it. */
   if (object->tt == LUA_VUSERDATA && gco2u(object)->nuvalue == 0) return gr_put(s, GR_NIL);
-  if (2 * s->objects.count >= s->number_slots) gr_grow_numbers(s);
-  number = gr_number_of(s, object);
-  if (*number != 0) return gr_put(s, GR_SEEN), gr_put(s, *number - 1);
-  gr_append(s->objects, object);
-  *number = (unsigned int)s->objects.count;
+  if (!gr_add_object(&s->seen, object, &number)) return gr_put(s, GR_SEEN), gr_put(s, number);
   switch (object->tt) {
     case LUA_VSHRSTR: case LUA_VLNGSTR:
-      gr_put(s, GR_STRING), gr_put(s, tsslen(gco2ts(object)));
+      gr_put(s, gr_is_long_constant(object) ? GR_CONSTANT : GR_STRING), gr_put(s, tsslen(gco2ts(object)));
       return gr_put_bytes(s, getstr(gco2ts(object)), tsslen(gco2ts(object)));
     case LUA_VTABLE:
       gr_put(s, gco2t(object)->view ? GR_VIEW : GR_TABLE), gr_put(s, gco2t(object)->serial);
       if (gco2t(object)->view) gr_put_object(s, obj2gco(gr_vm(s->L)->image->names[gco2t(object)->view]));
       return;
-    case LUA_VLCL:
-      gr_put(s, GR_FUNCTION), gr_put(s, gco2lcl(object)->serial);
-      return gr_put_prototype(s, gco2lcl(object)->p);
+    case LUA_VLCL: return gr_put_function(s, gco2lcl(object));
+    case LUA_VPROTO:
+      gr_put(s, GR_CHUNK);
+      gr_put_object(s, obj2gco(gco2p(object)->text)), gr_put_object(s, obj2gco(gco2p(object)->source));
+      return gr_visit_chunk(gco2p(object), gr_put_if_long, s);
     case LUA_VCCL:
       gr_put(s, GR_CLOSURE), gr_put(s, gco2ccl(object)->serial);
       return gr_put_native(s, (void (*)(void))gco2ccl(object)->f);
@@ -106,6 +86,7 @@ static void gr_put_value(Saver *s, const TValue *value) {
     case LUA_VNUMINT: return gr_put(s, GR_INTEGER), gr_put_signed(s, ivalue(value));
     case LUA_VNUMFLT: return gr_put(s, GR_FLOAT), gr_put_bytes(s, &fltvalue(value), sizeof(lua_Number));
     case LUA_VLIGHTUSERDATA: return gr_put(s, GR_NULL);
+    case LUA_TDEADKEY: return gr_put(s, GR_DEAD_KEY);
     case LUA_VLCF: return gr_put(s, GR_NATIVE), gr_put_native(s, (void (*)(void))fvalue(value));
     default: return gr_put_object(s, iscollectable(value) ? gcvalue(value) : NULL);
   }
@@ -182,6 +163,18 @@ static void gr_put_body(Saver *s, GCObject *object) {
   }
 }
 
+static void gr_put_collector(Saver *s) {
+  const Vm *vm = gr_vm(s->L);
+  gr_put(s, vm->used), gr_put(s, vm->live), gr_put(s, vm->least_live), gr_put(s, vm->has_no_garbage);
+  for (size_t i = 0; i < s->seen.objects.count; i++) {
+    lua_State *th = s->seen.objects.items[i]->tt == LUA_VTHREAD ? gco2th(s->seen.objects.items[i]) : NULL;
+    size_t spare_frames = 0;
+    if (th == NULL) continue;
+    for (CallInfo *ci = th->ci->next; ci != NULL; ci = ci->next) spare_frames++;
+    gr_put(s, (lua_Unsigned)stacksize(th)), gr_put(s, spare_frames);
+  }
+}
+
 typedef void (*gr_Receiver)(void *context, const unsigned char *bytes, size_t size, const lua_Unsigned *chunks, size_t count);
 
 /* No Lua code may be running. */
@@ -192,7 +185,8 @@ void gr_save(lua_State *L, gr_Receiver receive, void *context) {
   gr_put(&s, gr_vm(L)->serials), gr_put(&s, L->serial);
   gr_put_value(&s, &G(L)->l_registry);
   gr_put_object(&s, obj2gco(G(L)->mt[LUA_TSTRING]));
-  for (size_t i = 0; i < s.objects.count; i++) gr_put_body(&s, s.objects.items[i]);
+  for (size_t i = 0; i < s.seen.objects.count; i++) gr_put_body(&s, s.seen.objects.items[i]);
+  gr_put_collector(&s);
   receive(context, s.bytes.items, s.bytes.count, s.chunks.items, s.chunks.count);
-  free(s.bytes.items), free(s.chunks.items), free(s.objects.items), free(s.numbers);
+  free(s.bytes.items), free(s.chunks.items), gr_free_set(&s.seen);
 }

@@ -23,7 +23,7 @@ static inline Entry gr_enter(lua_State *L, void *host, int can_wait, int can_pau
 static inline int gr_leave(Vm *vm, Entry outer, int status) {
   int outcome = status == LUA_OK ? GR_RETURNED : status == LUA_YIELD ? vm->suspended : vm->ending ? vm->ending : GR_FAILED;
   vm->host = outer.host, vm->can_wait = outer.can_wait, vm->can_pause = outer.can_pause, vm->ending = outer.ending;
-  vm->suspended = 0;
+  vm->suspended = vm->has_no_garbage = 0;
   vm->ceiling = SIZE_MAX;
   if (--vm->depth == 0) vm->fuel = gr_stop_counting();
   return outcome;
@@ -63,8 +63,8 @@ int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results)
   if (co == NULL || !((starts = co->status == LUA_OK) ? lua_gettop(co) > 0 : gr_is_parked(co)))
     return gr_fail(L, "the task cannot be resumed");
   if (getCcalls(L) >= LUAI_MAXCCALLS - 1) return gr_fail(L, "C stack overflow");
+  if (l_unlikely(vm->used > vm->limit) && starts && !gr_make_room_for_task(L, co)) return gr_fail(L, MEMERRMSG);
   luaC_checkGC(L);
-  if (l_unlikely(vm->used > vm->limit) && starts && !gr_make_room(L, 0)) return gr_fail(L, MEMERRMSG);
   setthvalue2s(L, L->top.p++, co); /* the host may drop the anchor while it runs */
   gr_touch(co);
   gr_keep_trail(L, co);
@@ -80,33 +80,35 @@ int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results)
   return outcome;
 }
 
-/* Closes the innermost coroutine first. The first error that closing itself raises replaces the nil at L's top. */
+/*
+** Closes the innermost coroutine first. The first error that closing itself raises replaces the nil at L's top. L has a
+** free slot, for the error with which a coroutine had already failed.
+*/
 static int gr_close_chain(lua_State *L, lua_State *co, int depth) {
   lua_State *inner = depth < LUAI_MAXCCALLS ? gr_inner_thread(co) : NULL;
   int status = inner != NULL && inner != co && gr_is_parked(inner) ? gr_close_chain(L, inner, depth + 1) : LUA_OK;
   int had_failed = errorstatus(co->status);
-  TValue earlier;
-  if (had_failed) setobj(L, &earlier, s2v(co->top.p - 1));
+  setobj2s(L, L->top.p++, had_failed ? s2v(co->top.p - 1) : &G(L)->nilvalue);
   gr_touch(co);
   if (lua_closethread(co, L) != LUA_OK) {
-    /* `earlier` may be collected by now, so it is compared by its bits only. */
-    const TValue *error = s2v(co->top.p - 1);
-    int same = had_failed && rawtt(error) == rawtt(&earlier) && (!iscollectable(error) || gcvalue(error) == earlier.value_.gc);
+    const TValue *error = s2v(co->top.p - 1), *earlier = s2v(L->top.p - 1);
+    int same = had_failed && rawtt(error) == rawtt(earlier) && (!iscollectable(error) || luaV_rawequalobj(error, earlier));
     if (status == LUA_OK && (!same || gr_vm(L)->ending)) {
-      setobj2s(L, L->top.p - 1, error);
+      setobj2s(L, L->top.p - 2, error);
       status = LUA_ERRRUN;
     }
     lua_settop(co, 0);
   }
+  L->top.p--;
   return status;
 }
 
-/* Runs a task's pending <close> variables and leaves its thread idle. L has two free slots. */
+/* Runs a task's pending <close> variables and leaves its thread idle. L has three free slots. */
 int gr_close(lua_State *L, int anchor, void *host) {
   lua_State *co = gr_idle_task(L, anchor);
   Entry outer;
   int outcome;
-  if (co == NULL) return GR_RETURNED;
+  if (co == NULL || (co->status == LUA_OK && lua_gettop(co) == 0)) return GR_RETURNED;
   setthvalue2s(L, L->top.p++, co);
   setnilvalue(s2v(L->top.p++));
   outer = gr_enter(L, host, 0, 0);
@@ -127,9 +129,6 @@ int gr_ask(lua_State *L, void *host, int arguments) {
   Entry outer;
   lua_pushcfunction(L, arguments == 1 ? luaB_tostring : gr_index);
   lua_insert(L, -arguments - 1);
-  /* A Lua function's frame takes in slots as they are, and gr_sweep leaves the main thread's unswept. */
-  if (L == G(L)->mainthread)
-    for (StkId slot = L->top.p; slot < L->stack_last.p + EXTRA_STACK; slot++) setnilvalue(s2v(slot));
   outer = gr_enter(L, host, 0, 0);
   return gr_leave(gr_vm(L), outer, lua_pcall(L, arguments, 1, 0));
 }

@@ -3,8 +3,22 @@
 **
 ** A view is an empty table that reads through to a template in the image. Anything but a plain read of a function,
 ** number or string first fills it with a copy of the template, so a script cannot tell it from an ordinary table.
-** In a template, a table stands for a new view of it, and a light userdata for the host's constant of that index.
+** In a template, a table stands for a new view of it. A light userdata stands for the host's constant of that index,
+** or if that is negative for one of the host's own tables.
 */
+
+/* That of a library, or the first that is free. */
+static unsigned int gr_template_index(const Image *image, const char *name) {
+  unsigned int index = 1;
+  while (image->names[index] != NULL && strcmp(getstr(image->names[index]), name) != 0) index++;
+  return index;
+}
+
+static Table *gr_own_table_for_scripts(lua_State *L, int index) {
+  Table *table = index <= GR_STDIN ? gr_standard_file(L, index) : gr_own_table(L, index, 1);
+  if (index == GR_LOADED) gr_list_standard_modules(L, table);
+  return table;
+}
 
 static Table *gr_new_view(lua_State *L, unsigned int index) {
   Table *view = luaH_new(L);
@@ -29,6 +43,8 @@ void gr_fill_view(lua_State *L, Table *view) {
     if (ttistable(gval(node))) {
       Table *inner = hvalue(gval(node));
       sethvalue(L, &own, inner == template ? view : gr_new_view(L, inner->serial));
+    } else if (ttislightuserdata(gval(node)) && (ptrdiff_t)pvalue(gval(node)) < 0) {
+      sethvalue(L, &own, gr_own_table_for_scripts(L, (int)(ptrdiff_t)pvalue(gval(node))));
     } else if (ttislightuserdata(gval(node))) {
       gr_host_constant(vm, L, (size_t)pvalue(gval(node)), &own);
     } else {

@@ -30,6 +30,7 @@ typedef void *gr_jump[5];
 #define ltable_c
 #include "lprefix.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,10 @@ typedef void *gr_jump[5];
 
 #include "vm.h"
 #include "hash.h"
+#include "maths.h"
+
+/* Strings sort by their bytes, whatever locale a program that embeds the engine has set. */
+#define strcoll strcmp
 
 #include "lzio.c"
 #include "lctype.c"
@@ -92,8 +97,14 @@ typedef void *gr_jump[5];
 #include "loslib.c"
 #undef time
 
+#include "lists.h"
 #include "names.c"
 #include "tables.c"
+#include "count.c"
+#include "chunks.c"
+#include "liveness.c"
+#include "threads.c"
+#include "major.c"
 #include "collector.c"
 #include "profile.c"
 #include "budget.c"
@@ -102,9 +113,10 @@ typedef void *gr_jump[5];
 #include "coroutines.c"
 #include "trail.c"
 #include "tasks.c"
+#include "io.c"
+#include "package.c"
 #include "library.c"
 #include "image.c"
-#include "liveness.c"
 #include "heap.h"
 #include "save.c"
 #include "load.c"

@@ -15,7 +15,7 @@ typedef struct Trail {
 /* One actor's VM: the allocator's `ud`. */
 typedef struct Vm {
   const struct Image *image; /* NULL in the state that an image itself is built in */
-  size_t used;               /* bytes allocated */
+  size_t used;               /* the count of its memory, in bytes; see count.c */
   size_t ceiling;            /* `used` may not pass it; SIZE_MAX while the host runs, whose allocations cannot fail */
   size_t limit;              /* the ceiling while Lua code runs */
   void *host;
@@ -27,7 +27,13 @@ typedef struct Vm {
   lu_byte can_pause;         /* so can every task that is running this one */
   lu_byte suspended;         /* GR_WAITING or GR_PAUSED, while such a yield travels out to the task */
   lu_byte ending;            /* GR_OVERRAN or GR_ABANDONED, while an error that nothing may catch does */
+  lu_byte is_overflowing;    /* a stack overflow is being reported */
+  lu_byte has_no_garbage;    /* since `live` was measured, only tasks that never started have made any */
   lua_Integer *running_fuel; /* gr_fuel of the thread that runs it */
+  size_t surplus;            /* the part of `used` that the allocator did not add */
+  size_t live;               /* `used` after the last major collection */
+  size_t least_live;         /* the least `live` since the last major collection before a sleep */
+  Proto *copies;             /* its copies of other images' chunks, linked through `next_copy` */
   Trail trails[2];           /* of a task that starts, and of one that goes on */
 } Vm;
 
@@ -42,9 +48,22 @@ typedef struct Image {
 
 enum { GR_RETURNED, GR_WAITING, GR_PAUSED, GR_FAILED, GR_OVERRAN, GR_ABANDONED };
 
+/* The host's own tables, by their index in the registry. Saves hold these. src/tables.rs and src/codec.rs have more. */
+enum { GR_LOADED = -3, GR_PRELOAD = -4, GR_REQUIRING = -5, GR_FILE_METHODS = -6, GR_STDIN = -7, GR_STDOUT = -8, GR_STDERR = -9 };
+
+/* In an object's `marked`: it is in an image, or is a function or a long string constant of a script file. */
+#define GR_FROM_FILE 0x80
+#define gr_is_from_file(object) ((object)->marked & GR_FROM_FILE)
+
+/* What gr_suspend_count puts aside. */
+typedef struct Count {
+  size_t used, surplus, ceiling;
+  l_mem debt;
+} Count;
+
 #define gr_vm(L) ((Vm *)G(L)->ud)
 
-_Static_assert(sizeof(Vm) == 400 && offsetof(Vm, depth) == 60, "Vm");
+_Static_assert(sizeof(Vm) == 432 && offsetof(Vm, depth) == 60 && offsetof(Vm, has_no_garbage) == 67, "Vm");
 _Static_assert(offsetof(Image, serial) == 0, "Image");
 _Static_assert(sizeof(TValue) == 16 && sizeof(StackValue) == 16 && sizeof(Node) == 24, "values");
 _Static_assert(offsetof(Node, u.key_tt) == 9 && offsetof(Node, u.key_val) == 16, "Node");
@@ -60,7 +79,7 @@ double gr_host_seconds(Vm *vm);
 void gr_host_constant(Vm *vm, lua_State *L, size_t index, TValue *value);
 
 /*
-** Steps. A charge must follow from the world's history alone: never from the collector, an address, or a cache that a
+** Steps. A charge must follow from the world's history alone: never from an address, or from garbage or a cache that a
 ** save does not keep.
 */
 static __thread lua_Integer gr_fuel;
@@ -83,6 +102,14 @@ static void gr_keep_ending(lua_State *L);
 static void gr_collect(lua_State *L);
 static void gr_collect_all(lua_State *L, int is_emergency);
 static void *gr_allocate_again(lua_State *L, int can_collect, void *block, size_t old_size, size_t size);
+int gr_make_room(lua_State *L, size_t size);
+static l_noret gr_out_of_memory(lua_State *L);
+static gr_inline Count gr_suspend_count(lua_State *L);
+static gr_inline void gr_restore_count(lua_State *L, Count count);
+static gr_inline void gr_count_short_string(lua_State *L, size_t length);
+static gr_inline void gr_clear_slots(StkId first, StkId end);
+static void gr_tidy_thread(lua_State *th);
+static void gr_free_spare_frames(lua_State *th);
 static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);
 static gr_inline TString *gr_shared_string(global_State *g, const char *text, size_t length, unsigned int hash);
@@ -93,6 +120,9 @@ static gr_inline int gr_read_library(lua_State *L, const TValue *object, TString
 static Table *gr_record(lua_State *L, unsigned int fields);
 static char *gr_repeat(char *to, const char *text, size_t length, size_t times);
 static int gr_share_names(global_State *g);
+static Table *gr_standard_file(lua_State *L, int index);
+static void gr_list_standard_modules(lua_State *L, Table *loaded);
+Table *gr_own_table(lua_State *L, int index, int create);
 void gr_fill_view(lua_State *L, Table *view);
 static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backlog::Backlog;
 use crate::listeners::Listeners;
+use crate::saving::NEWEST_FORMAT;
 use crate::supervision::Supervision;
 use crate::tasks::{TaskId, Tasks};
 use crate::turn::{After, Turn};
@@ -85,7 +86,7 @@ pub(crate) struct Seldom {
     /// The ids of the chunks that it runs: its behaviour's, and each module's by name.
     pub behaviour_chunk: u64,
     pub module_chunks: Vec<(Name, u64)>,
-    /// The table of modules that `require` has loaded.
+    /// Where saves before format 3 keep `package.loaded`.
     pub modules: Option<Anchor>,
     /// The task of `run`, from its start until it has returned, failures and restarts included.
     pub run: Option<TaskId>,
@@ -103,6 +104,9 @@ pub(crate) struct Seldom {
     pub is_reborn: bool,
     /// Its mailbox has refused mail, and has not been empty since.
     pub overloaded: bool,
+    /// It has all the libraries of this format of saves. Before format 3 only the save says which that is.
+    #[serde(default)]
+    pub format: u32,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -188,7 +192,7 @@ impl ScriptActor {
             walk: None,
             hears_refusals: true,
             random: Random::new(program.rules.seed, birth.id.0),
-            seldom: Box::new(Seldom { name: birth.name, args: birth.args, ..Seldom::default() }),
+            seldom: Box::new(Seldom { name: birth.name, args: birth.args, format: NEWEST_FORMAT, ..Seldom::default() }),
             unsettled: false,
             backlog: Backlog::None,
         };
@@ -204,8 +208,12 @@ impl ScriptActor {
         self.me.id
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        self.lua.memory()
+    /// Whether its Lua heap is at most that large, after a collection if it takes one.
+    pub fn fits_in(&mut self, bytes: usize) -> bool {
+        if self.lua.memory() > bytes {
+            self.lua.collect();
+        }
+        self.lua.memory() <= bytes
     }
 
     pub fn kind(&self) -> KindId {
@@ -255,7 +263,7 @@ impl ScriptActor {
             }
         };
         if alive {
-            self.lua.sweep(!self.me.paused);
+            self.lua.end_turn(!self.me.paused);
         }
         round.scratch.end_turn();
         if self.me.unsettled {
@@ -272,7 +280,7 @@ impl ScriptActor {
         self.lua = Lua::new(&program.image, &program.constants);
         self.lua.stack().set_fuel(fuel);
         self.me.tasks = self.me.tasks.renewed();
-        (self.me.object, self.me.seldom.modules, self.me.seldom.run) = (None, None, None);
+        (self.me.object, self.me.seldom.run) = (None, None);
         self.me.seldom.module_chunks.clear();
         self.me.seldom.is_reborn = true;
         self.me.next_tick = Tick::NEVER;

@@ -33,7 +33,7 @@ impl ScriptActor {
                 stack.set_field(2, name);
             }
         }
-        stack.truncate(0);
+        self.lua.settle();
     }
 
     pub(crate) fn note_changed_files(&mut self, program: &Program) {
@@ -90,7 +90,7 @@ impl Turn<'_, '_> {
         }
         self.me.seldom.behaviour_chunk = chunk.id();
         self.me.seldom.module_chunks.clear();
-        self.me.seldom.modules.take().into_iter().for_each(|modules| stack.release(modules));
+        stack.forget_modules();
 
         let had_run = self.has_method(stack, b"run");
         self.push_option(stack, b"version");

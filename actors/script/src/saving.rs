@@ -11,7 +11,10 @@ use crate::actor::Actor;
 use crate::{Program, ProgramError, ScriptActor, api};
 
 /// A saved actor has its own table of globals. These are missing from it before that format.
-const LIBRARIES_SINCE: [(u32, &CStr); 1] = [(2, c"client")];
+const LIBRARIES_SINCE: [(u32, &CStr); 3] = [(2, c"client"), (3, c"io"), (3, c"package")];
+
+/// The last format that added a library.
+pub(crate) const NEWEST_FORMAT: u32 = LIBRARIES_SINCE[LIBRARIES_SINCE.len() - 1].0;
 
 /// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
 #[derive(Deserialize)]
@@ -64,7 +67,13 @@ impl ScriptActor {
 
     /// Gives an actor from a save of an earlier format the libraries that have been added since.
     pub fn upgrade(&mut self, format: u32) {
+        let format = std::mem::replace(&mut self.me.seldom.format, NEWEST_FORMAT).max(format);
         let mut stack = self.lua.stack();
+        if let Some(modules) = self.me.seldom.modules.take() {
+            stack.push_anchored(modules);
+            stack.set_loaded_modules();
+            stack.release(modules);
+        }
         for (_, library) in LIBRARIES_SINCE.iter().filter(|(since, _)| *since > format) {
             stack.push_globals();
             stack.push_field(1, library.to_bytes());
@@ -74,6 +83,7 @@ impl ScriptActor {
             }
             stack.truncate(0);
         }
+        self.lua.settle();
     }
 
     /// Changes with nearly any change in what its code has done, and costs next to nothing.

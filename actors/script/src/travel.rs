@@ -94,6 +94,8 @@ impl ScriptActor {
         effects: &mut Effects,
     ) {
         self.end_wait(ticket, outcome);
+        // It may have set out in an earlier release. The first with clusters wrote format 2.
+        self.upgrade(2);
         self.take_constants(program);
         self.note_changed_files(program);
         self.change_mail(|letter| rebase.letter(letter));

@@ -80,8 +80,8 @@ impl Stage {
 
     /// One that is back is taken whatever its size.
     fn admit(&self, Guest { comer, kind, .. }: &Guest) -> Result<ScriptActor, (Failure, String)> {
-        let actor = self.load(&comer.traveller, *kind).map_err(|problem| (Failure::Version, problem))?;
-        if comer.refusal.is_none() && actor.heap_bytes() > self.program.rules.limits.actor_memory {
+        let mut actor = self.load(&comer.traveller, *kind).map_err(|problem| (Failure::Version, problem))?;
+        if comer.refusal.is_none() && !actor.fits_in(self.program.rules.limits.actor_memory) {
             actor.dispose();
             return Err((Failure::WorldFull, "it is larger than limits.actor_memory".into()));
         }

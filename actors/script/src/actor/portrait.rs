@@ -1,7 +1,7 @@
 //! An actor between two ticks, for people to look at. Looking changes nothing that a script could notice.
 
 use greenroom_kernel::{Flavour, Letter, Table, Tick, Value};
-use greenroom_lua::{Frame, Stack};
+use greenroom_lua::{Frame, Modules, Stack};
 
 use super::{Actor, ScriptActor};
 use crate::Program;
@@ -120,7 +120,7 @@ impl ScriptActor {
     /// The name and the state of each machine and tree that is running.
     pub fn active_states(&mut self) -> Vec<(String, String)> {
         let mut stack = self.lua.stack();
-        self.me.seldom.modules.into_iter().for_each(|modules| stack.push_anchored(modules));
+        stack.push_modules(Modules::Loaded, false);
         stack.push_field(1, STATUS_MODULE);
         stack.push_field(2, "active");
         let active = stack.sketch(3);

@@ -39,6 +39,7 @@ const FUNCTIONS: &[(&str, First, Second)] = &[
     ("_host.note_cause", note_cause, results),
     ("_json.array", require::json_array, results),
     ("_host.enter", library::enter, library::entered),
+    ("_io.write", output::write, results),
     ("_library.adopt", library::adopt, results),
     ("_library.behaviour", library::behaviour, results),
     ("_library.call_game", game::call, results),

@@ -29,6 +29,13 @@ pub(super) fn print(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     Ok(Flow::Return(0))
 }
 
+/// Standard output, for `io`.
+pub(super) fn write(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let text = joined(turn, stack, b"")?;
+    turn.round.effects.output.push((turn.me.id, Output::Print(text)));
+    Ok(Flow::Return(0))
+}
+
 fn log(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, level: Level, separator: &[u8]) -> Checked<Flow> {
     let line = joined(turn, stack, separator)?;
     stack.charge(500);

@@ -1,19 +1,18 @@
 //! `require`: the world's lib/ folder, and the modules that are built in.
 
 use greenroom_kernel::{Name, check_name_length};
-use greenroom_lua::{Flow, Phase, Slot, Stack};
+use greenroom_lua::{Flow, Modules, Phase, Slot, Stack, is_standard_module};
 
 use super::{NOTE_CAUSE, library};
 use crate::fault::{Checked, argument, refuse};
 use crate::library::is_library;
 use crate::turn::Turn;
 
-/// The stack while a module runs. The loaded table has `false` for a module that is running.
+/// The stack while a module runs.
 const NAME: usize = 1;
 const LOADED: usize = 2;
 const FILE: usize = 3;
 
-const STANDARD: [&[u8]; 8] = [b"_G", b"coroutine", b"debug", b"math", b"os", b"string", b"table", b"utf8"];
 /// How many names that lead to no file an actor remembers, in case a reload adds them.
 const MISSING_MAX: usize = 64;
 
@@ -22,6 +21,14 @@ impl Turn<'_, '_> {
         if let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) {
             task.rare().requiring = task.rare().requiring.saturating_add_signed(change);
         }
+    }
+
+    /// Pushes the name of the module's file and the message handler, above which its function goes.
+    fn begin_module(&mut self, stack: &mut Stack<'_>, module: &[u8], file: &str) {
+        self.count_requiring(1);
+        note_requiring(stack, module, true);
+        stack.push_string(file);
+        stack.push_host_function(NOTE_CAUSE);
     }
 
     pub(super) fn depend_on(&mut self, module: Name, chunk: u64) {
@@ -33,38 +40,61 @@ impl Turn<'_, '_> {
     }
 }
 
+fn has_entry(stack: &mut Stack<'_>, table: Modules, module: &[u8]) -> bool {
+    stack.push_modules(table, false);
+    stack.push_field(stack.top(), module);
+    let has_it = !stack.get(stack.top()).is_absent();
+    stack.pop(2);
+    has_it
+}
+
+fn note_requiring(stack: &mut Stack<'_>, module: &[u8], is_running: bool) {
+    stack.push_modules(Modules::Requiring, true);
+    if is_running {
+        stack.push_boolean(true)
+    } else {
+        stack.push_nil()
+    }
+    stack.set_field(stack.top() - 1, module);
+    stack.pop(1);
+}
+
 pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let given = argument(1).name(stack, check_name_length)?;
     let dotted: Vec<u8> = given.as_bytes().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
     stack.charge(20);
     stack.truncate(0);
     stack.push_string(&dotted);
-    let loaded = *turn.me.seldom.modules.get_or_insert_with(|| {
-        stack.push_table(0, 1);
-        stack.anchor()
-    });
-    stack.push_anchored(loaded);
+    stack.push_modules(Modules::Loaded, true);
     stack.push_field(LOADED, &dotted);
-    match stack.get(FILE) {
-        Slot::Nil => stack.pop(1),
-        Slot::Boolean(false) => return refuse(format!("module '{given}' requires itself, directly or through others")),
-        _ => return Ok(Flow::Return(1)),
+    if !matches!(stack.get(FILE), Slot::Nil | Slot::Boolean(false)) {
+        return Ok(Flow::Return(1));
+    }
+    stack.truncate(LOADED);
+    if is_standard_module(&dotted) {
+        stack.push_globals();
+        stack.push_field(FILE, &dotted);
+        return Ok(Flow::Return(1));
+    }
+    if has_entry(stack, Modules::Requiring, &dotted) {
+        return refuse(format!("module '{given}' requires itself, directly or through others"));
     }
 
     let program = turn.round.program;
     match program.module(&dotted) {
-        _ if STANDARD.contains(&dotted.as_slice()) => {
-            stack.push_globals();
-            stack.push_field(FILE, &dotted);
-            Ok(Flow::Return(1))
+        _ if has_entry(stack, Modules::Preload, given.as_bytes()) => {
+            turn.begin_module(stack, &dotted, ":preload:");
+            stack.push_modules(Modules::Preload, false);
+            stack.push_field(stack.top(), given.as_bytes());
+            stack.insert(stack.top() - 1);
+            stack.pop(1);
+            stack.push_string(given.as_bytes());
+            stack.push_copy(FILE);
+            Ok(Flow::Call(2))
         }
         Some(chunk) => {
-            stack.push_boolean(false);
-            stack.set_field(LOADED, &dotted);
             turn.depend_on(Name::new(&dotted), chunk.id());
-            turn.count_requiring(1);
-            stack.push_string(chunk.name());
-            stack.push_host_function(NOTE_CAUSE);
+            turn.begin_module(stack, &dotted, chunk.name());
             stack.push_chunk(chunk);
             if is_library(chunk.name()) {
                 library::push_arguments(stack);
@@ -90,6 +120,7 @@ pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
 pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
     turn.count_requiring(-1);
     let name = argument(NAME).name(stack, check_name_length)?;
+    note_requiring(stack, name.as_bytes(), false);
     if phase == Phase::CallFailed {
         stack.push_nil();
         stack.set_field(LOADED, name.as_bytes());
@@ -97,17 +128,16 @@ pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Ph
     }
     // The message handler is between the file's name and the results.
     let result = FILE + 2;
+    // As in Lua, a module that returns nothing may have put itself in `package.loaded`.
     if stack.get(result).is_absent() {
-        stack.push_boolean(true)
+        stack.push_field(LOADED, name.as_bytes());
     } else {
-        stack.push_copy(result)
+        stack.push_copy(result);
     }
-    // As in Lua, a module that returns false runs again the next time.
-    if stack.get(result) == Slot::Boolean(false) {
-        stack.push_nil()
-    } else {
-        stack.push_copy(stack.top())
+    if stack.get(stack.top()).is_absent() {
+        stack.push_boolean(true);
     }
+    stack.push_copy(stack.top());
     stack.set_field(LOADED, name.as_bytes());
     if matches!(stack.get(FILE), Slot::String(file) if is_library(file)) {
         return Ok(Flow::Return(1));

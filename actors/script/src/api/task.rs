@@ -156,10 +156,14 @@ pub(super) fn join(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     }
     let ticket = turn.me.tasks.begin_wait(task, Wait::Task, Tick::NEVER);
     if let Some(mut joiners) = turn.me.tasks.get_mut(other).map(|other| std::mem::take(&mut other.rare().joiners)) {
-        // Joiners that were cancelled are dropped whenever the list would grow.
-        if joiners.len() == joiners.capacity() {
+        // Cancelled joiners are dropped at lengths that a save keeps, and seldom enough to cost little for each join.
+        if joiners.len() >= 8 && joiners.len().is_power_of_two() {
             stack.charge(joiners.len());
-            joiners.retain(|joiner| turn.me.tasks.waiting(*joiner).is_some());
+            let is_waiting = |joiner: &Ticket| turn.me.tasks.waiting(*joiner).is_some();
+            let waiting: Vec<_> = joiners.iter().copied().filter(is_waiting).collect();
+            if waiting.len() <= joiners.len() * 3 / 4 {
+                joiners = waiting;
+            }
         }
         joiners.push(ticket);
         turn.me

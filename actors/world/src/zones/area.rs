@@ -87,7 +87,7 @@ impl Area {
                 let across = Point { x: -axis.y, y: axis.x };
                 let corner = |index| {
                     let (sine, cosine) =
-                        (std::f64::consts::TAU * f64::from(index) / f64::from(ELLIPSE_CORNERS)).sin_cos();
+                        libm::sincos(std::f64::consts::TAU * f64::from(index) / f64::from(ELLIPSE_CORNERS));
                     centre.plus(axis.times(radii.x * cosine)).plus(across.times(radii.y * sine))
                 };
                 (0..ELLIPSE_CORNERS).map(corner).collect()

@@ -1,0 +1,1 @@
+return require("caller")({ restart = "fresh", body = { dynamic = true, damping = 1 } })

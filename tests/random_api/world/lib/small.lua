@@ -1,0 +1,1 @@
+return { motto = "a constant that is too long to be one of Lua's short strings" }

@@ -1,0 +1,1 @@
+return { ping = { count = "integer" } }
