@@ -14,11 +14,9 @@ use crate::spec;
 use crate::text::{nearest, suggestion};
 
 /// What other Luas have, and portable code therefore tries.
-const FOREIGN: [(&str, &str); 19] = [
-    ("io", "scripts have no files"),
+const FOREIGN: [(&str, &str); 17] = [
     ("dofile", "use require"),
     ("loadfile", "use require"),
-    ("package", "use require"),
     ("module", "return a table"),
     ("unpack", "use table.unpack"),
     ("loadstring", "use load"),
@@ -35,7 +33,7 @@ const FOREIGN: [(&str, &str); 19] = [
     ("stub", "specs have spec.stand_in"),
     ("mock", "specs have spec.replace"),
 ];
-const LUAS_OWN: [&str; 7] = ["coroutine", "debug", "math", "os", "string", "table", "utf8"];
+const LUAS_OWN: [&str; 9] = ["coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8"];
 
 pub struct Names<'a> {
     sources: &'a Sources,
@@ -121,6 +119,9 @@ impl<'a> Names<'a> {
         let [owner, field, rest @ ..] = access.path.as_slice() else { return None };
         let known = self.api.fields.get(owner).filter(|_| owner != "_G" && !self.written.contains(owner))?;
         let shown = owner.trim_start_matches("@greenroom.");
+        if owner == "io" && ["open", "popen", "tmpfile"].contains(&field.as_str()) && !access.is_tested {
+            return Some(format!("'io.{field}' always fails; scripts have no files"));
+        }
         if known.contains(field) {
             let is_misused = access.is_method && rest.is_empty() && !owner.starts_with('@');
             return is_misused.then(|| format!("'{owner}:{field}' is no method; did you mean '{owner}.{field}'?"));

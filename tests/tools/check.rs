@@ -141,7 +141,7 @@ fn slips_are_warned_of_with_a_suggestion() {
         ("function Guard:j(count) cuont = count end", "did you mean 'count'?"),
         ("function Guard:k() do local gone = 1 end return { gone } end", "undefined global 'gone'"),
         ("function Guard.l() self.x = 1 end", "':' in place of '.'"),
-        ("function Guard:m() io.write('x') end", "scripts have no files"),
+        ("function Guard:m() io.open('x') end", "scripts have no files"),
         ("function Guard:n() task.wiat(1) end", "did you mean 'task.wait'?"),
         ("function Guard:o() actor.say('x') end", "did you mean 'body.say'?"),
         ("function Guard:p() body:say('x') end", "did you mean 'body.say'?"),
