@@ -1,4 +1,4 @@
-//! What a released build wrote, every later build must read. docs/saves.md says what to do when a test here fails.
+//! What a released build wrote, every later build must read. If a test here fails, see docs/internals/file-formats.md.
 //!
 //! Each tests/golden/vN has a `world`, a `world.save` in which a task is suspended in every way there is, a `data`
 //! folder that begins at that save and ends in a kill, and the `expected.txt` that both go on to.
@@ -115,7 +115,7 @@ fn this_build_saves_what_the_newest_golden_save_holds() {
         "The sections {differing:?} of a save have changed: a saved struct, the stack of a waiting function, or the \
          count of steps.\nIf format {FORMAT_VERSION} has been released, raise FORMAT_VERSION, copy its folder in \
          tests/golden to the new version, and keep the old one loading.\nThen run `{REGENERATE}`. See \"Changing \
-         greenroom\" in docs/saves.md."
+         the format\" in docs/internals/file-formats.md."
     );
 }
 
