@@ -12,8 +12,8 @@ use crate::console::ConsoleFlags;
 use crate::results::Results;
 use crate::settings::{Assignment, Overrides};
 use crate::spec::TestFlags;
-use crate::start::Launch;
-use crate::{Error, check, console, inspect, new, pack, replay, run, serve, signals, spec};
+use crate::start::{Launch, Recovery};
+use crate::{Error, check, console, inspect, new, pack, replay, rescue, run, serve, signals, spec};
 
 /// Simulates a game world's NPCs as Lua-scripted actors. With no command, it serves the built-in village.
 #[derive(Parser)]
@@ -62,6 +62,9 @@ enum Command {
         #[command(flatten)]
         flags: WorldFlags,
     },
+    /// Try a recovery in memory. `serve` runs this to find a tick that kills the process
+    #[command(hide = true)]
+    Rehearse { data: PathBuf },
     /// Print a save's actors and their data as JSON
     Inspect {
         /// A save or a checkpoint
@@ -118,6 +121,12 @@ struct ServeFlags {
     /// Start from this save, unless the data folder has a history
     #[arg(long, value_name = "FILE")]
     load: Option<PathBuf>,
+    /// Start although the data folder's journal has lost acknowledged changes
+    #[arg(long, requires = "data")]
+    accept_loss: bool,
+    /// Start although the recovery comes out otherwise than the journal records
+    #[arg(long, requires = "data")]
+    accept_divergence: bool,
     /// Reload the scripts when the world's folder changes
     #[arg(long)]
     watch: bool,
@@ -161,8 +170,10 @@ impl Command {
     async fn execute(self) -> Result<u8, Error> {
         signals::survive_file_size_limit()?;
         match self {
-            Self::Serve { world, flags: ServeFlags { listen, data, load, watch, world: flags } } => {
-                serve::serve(Launch { load, data, ..flags.launch(world, listen) }, watch).await
+            Self::Serve { world, flags } => {
+                let ServeFlags { listen, data, load, accept_loss, accept_divergence, watch, world: flags } = flags;
+                let recovery = Recovery { accepts_loss: accept_loss, accepts_divergence: accept_divergence };
+                serve::serve(Launch { load, data, recovery, ..flags.launch(world, listen) }, watch).await
             }
             Self::Run { world, ticks, load, results, flags } => {
                 run::run(Launch { load, ..flags.launch(Some(world), None) }, ticks, results).await
@@ -170,6 +181,7 @@ impl Command {
             Self::Replay { data, to, results, flags } => {
                 replay::replay(flags.launch(None, None), &data, to, results).await
             }
+            Self::Rehearse { data } => rescue::rehearse(&data),
             Self::Inspect { save } => inspect::inspect(&save),
             Self::Test { world, test, mut flags } => {
                 // An example's world is small, and more threads would only wait for each other.

@@ -16,6 +16,7 @@ mod new;
 mod pack;
 mod reload;
 mod replay;
+mod rescue;
 mod results;
 mod run;
 mod serve;

@@ -10,7 +10,7 @@ use prometheus::Registry;
 use crate::folder::{Folder, Mod};
 use crate::settings::{self, DataSettings, Given, LogSettings, Overrides, Settings};
 use crate::terminal::{OutputLoss, ScriptOutput};
-use crate::{Error, logging};
+use crate::{Error, logging, rescue};
 
 /// What the command line says of a world.
 #[derive(Clone)]
@@ -21,12 +21,20 @@ pub struct Launch {
     pub load: Option<PathBuf>,
     /// The folder to recover the world from, and to keep it in.
     pub data: Option<PathBuf>,
+    pub recovery: Recovery,
     /// Set by the command that joins a cluster.
     pub cluster_tag: Option<u32>,
     pub threads: usize,
     pub overrides: Overrides,
     /// All clones share it.
     pub listed: Arc<Mutex<Listed>>,
+}
+
+/// What the operator accepts if a data folder cannot be recovered as it was.
+#[derive(Clone, Default)]
+pub struct Recovery {
+    pub accepts_loss: bool,
+    pub accepts_divergence: bool,
 }
 
 /// The mods that the settings listed when they were last read.
@@ -52,7 +60,16 @@ pub struct Started {
 
 impl Launch {
     pub fn new(world: Option<PathBuf>, threads: usize, overrides: Overrides) -> Self {
-        Self { world, load: None, data: None, cluster_tag: None, threads, overrides, listed: Arc::default() }
+        Self {
+            world,
+            load: None,
+            data: None,
+            recovery: Recovery::default(),
+            cluster_tag: None,
+            threads,
+            overrides,
+            listed: Arc::default(),
+        }
     }
 
     /// The world with its mods. It is looked up anew each time, so it may be a link that a deployment moves.
@@ -135,10 +152,13 @@ impl Launch {
     fn storage(&self, settings: DataSettings, collision_layer: String, unread_map: Option<String>) -> Storage {
         let origin = match self.data.clone() {
             Some(path) => Origin::Data(DataFolder {
+                freezes: rescue::find_freezes(&path, self.threads),
                 path,
                 checkpoint_period: settings.checkpoint_period,
                 checkpoints_kept: settings.checkpoints,
                 seed_save: self.load.clone(),
+                accepts_loss: self.recovery.accepts_loss,
+                accepts_divergence: self.recovery.accepts_divergence,
             }),
             None => self.load.clone().map_or(Origin::New, Origin::Save),
         };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use greenroom_storage::{Folder, Retention, Store};
+use greenroom_storage::{Folder, OnLoss, Retention, Store};
 
 use crate::client::{Response, Service};
 use crate::world::World;
@@ -37,7 +37,8 @@ pub fn forge(from: &Path, to: &Path, edit: impl FnOnce(&mut [Vec<u8>])) {
     let positions = source.checkpoints();
     let (mut records, _) = source.records(positions[0]).unwrap();
     edit(&mut records);
-    let (mut store, _) = Store::open(to, Retention { checkpoints: positions.len() }, &mut |_, _| Ok(())).unwrap();
+    let (mut store, _) =
+        Store::open(to, Retention { checkpoints: positions.len() }, OnLoss::Refuse, &mut |_, _| Ok(())).unwrap();
     let starts: Vec<_> = positions.iter().map(|at| (at - positions[0]) as usize).chain([records.len()]).collect();
     for (&position, range) in positions.iter().zip(starts.windows(2)) {
         store.begin_checkpoint().unwrap().write(&source.checkpoint(position).unwrap().1.sections).unwrap();

@@ -4,6 +4,8 @@ mod access;
 mod client;
 mod connections;
 mod data;
+mod director;
+mod fatal_ticks;
 mod folder;
 mod fuzz;
 mod history;
@@ -21,6 +23,7 @@ mod profile;
 #[cfg(target_os = "linux")]
 mod proxy;
 mod recovery;
+mod refusals;
 mod reload;
 mod replay;
 mod revocation;

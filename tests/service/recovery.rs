@@ -102,15 +102,6 @@ fn a_save_in_a_pause_takes_those_that_wait_with_it() {
 }
 
 #[test]
-fn a_history_whose_director_never_started_is_refused_with_advice() {
-    let world = World::new(&[("main.lua", "return { init = function() for _ = 1, 2e6 do end error('typo') end }")]);
-    assert_eq!(Process::start(&mut world.serve_command(&DATA)).finish().status, Some(1));
-    world.write("main.lua", BANK);
-    Process::start(&mut world.serve_command(&DATA)).finish().assert_refused(&["data: ", "Remove the folder"]);
-    assert!(world.tool(&["replay", "data"]).stderr.contains("typo"));
-}
-
-#[test]
 fn a_replay_does_not_write_into_its_history() {
     let world = bank();
     world.serve(&DATA).stop();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use greenroom_kernel::{
     ActorId, Answer, Failure, KindId, Letter, Payload, Purpose, Stamp, Tick, Ticket, Value, merge_by_actor,
 };
-use greenroom_script::{Authored, Birth, DirectoryOrder, Exit, Member, Roster};
+use greenroom_script::{Authored, Birth, DirectoryOrder, Member, Roster};
 use serde::Deserialize;
 
 use crate::clock::{Encode, Encoding, encode};
@@ -32,7 +32,7 @@ pub(crate) struct Orders {
 pub(crate) struct Changes {
     pub roster: Arc<Roster>,
     pub born: Vec<Birth>,
-    pub ended: Vec<(ActorId, KindId, Exit)>,
+    pub ended: Vec<(ActorId, KindId)>,
     pub letters: Vec<Letter>,
     /// The emptied lists, to be used again.
     pub orders: Vec<Authored<DirectoryOrder>>,
@@ -124,7 +124,7 @@ impl Handles<Orders> for Directory {
                     take_pairs(&mut self.watching, &mut self.watchers, author);
                     let watchers = take_pairs(&mut self.watchers, &mut self.watching, author);
                     letters.extend(watchers.into_iter().map(|watcher| down(watcher, author, exit.reason())));
-                    ended.push((author, member.kind, exit));
+                    ended.push((author, member.kind));
                 }
             },
         );

@@ -1,12 +1,15 @@
 //! What the journal's records say. With the checkpoint before them, they decide the world's history.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use greenroom_kernel::{ActorId, Tick};
+use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::clock::Input;
+use crate::oversight::{Freeze, Oversight};
 
 /// Written, and on disk, before the tick `next` runs.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +22,17 @@ pub(crate) struct Entry {
     /// The world may run up to this tick with no other input and no further entry. A recovery runs that far, so what
     /// leaves the process meanwhile need not wait for the disk. After a clean stop it is `next`.
     pub lease: Tick,
+    /// That of the release that wrote it, or 0 before format 3. Releases of one format run a tick in the same way.
+    #[serde(default)]
+    pub format: u32,
+    #[serde(default)]
+    pub amendment: Option<Amendment>,
+}
+
+/// A recovery has run the ticks before this entry otherwise than they are recorded, and the world goes on from that.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Amendment {
+    pub freezes: Vec<Freeze>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -56,21 +70,28 @@ pub(crate) struct History {
     pub reached: Tick,
     /// The first tick that it says nothing of.
     pub end: Tick,
+    /// The ticks that must go as recorded. Those that an earlier release ran need not.
+    pub checked: Range<Tick>,
+    /// The tick of the last [`Amendment`].
+    pub amended_before: Tick,
+    pub oversight: Oversight,
 }
 
 impl History {
     /// No entry covers more ticks, so a damaged one cannot make a recovery endless.
-    const TICKS_MAX: u64 = 4096;
+    pub const TICKS_MAX: u64 = 4096;
 
     /// `records` follow a checkpoint that was taken before the tick `start`.
     pub fn read(records: &[Vec<u8>], start: Tick) -> Result<Self, String> {
-        let mut history = Self { reached: start, end: start, ..Self::default() };
+        let mut history = Self { reached: start, end: start, checked: start..Tick::NEVER, ..Self::default() };
         for (number, record) in (1..).zip(records) {
             let damaged =
                 |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
-            let Entry { from, ticks, next, inputs, lease } =
+            let Entry { from, ticks, next, inputs, lease, format, amendment } =
                 rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
-            let is_near = next <= history.end.after(1) && lease <= next.after(Self::TICKS_MAX);
+            // A new world runs with no lease until its director has started.
+            let unleased = if history.end == Tick(0) { Self::TICKS_MAX } else { 1 };
+            let is_near = next <= history.end.after(unleased) && lease <= next.after(Self::TICKS_MAX);
             if !is_near
                 || ![history.reached, from, next, lease].is_sorted()
                 || ticks.iter().any(|past| !(from..next).contains(&past.tick))
@@ -81,7 +102,22 @@ impl History {
             history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
             history.inputs.entry(next).or_default().push((number, inputs));
             (history.reached, history.end) = (next, lease);
+            if format != FORMAT_VERSION {
+                history.checked.start = lease;
+            }
+            if let Some(Amendment { freezes }) = amendment {
+                history.amended_before = next;
+                history.oversight.freezes.extend(freezes.into_iter().map(|freeze| (freeze, next)));
+            }
         }
         Ok(history)
+    }
+
+    /// Adds freezes that the journal does not have yet. From the first of them on, the ticks go otherwise.
+    pub fn add(&mut self, freezes: &[Freeze]) {
+        for freeze in freezes {
+            self.checked.end = self.checked.end.min(Tick(freeze.from.tick));
+            self.oversight.freezes.push((freeze.clone(), self.end));
+        }
     }
 }

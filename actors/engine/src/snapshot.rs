@@ -99,6 +99,9 @@ pub(crate) struct Bookkeeping {
     /// A digest of the walls and zones of the map that the world began with. Format 1 has none.
     #[serde(default)]
     pub first_layout: Option<u64>,
+    /// The director's first start has failed, and the next process is to try it again.
+    #[serde(default)]
+    pub has_failed_director: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Payload, Rules, Tick};
 use greenroom_script::{Birth, GameFunctions, Program, Scripts};
-use greenroom_storage::{FORMAT_VERSION, Folder, Retention, Save, Store, read_save};
+use greenroom_storage::{FORMAT_VERSION, Folder, OnLoss, Retention, Save, Store, read_save};
 use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
@@ -15,13 +15,11 @@ use crate::Engine;
 use crate::clock::{Action, Moment};
 use crate::journal::History;
 use crate::level::{Level, MapReader};
+use crate::oversight::Freeze;
 use crate::restore::{self, Dormant};
 use crate::snapshot::{Bookkeeping, ClockSection, ClockState, section};
 
 pub const THREADS_MAX: usize = 256;
-
-const DIRECTOR_LOST: &str = "its history ends with a director that failed to start, so that world cannot go on; \
-    `greenroom replay` shows the error. Remove the folder, or name another, to start afresh";
 
 pub struct World {
     pub rules: Rules,
@@ -91,6 +89,12 @@ pub struct DataFolder {
     pub checkpoints_kept: usize,
     /// The save that a folder with no history starts from.
     pub seed_save: Option<PathBuf>,
+    /// Go on although the journal has lost records that were durable.
+    pub accepts_loss: bool,
+    /// Go on although the recovery differs from the record.
+    pub accepts_divergence: bool,
+    /// What gets the recovery past ticks that kill the process. They are added to the journal.
+    pub freezes: Vec<Freeze>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -114,11 +118,11 @@ pub struct Divergence {
     pub what: String,
 }
 
-fn bad<T: ToString>(problem: T) -> StartError {
+pub(crate) fn bad<T: ToString>(problem: T) -> StartError {
     StartError::World(problem.to_string())
 }
 
-fn bad_file(path: &Path, problem: impl std::fmt::Display) -> StartError {
+pub(crate) fn bad_file(path: &Path, problem: impl std::fmt::Display) -> StartError {
     bad(format!("{}: {problem}", path.display()))
 }
 
@@ -197,8 +201,12 @@ fn open_folder(
         loaded = Some(dormant);
         Ok(())
     };
-    let opened = Store::open(&folder.path, Retention { checkpoints: folder.checkpoints_kept.max(1) }, &mut usable);
-    let (store, recovered) = opened.map_err(|error| mismatch.unwrap_or_else(|| bad(error)))?;
+    let retention = Retention { checkpoints: folder.checkpoints_kept.max(1) };
+    let on_loss = if folder.accepts_loss { OnLoss::Accept } else { OnLoss::Refuse };
+    let (store, recovered) = Store::open(&folder.path, retention, on_loss, &mut usable).map_err(|error| {
+        let advice = "Restore the folder from a backup, or start once with --accept-loss to go on without them";
+        mismatch.unwrap_or_else(|| if error.is_loss() { bad(format!("{error}. {advice}")) } else { bad(error) })
+    })?;
     recovered.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let Some(dormant) = loaded.filter(|_| recovered.checkpoint.is_some()) else { return Ok((store, None)) };
     let history = History::read(&recovered.records, dormant.clock.state.tick)
@@ -254,19 +262,15 @@ impl Engine {
 
         let engine = Self::wake(dormant, options, &storage)?;
         let cluster_tag = storage.cluster_tag;
-        let data_path = if let Origin::Data(folder) = storage.origin { folder.path } else { PathBuf::new() };
+        let folder = if let Origin::Data(folder) = storage.origin { Some(folder) } else { None };
+        let data_path = folder.as_ref().map(|folder| folder.path.clone()).unwrap_or_default();
         engine.attend(async move |conductor| {
-            let is_new = history.is_none();
-            if let Some(mut history) = history {
-                let (from, to) = (conductor.tick(), Moment::last_before(history.end));
-                conductor.mute(true);
-                let divergence = conductor.run_again(&mut history, to, false).await?;
-                conductor.mute(false);
-                if conductor.has_lost_its_director() {
-                    return Ok(Err(bad_file(&data_path, DIRECTOR_LOST)));
+            let (is_new, mut amendment) = (history.is_none(), None);
+            if let Some((history, folder)) = history.zip(folder) {
+                match conductor.recover(history, &folder).await? {
+                    Ok(amended) => amendment = amended,
+                    Err(refusal) => return Ok(Err(refusal)),
                 }
-                divergence.into_iter().for_each(|divergence| tracing::warn!("in recovery, {divergence}"));
-                tracing::info!("recovered at tick {}, from the checkpoint of tick {from}", conductor.tick());
             }
             if let Some(name) = conductor.name_in_cluster()
                 && !is_new
@@ -287,9 +291,10 @@ impl Engine {
             {
                 return Ok(Err(bad(problem)));
             }
+            conductor.retry_failed_director();
             match store {
                 Some((store, period)) => {
-                    Ok(conductor.keep_journal(store, is_new, period).await?.map_err(StartError::from))
+                    Ok(conductor.keep_journal(store, is_new, amendment, period).await?.map_err(StartError::from))
                 }
                 None => Ok(Ok(())),
             }
@@ -301,7 +306,7 @@ impl Engine {
     /// the first difference. It changes nothing on disk.
     pub fn replay(path: &Path, to: Option<u64>, options: Options) -> Result<(Self, Option<Divergence>), StartError> {
         let folder = Folder::open(path).map_err(bad)?;
-        let mut checkpoints = folder.checkpoints().into_iter();
+        let mut checkpoints = checkpoints_to_replay(&folder, to).into_iter();
         let (start, (dormant, mut history, format)) = loop {
             let position = checkpoints.next().ok_or_else(|| bad_file(path, "it has no checkpoint to start from"))?;
             match begin_replay(&folder, position, options.threads.clamp(1, THREADS_MAX)) {
@@ -318,7 +323,9 @@ impl Engine {
         // The same actor has other bytes in another format.
         let is_comparable = format == FORMAT_VERSION;
         if !is_comparable {
-            tracing::warn!("the history begins in format {format}, so its ticks are checked and not its checkpoints");
+            tracing::warn!(
+                "the history begins in format {format}, so only the ticks that this release ran are checked"
+            );
         }
         let engine = Self::wake(dormant, options, &Storage::default())?;
         let divergence = engine.attend(async move |conductor| {
@@ -352,7 +359,24 @@ impl Engine {
     }
 }
 
-fn begin_replay(folder: &Folder, position: u64, stages: usize) -> Result<(Dormant, History, u32), StartError> {
+/// An earlier release's ticks may go otherwise now, so a replay begins at the last of its checkpoints before `to`, as
+/// the recovery that followed it did.
+fn checkpoints_to_replay(folder: &Folder, to: Option<u64>) -> Vec<u64> {
+    let is_earlier = |position: &&u64| {
+        folder.checkpoint(**position).is_ok_and(|(_, save)| {
+            let clock = restore::read::<ClockSection>(&save, section::CLOCK);
+            save.version < FORMAT_VERSION && clock.is_ok_and(|clock| to.is_none_or(|to| clock.state.tick.0 <= to))
+        })
+    };
+    let mut positions = folder.checkpoints();
+    positions.split_off(positions.iter().take_while(is_earlier).count().saturating_sub(1))
+}
+
+pub(crate) fn begin_replay(
+    folder: &Folder,
+    position: u64,
+    stages: usize,
+) -> Result<(Dormant, History, u32), StartError> {
     let (path, save) = folder.checkpoint(position).map_err(bad)?;
     let dormant = Dormant::load(&save, stages).map_err(|problem| bad_file(&path, problem))?;
     let (records, warnings) = folder.records(position).map_err(bad)?;

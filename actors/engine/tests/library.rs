@@ -91,6 +91,62 @@ fn machine_keeps_its_state_and_restarts_its_run_in_the_new_code() {
     assert_eq!(sim.eval("npc", "require('greenroom.status').active[1].state"), r#""angry""#);
 }
 
+const WOLF: &str = "local fsm, loot, wait = require('greenroom.fsm'), require('loot'), task.wait
+    local Wolf, Brain, announce = {}, nil, nil
+    local SETTINGS, LINES, SECONDS = { corpse = 'bones', speed = 4 }, { 'drops', [{ 'a' }] = 1, [{ 'b' }] = 2 }, 99
+    local drops, seen = 0, {}
+    LINES.itself = LINES
+    Brain = fsm.define('brain', { initial = 'dead', states = {
+      chase = { run = function() body.move_to(9, 9, SETTINGS.speed) end },
+      dead = { run = function(self)
+        drops, seen[self] = drops + 1, { Brain, fsm }
+        announce(table.concat(LINES), loot.roll(), function() return SETTINGS.corpse end)
+        wait(SECONDS)
+        return 'chase'
+      end },
+    } })
+    function announce(text) print(text) end
+    function Wolf:init() self.brain = Brain:start(self) end
+    return Wolf";
+const LOOT: &str = "return { roll = function() return 'pelt' end, price = function() return 7 end }";
+
+#[test]
+fn states_run_restarts_only_if_its_code_or_what_it_captures_has_changed() {
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, WOLF), ("lib/loot.lua", LOOT)]);
+    assert_eq!(sim.printed(), ["drops"]);
+    for (path, old, new, restarts) in [
+        (NPC, "9, 9", "8, 8", false),
+        (NPC, "local Wolf,", "-- A comment.\n\nlocal spare = 1\nlocal Wolf,", false),
+        (NPC, "speed = 4", "range = 2, speed = 5", false),
+        (NPC, "return Wolf", "function Wolf.on_howl() end return Wolf", false),
+        (NPC, "return Wolf", "require('greenroom.class')('Cub') return Wolf", false),
+        ("lib/loot.lua", "7", "8", false),
+        (NPC, "drops + 1", "drops + 2", true),
+        (NPC, "99", "98", true),
+        (NPC, "bones", "ashes", true),
+        (NPC, "] = 2", "] = 3", true),
+        (NPC, "print(text)", "print((text))\nreturn 1", true),
+        ("lib/loot.lua", "pelt", "fang", true),
+        (NPC, "8, 8", "7, 7", false),
+    ] {
+        sim.edit(path, old, new).reload();
+        sim.run(2);
+        assert_eq!(sim.printed().len(), usize::from(restarts), "{old} to {new}");
+    }
+}
+
+#[test]
+fn state_that_a_module_defines_is_spared_too() {
+    let brain = WOLF.replace("return Wolf", "return Brain");
+    let npc = "return { version = 1, init = function(self) require('brain'):start(self) end }";
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, npc), ("lib/brain.lua", &brain), ("lib/loot.lua", LOOT)]);
+    sim.edit(NPC, "1", "2").reload();
+    sim.edit("lib/brain.lua", "9, 9", "8, 8").reload();
+    assert_eq!(sim.printed(), ["drops"]);
+    sim.edit("lib/brain.lua", "'drops'", "'spills'").reload();
+    assert_eq!(sim.printed(), ["spills"]);
+}
+
 #[test]
 fn machine_whose_state_is_gone_goes_to_the_initial_one() {
     let mut sim = Sim::with_npc(MACHINE);

@@ -17,6 +17,7 @@ mod cache;
 mod codec;
 #[cfg(feature = "faults")]
 pub mod faults;
+mod fingerprint;
 mod frames;
 mod heap;
 mod image;
@@ -33,6 +34,7 @@ mod tables;
 
 pub use cache::{Errands, prefetch};
 pub use codec::{Bounds, Unsendable};
+pub use fingerprint::Fingerprinter;
 pub use frames::Frame;
 pub use heap::{BadHeap, Heap};
 pub use image::{Chunk, Image, Library, SyntaxError, function_names};

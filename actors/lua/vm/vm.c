@@ -117,6 +117,7 @@ typedef void *gr_jump[5];
 #include "package.c"
 #include "library.c"
 #include "image.c"
+#include "fingerprint.c"
 #include "heap.h"
 #include "save.c"
 #include "load.c"

@@ -11,7 +11,7 @@
 ---@field entry fun(fn: function): function A native wrapper, which a tail call cannot hide the caller of.
 ---@field caller fun(): string That file and line.
 ---@field behaviour fun(): table? Nil until the behaviour's file has returned.
----@field adopt fun(): Task Parts the running task from `run`, whose end then spares it. Gives its handle.
+---@field adopt fun(): Task Parts the running task from `run` or a top level, whose end then spares it. Gives its handle.
 ---@field defer fun(fn: function, ...: any) Starts a task as soon as the running ones have waited or ended.
 ---@field is_running fun(handle: Task): boolean Whether that task, or a racer of its, is in the middle of a call.
 ---@field is_loading fun(): boolean Whether a file's top level, or the hook `reloaded`, has led to this call.
@@ -31,12 +31,17 @@
 ---@class Status
 ---@field active { name: string, state: string }[]
 
+---@class Fingerprinted
+---@field fn function
+---@field fingerprint? integer A hash of its code and of what it captures. Nil if that is too much to go through.
+
 ---What the library keeps for as long as the actor's Lua state lasts, by module.
 ---@class Kept
 ---@field status? Status
 ---@field definitions? table<string, table>
 ---@field modules? string[]
 ---@field reloaded? fun() The engine calls it when the behaviour's new file has run.
+---@field awaiting_fingerprints? Fingerprinted[] The engine fills them in when the outermost file has run.
 ---@field machines? Machine[]
 ---@field routes? Route[]
 ---@field subscriptions? table<string, true>

@@ -11,10 +11,12 @@ use greenroom_world::BodySpec;
 use serde::{Deserialize, Serialize};
 
 use crate::backlog::Backlog;
+use crate::director::EarlySpawns;
 use crate::listeners::Listeners;
 use crate::saving::NEWEST_FORMAT;
 use crate::supervision::Supervision;
 use crate::tasks::{TaskId, Tasks};
+use crate::top_level::ModuleRuns;
 use crate::turn::{After, Turn};
 use crate::{Birth, Exit, Program, Round, Tallies, Who, reload};
 
@@ -107,6 +109,14 @@ pub(crate) struct Seldom {
     /// It has all the libraries of this format of saves. Before format 3 only the save says which that is.
     #[serde(default)]
     pub format: u32,
+    #[serde(default)]
+    pub module_runs: ModuleRuns,
+    /// It is the director, its file or `init` has failed, and it has not been started again since.
+    #[serde(default)]
+    pub has_failed_to_start: bool,
+    /// Only the director has them, until its `init` has returned.
+    #[serde(default)]
+    pub early_spawns: Option<Box<EarlySpawns>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -282,7 +292,9 @@ impl ScriptActor {
         self.me.tasks = self.me.tasks.renewed();
         (self.me.object, self.me.seldom.run) = (None, None);
         self.me.seldom.module_chunks.clear();
-        self.me.seldom.is_reborn = true;
+        self.me.seldom.module_runs = ModuleRuns::default();
+        // Another attempt at a first start is still a first start.
+        self.me.seldom.is_reborn |= !std::mem::take(&mut self.me.seldom.has_failed_to_start);
         self.me.next_tick = Tick::NEVER;
         self.me.agenda.push_front(Step::Start);
     }

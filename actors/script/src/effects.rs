@@ -265,6 +265,10 @@ pub enum Output {
     },
     Error(Box<ScriptError>),
     Quarantined(Who),
+    /// The director's `init` has returned.
+    DirectorStarted,
+    /// The director's first start has failed.
+    DirectorFailed,
     DeadLetter(Box<DeadLetter>),
     /// The author's mailbox has filled up, and `sender` wrote the most of it.
     Overload {

@@ -14,6 +14,7 @@ impl Turn<'_, '_> {
             return self.exit = Some(Exit::NeverStarted);
         };
         self.me.seldom.behaviour_chunk = chunk.id();
+        self.begin_start();
         stack.push_chunk(chunk);
         let task = self.me.tasks.create(stack, 1, Role::Load).id;
         self.activate(stack, task);
@@ -72,6 +73,7 @@ impl Turn<'_, '_> {
             let got = stack.get(behaviour).type_name();
             return Err(format!("{}: a behaviour's file must return a table, not {got}", self.file_name()));
         }
+        self.take_fingerprints(stack);
         let (this, link) = self.me.object.map(|object| (object.this, object.link)).unwrap_or_else(|| {
             stack.push_table(0, 1);
             stack.push_table(0, 0);
@@ -130,6 +132,7 @@ impl Turn<'_, '_> {
     }
 
     fn begin_life(&mut self, stack: &mut Stack<'_>) {
+        self.finish_start();
         self.schedule_tick(stack);
         if let Some(run) = self.create_run(stack) {
             self.me.agenda.push_front(Step::Resume(run));

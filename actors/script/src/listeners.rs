@@ -4,6 +4,7 @@ use greenroom_kernel::{ActorId, Name, Ticket};
 use greenroom_lua::Anchor;
 use serde::{Deserialize, Serialize};
 
+use crate::top_level::TopLevel;
 use crate::{Authored, EventOrder};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub(crate) enum Ear {
 pub(crate) struct Listener {
     pub ear: Ear,
     pub from_run: bool,
+    #[serde(default)]
+    pub top_level: Option<TopLevel>,
 }
 
 /// Sorted by name; a name's listeners are in the order in which they came, and there is always one.
@@ -63,6 +66,14 @@ impl Listeners {
                 self.0.insert(place, (name.clone(), vec![listener]));
                 orders.push((owner, EventOrder::Subscribe(name.clone())));
             }
+        }
+    }
+
+    /// A listener that a file's top level has added belongs to whoever adds it again, and so outlasts that file.
+    pub fn take_over(&mut self, name: &[u8], new: Listener) {
+        if let Ok(place) = self.place(name) {
+            let same = self.0[place].1.iter_mut().filter(|old| old.ear == new.ear && old.top_level.is_some());
+            same.for_each(|old| *old = new);
         }
     }
 

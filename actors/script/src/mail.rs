@@ -83,7 +83,7 @@ impl Turn<'_, '_> {
     fn hear(&mut self, stack: &mut Stack<'_>, letter: &Letter, ticket: Option<Ticket>, waited_out: bool) {
         let (mut ran, mut has_waiters, mut refusal) = (waited_out, false, None);
         for index in 0.. {
-            let Some(&Listener { ear, from_run }) = self.me.listeners.of(&letter.name).get(index) else {
+            let Some(&Listener { ear, from_run, .. }) = self.me.listeners.of(&letter.name).get(index) else {
                 break;
             };
             // Each gets its own copy of the payload, and the copies must not add up to more than the actor may have.

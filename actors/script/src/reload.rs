@@ -7,7 +7,8 @@ use greenroom_kernel::{ActorId, KindId, Payload, Tick, Value};
 use greenroom_lua::{Chunk, Lua, Slot, Stack};
 
 use crate::actor::Step;
-use crate::tasks::Role;
+use crate::tasks::{Role, Task};
+use crate::top_level::TopLevel;
 use crate::turn::Turn;
 use crate::{
     Birth, Effects, Output, Pass, Program, ProgramError, Round, Scratch, ScriptActor, Tallies, Turnstile, Views,
@@ -20,6 +21,10 @@ impl ScriptActor {
             self.take_constants(program);
         }
         self.note_changed_files(program);
+        // It failed to take up the earlier version, and this one may undo that edit.
+        if self.me.is_quarantined() && self.runs_other_files_than(earlier) {
+            self.me.unsettle().outdated = true;
+        }
     }
 
     pub(crate) fn take_constants(&mut self, program: &Program) {
@@ -37,14 +42,17 @@ impl ScriptActor {
     }
 
     pub(crate) fn note_changed_files(&mut self, program: &Program) {
+        if self.runs_other_files_than(program) {
+            self.me.unsettle().outdated = true;
+        }
+    }
+
+    fn runs_other_files_than(&self, program: &Program) -> bool {
         let seldom = &self.me.seldom;
         let differs = |now: Option<&Arc<Chunk>>, then: u64| now.map_or(0, |chunk| chunk.id()) != then;
         let has_begun = !matches!(self.me.agenda.front(), Some(Step::Start));
-        if has_begun && differs(program.behaviour(self.me.kind), seldom.behaviour_chunk)
+        has_begun && differs(program.behaviour(self.me.kind), seldom.behaviour_chunk)
             || seldom.module_chunks.iter().any(|(name, id)| differs(program.module(name.as_bytes()), *id))
-        {
-            self.me.unsettle().outdated = true;
-        }
     }
 }
 
@@ -52,6 +60,13 @@ impl ScriptActor {
 #[cold]
 pub(crate) fn apply(actor: &mut ScriptActor, round: &mut Round<'_>) {
     actor.me.seldom.outdated = false;
+    // After an edit that was undone it goes on as it is, and one that has yet to start will do so in the new code.
+    if actor.me.seldom.has_failed_to_start || !actor.runs_other_files_than(round.program) {
+        if actor.me.is_quarantined() {
+            Turn::new(&mut actor.me, &mut actor.mailbox, round).pardon();
+        }
+        return;
+    }
     let (me, heap, fuel, mark) = (actor.me.clone(), actor.lua.save(), actor.lua.stack().fuel(), round.effects.mark());
     let mut turn = Turn::new(&mut actor.me, &mut actor.mailbox, round);
     let reloaded = turn.reload(&mut actor.lua.stack());
@@ -73,8 +88,11 @@ pub(crate) fn apply(actor: &mut ScriptActor, round: &mut Round<'_>) {
 impl Turn<'_, '_> {
     /// Code that has paused finishes first, unless the reload would cancel it or the actor is frozen.
     pub fn can_reload(&self) -> bool {
-        let restarts =
-            |id: &_| self.me.seldom.run.is_some() && self.me.tasks.get(*id).is_some_and(|task| task.from_run);
+        let is_cancelled = |task: &Task| {
+            task.from_run && self.me.seldom.run.is_some()
+                || task.top_level() == Some(TopLevel::BEHAVIOUR) && !matches!(task.role, Role::Load)
+        };
+        let restarts = |id: &_| self.me.tasks.get(*id).is_some_and(is_cancelled);
         self.me.is_quarantined() || !self.me.paused || self.paused_tasks().iter().all(restarts)
     }
 
@@ -88,6 +106,7 @@ impl Turn<'_, '_> {
         if restarts_run {
             self.cancel_work_of_run(stack, true);
         }
+        self.cancel_work_of(stack, TopLevel::BEHAVIOUR);
         self.me.seldom.behaviour_chunk = chunk.id();
         self.me.seldom.module_chunks.clear();
         stack.forget_modules();
@@ -123,7 +142,14 @@ impl Turn<'_, '_> {
 
     /// Replaces a function and its arguments by its first result, unless it fails.
     fn call_now(&mut self, stack: &mut Stack<'_>, values: usize) -> bool {
-        let task = self.me.tasks.create(stack, values, Role::Reloaded).id;
+        self.call_now_for(stack, values, None)
+    }
+
+    /// What it starts belongs to `top_level`.
+    fn call_now_for(&mut self, stack: &mut Stack<'_>, values: usize, top_level: Option<TopLevel>) -> bool {
+        let task = self.me.tasks.create(stack, values, Role::Reloaded);
+        task.rare().top_level = top_level;
+        let task = task.id;
         self.intrude(stack, task);
         let Some(result) = self.reload_result.take() else { return false };
         stack.push_anchored(result);
@@ -133,7 +159,7 @@ impl Turn<'_, '_> {
 
     fn load_file(&mut self, stack: &mut Stack<'_>, chunk: &Arc<Chunk>) -> bool {
         stack.push_chunk(chunk);
-        self.call_now(stack, 1)
+        self.call_now_for(stack, 1, Some(TopLevel::BEHAVIOUR))
             && self
                 .adopt_behaviour(stack)
                 .map_err(|message| self.report_error(&Role::Reloaded, message, Vec::new()))

@@ -1,6 +1,6 @@
 //! What follows a failure: restarts with growing pauses, quarantine, and the operator's ways in.
 
-use greenroom_kernel::{Answer, Letter, Payload, Purpose, Tick, Value};
+use greenroom_kernel::{Answer, Failure, Letter, Payload, Purpose, Tick, Value};
 use greenroom_lua::{Slot, Stack};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::actor::Step;
 use crate::listeners::{Ear, Listener};
 use crate::tasks::{Caller, Role, TaskId};
 use crate::turn::Turn;
-use crate::{Exit, Output, Pass};
+use crate::{Exit, Output, Pass, Round, ScriptActor};
 
 const WINDOW_SECONDS: f64 = 60.0;
 const FAILURES_MAX: usize = 5;
@@ -52,6 +52,27 @@ impl Supervision {
 
     pub fn next_restart(&self) -> Tick {
         self.restarts.iter().map(|(due, _)| *due).min().unwrap_or(Tick::NEVER)
+    }
+}
+
+impl ScriptActor {
+    /// Quarantines it so that its next turn runs no code at all: not an operator's, a reload's or the hook `stop`.
+    pub fn freeze(&mut self, round: &mut Round<'_>) {
+        let seldom = self.me.unsettle();
+        (seldom.outdated, seldom.stop_by) = (false, None);
+        let is_operators = |letter: &mut Letter| !matches!(letter.purpose, Purpose::Withdraw { .. });
+        seldom.urgent.extract_if(.., is_operators).for_each(|letter| round.refuse(letter, Failure::Quarantined));
+        self.mailbox.remove(|letter| letter.purpose == Purpose::Stop);
+        Turn::new(&mut self.me, &mut self.mailbox, round).quarantine();
+    }
+
+    /// Changes nothing else, so that a quarantine can be lifted for just as long as mail is delivered.
+    pub fn set_quarantined(&mut self, is_quarantined: bool) {
+        self.me.unsettle().supervision.quarantined = is_quarantined;
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.me.is_quarantined()
     }
 }
 

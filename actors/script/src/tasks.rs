@@ -5,6 +5,7 @@ use greenroom_lua::{Anchor, Stack, prefetch};
 use serde::{Deserialize, Serialize};
 
 use crate::timers::Timers;
+use crate::top_level::TopLevel;
 
 const SLOT_BITS: u32 = 20;
 
@@ -51,6 +52,12 @@ pub(crate) struct Rare {
     pub busy_since: Option<Tick>,
     /// An error that a host function passed on, and the traceback from where it was raised.
     pub cause: Option<(Vec<u8>, Vec<String>)>,
+    /// The top level of a file started it, directly or not.
+    #[serde(default)]
+    pub top_level: Option<TopLevel>,
+    /// For each `require` call that it is inside, outermost first: the owner of what that module has started, if any.
+    #[serde(default)]
+    pub running_modules: Vec<Option<TopLevel>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

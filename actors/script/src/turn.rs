@@ -206,6 +206,10 @@ impl<'t, 'r> Turn<'t, 'r> {
                 }
             }
             if let Some(exit) = self.exit {
+                if exit == Exit::NeverStarted && self.is_director() {
+                    self.hold_failed_director(stack);
+                    return After::Rest;
+                }
                 self.end(stack, exit);
                 return After::Gone;
             }

@@ -94,13 +94,22 @@ pub(crate) fn ensure_folder(disk: &dyn Disk, folder: &Path) -> Result<(), Error>
 
 /// Gives a damaged file a name that nothing reads, prunes or replaces.
 pub(crate) fn set_aside(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
+    disk.rename(path, &name_aside(disk, path)?).at(path)?;
+    disk.sync_folder(parent(path)).at(path)
+}
+
+/// The same for a copy of it.
+pub(crate) fn copy_aside(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
+    Draft::write(disk, &name_aside(disk, path)?, &disk.read(path, u64::MAX).at(path)?)?.publish()
+}
+
+fn name_aside(disk: &dyn Disk, path: &Path) -> Result<PathBuf, Error> {
     let mut number = 1u64;
     loop {
         let mut aside = path.as_os_str().to_owned();
         aside.push(format!(".damaged-{number}"));
         if disk.entry(aside.as_ref()).at(path)?.is_none() {
-            disk.rename(path, aside.as_ref()).at(path)?;
-            return disk.sync_folder(parent(path)).at(path);
+            return Ok(aside.into());
         }
         number += 1;
     }

@@ -22,6 +22,11 @@ impl Error {
         }
     }
 
+    /// Whether the journal has lost records, so that the folder opens only with [`OnLoss::Accept`](crate::OnLoss).
+    pub fn is_loss(&self) -> bool {
+        matches!(self.cause, Cause::Lost(_))
+    }
+
     /// Whether the file was read, and its bytes are at fault.
     pub(crate) fn is_damage(&self) -> bool {
         use Cause::{Checksum, Foreign, Malformed, Truncated};
@@ -49,6 +54,8 @@ pub(crate) enum Cause {
     TooLarge(u64),
     #[error("the journal has a gap at record {0}")]
     Gap(Position),
+    #[error("{0}")]
+    Lost(String),
     #[error("in use by another process")]
     Locked,
     #[error("has history, but no checkpoint")]

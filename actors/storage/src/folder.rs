@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::disk::System;
 use crate::error::{At, Cause, Error};
 use crate::layout::Layout;
+use crate::watermark::Watermark;
 use crate::{Position, Save, journal, save};
 
 /// A data folder, read-only. Beside a live process, a file may be pruned before it is read, and
@@ -34,12 +35,20 @@ impl Folder {
         Ok((path, save))
     }
 
-    /// The records from a position to the end, and a warning if a torn end was dropped. Other
-    /// damage, or a gap, is an error.
+    /// The records from a position to the end, and a warning if that is torn or short of the
+    /// watermark. Other damage, or a gap, is an error.
     pub fn records(&self, from: Position) -> Result<(Vec<Vec<u8>>, Vec<String>), Error> {
-        let read = || journal::read(&self.layout, &self.layout.list()?, from);
+        // It is read first, so that a live writer cannot put it ahead of the records.
+        let watermark = Watermark::read(&self.layout)?;
+        let read = || {
+            let mut reading = journal::read(&self.layout, &self.layout.list()?, from)?;
+            reading.fault.take().map_or(Ok(reading), Err)
+        };
         // A live writer's rollback or rotation can look like damage, but only for a moment.
-        let reading = read().or_else(|_| read())?;
+        let mut reading = read().or_else(|_| read())?;
+        if let Some(lost @ 1..) = watermark.map(|durable| durable.saturating_sub(reading.end.position)) {
+            reading.warnings.push(format!("{}: its last {lost} records are missing", self.layout.journal().display()));
+        }
         Ok((reading.records, reading.warnings))
     }
 }

@@ -1,33 +1,52 @@
 //! The journal as a chain of segments: reading along it, and adding to its end.
 
-use crate::Position;
 use crate::disk::Handle;
-use crate::durable::Draft;
+use crate::durable::{Draft, copy_aside, set_aside};
 use crate::error::{At, Cause, Error};
 use crate::layout::{Layout, Listing};
-use crate::segment;
+use crate::watermark::Watermark;
+use crate::{FORMAT_VERSION, Position, segment};
 
-/// The journal from some position to its end.
+/// The journal from some position to its end, or to the first damage or gap.
+#[derive(Default)]
 pub(crate) struct Reading {
     pub records: Vec<Vec<u8>>,
     pub warnings: Vec<String>,
     pub end: End,
+    /// The damage or the gap, if one stopped the reading.
+    pub fault: Option<Error>,
 }
 
-/// Where the last segment's whole frames stop.
+/// Where the records that were read stop.
 #[derive(Default)]
 pub(crate) struct End {
+    pub position: Position,
+    /// `None` if no segment leads up to that position.
+    tail: Option<Tail>,
+}
+
+/// Where a segment's whole frames stop.
+struct Tail {
     start: Position,
-    position: Position,
+    version: u32,
     offset: u64,
     last_frame: Vec<u8>,
+    has_bytes_after: bool,
 }
 
 /// Opens no segment that lies wholly before `from`.
 pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result<Reading, Error> {
+    let mut reading = Reading { end: End { position: from, tail: None }, ..Reading::default() };
+    match read_segments(layout, listing, from, &mut reading) {
+        Err(error) if error.is_damage() || matches!(error.cause, Cause::Gap(_)) => reading.fault = Some(error),
+        outcome => outcome?,
+    }
+    Ok(reading)
+}
+
+fn read_segments(layout: &Layout, listing: &Listing, from: Position, reading: &mut Reading) -> Result<(), Error> {
     let gap = |at| Cause::Gap(at).at(&layout.journal());
     let first = listing.segments.iter().rposition(|&start| start <= from).ok_or_else(|| gap(from))?;
-    let mut reading = Reading { records: Vec::new(), warnings: Vec::new(), end: End::default() };
     let mut position = listing.segments[first];
     for &start in &listing.segments[first..] {
         let path = layout.segment(start);
@@ -37,13 +56,21 @@ pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result
             return Err(Cause::Malformed("it overlaps the segment before it").at(&path));
         }
         let bytes = segment::FORMAT.read(&*layout.disk, &path)?;
-        let segment = segment::decode(start, &bytes).at(&path)?;
+        let segment = segment::decode_until_damage(start, &bytes).at(&path)?;
         let skipped = usize::try_from(from.saturating_sub(start)).unwrap_or(usize::MAX);
         reading.records.extend(segment.records.iter().skip(skipped).map(|record| record.to_vec()));
         position += segment.records.len() as u64;
-        let is_last = listing.segments.last() == Some(&start);
-        if segment.end < bytes.len() {
-            if !is_last {
+        let has_bytes_after = segment.end < bytes.len();
+        if start >= from || position > from {
+            let (version, offset) = (segment::FORMAT.version(&bytes).at(&path)?, segment.end as u64);
+            let last_frame = bytes[segment.last_frame..segment.end].to_vec();
+            reading.end = End { position, tail: Some(Tail { start, version, offset, last_frame, has_bytes_after }) };
+        }
+        if let Some(damage) = segment.damage {
+            return Err(damage.at(&path));
+        }
+        if has_bytes_after {
+            if listing.segments.last() != Some(&start) {
                 return Err(Cause::Checksum(segment.end).at(&path));
             }
             reading.warnings.push(format!(
@@ -53,15 +80,23 @@ pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result
                 segment.end
             ));
         }
-        if is_last {
-            let last_frame = bytes[segment.last_frame..segment.end].to_vec();
-            reading.end = End { start, position, offset: segment.end as u64, last_frame };
-        }
     }
     if position < from || listing.checkpoints.last() > listing.segments.last() {
         return Err(gap(position));
     }
-    Ok(reading)
+    Ok(())
+}
+
+/// Before the journal goes on from `end` after a loss: keeps all that lies past it under other names.
+pub(crate) fn set_aside_rest(layout: &Layout, end: &End) -> Result<(), Error> {
+    let first_unread = end.tail.as_ref().map_or(end.position, |tail| tail.start + 1);
+    for &start in layout.list()?.segments.iter().rev().take_while(|&&start| start >= first_unread) {
+        set_aside(&*layout.disk, &layout.segment(start))?;
+    }
+    match &end.tail {
+        Some(tail) if tail.has_bytes_after => copy_aside(&*layout.disk, &layout.segment(tail.start)),
+        _ => Ok(()),
+    }
 }
 
 /// Checks a segment that is not the last, and so may have no torn end.
@@ -78,6 +113,7 @@ pub(crate) fn verify(layout: &Layout, start: Position) -> Result<(), Error> {
 pub(crate) struct Writer {
     layout: Layout,
     file: Box<dyn Handle>,
+    watermark: Watermark,
     start: Position,
     position: Position,
     offset: u64,
@@ -89,33 +125,36 @@ pub(crate) struct Writer {
 enum Debt {
     /// Bytes of a refused frame may lie past `offset`.
     Rollback,
-    /// A segment at `position` may exist, so the present one must not grow.
+    /// The present segment must not grow, since one at `position` may exist or its format is an earlier one.
     Rotation,
 }
 
 impl Writer {
-    /// Begins the journal of a new folder.
-    pub fn create(layout: &Layout) -> Result<Self, Error> {
-        Draft::write(&*layout.disk, &layout.segment(0), &segment::header(0))?.publish()?;
-        Self::resume(layout, End { offset: segment::HEADER_BYTES as u64, ..End::default() })
-    }
-
-    /// Cuts any torn end, and makes durable all that was read.
-    pub fn resume(layout: &Layout, end: End) -> Result<Self, Error> {
-        let path = layout.segment(end.start);
+    /// Cuts any torn end, and makes durable all that was read. Where there is no segment, it begins one.
+    pub fn resume(layout: &Layout, End { position, tail }: End) -> Result<Self, Error> {
+        let Tail { start, version, offset, last_frame, .. } = match tail {
+            Some(tail) => tail,
+            None => {
+                Draft::write(&*layout.disk, &layout.segment(position), &segment::header(position))?.publish()?;
+                let offset = segment::HEADER_BYTES as u64;
+                Tail {
+                    start: position,
+                    version: FORMAT_VERSION,
+                    offset,
+                    last_frame: Vec::new(),
+                    has_bytes_after: false,
+                }
+            }
+        };
+        let path = layout.segment(start);
         let mut file = layout.disk.open(&path).at(&path)?;
-        file.truncate(end.offset).at(&path)?;
+        file.truncate(offset).at(&path)?;
         // If its sync failed, the last frame is in the cache alone, and no later sync writes it.
-        file.write_at(end.offset - end.last_frame.len() as u64, &end.last_frame).at(&path)?;
+        file.write_at(offset - last_frame.len() as u64, &last_frame).at(&path)?;
         file.sync().at(&path)?;
-        Ok(Self {
-            layout: layout.clone(),
-            file,
-            start: end.start,
-            position: end.position,
-            offset: end.offset,
-            owed: None,
-        })
+        let watermark = Watermark::create(layout, position)?;
+        let owed = (version < FORMAT_VERSION).then_some(Debt::Rotation);
+        Ok(Self { layout: layout.clone(), file, watermark, start, position, offset, owed })
     }
 
     pub fn position(&self) -> Position {
@@ -137,12 +176,14 @@ impl Writer {
         }
         self.offset += frame.len() as u64;
         self.position += records.len() as u64;
+        self.watermark.advance(self.position);
         Ok(())
     }
 
     /// Makes a segment begin at the present position.
     pub fn rotate(&mut self) -> Result<(), Error> {
         self.settle()?;
+        self.watermark.sync();
         if self.start == self.position { Ok(()) } else { self.begin_segment() }
     }
 

@@ -4,6 +4,8 @@
 //! lock                          held by the one process that writes; never removed
 //! checkpoints/<position>.save   the world after the records before that position
 //! journal/<position>.log        the records from that position up to the next segment
+//! watermark                     the position up to which the journal is durable
+//! recovering                    empty; exists while a process runs the journal again
 //! saves/<name>.save             named saves
 //! sessions.key                  what session tokens are signed with
 //! ```
@@ -17,15 +19,32 @@ use std::sync::Arc;
 
 use crate::Position;
 use crate::disk::Disk;
-use crate::durable::{is_draft, names};
+use crate::durable::names;
 use crate::error::{Cause, Error};
 
 const LOCK: &str = "lock";
 const CHECKPOINTS: &str = "checkpoints";
 const JOURNAL: &str = "journal";
 const SAVES: &str = "saves";
+const WATERMARK: &str = "watermark";
 /// The service keeps it, and the store leaves it alone.
 pub const SESSION_KEY: &str = "sessions.key";
+/// The engine keeps it, and the store leaves it alone.
+pub const RECOVERY_MARK: &str = "recovering";
+
+/// What file systems, file managers and file servers put into folders, beside names that begin with a dot.
+const SYSTEM_NAMES: [&str; 10] = [
+    "lost+found",
+    "Thumbs.db",
+    "desktop.ini",
+    "Icon\r",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "~snapshot",
+    "#snapshot",
+    "#recycle",
+    "@eaDir",
+];
 
 #[derive(Clone)]
 pub(crate) struct Layout {
@@ -37,7 +56,7 @@ pub(crate) struct Layout {
 pub(crate) struct Listing {
     pub checkpoints: Vec<Position>,
     pub segments: Vec<Position>,
-    /// Whether other files lie among them, such as those set aside. Drafts do not count.
+    /// Whether other files lie among them, such as those set aside. Drafts and the system's files do not count.
     pub has_strays: bool,
 }
 
@@ -56,6 +75,10 @@ impl Layout {
 
     pub fn journal(&self) -> PathBuf {
         self.root.join(JOURNAL)
+    }
+
+    pub fn watermark(&self) -> PathBuf {
+        self.root.join(WATERMARK)
     }
 
     pub fn saves(&self) -> PathBuf {
@@ -77,9 +100,9 @@ impl Layout {
         let checkpoints = self.positions(&self.checkpoints(), ".save", &mut has_strays)?;
         let segments = self.positions(&self.journal(), ".log", &mut has_strays)?;
         if checkpoints.is_empty() && segments.is_empty() {
-            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, SESSION_KEY, "lost+found"];
+            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, WATERMARK, SESSION_KEY, RECOVERY_MARK];
             let names = names(&*self.disk, &self.root)?;
-            if has_strays || names.iter().any(|name| !known.iter().any(|known| name == known)) {
+            if has_strays || names.iter().any(|name| !is_ignored(name) && !known.iter().any(|known| name == known)) {
                 return Err(Cause::Foreign("data folder, and not empty").at(&self.root));
             }
         }
@@ -91,12 +114,17 @@ impl Layout {
         for name in names(&*self.disk, folder)? {
             match position_in(&name, suffix) {
                 Some(position) => positions.push(position),
-                None => *has_strays |= !is_draft(&name),
+                None => *has_strays |= !is_ignored(&name),
             }
         }
         positions.sort_unstable();
         Ok(positions)
     }
+}
+
+/// Hidden files, which include drafts, and the system's own. They say nothing of whose folder it is.
+fn is_ignored(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || SYSTEM_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// A position has one spelling, and leaves room to count on from it.

@@ -20,16 +20,17 @@ mod shelf;
 mod store;
 #[cfg(test)]
 mod tests;
+mod watermark;
 
 pub use checkpoint::{Checkpoint, Retention};
 pub use error::Error;
 pub use folder::Folder;
 pub use format::FORMAT_VERSION;
-pub use layout::SESSION_KEY;
+pub use layout::{RECOVERY_MARK, SESSION_KEY};
 pub use save::{Save, check_replaceable, read_save, write_save};
 pub use segment::RECORD_BYTES_MAX;
 pub use shelf::{Shelf, Shelved, check_save_name};
-pub use store::{Recovered, Store};
+pub use store::{OnLoss, Recovered, Store};
 
 /// A place in the journal: the count of records before it.
 pub type Position = u64;

@@ -55,6 +55,8 @@ pub(crate) struct Segment<'a> {
     pub last_frame: usize,
     /// Where the whole frames end.
     pub end: usize,
+    /// What is wrong with the frame at `end`, unless it is only torn.
+    pub damage: Option<Cause>,
 }
 
 pub(crate) fn header(start: Position) -> Vec<u8> {
@@ -92,8 +94,14 @@ pub(crate) fn seal(start: Position, offset: u64, frame: &mut [u8]) {
     header[CHECKSUM_AT..].copy_from_slice(&checksum.to_le_bytes());
 }
 
-/// Takes time and memory in proportion to `bytes`, whatever they declare.
+/// Refuses a segment that is damaged anywhere.
 pub(crate) fn decode(start: Position, bytes: &[u8]) -> Result<Segment<'_>, Cause> {
+    let mut segment = decode_until_damage(start, bytes)?;
+    segment.damage.take().map_or(Ok(segment), Err)
+}
+
+/// Refuses only a bad header. Takes time and memory in proportion to `bytes`, whatever they declare.
+pub(crate) fn decode_until_damage(start: Position, bytes: &[u8]) -> Result<Segment<'_>, Cause> {
     FORMAT.version(bytes)?;
     let header = bytes.get(..HEADER_BYTES).ok_or(Cause::Truncated(bytes.len()))?;
     if xxh3_64(&header[..20]) != u64_at(header, 20) {
@@ -102,13 +110,18 @@ pub(crate) fn decode(start: Position, bytes: &[u8]) -> Result<Segment<'_>, Cause
     if u64_at(header, 12) != start {
         return Err(Cause::Malformed("it begins at another position than its name says"));
     }
-    let mut segment = Segment { records: Vec::new(), last_frame: HEADER_BYTES, end: HEADER_BYTES };
+    let mut segment = Segment { records: Vec::new(), last_frame: HEADER_BYTES, end: HEADER_BYTES, damage: None };
+    segment.damage = read_frames(start, bytes, &mut segment).err();
+    Ok(segment)
+}
+
+fn read_frames<'a>(start: Position, bytes: &'a [u8], segment: &mut Segment<'a>) -> Result<(), Cause> {
     while let Some(body) = body_at(start, bytes, segment.end)? {
-        split(body, &mut segment.records).ok_or(Cause::Malformed("a frame's records do not fit it"))?;
+        segment.records.extend(split(body).ok_or(Cause::Malformed("a frame's records do not fit it"))?);
         segment.last_frame = segment.end;
         segment.end += FRAME_HEADER_BYTES + body.len();
     }
-    Ok(segment)
+    Ok(())
 }
 
 /// `None` at the end, whether clean or torn.
@@ -154,13 +167,13 @@ fn is_zero(bytes: &[u8]) -> bool {
     bytes.iter().all(|&byte| byte == 0)
 }
 
-fn split<'a>(body: &'a [u8], records: &mut Vec<&'a [u8]>) -> Option<()> {
-    let mut rest = body.strip_suffix(&[BODY_END])?;
+fn split(body: &[u8]) -> Option<Vec<&[u8]>> {
+    let (mut rest, mut records) = (body.strip_suffix(&[BODY_END])?, Vec::new());
     while !rest.is_empty() {
         let (length, after) = rest.split_first_chunk()?;
         let (record, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
         records.push(record);
         rest = after;
     }
-    Some(())
+    Some(records)
 }

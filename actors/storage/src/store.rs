@@ -7,11 +7,25 @@ use std::sync::{Arc, Mutex};
 use crate::disk::{Handle, System};
 use crate::durable::{ensure_folder, is_draft, names, set_aside};
 use crate::error::{At, Cause, Error};
-use crate::journal::{self, End, Writer};
+use crate::journal::{self, End, Reading, Writer};
 use crate::layout::{Layout, Listing};
+use crate::watermark::Watermark;
 use crate::{Checkpoint, Position, Retention, Save, Shelf, save, segment};
 
 type Usable<'a> = dyn FnMut(&Path, &Save) -> Result<(), String> + 'a;
+/// A checkpoint that has been read.
+type Loaded = (Position, PathBuf, Save);
+
+/// The first format whose folders have a watermark.
+const WATERMARK_SINCE: u32 = 3;
+
+/// What to do with a folder whose journal has lost records that were durable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnLoss {
+    Refuse,
+    /// Go on from the last record before the loss. What lies past it is set aside.
+    Accept,
+}
 
 /// What a data folder held when it was opened. All of it is durable.
 #[derive(Debug, Default)]
@@ -20,7 +34,7 @@ pub struct Recovered {
     pub checkpoint: Option<(Position, PathBuf, Save)>,
     /// Every record after the checkpoint.
     pub records: Vec<Vec<u8>>,
-    /// A line for each checkpoint that was skipped, and for a torn end.
+    /// A line for each checkpoint that was skipped, for a torn end, and for a loss that was accepted.
     pub warnings: Vec<String>,
 }
 
@@ -35,21 +49,27 @@ pub struct Store {
 
 impl Store {
     /// Creates the folder if need be, locks it, and recovers from the newest checkpoint that is
-    /// intact, has a whole journal after it, and passes `usable`. Newer ones are set aside.
+    /// intact and passes `usable`. Newer ones are set aside.
     ///
     /// A folder that is foreign, of a newer format or past recovery is left exactly as it was.
-    pub fn open(path: &Path, retention: Retention, usable: &mut Usable) -> Result<(Store, Recovered), Error> {
-        Self::open_in(Layout::new(Arc::new(System), path), retention, usable)
+    pub fn open(
+        path: &Path,
+        retention: Retention,
+        on_loss: OnLoss,
+        usable: &mut Usable,
+    ) -> Result<(Store, Recovered), Error> {
+        Self::open_in(Layout::new(Arc::new(System), path), retention, on_loss, usable)
     }
 
     pub(crate) fn open_in(
         layout: Layout,
         retention: Retention,
+        on_loss: OnLoss,
         usable: &mut Usable,
     ) -> Result<(Store, Recovered), Error> {
         let disk = &*layout.disk;
         let lock = take_lock(&layout)?;
-        let plan = plan(&layout, usable)?;
+        let plan = plan(&layout, on_loss, usable)?;
 
         ensure_folder(disk, &layout.root)?;
         let lock = lock.map_or_else(|| create_lock(&layout), Ok)?;
@@ -59,11 +79,12 @@ impl Store {
             // The last process may have died between a rename and its sync.
             disk.sync_folder(&folder).at(&folder)?;
         }
+        remove_drafts(&layout, &layout.root)?;
         remove_drafts(&layout, &layout.saves())?;
-        let writer = match plan.end {
-            Some(end) => Writer::resume(&layout, end)?,
-            None => Writer::create(&layout)?,
-        };
+        if plan.has_fault {
+            journal::set_aside_rest(&layout, &plan.end)?;
+        }
+        let writer = Writer::resume(&layout, plan.end)?;
         for path in &plan.skipped {
             set_aside(disk, path)?;
         }
@@ -137,64 +158,80 @@ fn remove_drafts(layout: &Layout, folder: &Path) -> Result<(), Error> {
 #[derive(Default)]
 struct Plan {
     recovered: Recovered,
-    /// `None` if there is no journal yet.
-    end: Option<End>,
+    end: End,
+    /// The journal's files may go on past `end`, with more than a torn write.
+    has_fault: bool,
     skipped: Vec<PathBuf>,
 }
 
-fn plan(layout: &Layout, usable: &mut Usable) -> Result<Plan, Error> {
+fn plan(layout: &Layout, on_loss: OnLoss, usable: &mut Usable) -> Result<Plan, Error> {
     let listing = layout.list()?;
     refuse_newer(layout, &listing)?;
-    if listing.checkpoints.is_empty() {
-        return plan_new(layout, &listing);
+    let (checkpoint, reading, mut failures) = match listing.checkpoints.is_empty() {
+        true => (None, read_new(layout, &listing)?, Vec::new()),
+        false => {
+            let (checkpoint, failures) = newest_usable(layout, &listing, usable)?;
+            let reading = journal::read(layout, &listing, checkpoint.0)?;
+            (Some(checkpoint), reading, failures)
+        }
+    };
+    let skipped = listing.checkpoints.iter().rev().take(failures.len()).map(|&at| layout.checkpoint(at)).collect();
+    failures.iter_mut().for_each(|failure| *failure = format!("skipped the checkpoint {failure}"));
+    let (Reading { records, warnings, end, fault }, watermark) = (reading, Watermark::read(layout)?);
+    let mut warnings: Vec<_> =
+        failures.into_iter().chain(warnings).chain(fault.as_ref().map(Error::to_string)).collect();
+
+    // A file's name also shows that the journal once got that far.
+    let durable = [watermark, listing.checkpoints.last().copied(), listing.segments.last().copied()];
+    let lost = durable.into_iter().flatten().max().unwrap_or(0).saturating_sub(end.position);
+    // Only a missing segment that the watermark shows to have been empty is a fault that loses nothing.
+    let may_have_lost = fault.as_ref().is_some_and(|fault| watermark != Some(end.position) || fault.is_damage());
+    if lost > 0 || may_have_lost {
+        let count = if lost > 0 { lost.to_string() } else { "an unknown number".into() };
+        let loss = format!(
+            "the journal has lost {count} of its records, from record {} on, and with them changes that may have been \
+             acknowledged",
+            end.position
+        );
+        if on_loss == OnLoss::Refuse {
+            let causes = if warnings.is_empty() { String::new() } else { format!(" ({})", warnings.join("; ")) };
+            return Err(Cause::Lost(loss + &causes).at(&layout.root));
+        }
+        warnings.push(format!("{}: {loss}; the world goes on without them", layout.root.display()));
+    } else if watermark.is_none() && checkpoint.as_ref().is_some_and(|(.., save)| save.version >= WATERMARK_SINCE) {
+        let path = layout.watermark();
+        warnings.push(format!("{}: missing or damaged, so a loss at the journal's end would not show", path.display()));
     }
+    let has_fault = lost > 0 || fault.is_some();
+    Ok(Plan { recovered: Recovered { checkpoint, records, warnings }, end, has_fault, skipped })
+}
+
+/// Also gives what is wrong with each newer one.
+fn newest_usable(layout: &Layout, listing: &Listing, usable: &mut Usable) -> Result<(Loaded, Vec<String>), Error> {
     let mut failures = Vec::new();
-    let mut skipped = Vec::new();
     for &position in listing.checkpoints.iter().rev() {
-        let reading = match journal::read(layout, &listing, position) {
-            Ok(reading) => reading,
-            // Any older checkpoint needs this part of the journal too.
-            Err(error) if failures.is_empty() => return Err(error),
-            Err(error) => {
-                failures.push(error.to_string());
-                break;
-            }
-        };
         let path = layout.checkpoint(position);
         let loaded = save::read(&*layout.disk, &path).and_then(|save| {
             usable(&path, &save).map_err(Cause::Rejected).at(&path)?;
             Ok(save)
         });
         match loaded {
-            Ok(save) => {
-                let warnings = failures
-                    .iter()
-                    .map(|failure| format!("skipped the checkpoint {failure}"))
-                    .chain(reading.warnings)
-                    .collect();
-                let recovered =
-                    Recovered { checkpoint: Some((position, path, save)), records: reading.records, warnings };
-                return Ok(Plan { recovered, end: Some(reading.end), skipped });
-            }
-            Err(error) => {
-                failures.push(error.to_string());
-                skipped.push(path);
-            }
+            Ok(save) => return Ok(((position, path, save), failures)),
+            Err(error) => failures.push(error.to_string()),
         }
     }
     Err(Cause::Unrecoverable(failures.join("; ")).at(&layout.root))
 }
 
 /// Before its first checkpoint, a folder holds at most one empty segment.
-fn plan_new(layout: &Layout, listing: &Listing) -> Result<Plan, Error> {
+fn read_new(layout: &Layout, listing: &Listing) -> Result<Reading, Error> {
     if listing.segments.is_empty() {
-        return Ok(Plan::default());
+        return Ok(Reading::default());
     }
     if listing.segments == [0] && !listing.has_strays {
         let reading = journal::read(layout, listing, 0)?;
         if reading.records.is_empty() {
-            let recovered = Recovered { warnings: reading.warnings, ..Recovered::default() };
-            return Ok(Plan { recovered, end: Some(reading.end), skipped: Vec::new() });
+            return Ok(reading);
         }
     }
     Err(Cause::NoCheckpoint.at(&layout.root))

@@ -5,13 +5,13 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use greenroom_storage::{Error, Folder, RECORD_BYTES_MAX, Recovered, Retention, Store};
+use greenroom_storage::{Error, Folder, OnLoss, RECORD_BYTES_MAX, Recovered, Retention, Store};
 use tempfile::{TempDir, tempdir};
 
 const KEEP_TWO: Retention = Retention { checkpoints: 2 };
 
 fn open(path: &Path) -> Result<(Store, Recovered), Error> {
-    Store::open(path, KEEP_TWO, &mut |_, _| Ok(()))
+    Store::open(path, KEEP_TWO, OnLoss::Refuse, &mut |_, _| Ok(()))
 }
 
 fn records(range: Range<u8>) -> Vec<Vec<u8>> {
@@ -95,17 +95,23 @@ fn one_store_or_its_job_holds_the_folder() {
 #[test]
 fn torn_end_is_dropped_and_only_the_store_cuts_it() {
     let folder = history();
+    // A write is torn before its sync, and so before the watermark moves.
+    let (mut store, _) = open(folder.path()).unwrap();
+    let watermark = fs::read(folder.path().join("watermark")).unwrap();
+    store.append(&records(20..22)).unwrap();
+    drop(store);
+    fs::write(folder.path().join("watermark"), watermark).unwrap();
     edit(folder.path(), "journal/6.log", |bytes| bytes.truncate(bytes.len() - 5));
     let before = contents(folder.path());
     let (seen, warnings) = Folder::open(folder.path()).unwrap().records(6).unwrap();
-    assert_eq!((seen, contents(folder.path())), (records(6..7), before));
+    assert_eq!((seen, contents(folder.path())), (records(6..9), before));
     assert!(warnings[0].contains("torn end"));
     let (mut store, recovered) = open(folder.path()).unwrap();
     assert_eq!(recovered.warnings, warnings);
-    store.append(&records(7..8)).unwrap();
+    store.append(&records(9..10)).unwrap();
     drop(store);
     let (_, recovered) = open(folder.path()).unwrap();
-    assert_eq!((recovered.records, recovered.warnings), (records(6..8), vec![]));
+    assert_eq!((recovered.records, recovered.warnings), (records(6..10), vec![]));
 }
 
 #[test]
@@ -122,9 +128,9 @@ fn damaged_checkpoint_is_skipped_and_kept() {
 fn caller_may_reject_a_checkpoint() {
     let folder = history();
     let before = contents(folder.path());
-    assert!(Store::open(folder.path(), KEEP_TWO, &mut |_, _| Err("no".into())).is_err());
+    assert!(Store::open(folder.path(), KEEP_TWO, OnLoss::Refuse, &mut |_, _| Err("no".into())).is_err());
     assert_eq!(contents(folder.path()), before);
-    let (_, recovered) = Store::open(folder.path(), KEEP_TWO, &mut |_, save| {
+    let (_, recovered) = Store::open(folder.path(), KEEP_TWO, OnLoss::Refuse, &mut |_, save| {
         if save.sections == [[6]] { Err("bad heap".into()) } else { Ok(()) }
     })
     .unwrap();
@@ -178,6 +184,104 @@ fn foreign_folder_is_refused_but_a_fresh_mount_is_not() {
 }
 
 #[test]
+fn hidden_and_system_files_do_not_make_a_folder_foreign() {
+    let folder = tempdir().unwrap();
+    for inside in ["", "checkpoints", "journal"].map(|inside| folder.path().join(inside)) {
+        fs::create_dir_all(inside.join(".snapshot")).unwrap();
+        for name in [".DS_Store", ".gitkeep", "._0.save", "Thumbs.db", "Desktop.ini"] {
+            fs::write(inside.join(name), "x").unwrap();
+        }
+    }
+    // The second time, it has an empty segment and still no checkpoint.
+    for _ in 0..2 {
+        assert!(open(folder.path()).unwrap().1.checkpoint.is_none());
+    }
+    assert!(folder.path().join("journal/.gitkeep").exists());
+}
+
+/// The harm must be refused with its count. Once it is accepted, the folder goes on from the records that are left.
+#[track_caller]
+fn assert_loses(lost: u8, harm: impl FnOnce(&Path)) {
+    let (folder, kept) = (history(), 9 - lost);
+    harm(folder.path());
+    assert_refused_untouched(folder.path(), &format!("lost {lost} of its records, from record {kept} on"));
+    assert!(open(folder.path()).err().unwrap().is_loss());
+
+    let (mut store, recovered) = Store::open(folder.path(), KEEP_TWO, OnLoss::Accept, &mut |_, _| Ok(())).unwrap();
+    let from = recovered.checkpoint.map_or(0, |(position, ..)| position as u8);
+    assert_eq!(recovered.records, records(from..kept));
+    assert!(recovered.warnings.last().unwrap().contains(&format!("lost {lost} ")));
+    if from == 0 {
+        checkpoint(&mut store);
+    }
+    store.append(&records(kept..kept + 1)).unwrap();
+    drop(store);
+    let (_, recovered) = open(folder.path()).unwrap();
+    assert_eq!((recovered.records, recovered.warnings), (records(from..kept + 1), vec![]));
+}
+
+#[test]
+fn durable_records_that_are_cut_or_zeroed_at_any_byte_are_counted() {
+    let whole = fs::read(history().path().join("journal/6.log")).unwrap();
+    let last_frame = whole.windows(4).rposition(|bytes| bytes == b"GRFM").unwrap();
+    for cut in (0..whole.len()).step_by(7).chain([28, last_frame, whole.len() - 1]) {
+        for length in [cut, whole.len()] {
+            assert_loses(if cut < last_frame { 3 } else { 2 }, |path| {
+                edit(path, "journal/6.log", |bytes| {
+                    bytes.truncate(cut);
+                    bytes.resize(length, 0);
+                })
+            });
+        }
+    }
+}
+
+#[test]
+fn durable_records_in_missing_or_damaged_files_are_counted() {
+    let remove = |path: &Path, files: &[&str]| files.iter().for_each(|file| fs::remove_file(path.join(file)).unwrap());
+    assert_loses(3, |path| remove(path, &["journal/6.log"]));
+    assert_loses(3, |path| remove(path, &["journal/6.log", "checkpoints/6.save"]));
+    assert_loses(3, |path| fs::remove_dir_all(path.join("journal")).unwrap());
+    assert_loses(9, |path| {
+        remove(path, &["journal/3.log", "journal/6.log", "checkpoints/3.save", "checkpoints/6.save"])
+    });
+    assert_loses(3, |path| damage(path, "journal/6.log"));
+    assert_loses(6, |path| ["checkpoints/6.save", "journal/3.log"].iter().for_each(|file| damage(path, file)));
+}
+
+#[test]
+fn accepting_a_loss_destroys_no_bytes() {
+    let folder = history();
+    damage(folder.path(), "checkpoints/6.save");
+    damage(folder.path(), "journal/3.log");
+    let before = contents(folder.path());
+    Store::open(folder.path(), KEEP_TWO, OnLoss::Accept, &mut |_, _| Ok(())).unwrap();
+    for file in ["journal/3.log", "journal/6.log", "checkpoints/6.save"] {
+        let kept = fs::read(folder.path().join(format!("{file}.damaged-1"))).unwrap();
+        assert_eq!(kept, before[&folder.path().join(file)]);
+    }
+}
+
+#[test]
+fn missing_segment_is_no_loss_only_if_the_watermark_shows_that_it_was_empty() {
+    let folder = history();
+    checkpoint(&mut open(folder.path()).unwrap().0);
+    fs::remove_file(folder.path().join("journal/9.log")).unwrap();
+    assert_eq!(open(folder.path()).unwrap().0.position(), 9);
+    fs::remove_file(folder.path().join("journal/9.log")).unwrap();
+    fs::remove_file(folder.path().join("watermark")).unwrap();
+    assert_refused_untouched(folder.path(), "lost an unknown number of its records");
+}
+
+#[test]
+fn damaged_watermark_is_named_and_replaced() {
+    let folder = history();
+    edit(folder.path(), "watermark", |bytes| bytes[1] ^= 1);
+    assert!(open(folder.path()).unwrap().1.warnings[0].contains("watermark: missing or damaged"));
+    assert_eq!(open(folder.path()).unwrap().1.warnings, [""; 0]);
+}
+
+#[test]
 fn oversized_record_refuses_its_batch() {
     let folder = history();
     let (mut store, _) = open(folder.path()).unwrap();
@@ -189,7 +293,8 @@ fn oversized_record_refuses_its_batch() {
 #[test]
 fn checkpoints_and_readers_run_beside_appends() {
     let folder = history();
-    let (mut store, _) = Store::open(folder.path(), Retention { checkpoints: 99 }, &mut |_, _| Ok(())).unwrap();
+    let (mut store, _) =
+        Store::open(folder.path(), Retention { checkpoints: 99 }, OnLoss::Refuse, &mut |_, _| Ok(())).unwrap();
     let look = Folder::open(folder.path()).unwrap();
     std::thread::scope(|scope| {
         for number in 9..30 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use greenroom_kernel::{Letter, Purpose, merge_by_actor, stage_of};
-use greenroom_script::{Authored, Effects, Exit, News, Output};
+use greenroom_script::{Authored, Effects, News, Output};
 
 use super::Conductor;
 use crate::cluster::Matter;
@@ -13,8 +13,6 @@ use crate::hosting::Crashed;
 use crate::stage::Broadcast;
 use crate::{Ending, blackboard, directory, events, navigation, space};
 
-/// The serial number in its id.
-const DIRECTOR: u64 = 1;
 /// A list of letters that a burst has grown past this gives back its room once it is mostly unused.
 const LETTERS_KEPT: usize = 1 << 14;
 
@@ -101,14 +99,11 @@ impl Conductor {
             self.news.push(News::Created(birth.id, birth.kind));
             self.inbox_of(birth.id).births.push(birth);
         }
-        for (actor, kind, exit) in ended {
+        for (actor, kind) in ended {
             bodies.removed.push(actor);
             self.state.connected.remove(&actor);
             self.ended.extend(self.views.abroad.is_some().then_some(actor));
             self.news.push(News::Destroyed(actor, kind));
-            if (actor.serial(), exit) == (DIRECTOR, Exit::NeverStarted) {
-                self.ending = Some(Ending::DirectorFailed);
-            }
         }
         letters.into_iter().for_each(|letter| self.deliver(letter));
     }
@@ -158,6 +153,10 @@ impl Conductor {
             Output::Quarantined(who) => {
                 self.quarantined.push(who.id);
                 self.log.quarantine(program, &who);
+            }
+            Output::DirectorStarted => self.note_director_started(),
+            Output::DirectorFailed => {
+                (self.books.has_failed_director, self.ending) = (true, Some(Ending::DirectorFailed))
             }
             Output::DeadLetter(letter) => {
                 self.shared.metrics.count_dead_letters(letter.reason, letter.count);

@@ -26,6 +26,7 @@ use crate::level::{Level, MapReader};
 use crate::log::Log;
 use crate::metrics::KindMeters;
 use crate::navigation::Navigation;
+use crate::oversight::{Oversight, RoundId};
 use crate::physics::Dynamics;
 use crate::restore::Dormant;
 use crate::snapshot::{Bookkeeping, ClockState};
@@ -82,6 +83,10 @@ pub(crate) struct Conductor {
     pub(super) walkers: usize,
 
     pub(super) journal: Option<Journal>,
+    /// Empty, unless a history is being run again.
+    pub(super) oversight: Oversight,
+    /// The number of the next round in its tick.
+    next_round: u32,
     pub(super) named_saves: NamedSaves,
     pub(super) read_map: Option<MapReader>,
     pub(super) next_level: Background<Box<Level>>,
@@ -194,6 +199,8 @@ impl Conductor {
             state: clock.state,
             books: Bookkeeping { save_outcome: None, ..clock.books },
             journal: None,
+            oversight: Oversight::default(),
+            next_round: RoundId::FIRST_IN_PAUSE,
             held: Vec::new(),
             later_controls: Vec::new(),
             last_ending: None,
@@ -304,6 +311,8 @@ impl Conductor {
     pub(super) async fn play(&mut self, inputs: Vec<Input>, limit: Limit) -> Result<Past, Crashed> {
         let (began, mut past) = (Instant::now(), Past { tick: self.state.tick, ..Past::default() });
         self.traces.clear();
+        self.next_round = 0;
+        self.announce_round();
         self.turnstile.begin_tick();
         self.finish_level_change();
         let mut waiting = self.admit(inputs).await?;
@@ -360,8 +369,16 @@ impl Conductor {
         if self.news.is_empty() { Ok(()) } else { self.tell_events().await }
     }
 
+    /// Tells a rehearsal's observer that work on the next round has begun.
+    pub(super) fn announce_round(&self) -> RoundId {
+        let round = RoundId { tick: self.state.tick.0, number: self.next_round };
+        self.oversight.announce(round);
+        round
+    }
+
     pub(super) async fn round(&mut self, pass: Pass) -> Result<(), Crashed> {
-        let tick = self.state.tick;
+        let (tick, oversight) = (self.state.tick, self.oversight.of(self.announce_round()));
+        self.next_round = self.next_round.saturating_add(1);
         let has_work = |(_, stage): &(usize, &StageLink)| stage.due <= tick || stage.tray.inbox.len() > 0;
         let playing: Vec<_> = self.stages.iter().enumerate().filter(has_work).map(|(index, _)| index).collect();
         if playing.is_empty() {
@@ -371,7 +388,8 @@ impl Conductor {
         let play = |&index: &usize| {
             let stage = &mut self.stages[index];
             let tray = std::mem::replace(&mut stage.tray, stage.stand_in.take().unwrap_or_default());
-            stage.address.post(tray.inbox.len().max(1), Play { tick, pass, views: self.views.clone(), tray })
+            let (views, oversight) = (self.views.clone(), oversight.clone());
+            stage.address.post(tray.inbox.len().max(1), Play { tick, pass, views, oversight, tray })
         };
         let replies: Vec<_> = playing.iter().map(play).collect();
         for (index, reply) in playing.into_iter().zip(replies) {
@@ -397,7 +415,7 @@ impl Conductor {
     }
 
     fn end_tick(&mut self, began: Instant, is_in_real_time: bool) {
-        self.state.tick = self.state.tick.after(1);
+        (self.state.tick, self.next_round) = (self.state.tick.after(1), RoundId::FIRST_IN_PAUSE);
         self.keys.prune(self.state.tick, &self.program.rules);
         self.let_out();
         let (now, metrics) = (Instant::now(), &self.shared.metrics);

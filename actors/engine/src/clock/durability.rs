@@ -4,11 +4,13 @@ use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
 use greenroom_kernel::{Answer, Failure, Tick};
+use greenroom_storage::FORMAT_VERSION;
 
 use super::input::text;
 use super::{Conductor, Input, encode};
+use crate::Ending;
 use crate::hosting::{Address, Crashed};
-use crate::journal::{Entry, Past};
+use crate::journal::{Amendment, Entry, History, Past};
 use crate::snapshot::Snapshot;
 use crate::stage::Prepare;
 use crate::store::{Append, Checkpoint, Store, Writing};
@@ -22,8 +24,13 @@ const PREPARING_SHARE: f64 = 0.4;
 
 pub(crate) struct Journal {
     store: Address<Store>,
-    /// A new world's first checkpoint. It is held back for one tick, so that a director that fails leaves no history.
+    /// A new world's first checkpoint. It is written with the first entry.
     genesis: Option<Box<Snapshot>>,
+    /// Before this tick only an input needs an entry, so that a director that fails to start leaves no history. It is 0
+    /// once the director has started.
+    unrecorded_before: Tick,
+    /// For the next entry.
+    amendment: Option<Amendment>,
     /// The ticks since the last entry.
     from: Tick,
     ticks: Vec<Past>,
@@ -39,11 +46,18 @@ pub(crate) struct Journal {
     writing: Option<Writing>,
 }
 
+impl Journal {
+    fn may_stay_empty(&self, tick: Tick) -> bool {
+        self.genesis.is_some() && tick < self.unrecorded_before
+    }
+}
+
 impl Conductor {
     pub(crate) async fn keep_journal(
         &mut self,
         store: greenroom_storage::Store,
         is_new: bool,
+        amendment: Option<Amendment>,
         checkpoint_period: Duration,
     ) -> Result<std::io::Result<()>, Crashed> {
         let store = match Address::start_apart("store".into(), Store(store), &self.shared.metrics, false) {
@@ -51,10 +65,14 @@ impl Conductor {
             Err(error) => return Ok(Err(error)),
         };
         let (tick, genesis) = (self.state.tick, if is_new { Some(Box::new(self.snapshot().await?)) } else { None });
+        // Other worlds must not hear of a tick that could be forgotten.
+        let awaits_director = tick == Tick(0) && self.views.abroad.is_none();
         self.trace_turns();
         self.journal = Some(Journal {
             store,
             genesis,
+            unrecorded_before: Tick(if awaits_director { History::TICKS_MAX } else { 0 }),
+            amendment,
             from: tick,
             ticks: Vec::new(),
             lease: tick,
@@ -69,13 +87,17 @@ impl Conductor {
         Ok(Ok(()))
     }
 
+    pub(super) fn note_director_started(&mut self) {
+        self.journal.iter_mut().for_each(|journal| journal.unrecorded_before = Tick(0));
+    }
+
     /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
     pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
         let (tick, lease) = (self.state.tick, self.lease_ticks());
         inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.held.drain(..)));
         let stays_paused = self.stays_paused(&inputs);
         let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
-        let is_covered = tick < journal.lease || tick == Tick(0) || stays_paused;
+        let is_covered = tick < journal.lease || tick == Tick(0) || journal.may_stay_empty(tick) || stays_paused;
         if inputs.is_empty() && is_covered && !journal.is_failing {
             return Ok(Some(inputs));
         }
@@ -101,7 +123,16 @@ impl Conductor {
             written = outcome(journal.store.post(1, Checkpoint(genesis.clone())).await?);
             journal.genesis.take_if(|_| written.is_ok());
         }
-        let entry = Entry { from: journal.from, ticks: journal.ticks.clone(), next: self.state.tick, inputs, lease };
+        let (ticks, amendment) = (journal.ticks.clone(), journal.amendment.clone());
+        let entry = Entry {
+            from: journal.from,
+            ticks,
+            next: self.state.tick,
+            inputs,
+            lease,
+            format: FORMAT_VERSION,
+            amendment,
+        };
         if written.is_ok() {
             let record = encode(&entry);
             journal.bytes_since_checkpoint += record.len();
@@ -112,7 +143,7 @@ impl Conductor {
             meters.journal_bytes.inc_by(if written.is_ok() { bytes } else { 0 });
         }
         if written.is_ok() {
-            (journal.from, journal.lease) = (entry.next, lease);
+            (journal.from, journal.lease, journal.amendment) = (entry.next, lease, None);
             journal.ticks.clear();
         }
         match (std::mem::replace(&mut journal.is_failing, written.is_err()), &written) {
@@ -131,7 +162,7 @@ impl Conductor {
         if was_cut || !past.traces.is_empty() {
             journal.ticks.push(past);
         }
-        if was_cut {
+        if was_cut && !journal.may_stay_empty(self.state.tick) {
             // After a failure the next tick tries again.
             drop(self.write_entry(Vec::new(), self.state.tick.after(self.lease_ticks())).await?);
         }
@@ -164,7 +195,7 @@ impl Conductor {
         journal.writing = None;
         let is_due = began - journal.last_checkpoint >= journal.checkpoint_period
             || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
-        if !is_due || self.ending.is_some() {
+        if !is_due || self.ending.is_some() || journal.may_stay_empty(self.state.tick) {
             return Ok(());
         }
         let until = began + period.mul_f64(PREPARING_SHARE);
@@ -198,8 +229,10 @@ impl Conductor {
     /// Finishes what is being written, and leaves a checkpoint of the world as it is.
     pub async fn close(&mut self) -> Result<Result<(), String>, Crashed> {
         self.finish_writing_named_save();
-        let is_lost = self.has_lost_its_director();
-        let Some(journal) = self.journal.as_mut().filter(|_| !is_lost) else { return Ok(Ok(())) };
+        let Some(journal) = &mut self.journal else { return Ok(Ok(())) };
+        if journal.genesis.is_some() && self.last_ending == Some(Ending::DirectorFailed) {
+            return Ok(Ok(()));
+        }
         // This one is about to be outdated, so only its end matters.
         journal.writing.take().map(outcome);
         Ok(self.begin_checkpoint().await?.and_then(outcome))

@@ -67,6 +67,8 @@ pub(crate) enum Action {
     /// A new process has taken over a world that has been in a cluster.
     Restarted,
     Tidings(Box<Tidings>),
+    /// A new process tries again the director whose first start failed.
+    StartDirector,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -161,6 +163,11 @@ impl Conductor {
                 (_, Action::Join(name, tag)) => self.join(name, tag).await?,
                 (_, Action::Restarted) => drop(self.tell_links(1, Matter::Restarted).await?),
                 (_, Action::Tidings(tidings)) => drop(self.tell_links(1, Matter::Tidings(*tidings)).await?),
+                (_, Action::StartDirector) => {
+                    self.books.has_failed_director = false;
+                    let director = Target::Name("main".into());
+                    self.admit_request(director, Verb::Revive, Name::default(), Payload::default(), ticket, submitted)
+                }
                 (_, control @ (Action::Pause | Action::Resume | Action::Step)) => {
                     self.set_paused(!matches!(control, Action::Resume));
                     waiting.controls.push(ticket);

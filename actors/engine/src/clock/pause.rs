@@ -60,6 +60,7 @@ impl Conductor {
     pub(super) async fn take_in_pause(&mut self, inputs: Vec<Input>) -> Result<(), Crashed> {
         let next = self.state.tick;
         (self.state.tick, self.is_in_pause) = (Tick(next.0.saturating_sub(1)), true);
+        self.announce_round();
         let mut waiting = self.admit(inputs).await?;
         self.round(Pass::Attend).await?;
         self.answer_after_first_round(&mut waiting);

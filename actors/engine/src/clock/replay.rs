@@ -6,7 +6,7 @@ use greenroom_kernel::{ActorId, Tick};
 use greenroom_storage::Save;
 
 use super::conductor::Limit;
-use super::{Conductor, Input};
+use super::{Action, Conductor, Input};
 use crate::hosting::Crashed;
 use crate::journal::{History, Past};
 use crate::snapshot::{section, split_records};
@@ -36,6 +36,7 @@ impl Conductor {
     ) -> Result<Option<Divergence>, Crashed> {
         let mut first = None;
         self.trace_turns();
+        std::mem::swap(&mut self.oversight, &mut history.oversight);
         while self.state.tick <= to.tick && self.last_ending.is_none() && !(stops && first.is_some()) {
             let inputs = self.run_pause_again(history, to.entries).await?;
             let Some(inputs) = inputs.filter(|_| self.state.tick < to.tick) else { break };
@@ -43,19 +44,23 @@ impl Conductor {
             let recorded = history.ticks.remove(&self.state.tick);
             let limit = recorded.as_ref().and_then(|past| past.cut).map_or(Limit::None, Limit::Rounds);
             let past = self.play(inputs, limit).await?;
+            let recorded = recorded.filter(|_| history.checked.contains(&past.tick));
             first = first.or_else(|| self.compare(&past, recorded.as_ref()?));
             self.end_again(history.reached > past.tick);
         }
+        std::mem::swap(&mut self.oversight, &mut history.oversight);
         Ok(first)
     }
 
-    /// A stop that has an entry after it was acted on by the process that saw it, and a later one went on.
+    /// A stop that has an entry after it was acted on by the process that saw it, and a later one went on. A director
+    /// that failed is tried again in any case.
     fn end_again(&mut self, has_later_entry: bool) {
-        self.last_ending = self.ending.take().filter(|ending| !has_later_entry || *ending == Ending::DirectorFailed);
+        self.last_ending = self.ending.take().filter(|ending| !has_later_entry && *ending != Ending::DirectorFailed);
     }
 
-    pub fn has_lost_its_director(&self) -> bool {
-        self.last_ending == Some(Ending::DirectorFailed)
+    /// At a start, after the present scripts have been put in line.
+    pub fn retry_failed_director(&mut self) {
+        self.hold(self.books.has_failed_director.then_some(Action::StartDirector));
     }
 
     /// Takes what came in while the world was paused before the next tick, and gives that tick's own inputs. `None` if
@@ -73,7 +78,7 @@ impl Conductor {
         Ok((!self.stays_paused(&inputs)).then_some(inputs))
     }
 
-    fn name(&self, id: ActorId) -> String {
+    pub(crate) fn name(&self, id: ActorId) -> String {
         crate::log::look_up(&self.program, &self.views.roster, id)
     }
 

@@ -9,6 +9,7 @@ use super::Inbox;
 use super::calls::{Call, Calls, Cause, errands_of};
 use crate::gateway::{Heard, shown};
 use crate::journal::{Trace, trace};
+use crate::oversight::RoundOversight;
 use crate::snapshot::Record;
 
 type Place = u32;
@@ -191,6 +192,7 @@ impl Cast {
         inbox: &mut Inbox,
         round: &mut Round<'_>,
         mut traces: Option<&mut Vec<Trace>>,
+        oversight: Option<&RoundOversight>,
     ) {
         let mut calls = std::mem::take(&mut self.calls);
         calls.add_mail(inbox);
@@ -208,13 +210,21 @@ impl Cast {
                 continue;
             };
             round.turnstile.reach(stage, id);
+            let overseen = oversight.map(|oversight| (oversight, oversight.before_mail(&mut seat.actor, round)));
             // An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
-            if !seat.answer(calls, inbox, self.remembers_mail, round) && seat.actor.due() > round.tick {
+            let has_turn = seat.answer(calls, inbox, self.remembers_mail, round) || seat.actor.due() <= round.tick;
+            if let Some((oversight, before)) = &overseen {
+                oversight.after_mail(before, &mut seat.actor, has_turn, round);
+            }
+            if !has_turn {
                 self.calendar.plan(seat, round.tick);
                 continue;
             }
             seat.record = None;
             let is_alive = seat.actor.turn(round);
+            if let Some((oversight, before)) = &overseen {
+                oversight.after_turn(before, id, round);
+            }
             if let Some(traces) = &mut traces {
                 traces.push(trace(id, seat.actor.trace().map(u64::to_le_bytes).as_flattened()));
             }

@@ -18,6 +18,7 @@ pub(crate) use self::travel::{Arrive, Depart, Guest};
 use crate::hosting::{Handles, Subsystem};
 use crate::journal::{Trace, trace};
 use crate::metrics::{KindMeters, Metrics};
+use crate::oversight::RoundOversight;
 use crate::snapshot::Record;
 
 /// What a stage's actors get at the start of a round, in the order in which they get it.
@@ -59,6 +60,7 @@ pub(crate) struct Play {
     pub tick: Tick,
     pub pass: Pass,
     pub views: Views,
+    pub oversight: Option<RoundOversight>,
     pub tray: Box<Tray>,
 }
 
@@ -171,7 +173,7 @@ impl Drop for Finish<'_> {
 impl Handles<Play> for Stage {
     type Reply = Played;
 
-    fn handle(&mut self, Play { tick, pass, views, mut tray }: Play) -> Played {
+    fn handle(&mut self, Play { tick, pass, views, oversight, mut tray }: Play) -> Played {
         let finish = Finish(&self.turnstile, self.index);
         let (Tray { inbox, effects, traces }, cast, mut memory_change) = (&mut *tray, &mut self.cast, 0);
         let begins_tick = self.tick.replace(tick) != Some(tick);
@@ -193,7 +195,7 @@ impl Handles<Play> for Stage {
             memory_change: &mut memory_change,
         };
         inbox.births.drain(..).for_each(|birth| cast.seat_newborn(ScriptActor::new(birth, program, tick)));
-        cast.take_turns(self.index, inbox, &mut round, traces.as_mut());
+        cast.take_turns(self.index, inbox, &mut round, traces.as_mut(), oversight.as_ref());
         drop(finish);
 
         inbox.letters.iter_mut().chain([&mut inbox.direct]).for_each(Vec::clear);

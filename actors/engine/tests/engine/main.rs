@@ -6,3 +6,4 @@ mod random_worlds;
 mod reload;
 mod reload_failures;
 mod sim;
+mod top_level;

@@ -168,3 +168,25 @@ fn a_reload_of_other_scripts_leaves_a_quarantine_as_it_is() {
     sim.write("main.lua", &format!("{DIRECTOR} -- edited")).reload();
     assert_eq!(sim.send("npc", "knock").unwrap_err(), "quarantined");
 }
+
+#[test]
+fn undoing_the_edit_ends_the_quarantine_and_restarts_nothing() {
+    let mut sim = Sim::with_npc(SAVER);
+    sim.run(3);
+    for ending in ["error('no')", "error('still no')"] {
+        assert_eq!(sim.write(NPC, &spendthrift(ending)).try_reload(false).unwrap().quarantined, [ActorId(2)]);
+    }
+    sim.write(NPC, SAVER).reload();
+    assert_eq!(sim.metric("actors_quarantined"), 0);
+    sim.run(4);
+    assert_eq!(sim.printed(), ["old runs"]);
+    assert_eq!(sim.call("npc", "ask").unwrap(), r#""old""#);
+}
+
+#[test]
+fn undoing_an_edit_of_a_module_ends_the_quarantine_too() {
+    let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, "return (require('base'))"), ("lib/base.lua", SAVER)]);
+    sim.write("lib/base.lua", &spendthrift("error('no')")).try_reload(false).unwrap();
+    sim.write("lib/base.lua", SAVER).reload();
+    assert_eq!(sim.call("npc", "ask").unwrap(), r#""old""#);
+}

@@ -18,15 +18,22 @@ local HASTY_CHANGES_MAX = 1000
 ---@field place string The file and line that define it.
 ---@field initial string
 ---@field states table<string, table>
+---@field runs? table<string, Fingerprinted> Each state's `run`, if a file's top level has defined it.
 local Definition = {}
 Definition.__index = Definition
+
+---@class MachineRun
+---@field task Task
+---@field run function
+---@field arguments table
+---@field code? Fingerprinted
 
 ---@class Machine
 ---@field definition MachineDefinition
 ---@field owner any
 ---@field state? string
 ---@field tasks? Task[] The active state's, oldest first. Nil from when a state is left until the next is entered.
----@field main? { task: Task, run: function, arguments: table } The active state's `run`, until it has returned.
+---@field main? MachineRun The active state's `run`, until it has returned.
 ---@field next? { name: string?, arguments: table } The change that is still to be made. With no name, it stops.
 ---@field is_changing? boolean
 ---@field is_stopped? boolean
@@ -52,7 +59,8 @@ end
 local function run_state(machine, arguments)
   local run = (machine.definition.states[machine.state] or {}).run
   if not run then return end
-  machine.main = { task = host.adopt(), run = run, arguments = arguments }
+  local code = (machine.definition.runs or {})[machine.state]
+  machine.main = { task = host.adopt(), run = run, arguments = arguments, code = code }
   local following = run(machine.owner, machine, table.unpack(arguments, 1, arguments.n))
   machine.main = nil
   if type(following) ~= "string" then return end
@@ -241,6 +249,25 @@ function Definition:start(owner, state, ...)
   return machine
 end
 
+---@param fn function
+---@return Fingerprinted
+local function fingerprinted(fn)
+  local code = { fn = fn }
+  kept.awaiting_fingerprints = kept.awaiting_fingerprints or {}
+  table.insert(kept.awaiting_fingerprints, code)
+  return code
+end
+
+---Whether the state's `run`, or anything that it captures, is other than when `main` began.
+---@param machine Machine
+---@param main MachineRun
+---@return boolean
+local function has_changed(machine, main)
+  if main.run == machine.definition.states[machine.state].run then return false end
+  local old, new = main.code, (machine.definition.runs or {})[machine.state]
+  return not (old and new and old.fingerprint and old.fingerprint == new.fingerprint)
+end
+
 ---After a reload: moves each running machine into the new code.
 local function refresh()
   handlers.update()
@@ -249,7 +276,7 @@ local function refresh()
     if machine.tasks and not machine.next then
       if not state then
         ask_for_change(machine, machine.definition.initial)
-      elseif main and main.run ~= state.run then
+      elseif main and has_changed(machine, main) then
         machine.main = nil
         task.cancel(main.task)
         task.spawn(work, machine, run_state, machine, main.arguments)
@@ -282,6 +309,12 @@ function fsm.define(name, description)
   local definition, is_renewed = live.definition("machine", name)
   definition.name, definition.place = name, host.caller()
   definition.initial, definition.states = description.initial, description.states
+  if host.is_loading() then
+    definition.runs = {}
+    for state_name, state in pairs(description.states) do
+      definition.runs[state_name] = state.run and fingerprinted(state.run)
+    end
+  end
   if is_renewed then host.defer(refresh) end
   return setmetatable(definition, Definition)
 end
@@ -289,6 +322,11 @@ end
 -- A reload makes a new behaviour, which lacks the handlers of the active states.
 live.reload_with_actor("greenroom.fsm")
 if #kept.machines > 0 then host.defer(refresh) end
+-- A `run` that began under an earlier release has no fingerprint yet.
+for _, machine in ipairs(kept.machines) do
+  local main = machine.main
+  if main and not main.code then main.code = fingerprinted(main.run) end
+end
 
 check.export(fsm, Definition, Machine)
 return fsm

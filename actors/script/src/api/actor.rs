@@ -74,6 +74,11 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
             _ => return options.bad("a body needs both x and y"),
         };
     }
+    if let Some(id) = turn.earlier_spawn(kind, name.as_ref()) {
+        stack.charge(40);
+        stack.push_integer(id.0 as i64);
+        return Ok(Flow::Return(1));
+    }
     let (views, limits) = (turn.round.views, &turn.round.program.rules.limits);
     if let Some(name) = name.as_ref().filter(|name| views.roster.named(name.as_bytes()).is_some()) {
         return refuse(format!("the name '{name}' is taken"));
@@ -105,6 +110,7 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
             ));
         }
     };
+    turn.note_spawn(kind, name.as_ref(), id);
     let name = name.map(Arc::new);
     if let Some(name) = &name {
         turn.own().names.insert(Name::clone(name), (holder, name.clone()));

@@ -45,15 +45,24 @@ impl Turn<'_, '_> {
         self.hold_memory(stack, 0)
     }
 
-    fn listen(&mut self, name: &Name, ear: Ear) {
+    /// One that belongs where the running task does. A waiter goes with its task instead.
+    fn listener(&mut self, ear: Ear) -> Listener {
+        let top_level = if matches!(ear, Ear::Waiter(_)) { None } else { self.top_level_behind(self.current) };
         let from_run = self.current.and_then(|id| self.me.tasks.get(id)).is_some_and(|task| task.from_run);
-        self.me.listeners.add(self.me.id, name, Listener { ear, from_run }, &mut self.round.effects.events);
+        Listener { ear, from_run: from_run && top_level.is_none(), top_level }
+    }
+
+    fn listen(&mut self, name: &Name, ear: Ear) {
+        let listener = self.listener(ear);
+        self.me.listeners.add(self.me.id, name, listener, &mut self.round.effects.events);
     }
 }
 
 pub(super) fn subscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    if turn.subscribed(stack, &name)?.is_some() {
+    if let Some(ear) = turn.subscribed(stack, &name)? {
+        let listener = turn.listener(ear);
+        turn.me.listeners.take_over(name.as_bytes(), listener);
         return return_boolean(stack, false);
     }
     turn.check_room_to_listen(stack, &name)?;
@@ -86,7 +95,7 @@ pub(super) fn listen_for_states(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) 
         turn.me.listeners.remove(turn.me.id, name.as_bytes(), is_theirs, &mut turn.round.effects.events);
     } else if !turn.me.listeners.of(&name).iter().any(is_theirs) {
         turn.check_room_to_listen(stack, &name)?;
-        let listener = Listener { ear: Ear::States, from_run: false };
+        let listener = Listener { ear: Ear::States, from_run: false, top_level: None };
         turn.me.listeners.add(turn.me.id, &name, listener, &mut turn.round.effects.events);
     }
     Ok(Flow::Return(0))

@@ -102,6 +102,7 @@ pub(super) fn behaviour(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Check
 pub(super) fn adopt(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
     task.from_run = false;
+    task.rare.iter_mut().for_each(|rare| rare.top_level = None);
     let handle = task.rare.as_ref().and_then(|rare| rare.handle);
     handle.into_iter().for_each(|handle| stack.push_anchored(handle));
     Ok(Flow::Return(handle.is_some().into()))

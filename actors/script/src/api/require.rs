@@ -26,6 +26,7 @@ impl Turn<'_, '_> {
     /// Pushes the name of the module's file and the message handler, above which its function goes.
     fn begin_module(&mut self, stack: &mut Stack<'_>, module: &[u8], file: &str) {
         self.count_requiring(1);
+        self.note_module_begun();
         note_requiring(stack, module, true);
         stack.push_string(file);
         stack.push_host_function(NOTE_CAUSE);
@@ -121,6 +122,7 @@ pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Ph
     turn.count_requiring(-1);
     let name = argument(NAME).name(stack, check_name_length)?;
     note_requiring(stack, name.as_bytes(), false);
+    turn.note_module_ended(stack, &name, phase == Phase::CallFailed);
     if phase == Phase::CallFailed {
         stack.push_nil();
         stack.set_field(LOADED, name.as_bytes());
@@ -143,7 +145,8 @@ pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Ph
         return Ok(Flow::Return(1));
     }
     stack.push_copy(FILE);
-    Ok(Flow::Return(2))
+    // A task that the module's earlier run started has just been cancelled, and may be this one.
+    Ok(turn.unless_cancelled(stack, Flow::Return(2)))
 }
 
 /// `json.array(table?)`.

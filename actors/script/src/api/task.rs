@@ -19,8 +19,12 @@ impl Turn<'_, '_> {
         stack.charge(20);
         let (from_run, atomic_depth) =
             parent.and_then(|id| self.me.tasks.get(id)).map_or((false, 0), |task| (task.from_run, task.atomic_depth));
+        let top_level = self.top_level_behind(parent);
         let task = self.me.tasks.create(stack, values, role);
-        (task.from_run, task.atomic_depth) = (from_run, atomic_depth);
+        (task.from_run, task.atomic_depth) = (from_run && top_level.is_none(), atomic_depth);
+        if top_level.is_some() {
+            task.rare().top_level = top_level;
+        }
         task.id
     }
 

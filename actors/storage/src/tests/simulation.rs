@@ -9,7 +9,7 @@ use greenroom_kernel::Random;
 use super::model::{Faults, Model};
 use super::{below, blobs, one_in};
 use crate::layout::Layout;
-use crate::{Checkpoint, Error, Recovered, Retention, Store, save};
+use crate::{Checkpoint, Error, OnLoss, Recovered, Retention, Store, save};
 
 /// A caller of the store that remembers what it was promised. Its world is the list of records.
 struct Client {
@@ -56,7 +56,8 @@ impl Client {
 
     fn open(&mut self) -> Option<Store> {
         let layout = Layout::new(Arc::new(self.disk.clone()), Path::new("/data"));
-        let (mut store, recovered) = self.attempt(|| Store::open_in(layout, self.retention, &mut |_, _| Ok(()))).0?;
+        let (mut store, recovered) =
+            self.attempt(|| Store::open_in(layout, self.retention, OnLoss::Refuse, &mut |_, _| Ok(()))).0?;
         let Recovered { checkpoint, records, .. } = recovered;
         let mut world = match checkpoint {
             Some((position, _, save)) => {

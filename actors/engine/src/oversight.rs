@@ -1,0 +1,137 @@
+//! How a history gets past a tick that kills the process. A rehearsal reports what it is about to do, so that its
+//! death shows who was running, and a [`Freeze`] keeps those actors from running at that place again.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, Letter, Tick};
+use greenroom_script::{Round, ScriptActor};
+use serde::{Deserialize, Serialize};
+
+/// A round in a world's history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RoundId {
+    pub tick: u64,
+    /// From 0 in each tick.
+    pub number: u32,
+}
+
+impl RoundId {
+    /// The number of the first round in a pause, whose rounds belong to the tick before it.
+    pub const FIRST_IN_PAUSE: u32 = 1 << 31;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Suspect {
+    Actor(ActorId),
+    Kind(String),
+}
+
+/// Each suspect that has a turn in that round, or later in its tick, is quarantined instead.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Freeze {
+    pub from: RoundId,
+    pub suspect: Suspect,
+}
+
+/// What a rehearsal reports.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Progress {
+    Round(RoundId),
+    /// The actor, of that kind, is about to get its mail and its turn.
+    TurnBegan(ActorId, String),
+    /// With about how many bytes it has added to its heap, its mailbox and the mail in flight.
+    TurnEnded(ActorId, isize),
+}
+
+#[derive(Clone)]
+pub struct Observer {
+    /// Turns are reported from this tick on.
+    pub turns_from: u64,
+    pub report: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// What applies while a history is run again.
+#[derive(Default)]
+pub(crate) struct Oversight {
+    /// Each with the end of the history that it was found in. Up to there its suspects take mail although they are
+    /// quarantined, since the first run may have acknowledged it.
+    pub freezes: Vec<(Freeze, Tick)>,
+    pub observer: Option<Observer>,
+}
+
+/// The part of an [`Oversight`] that applies to one round.
+#[derive(Clone)]
+pub(crate) struct RoundOversight {
+    /// Each with whether this is the tick of its freeze.
+    suspects: Vec<(Suspect, bool)>,
+    observer: Option<Observer>,
+}
+
+/// What [`RoundOversight`] remembers during one actor's turn.
+pub(crate) struct Before {
+    was_quarantined: bool,
+    bytes: isize,
+}
+
+impl Oversight {
+    pub fn announce(&self, round: RoundId) {
+        self.observer.iter().for_each(|observer| (observer.report)(Progress::Round(round)));
+    }
+
+    pub fn of(&self, round: RoundId) -> Option<RoundOversight> {
+        let begun = self.freezes.iter().filter(|(freeze, end)| freeze.from <= round && round.tick < end.0);
+        let suspects: Vec<_> =
+            begun.map(|(freeze, _)| (freeze.suspect.clone(), freeze.from.tick == round.tick)).collect();
+        let observer = self.observer.clone().filter(|observer| observer.turns_from <= round.tick);
+        (!suspects.is_empty() || observer.is_some()).then_some(RoundOversight { suspects, observer })
+    }
+}
+
+fn bytes_so_far(round: &Round<'_>) -> isize {
+    let letters: usize = round.effects.letters.iter().map(Vec::len).sum();
+    *round.memory_change + ((letters + round.effects.events.len()) * Letter::OVERHEAD_BYTES) as isize
+}
+
+impl RoundOversight {
+    /// For each freeze that covers the actor, whether this is its tick.
+    fn freezes_of(&self, actor: &ScriptActor, round: &Round<'_>) -> impl Iterator<Item = bool> {
+        let covers = |suspect: &Suspect| match suspect {
+            Suspect::Actor(id) => *id == actor.id(),
+            Suspect::Kind(kind) => kind.as_bytes() == round.program.kind_name(actor.kind()).as_bytes(),
+        };
+        self.suspects.iter().filter(move |(suspect, _)| covers(suspect)).map(|(_, is_now)| *is_now)
+    }
+
+    #[cold]
+    pub fn before_mail(&self, actor: &mut ScriptActor, round: &Round<'_>) -> Before {
+        if let Some(observer) = &self.observer {
+            let kind = String::from_utf8_lossy(round.program.kind_name(actor.kind()).as_bytes());
+            (observer.report)(Progress::TurnBegan(actor.id(), kind.into()));
+        }
+        let was_quarantined = actor.is_quarantined() && self.freezes_of(actor, round).next().is_some();
+        if was_quarantined {
+            actor.set_quarantined(false);
+        }
+        Before { was_quarantined, bytes: bytes_so_far(round) }
+    }
+
+    #[cold]
+    pub fn after_mail(&self, before: &Before, actor: &mut ScriptActor, has_turn: bool, round: &mut Round<'_>) {
+        if before.was_quarantined {
+            actor.set_quarantined(true);
+        }
+        if has_turn && self.freezes_of(actor, round).any(|is_now| is_now) {
+            actor.freeze(round);
+        }
+        if !has_turn {
+            self.after_turn(before, actor.id(), round);
+        }
+    }
+
+    #[cold]
+    pub fn after_turn(&self, before: &Before, actor: ActorId, round: &Round<'_>) {
+        if let Some(observer) = &self.observer {
+            (observer.report)(Progress::TurnEnded(actor, bytes_so_far(round) - before.bytes));
+        }
+    }
+}
