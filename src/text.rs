@@ -1,20 +1,6 @@
-//! Text that others wrote: reading it as editors save it, and showing it without harm.
+//! Helpers for showing text, including text that users wrote and that may hold control characters.
 
 use std::fmt::{self, Write};
-
-/// The same text with no byte-order mark, and in UTF-8 if the mark said UTF-16. Other bytes pass unchanged.
-pub fn without_mark(bytes: Vec<u8>) -> Result<Vec<u8>, &'static str> {
-    let (rest, unit): (_, fn([u8; 2]) -> u16) = match bytes.as_slice() {
-        [0xef, 0xbb, 0xbf, rest @ ..] => return Ok(rest.to_vec()),
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err("it is UTF-32; save it as UTF-8"),
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        _ => return Ok(bytes),
-    };
-    let (pairs, odd_byte) = rest.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok().filter(|_| odd_byte.is_empty()).map(String::into_bytes).ok_or("it is broken UTF-16; save it as UTF-8")
-}
 
 /// Whether a character can steer a terminal, break a line or reorder the text around it.
 pub fn is_active(character: char) -> bool {
@@ -41,21 +27,6 @@ pub fn without_shebang(code: &[u8]) -> &[u8] {
         true => &code[code.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(code.len())..],
         false => code,
     }
-}
-
-/// The known word that `word` is most likely a slip for.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.to_lowercase().chars().take(64).collect();
-    let distances = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
-    distances
-        .min()
-        .filter(|(distance, _)| *distance <= (word.len() / 3).max(1) && *distance < word.len())
-        .map(|(_, known)| known)
-}
-
-/// `; did you mean ...?`, or nothing.
-pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, known).map(|known| format!("; did you mean '{known}'?")).unwrap_or_default()
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use greenroom_engine::Map;
+use greenroom_kernel::{Tolerance, closest_name};
 
 use super::facts::text_of;
 use super::findings::Findings;
@@ -57,16 +58,19 @@ fn folded(name: &str) -> String {
     name.to_lowercase().replace('_', "")
 }
 
-/// The known name that `name` is a slip for. Two short words that differ by one letter are often just two words.
+/// The known name that `name` is a typo of, ignoring case and underscores.
+///
+/// With `spares_words`, two short names that differ in one letter, such as `sell` and `tell`, count as different words.
 fn slip_for<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, spares_words: bool) -> Option<&'a str> {
     let name = folded(name);
-    let distance = |known: &str| {
-        let known = folded(known);
-        let is_other_word = spares_words && name.len() <= 4 && strsim::hamming(&name, &known) == Ok(1);
-        let most = if known.len() < 7 { 1 } else { 2 };
-        Some(strsim::osa_distance(&name, &known)).filter(|distance| *distance <= most && !is_other_word)
+    let is_other_word = |known: &str| {
+        let differences = name.chars().zip(known.chars()).filter(|(one, other)| one != other);
+        spares_words && name.len() <= 4 && name.len() == known.len() && differences.count() == 1
     };
-    known.into_iter().filter_map(|known| Some((distance(known)?, known))).min().map(|(_, known)| known)
+    let known: BTreeSet<_> = known.into_iter().map(|known| (folded(known), known)).collect();
+    let candidates = known.iter().map(|(folded, _)| folded).filter(|known| !is_other_word(known));
+    let closest = closest_name(&name, candidates, Tolerance::Strict)?;
+    known.iter().find(|(folded, _)| folded == closest).map(|(_, known)| *known)
 }
 
 pub struct Hooks<'a> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use greenroom_engine::{Engine, Map, Options, Payload, Refusal, Rules, Scripts, StartError, Value, World};
+use greenroom_kernel::did_you_mean;
 use greenroom_script::Program;
 use prometheus::Registry;
 
@@ -11,7 +12,7 @@ use super::tokens::{Token, tokens};
 use super::{Source, Sources};
 use crate::folder::{Folder, Role};
 use crate::settings::Settings;
-use crate::{Error, start, text};
+use crate::{Error, start};
 
 const EMPTY: &[u8] = b"return {}";
 
@@ -77,7 +78,7 @@ impl Loading<'_> {
             let mended = unknown_type(&error).and_then(|(name, known)| {
                 let code = scripts.files.get_mut(&messages.path)?;
                 let (wrong, advice) =
-                    (Token::String(Some(name.into())), text::suggestion(name.trim_end_matches('?'), known.split(", ")));
+                    (Token::String(Some(name.into())), did_you_mean(name.trim_end_matches('?'), known.split(", ")));
                 let advice = if advice.is_empty() { format!("; the types are {known}") } else { advice };
                 let before = String::from_utf8_lossy(code).into_owned();
                 let after = before.replace(&format!("\"{name}\""), "'any'").replace(&format!("'{name}'"), "'any'");
@@ -98,10 +99,7 @@ impl Loading<'_> {
         let map = self.folder.map(path, &self.settings.world.collision_layer).map_err(|error| match named_at {
             Some(place) if error.to_string().starts_with(&format!("{path}: cannot be read")) => {
                 let known = self.folder.maps().unwrap_or_default();
-                findings.error(format_args!(
-                    "{place}: {error}{}",
-                    text::suggestion(path, known.iter().map(String::as_str))
-                ));
+                findings.error(format_args!("{place}: {error}{}", did_you_mean(path, &known)));
             }
             _ => findings.error(error),
         });

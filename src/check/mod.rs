@@ -91,7 +91,8 @@ async fn examine(
     let mut first_map = None;
     for (path, named_at) in maps {
         let Some((path, map)) = loading.map(path, named_at.as_deref(), findings) else { continue };
-        hooks.check_map(&path, &map, &String::from_utf8_lossy(&folder.map_file(&path).unwrap_or_default()), findings);
+        let file = folder.map_file(&path).unwrap_or_default();
+        hooks.check_map(&path, &map, &encoding_rs::UTF_8.decode(&file).0, findings);
         if settings.world.map.as_ref() == Some(&path) {
             first_map = Some((path, map));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use greenroom_engine::Value;
+use greenroom_kernel::{Tolerance, closest_name, did_you_mean, edit_distance};
 use greenroom_script::Program;
 
 use super::api::Api;
@@ -11,7 +12,6 @@ use super::findings::Findings;
 use super::{Source, Sources};
 use crate::folder::Role;
 use crate::spec;
-use crate::text::{nearest, suggestion};
 
 /// What other Luas have, and portable code therefore tries.
 const FOREIGN: [(&str, &str); 17] = [
@@ -54,7 +54,7 @@ fn path_of(access: &Access) -> &[String] {
 
 /// Inside a function, a new global that is a slip away from a local is more likely that slip.
 fn is_slip(write: &Access) -> bool {
-    let is_close = |local: &String| local.len() > 3 && strsim::osa_distance(local, &write.path[0]) == 1;
+    let is_close = |local: &String| local.len() > 3 && edit_distance(local, &write.path[0]) == 1;
     write.path.len() == 1 && !write.is_top_level && write.similar_local.as_ref().is_some_and(is_close)
 }
 
@@ -109,7 +109,7 @@ impl<'a> Names<'a> {
         let advice = match FOREIGN.iter().find(|(foreign, _)| *foreign == name) {
             Some(_) if access.is_tested && name != "self" => return None,
             Some((_, advice)) => format!("; {advice}"),
-            None => suggestion(name, globals.iter().copied().chain(access.similar_local.as_deref())),
+            None => did_you_mean(name, globals.iter().copied().chain(access.similar_local.as_deref())),
         };
         let advice = if advice.is_empty() { "; declare it with 'local'" } else { &advice };
         Some(format!("undefined global '{name}'{advice}"))
@@ -135,7 +135,7 @@ impl<'a> Names<'a> {
                 .iter()
                 .find(|(other, fields)| *other != "_G" && !other.starts_with('@') && fields.contains(field))
         };
-        let advice = match (nearest(field, known.iter().map(String::as_str)), elsewhere()) {
+        let advice = match (closest_name(field, known, Tolerance::Normal), elsewhere()) {
             (Some(near), _) => format!("did you mean '{shown}.{near}'?"),
             (None, Some((other, _))) => format!("did you mean '{other}.{field}'?"),
             (None, None) => format!("it has {}", Vec::from_iter(BTreeSet::from_iter(known.iter().cloned())).join(", ")),
@@ -156,7 +156,7 @@ impl<'a> Names<'a> {
                     .fields
                     .iter()
                     .filter_map(|(key, _)| if let Value::String(key) = key { str::from_utf8(key).ok() } else { None });
-                return nearest(key, known)
+                return closest_name(key, known, Tolerance::Normal)
                     .map(|near| format!("[settings] has no '{key}' there; did you mean '{near}'?"));
             }
         }
@@ -165,7 +165,7 @@ impl<'a> Names<'a> {
 
     fn call(&self, function: &str, arguments: &[Option<Value>], is_test: bool) -> Option<String> {
         let unknown = |noun: &str, name: &str, known: Vec<&str>, folder: &str, extension: &str| {
-            (!known.contains(&name)).then(|| match nearest(name, known) {
+            (!known.contains(&name)).then(|| match closest_name(name, known, Tolerance::Normal) {
                 Some(near) => format!("unknown {noun} '{name}'; did you mean '{near}'?"),
                 None => format!("unknown {noun} '{name}'; it would be {folder}/{}.{extension}", name.replace('.', "/")),
             })

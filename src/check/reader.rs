@@ -1,10 +1,10 @@
 //! Reads the [`Facts`] of a script that compiles. Lua's compiler has bounded its nesting, and so this recursion.
 
 use greenroom_engine::{Table, Value};
+use greenroom_kernel::{Tolerance, closest_name};
 
 use super::facts::{Access, Facts, Member, text_of};
 use super::tokens::{Token, tokens};
-use crate::text::nearest;
 
 const BLOCK_ENDS: [&str; 4] = ["else", "elseif", "end", "until"];
 const UNARY: [&str; 4] = ["not", "-", "#", "~"];
@@ -287,7 +287,10 @@ impl Reader<'_> {
         let names = self.scope.iter().map(|local| self.locals[*local].name.as_str());
         let is_unknown = !root.starts_with('@') && !(self.is_defined)(&root);
         Access {
-            similar_local: is_unknown.then(|| nearest(&root, names)).flatten().map(str::to_owned),
+            similar_local: is_unknown
+                .then(|| closest_name(&root, names, Tolerance::Normal))
+                .flatten()
+                .map(str::to_owned),
             is_tested: self.at >= 2 && ["or", "and", "not", "if"].contains(&self.text_at(self.at - 2)),
             is_top_level: self.functions == 0,
             is_method: false,

@@ -60,8 +60,10 @@ impl Input {
             if bytes.len() > ENTRY_BYTES_MAX {
                 return Err(Error::at("standard input", format!("a line may hold {} KiB", ENTRY_BYTES_MAX >> 10)));
             }
-            let text = String::from_utf8(bytes).map_err(|_| Error::at("standard input", "it is not UTF-8"))?;
-            return Ok(Line::Text(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()));
+            let (text, false) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes) else {
+                return Err(Error::at("standard input", "it is not UTF-8"));
+            };
+            return Ok(Line::Text(text.trim_end_matches(['\r', '\n']).into()));
         };
         match editor.readline(prompt) {
             Ok(text) => Ok(Line::Text(text)),

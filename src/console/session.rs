@@ -1,10 +1,11 @@
 //! What each entry at the prompt does.
 
+use greenroom_kernel::did_you_mean;
 use serde_json::{Value as Json, json};
 
 use super::remote::{Failure, Remote, WAIT_SECONDS, encoded};
 use super::views::{self, items, plain};
-use crate::text::{quoted, suggestion};
+use crate::text::quoted;
 
 const STEPS_MAX: u32 = 10_000;
 
@@ -80,7 +81,7 @@ impl Session {
 
     pub fn obey(&mut self, name: &str, argument: &str) -> Result<String, Failure> {
         let Some((_, usage, _)) = COMMANDS.iter().find(|(known, ..)| *known == name) else {
-            let advice = suggestion(name, COMMANDS.map(|(known, ..)| known));
+            let advice = did_you_mean(name, COMMANDS.map(|(known, ..)| known));
             return Err(format!(
                 "there is no command '{name}'{}",
                 if advice.is_empty() { "; :help lists them" } else { &advice }

@@ -15,13 +15,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use greenroom_engine::{Map, Scripts};
+use greenroom_kernel::to_utf8;
 
 pub use self::disk::read_limited;
 pub use self::fingerprint::fingerprint;
 pub use self::mods::Mod;
 pub use self::role::Role;
 use self::tree::{Selection, Tree};
-use crate::{Error, text};
+use crate::Error;
 
 const MAP_BYTES_MAX: usize = 64 << 20;
 const SCRIPT_BYTES_MAX: usize = 8 << 20;
@@ -107,7 +108,7 @@ impl Folder {
         }
         let (mut scripts, mut bytes) = (BTreeMap::new(), 0);
         for (layer, path) in found {
-            let text = text::without_mark(layer.read(&path, SCRIPT_BYTES_MAX)?);
+            let text = to_utf8(&layer.read(&path, SCRIPT_BYTES_MAX)?);
             let text = text.map_err(|cause| layer.error(&path, cause))?;
             bytes += text.len();
             if bytes > SCRIPTS_BYTES_MAX {
@@ -125,8 +126,7 @@ impl Folder {
 
     pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {
         let Layers { own, mods, .. } = self.layers();
-        let bytes = mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)?;
-        text::without_mark(bytes).map_err(io::Error::other)
+        mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
     }
 
     /// The paths of the maps under maps/. A `.json` file may be anything, so none is among them.

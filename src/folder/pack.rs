@@ -9,6 +9,7 @@ use flate2::write::DeflateEncoder;
 use rawzip::extra_fields::ExtraFieldId;
 use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter, ZipFileHeaderRecord, ZipSliceArchive};
+use yore::code_pages::CP437;
 
 use super::names::{composed, is_skipped};
 use super::tree::{Files, under};
@@ -21,9 +22,6 @@ pub const BYTES_MAX: usize = 256 << 20;
 pub const FILE_BYTES_MAX: usize = BYTES_MAX + (32 << 20);
 /// The earliest time that a zip file can hold.
 const YEAR_1980: i64 = 315_532_800;
-/// The characters from 128 up in code page 437, which is a zip file's encoding for names unless it says otherwise.
-const CP437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
-    └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{a0}";
 
 pub fn too_large() -> String {
     format!("it swells past the limit of {} MiB, which a world's packs may hold in all", BYTES_MAX >> 20)
@@ -71,6 +69,7 @@ pub fn unpack(bytes: &[u8], noun: &str, room: &mut usize) -> Result<Files, Strin
     Ok(without_top_folder(wanted.into_iter().map(inflate).collect::<Result<_, _>>()?))
 }
 
+/// A zip file's names are in code page 437 unless a flag says UTF-8.
 /// macOS and Info-ZIP write UTF-8 without the flag that says so, which is why the flag is not read.
 fn name_of(entry: &ZipFileHeaderRecord<'_>) -> String {
     let bytes = entry.file_path().as_bytes();
@@ -78,9 +77,7 @@ fn name_of(entry: &ZipFileHeaderRecord<'_>) -> String {
     let unicode = entry.extra_fields().find(|(id, _)| *id == ExtraFieldId::INFO_ZIP_UNICODE_PATH);
     let unicode =
         unicode.and_then(|(_, field)| field.strip_prefix(&[1])?.strip_prefix(&rawzip::crc32(bytes).to_le_bytes()));
-    let from_cp437 =
-        |byte: &u8| byte.checked_sub(128).and_then(|high| CP437.chars().nth(high.into())).unwrap_or(char::from(*byte));
-    str::from_utf8(unicode.unwrap_or(bytes)).map_or_else(|_| bytes.iter().map(from_cp437).collect(), str::to_owned)
+    str::from_utf8(unicode.unwrap_or(bytes)).map_or_else(|_| CP437.decode(bytes).into_owned(), str::to_owned)
 }
 
 /// Whether these are the bytes of a pack that has a director.

@@ -9,7 +9,9 @@ use serde_json::Value as Json;
 
 /// An empty body is nil, and so is a lone `null`. So many `levels` around the payload do not count as its depth.
 pub fn parse(body: &[u8], depth_max: usize, levels: usize) -> Result<Value, serde_json::Error> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let (text, is_malformed) = encoding_rs::UTF_8.decode_with_bom_removal(body);
+    // The parser gets malformed bytes as they came, so that its error says where they are.
+    let body = if is_malformed { body } else { text.as_bytes() };
     if body.trim_ascii().is_empty() {
         return Ok(Value::Nil);
     }

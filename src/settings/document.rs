@@ -1,13 +1,14 @@
 //! A TOML file as a layer. The `config` crate's own reader forgets lines, so this one takes them from the parser.
 
 use config::{Value, ValueKind};
+use greenroom_kernel::to_utf8;
 use toml::de::{DeTable, DeValue};
 
 use super::Tree;
-use crate::{Error, text};
+use crate::Error;
 
 pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Tree, Error> {
-    let bytes = without_carriage_returns(&text::without_mark(bytes).map_err(|cause| Error::at(name, cause))?);
+    let bytes = without_carriage_returns(&to_utf8(&bytes).map_err(|cause| Error::at(name, cause))?);
     let line_ends = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at).collect();
     let document = Document { name, line_ends };
     let text = str::from_utf8(&bytes)

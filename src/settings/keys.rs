@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use config::{Value, ValueKind};
+use greenroom_kernel::{Tolerance, closest_name};
 
 use super::{DESIGNERS, Tree, origin};
 use crate::Error;
@@ -65,7 +66,7 @@ impl Keys {
     }
 
     fn unknown_section(&self, section: &str, value: &Value) -> Error {
-        let advice = match nearest(section, self.sections.iter().map(|known| (known.as_str(), known.as_str()))) {
+        let advice = match closest_name(section, &self.sections, Tolerance::Loose) {
             Some(known) => format!("did you mean '{known}'?"),
             None => format!("the sections are {}", Vec::from_iter(self.sections.iter().cloned()).join(", ")),
         };
@@ -74,28 +75,23 @@ impl Keys {
 
     /// The suggestion may be in another section, since a key is as often misplaced as misspelt.
     fn unknown_key(&self, key: &str, value: &Value) -> Error {
-        let (name, known) = (last_part(key), || self.iter().map(|known| (last_part(known), known)));
+        let name = last_part(key);
         let section = &key[..key.len() - name.len()];
-        let shortened =
-            known().filter(|(part, known)| known.strip_suffix(part) == Some(section) && part.contains(name));
-        let advice = match nearest(name, shortened).or_else(|| nearest(name, known())) {
+        let closest_of = |keys: Vec<&'_ str>| {
+            let closest = closest_name(name, keys.iter().copied().map(last_part), Tolerance::Loose)?;
+            keys.into_iter().rfind(|known| last_part(known) == closest).map(str::to_owned)
+        };
+        let is_longer_form =
+            |known: &&str| known.strip_prefix(section).is_some_and(|part| !part.contains('.') && part.contains(name));
+        let advice = match closest_of(self.iter().filter(is_longer_form).collect())
+            .or_else(|| closest_of(self.iter().collect()))
+        {
             Some(known) if known == key => "write it without quotes".into(),
             Some(known) => format!("did you mean '{known}'?"),
             None => "a world's own values go under [settings]".into(),
         };
         Error::at(origin(value), format!("unknown setting '{key}'; {advice}"))
     }
-}
-
-/// What goes with the name that is most like `name`, unless none is like it at all.
-fn nearest<'a>(name: &str, candidates: impl Iterator<Item = (&'a str, &'a str)>) -> Option<&'a str> {
-    let name: String = name.to_lowercase().chars().take(100).collect();
-    let likeness = |known: &str| {
-        let bonus = if known.contains(&name) || name.contains(known) { 0.4 } else { 0.0 };
-        strsim::normalized_damerau_levenshtein(&name, known) + bonus
-    };
-    let scored = candidates.map(|(known, answer)| (likeness(known), answer)).filter(|(score, _)| *score >= 0.4);
-    scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, answer)| answer)
 }
 
 fn last_part(key: &str) -> &str {

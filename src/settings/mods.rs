@@ -1,11 +1,12 @@
 //! `world.mods`. It is read before the other settings, since each mod may bring a layer of those.
 
 use config::{Value, ValueKind};
+use greenroom_kernel::to_utf8;
 use toml::de::DeTable;
 
 use super::{FILE_BYTES_MAX, Tree, document, origin};
+use crate::Error;
 use crate::folder::{Folder, Mod};
-use crate::{Error, text};
 
 const MODS_MAX: usize = 64;
 
@@ -53,7 +54,7 @@ pub fn worlds_mods(folder: &Folder) -> Result<Vec<Mod>, Error> {
 /// The name of the world's world.toml, and its text with another list. Every other line keeps its number.
 pub fn with_mods(folder: &Folder, mods: &[Mod]) -> Result<(String, Vec<u8>), Error> {
     let rewrite = |(name, bytes): (String, Vec<u8>)| {
-        let mut text = String::from_utf8(document::without_carriage_returns(&text::without_mark(bytes).ok()?)).ok()?;
+        let mut text = String::from_utf8(document::without_carriage_returns(&to_utf8(&bytes).ok()?)).ok()?;
         let span = DeTable::parse(&text).ok()?.get_ref().get("world")?.get_ref().get("mods")?.span();
         let paths: Vec<_> =
             mods.iter().map(|listed| serde_json::Value::from(listed.path.as_str()).to_string()).collect();

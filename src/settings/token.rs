@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use greenroom_kernel::to_utf8;
+
 use super::values::Values;
 use crate::Error;
 use crate::folder::read_limited;
@@ -22,7 +24,7 @@ pub fn configured(values: &Values<'_>) -> Result<Option<String>, Error> {
 pub fn read(path: &Path) -> Result<String, Error> {
     let refusal = |cause: &dyn std::fmt::Display| Error::at(path.display(), format!("the admin token's file: {cause}"));
     let bytes = read_limited(path, FILE_BYTES_MAX).map_err(|cause| refusal(&cause))?;
-    let bytes = crate::text::without_mark(bytes).map_err(|cause| refusal(&cause))?;
+    let bytes = to_utf8(&bytes).map_err(|cause| refusal(&cause))?;
     let token = bytes.trim_ascii();
     if token.is_empty() || !token.iter().all(u8::is_ascii_graphic) {
         return Err(refusal(&"it must hold one line, in ASCII and without spaces"));

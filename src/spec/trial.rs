@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use greenroom_engine::{Ending, Engine, Map, Options, Origin, Pace, Storage, World};
+use greenroom_kernel::did_you_mean;
 use prometheus::Registry;
 
 use super::outcome::{Outcome, Played, Verdict};
@@ -11,7 +12,7 @@ use super::staging::{self, Plan};
 use super::transcript::{Printed, Transcript};
 use crate::folder::{Folder, Role, Script};
 use crate::start::{Launch, Sources};
-use crate::{Error, check, text};
+use crate::{Error, check};
 
 /// Ticks past an example's limit, in which its actor says where it waits.
 const GRACE_TICKS: u64 = 1000;
@@ -171,7 +172,7 @@ impl Trials {
         match example.actors.iter().find(|entry| !known.contains(entry)) {
             Some(entry) => Err(Error::Input(format!(
                 "spec.world's 'actors' has '{entry}', which is no kind and no name on the map{}",
-                text::suggestion(entry, known.iter().map(String::as_str))
+                did_you_mean(entry, &known)
             ))),
             None => Ok(()),
         }

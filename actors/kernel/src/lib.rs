@@ -1,5 +1,6 @@
 //! Ids, values, mailboxes and their order. This crate knows no clock, I/O or Lua.
 
+mod encoding;
 mod id;
 mod json;
 mod letter;
@@ -11,8 +12,10 @@ mod places;
 mod random;
 mod rules;
 mod small_bytes;
+mod spelling;
 mod value;
 
+pub use encoding::to_utf8;
 pub use id::{ActorId, IdMap, KindId, Tick, Ticket};
 pub use json::NotJson;
 pub use letter::{Answer, Failure, Letter, Purpose, Stamp};
@@ -24,4 +27,5 @@ pub use places::Places;
 pub use random::Random;
 pub use rules::{Limits, Rules};
 pub use small_bytes::word_of;
+pub use spelling::{Tolerance, closest_name, did_you_mean, edit_distance};
 pub use value::{Flavour, Table, Value, key_path};

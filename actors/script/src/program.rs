@@ -294,11 +294,6 @@ fn recomposed(name: &[u8]) -> Option<Cow<'_, str>> {
 
 /// `; did you mean ...?`, or nothing. It looks at a bounded number of names, since scripts can ask in a loop.
 fn suggestion<'a>(name: &[u8], known: impl Iterator<Item = &'a Name>) -> String {
-    let name = String::from_utf8_lossy(&name[..name.len().min(64)]).to_lowercase();
-    let distances =
-        known.take(200).map(|known| (strsim::osa_distance(&name, &known.to_string().to_lowercase()), known));
-    match distances.min() {
-        Some((distance, nearest)) if distance <= 1 + name.len() / 4 => format!("; did you mean '{nearest}'?"),
-        _ => String::new(),
-    }
+    let name = String::from_utf8_lossy(&name[..name.len().min(64)]);
+    greenroom_kernel::did_you_mean(&name, known.take(200).map(Name::to_string))
 }

@@ -25,11 +25,12 @@ pub(crate) fn name_in(key: &Name) -> Name {
 
 pub(crate) fn to_lua(path: &str, text: &[u8]) -> Result<String, ProgramError> {
     let at = |line: usize, problem: String| ProgramError(format!("{path}:{line}: {problem}"));
-    let text = str::from_utf8(text).map_err(|error| {
+    let text = greenroom_kernel::to_utf8(text).map_err(|problem| at(1, problem.into()))?;
+    let text = str::from_utf8(&text).map_err(|error| {
         let line = 1 + text[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
         at(line, "this line is not UTF-8; save the file as UTF-8".into())
     })?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut scene = Translator { lines: text.lines().count(), targets: BTreeSet::new() };
     if scene.lines > LINES_MAX {
         return Err(at(LINES_MAX + 1, format!("a scene has {LINES_MAX} lines at most")));

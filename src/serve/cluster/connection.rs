@@ -7,13 +7,14 @@ use std::time::Duration;
 use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::{self, ErrorCode, kv, stream};
 use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerError, rustls};
+use greenroom_kernel::to_utf8;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
+use crate::Error;
 use crate::folder::read_limited;
 use crate::settings::ClusterSettings;
-use crate::{Error, text};
 
 /// For NATS, and for another world, to answer.
 pub const PATIENCE: Duration = Duration::from_secs(3);
@@ -120,7 +121,7 @@ pub fn check_files(settings: &ClusterSettings) -> Result<(), Error> {
 
 /// The library's parser needs a line end after the last line, and no spaces around any. Pasted text often has neither.
 fn read_credentials(path: &Path) -> io::Result<String> {
-    let bytes = text::without_mark(read_limited(path, CREDENTIALS_BYTES_MAX)?).map_err(io::Error::other)?;
+    let bytes = to_utf8(&read_limited(path, CREDENTIALS_BYTES_MAX)?).map_err(io::Error::other)?;
     Ok(String::from_utf8_lossy(&bytes).lines().flat_map(|line| [line.trim(), "\n"]).collect())
 }
 

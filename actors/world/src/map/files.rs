@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io;
 
+use greenroom_kernel::to_utf8;
+
 /// A map, its tilesets and its templates together are no larger.
 const FILE_BYTES_MAX: usize = 64 << 20;
 const CAUSE_CHARACTERS_MAX: usize = 300;
@@ -43,15 +45,12 @@ impl<'a> Files<'a> {
     /// The file's text, without a byte-order mark. `path` came from [`resolve`].
     pub fn text(&self, path: &str) -> Result<String, String> {
         let bytes = (self.read)(path).map_err(|error| format!("cannot be read: {error}"))?;
+        let bytes = to_utf8(&bytes).map_err(|cause| format!("cannot be read: {cause}"))?;
         self.bytes_read.set(self.bytes_read.get() + bytes.len());
         if self.bytes_read.get() > FILE_BYTES_MAX {
             return Err(format!("is too large: a map's files may hold {} MiB in all", FILE_BYTES_MAX >> 20));
         }
-        let mut text = String::from_utf8(bytes).map_err(|error| format!("is not UTF-8 text: {error}"))?;
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        Ok(text)
+        String::from_utf8(bytes).map_err(|error| format!("is not UTF-8 text: {error}"))
     }
 }
 
