@@ -1,13 +1,14 @@
 //! The routes that talk to one actor, or to all that listen.
 
+use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
-use actix_web::web::{Data, Path, Payload};
-use actix_web::{HttpRequest, HttpResponse};
+use actix_web::web::{self, Data, Path, Payload};
 use greenroom_engine::{Target, Value};
 use serde::Serialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::response::Queued;
 use super::shapes::Accepted;
 use super::{Problem, Service, json, request};
 
@@ -19,11 +20,21 @@ pub struct Reply {
 }
 
 #[derive(ToSchema)]
-#[expect(dead_code)]
 pub struct Code {
     /// An expression or statements, with `self` in scope.
     #[schema(example = "return world.time()")]
     code: String,
+}
+
+impl Code {
+    fn read(body: &Value) -> Result<Self, Problem> {
+        if let Value::Table(table) = body
+            && let Value::String(code) = table.field(b"code")
+        {
+            return Ok(Self { code: String::from_utf8_lossy(code).into() });
+        }
+        Err(Problem::bad_request(r#"the body must hold Lua as a string, such as {"code": "return self"}"#))
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,10 +53,10 @@ pub async fn queue_event(
     name: Path<String>,
     request: HttpRequest,
     body: Payload,
-) -> Result<HttpResponse, Problem> {
+) -> Result<Queued<Accepted>, Problem> {
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     service.answer(engine.queue_event(&name, payload, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Accepted().json(Accepted {}))
+    Ok(Queued::new(Accepted {}))
 }
 
 pub async fn send(
@@ -53,11 +64,11 @@ pub async fn send(
     path: Path<(String, String)>,
     request: HttpRequest,
     body: Payload,
-) -> Result<HttpResponse, Problem> {
+) -> Result<Queued<Accepted>, Problem> {
     let (to, name) = path.into_inner();
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     service.answer(engine.send(Target::parse(&to), &name, payload, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Accepted().json(Accepted {}))
+    Ok(Queued::new(Accepted {}))
 }
 
 pub async fn call(
@@ -65,12 +76,12 @@ pub async fn call(
     path: Path<(String, String)>,
     request: HttpRequest,
     body: Payload,
-) -> Result<HttpResponse, Problem> {
+) -> Result<web::Json<Reply>, Problem> {
     let (to, name) = path.into_inner();
     let (payload, engine) = (request::body(&service, body).await?, request::engine(&service, &request)?);
     let call = engine.call(Target::parse(&to), &name, payload, request::timeout(&request)?);
     let results = render(&service.answer(call).await?)?;
-    Ok(HttpResponse::Ok().json(Reply { reply: results.first().cloned().unwrap_or_default(), results }))
+    Ok(web::Json(Reply { reply: results.first().cloned().unwrap_or_default(), results }))
 }
 
 pub async fn eval(
@@ -78,24 +89,21 @@ pub async fn eval(
     to: Path<String>,
     request: HttpRequest,
     body: Payload,
-) -> Result<HttpResponse, Problem> {
-    let body = request::body(&service, body).await?;
-    let code = match &body {
-        Value::Table(table) => table.field(b"code"),
-        _ => &Value::Nil,
-    };
-    let Value::String(code) = code else {
-        return Err(Problem::bad_request(r#"the body must hold Lua as a string, such as {"code": "return self"}"#));
-    };
-    let (code, engine) = (String::from_utf8_lossy(code), request::engine(&service, &request)?);
+) -> Result<web::Json<Results>, Problem> {
+    let Code { code } = Code::read(&request::body(&service, body).await?)?;
+    let engine = request::engine(&service, &request)?;
     let results = service.answer(engine.eval(Target::parse(&to), &code, request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Ok().json(Results { results: results.iter().map(crate::inspect::render).collect() }))
+    Ok(web::Json(Results { results: results.iter().map(crate::inspect::render).collect() }))
 }
 
-pub async fn revive(service: Data<Service>, to: Path<String>, request: HttpRequest) -> Result<HttpResponse, Problem> {
+pub async fn revive(
+    service: Data<Service>,
+    to: Path<String>,
+    request: HttpRequest,
+) -> Result<web::Json<Revived>, Problem> {
     let engine = request::engine(&service, &request)?;
     let revived = service.answer(engine.revive(Target::parse(&to), request::timeout(&request)?)).await?;
-    Ok(HttpResponse::Ok().json(Revived { revived }))
+    Ok(web::Json(Revived { revived }))
 }
 
 /// An error counts results from 1, as Lua does, and calls the first `reply`.

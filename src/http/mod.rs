@@ -16,6 +16,7 @@ mod probes;
 mod problem;
 mod reports;
 mod request;
+mod response;
 mod roster;
 mod routes;
 mod saves;

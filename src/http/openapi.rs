@@ -7,6 +7,11 @@ use utoipa::ToSchema;
 
 use super::problem::ErrorBody;
 
+/// A handler's return type, which can add its status and schema to a route's description.
+pub trait Documented {
+    fn document(route: Route) -> Route;
+}
+
 pub struct Route {
     pub method: Method,
     pub path: &'static str,
@@ -16,11 +21,11 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn new<A: FromRequest + 'static>(
+    pub fn new<A: FromRequest + 'static, H: Handler<A, Output: Responder + Documented + 'static>>(
         method: Method,
         path: &'static str,
         name: &str,
-        handler: impl Handler<A, Output: Responder + 'static>,
+        handler: H,
     ) -> Self {
         let head = if method == Method::GET { Method::HEAD } else { method.clone() };
         let handler = web::route().guard(guard::Any(guard::Method(method.clone())).or(guard::Method(head))).to(handler);
@@ -35,7 +40,7 @@ impl Route {
             route.operation["security"] = json!([{ "token": [] }, {}]);
             route = route.fails(&[401, 403, 503]);
         }
-        route
+        H::Output::document(route)
     }
 
     pub fn about(mut self, summary: &str) -> Self {
@@ -78,6 +83,13 @@ impl Route {
         let content = self.content::<T>();
         self.operation["requestBody"] = json!({ "required": is_required, "content": { "application/json": content } });
         self.fails(&[400, 408, 413])
+    }
+
+    /// Like [`Self::takes`], for an object in which an unknown field is refused.
+    pub fn takes_only<T: ToSchema>(self, is_required: bool) -> Self {
+        let mut route = self.takes::<T>(is_required);
+        route.schemas[&*T::name()]["additionalProperties"] = false.into();
+        route
     }
 
     fn response(&mut self, status: u16) -> &mut Json {

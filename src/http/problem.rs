@@ -4,40 +4,45 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::HeaderName;
 use actix_web::{HttpResponse, ResponseError};
 use greenroom_engine::{Failure, Refusal};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 use utoipa::ToSchema;
 
-// What `Problem` writes, for the OpenAPI document.
-#[derive(ToSchema)]
-#[expect(dead_code)]
+#[derive(Serialize, ToSchema)]
 pub struct ErrorBody {
     #[schema(inline)]
     error: Cause,
 }
 
-#[derive(ToSchema)]
-#[expect(dead_code)]
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
 struct Cause {
     code: String,
-    message: String,
     /// A script's error, or whether a call that timed out has `started`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<String>,
     /// Of a refused reload.
-    file: Option<String>,
-    line: Option<u32>,
+    // `file` and `line` are null if a refused reload has no place, and are left out of any other error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    file: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u32>)]
+    line: Option<Option<u32>>,
+    message: String,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{error}")]
+#[error("{}", json!(.cause))]
 pub struct Problem {
     status: StatusCode,
-    error: Json,
+    cause: Box<Cause>,
     header: Option<Box<(HeaderName, String)>>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
-        Self { status, error: json!({ "code": code, "message": message.into() }), header: None }
+        let cause = Cause { code: code.into(), message: message.into(), ..Cause::default() };
+        Self { status, cause: Box::new(cause), header: None }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -58,15 +63,20 @@ impl Problem {
 
     /// The object under `error`.
     pub fn into_json(self) -> Json {
-        self.error
+        json!(self.cause)
     }
 
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }
 
-    fn field(mut self, name: &str, value: impl Into<Json>) -> Self {
-        self.error[name] = value.into();
+    fn with_detail(mut self, detail: String) -> Self {
+        self.cause.detail = Some(detail);
+        self
+    }
+
+    fn with_place(mut self, (file, line): (Option<&str>, Option<u32>)) -> Self {
+        (self.cause.file, self.cause.line) = (Some(file.map(String::from)), Some(line));
         self
     }
 }
@@ -81,7 +91,7 @@ impl ResponseError for Problem {
         if let Some(header) = self.header.clone() {
             response.insert_header(*header);
         }
-        response.json(json!({ "error": self.error }))
+        response.json(ErrorBody { error: Cause::clone(&self.cause) })
     }
 }
 
@@ -92,7 +102,7 @@ impl From<Refusal> for Problem {
                 let (status, meaning) = explain(failure);
                 match detail {
                     Some(detail) => {
-                        Self::new(status, failure.code(), format!("{meaning}: {detail}")).field("detail", detail)
+                        Self::new(status, failure.code(), format!("{meaning}: {detail}")).with_detail(detail)
                     }
                     None => Self::new(status, failure.code(), meaning),
                 }
@@ -101,10 +111,7 @@ impl From<Refusal> for Problem {
             Refusal::BadPayload(message) => Self::new(StatusCode::BAD_REQUEST, "bad_payload", message),
             Refusal::TooLarge(message) => Self::too_large(message),
             Refusal::BadScripts(message) => {
-                let (file, line) = place(&message);
-                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "bad_scripts", &message)
-                    .field("file", file)
-                    .field("line", line)
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "bad_scripts", &message).with_place(place(&message))
             }
             Refusal::Busy => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "too many requests are waiting; try again")

@@ -1,16 +1,17 @@
 //! The routes that list, inspect, spawn and stop actors.
 
-use actix_web::http::{StatusCode, header};
+use actix_web::HttpRequest;
+use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Path, Payload};
-use actix_web::{HttpRequest, HttpResponse};
 use futures_util::FutureExt;
-use greenroom_engine::{ActorId, Detail, Failure, Point, Refusal, Spawn, Summary, Target};
+use greenroom_engine::{ActorId, Detail, Failure, Point, Refusal, Spawn, Summary, Target, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
 use super::fields::Fields;
 use super::request::Query;
+use super::response::Created;
 use super::shapes::{Id, Mail, Place, places, text};
 use super::{Problem, Service, request};
 use crate::inspect::render;
@@ -94,18 +95,28 @@ struct ActiveState {
     state: String,
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[expect(dead_code)]
+#[derive(ToSchema)]
 pub struct NewActor {
     #[schema(example = "sheep")]
     kind: String,
     /// For its `init`.
-    args: Option<Json>,
+    #[schema(value_type = Option<Json>)]
+    args: Value,
     name: Option<String>,
     /// With `y`, it has a body.
     x: Option<f64>,
     y: Option<f64>,
+}
+
+impl NewActor {
+    fn read(body: Value) -> Result<Self, Problem> {
+        let mut fields = Fields::of(body)?.only(&["kind", "args", "name", "x", "y"])?;
+        let (x, y) = (fields.number("x", -1e9..=1e9)?, fields.number("y", -1e9..=1e9)?);
+        if x.is_some() != y.is_some() {
+            return Err(Problem::bad_request("a body needs both x and y"));
+        }
+        Ok(Self { kind: fields.required_text("kind")?, args: fields.take("args"), name: fields.text("name")?, x, y })
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -145,16 +156,9 @@ pub async fn inspect(service: Data<Service>, of: Path<String>) -> Result<web::Js
     }))
 }
 
-pub async fn spawn(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<HttpResponse, Problem> {
-    let body = request::body_around(1, &service, body).await?;
-    let mut fields = Fields::of(body)?.only(&["kind", "args", "name", "x", "y"])?;
-    let at = match (fields.number("x", -1e9..=1e9)?, fields.number("y", -1e9..=1e9)?) {
-        (Some(x), Some(y)) => Some(Point { x, y }),
-        (None, None) => None,
-        _ => return Err(Problem::bad_request("a body needs both x and y")),
-    };
-    let spawn =
-        Spawn { kind: fields.required_text("kind")?, args: fields.take("args"), name: fields.text("name")?, at };
+pub async fn spawn(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<Created<Spawned>, Problem> {
+    let NewActor { kind, args, name, x, y } = NewActor::read(request::body_around(1, &service, body).await?)?;
+    let spawn = Spawn { kind, args, name, at: x.zip(y).map(|(x, y)| Point { x, y }) };
     let (engine, timeout) = (request::engine(&service, &request)?, request::timeout(&request)?);
     let id = match service.answer(engine.spawn(spawn, timeout).map(Ok)).await? {
         Err(refusal @ Refusal::Failure { failure: Failure::Failed, .. }) => {
@@ -162,9 +166,7 @@ pub async fn spawn(service: Data<Service>, request: HttpRequest, body: Payload) 
         }
         outcome => outcome?,
     };
-    Ok(HttpResponse::Created()
-        .insert_header((header::LOCATION, format!("/v1/actors/{id}")))
-        .json(Spawned { id: Id(id) }))
+    Ok(Created::new(Spawned { id: Id(id) }).at(format!("/v1/actors/{id}")))
 }
 
 pub async fn stop(

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::openapi::{Route, document};
 use super::request::LIMIT_MAX;
-use super::shapes::{Accepted, Anything};
+use super::shapes::Anything;
 use super::{Problem, access, actors, map, pages, probes, reports, roster, saves, sessions, stream, world};
 
 const GET: Method = Method::GET;
@@ -29,24 +29,20 @@ fn limit(default: usize) -> Json {
 fn of_the_service() -> Vec<Route> {
     vec![
         Route::new(GET, "/", "console", pages::index).about("The web console.").gives_text("text/html"),
-        Route::new(GET, "/healthz", "health", probes::health)
-            .about("The process is alive.")
-            .gives::<probes::Health>(200),
+        Route::new(GET, "/healthz", "health", probes::health).about("The process is alive."),
         Route::new(GET, "/readyz", "readiness", probes::readiness)
             .about("The world is ticking or paused, and can be stored.")
-            .gives::<probes::Health>(200)
             .fails(&[503]),
         Route::new(GET, "/metrics", "metrics", probes::metrics).about("For Prometheus.").gives_text("text/plain"),
-        Route::new(GET, "/openapi.json", "openapi", async || web::Json(document(table())))
-            .about("This document.")
-            .gives::<Anything>(200),
+        Route::new(GET, "/openapi.json", "openapi", async || web::Json(Anything(document(table()))))
+            .about("This document."),
     ]
 }
 
 fn of_the_world() -> Vec<Route> {
-    let control = |route: Route, about| route.about(about).input().gives::<world::World>(200);
+    let control = |route: Route, about| route.about(about).input();
     vec![
-        Route::new(GET, "/v1/world", "world", world::status).about("Where the world is.").gives::<world::World>(200),
+        Route::new(GET, "/v1/world", "world", world::status).about("Where the world is."),
         control(Route::new(POST, "/v1/world/pause", "pause", world::pause), "Stops simulated time."),
         control(Route::new(POST, "/v1/world/resume", "resume", world::resume), "Restarts simulated time."),
         control(Route::new(POST, "/v1/world/step", "step", world::step), "Runs one tick, and leaves the world paused."),
@@ -54,20 +50,17 @@ fn of_the_world() -> Vec<Route> {
             .about("Queues an event. The body is its payload.")
             .input()
             .takes::<Anything>(false)
-            .gives::<Accepted>(202)
             .fails(&[404, 429]),
         Route::new(POST, "/v1/reload", "reload", world::reload)
             .about("Reads the scripts again, and applies them between two ticks.")
             .keyed()
             .query("dry_run", "Only checks them.", of_type("boolean"))
-            .gives::<world::Reloaded>(200)
             .fails(&[422]),
-        Route::new(GET, "/v1/saves", "listSaves", saves::list).about("The named saves.").gives::<saves::Saves>(200),
+        Route::new(GET, "/v1/saves", "listSaves", saves::list).about("The named saves."),
         Route::new(POST, "/v1/saves", "save", saves::create)
             .about("Writes a named save.")
             .input()
-            .takes::<saves::SaveName>(false)
-            .gives::<saves::SaveName>(201),
+            .takes_only::<saves::SaveName>(false),
     ]
 }
 
@@ -77,45 +70,37 @@ fn of_actors() -> Vec<Route> {
             .about("A page of the actors, in the order of their ids.")
             .query("kind", "Only those of this kind.", of_type("string"))
             .query("after", "The `next` of the page before.", json!({ "type": "string", "pattern": "^[0-9]{1,19}$" }))
-            .query("limit", "The size of the page.", limit(roster::PAGE_DEFAULT))
-            .gives::<roster::Page>(200),
+            .query("limit", "The size of the page.", limit(roster::PAGE_DEFAULT)),
         Route::new(POST, "/v1/actors", "spawn", roster::spawn)
             .about("Spawns an actor, and waits for its `init`.")
             .input()
-            .takes::<roster::NewActor>(true)
-            .gives::<roster::Spawned>(201)
+            .takes_only::<roster::NewActor>(true)
             .fails(&[422, 429]),
         Route::new(GET, "/v1/actors/{ref}", "inspect", roster::inspect)
             .about("An actor's data, mail and tasks.")
-            .gives::<roster::Inspected>(200)
             .fails(&[404]),
         Route::new(Method::DELETE, "/v1/actors/{ref}", "stop", roster::stop)
             .about("Stops an actor, after the mail that it has already.")
             .input()
-            .gives::<roster::Stopped>(200)
             .fails(&[404]),
         Route::new(POST, "/v1/actors/{ref}/send/{name}", "send", actors::send)
             .about("Puts a message in an actor's mailbox. The body is its payload.")
             .input()
             .takes::<Anything>(false)
-            .gives::<Accepted>(202)
             .fails(&[404, 429]),
         Route::new(POST, "/v1/actors/{ref}/call/{name}", "call", actors::call)
             .about("Calls a handler, and waits for its results. The body is the payload.")
             .input()
             .takes::<Anything>(false)
-            .gives::<actors::Reply>(200)
             .fails(&[404, 429, 500]),
         Route::new(POST, "/v1/actors/{ref}/eval", "eval", actors::eval)
             .about("Runs Lua in an actor.")
             .input()
             .takes::<actors::Code>(true)
-            .gives::<actors::Results>(200)
             .fails(&[404, 500]),
         Route::new(POST, "/v1/actors/{ref}/revive", "revive", actors::revive)
             .about("Ends a quarantine.")
             .input()
-            .gives::<actors::Revived>(200)
             .fails(&[404]),
     ]
 }
@@ -128,12 +113,10 @@ fn of_viewers() -> Vec<Route> {
     vec![
         Route::new(POST, "/v1/sessions", "createSession", sessions::create)
             .about("Makes a token with which a player can open the stream as one actor's client.")
-            .takes::<sessions::NewSession>(true)
-            .gives::<sessions::Issued>(201)
+            .takes_only::<sessions::NewSession>(true)
             .fails(&[404]),
         Route::new(Method::DELETE, "/v1/actors/{ref}/sessions", "revokeSessions", sessions::revoke)
             .about("Revokes every session token that an actor has been given so far, and closes its stream.")
-            .gives::<sessions::Revoked>(200)
             .fails(&[404, 429]),
         Route::new(GET, STREAM, "stream", stream::open)
             .about("A WebSocket of JSON frames, for a player or an admin.")
@@ -143,13 +126,12 @@ fn of_viewers() -> Vec<Route> {
             .about("The walls, objects and zones.")
             .gives::<map::Map>(200)
             .gives_nothing(304),
-        paths
-            .about("The walks of the bodies in a rectangle.")
-            .query("limit", "So many at most.", limit(map::PATHS_DEFAULT))
-            .gives::<map::Paths>(200),
-        Route::new(GET, "/v1/errors", "errors", reports::errors)
-            .about("The latest script errors.")
-            .gives::<reports::Errors>(200),
+        paths.about("The walks of the bodies in a rectangle.").query(
+            "limit",
+            "So many at most.",
+            limit(map::PATHS_DEFAULT),
+        ),
+        Route::new(GET, "/v1/errors", "errors", reports::errors).about("The latest script errors."),
         Route::new(GET, "/v1/profile", "profile", reports::profile)
             .about("Where the scripts' time and steps have gone.")
             .query(

@@ -2,20 +2,20 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Payload};
-use actix_web::{HttpRequest, HttpResponse};
 use greenroom_engine::{Shelved, Value};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::response::Created;
 use super::{Problem, Service, request};
 
 /// Saves take turns, a second apart, so one may wait much longer than a call.
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(60);
 
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize, ToSchema)]
 pub struct SaveName {
     /// Without one, it is `tick-N`.
     name: Option<String>,
@@ -34,18 +34,18 @@ struct Save {
     modified: u64,
 }
 
-pub async fn create(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<HttpResponse, Problem> {
-    let name = name_in(&request::body(&service, body).await?)?;
+pub async fn create(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<Created<SaveName>, Problem> {
+    let SaveName { name } = name_in(&request::body(&service, body).await?)?;
     let (engine, timeout) = (request::engine(&service, &request)?, request::timeout_or(&request, TIMEOUT_DEFAULT)?);
     let name = match name {
         Some(name) => service.answer(engine.save_named(&name, timeout)).await.map(|()| name)?,
         None => service.answer(engine.save_named_by_tick(timeout)).await?,
     };
-    Ok(HttpResponse::Created().json(SaveName { name: Some(name) }))
+    Ok(Created::new(SaveName { name: Some(name) }))
 }
 
 /// Any other field is refused: a misspelt `name` must not make a save under another.
-fn name_in(body: &Value) -> Result<Option<String>, Problem> {
+fn name_in(body: &Value) -> Result<SaveName, Problem> {
     let refusal = || Problem::bad_request(r#"the body must be empty or give a name, such as {"name": "before-boss"}"#);
     let name = match body {
         Value::Nil => body,
@@ -55,13 +55,13 @@ fn name_in(body: &Value) -> Result<Option<String>, Problem> {
         _ => return Err(refusal()),
     };
     match name {
-        Value::Nil | Value::Null => Ok(None),
-        Value::String(name) => Ok(Some(String::from_utf8_lossy(name).into())),
+        Value::Nil | Value::Null => Ok(SaveName { name: None }),
+        Value::String(name) => Ok(SaveName { name: Some(String::from_utf8_lossy(name).into()) }),
         _ => Err(refusal()),
     }
 }
 
-pub async fn list(service: Data<Service>) -> Result<HttpResponse, Problem> {
+pub async fn list(service: Data<Service>) -> Result<web::Json<Saves>, Problem> {
     let engine = service.engine()?.clone();
     let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
     let saves = saves.map_err(|cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
@@ -69,5 +69,5 @@ pub async fn list(service: Data<Service>) -> Result<HttpResponse, Problem> {
         let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         Save { name, bytes, modified }
     };
-    Ok(HttpResponse::Ok().json(Saves { saves: saves.into_iter().map(describe).collect() }))
+    Ok(web::Json(Saves { saves: saves.into_iter().map(describe).collect() }))
 }

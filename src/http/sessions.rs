@@ -3,15 +3,15 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use actix_web::HttpResponse;
 use actix_web::web::{self, Data, Path, Payload};
-use greenroom_engine::{ActorId, Closing, Failure, Refusal, Target};
-use serde::{Deserialize, Serialize};
+use greenroom_engine::{ActorId, Closing, Failure, Refusal, Target, Value};
+use serde::Serialize;
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
 
 use super::fields::Fields;
 use super::keyring::{Keyring, LIFETIME_MAX, REVOKED_ACTORS_MAX, RevokeError};
+use super::response::Created;
 use super::shapes::Id;
 use super::{Problem, Service, request};
 
@@ -74,19 +74,28 @@ impl Session {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[expect(dead_code)]
+#[derive(ToSchema)]
 pub struct NewSession {
     /// An id or a name.
-    #[schema(example = "main")]
-    actor: String,
+    #[schema(value_type = String, example = "main")]
+    actor: Target,
     /// In tiles.
     #[schema(minimum = 0, maximum = 4096, default = 20)]
     view_radius: Option<f64>,
     /// Real seconds until it expires, which also closes its stream.
     #[schema(minimum = 0.001, maximum = 2592000, default = 3600)]
     seconds: Option<f64>,
+}
+
+impl NewSession {
+    fn read(body: Value) -> Result<Self, Problem> {
+        let mut fields = Fields::of(body)?.only(&["actor", "view_radius", "seconds"])?;
+        Ok(Self {
+            view_radius: fields.number("view_radius", 0.0..=RADIUS_MAX)?,
+            seconds: fields.number("seconds", 0.001..=LIFETIME_MAX.as_secs_f64())?,
+            actor: fields.actor("actor")?,
+        })
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -98,16 +107,15 @@ pub struct Issued {
     expires_at: f64,
 }
 
-pub async fn create(service: Data<Service>, body: Payload) -> Result<HttpResponse, Problem> {
-    let mut fields = Fields::of(request::body(&service, body).await?)?.only(&["actor", "view_radius", "seconds"])?;
-    let radius = fields.number("view_radius", 0.0..=RADIUS_MAX)?.unwrap_or(RADIUS_DEFAULT);
-    let seconds = fields.number("seconds", 0.001..=LIFETIME_MAX.as_secs_f64())?.unwrap_or(SECONDS_DEFAULT);
-    let actor = service.look(service.engine()?.find(fields.actor("actor")?)).await?;
+pub async fn create(service: Data<Service>, body: Payload) -> Result<Created<Issued>, Problem> {
+    let NewSession { actor, view_radius: radius, seconds } = NewSession::read(request::body(&service, body).await?)?;
+    let (radius, seconds) = (radius.unwrap_or(RADIUS_DEFAULT), seconds.unwrap_or(SECONDS_DEFAULT));
+    let actor = service.look(service.engine()?.find(actor)).await?;
     let expiry = now() + Duration::from_secs_f64(seconds);
     let keyring = &service.running()?.keyring;
     let token = Session { actor, radius, expiry, generation: keyring.generation(actor) }.token(keyring);
     let expires_at = expiry.as_millis() as f64 / 1e3;
-    Ok(HttpResponse::Created().json(Issued { token, actor: Id(actor), view_radius: radius, expires_at }))
+    Ok(Created::new(Issued { token, actor: Id(actor), view_radius: radius, expires_at }))
 }
 
 #[derive(Serialize, ToSchema)]

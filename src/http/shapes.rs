@@ -58,7 +58,6 @@ impl From<Heard> for Mail {
 pub struct Accepted {}
 
 /// Any JSON.
-#[derive(ToSchema)]
+#[derive(Serialize, ToSchema)]
 #[schema(value_type = Value)]
-#[expect(dead_code)]
-pub struct Anything(Json);
+pub struct Anything(pub Json);
