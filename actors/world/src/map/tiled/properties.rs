@@ -1,73 +1,41 @@
-//! Custom properties, on their way into the `tiled` crate and out of it.
-//!
-//! The crate keeps numbers in 32 bits, which would turn a designer's 0.1 into 0.10000000149. So a number passes through
-//! it as text, under the type `file`, while real files and colours pass as the strings that scripts will see.
+//! Tiled's custom properties, as the values that scripts see.
 
 use std::collections::BTreeMap;
 
 use greenroom_kernel::Value;
-use tiled::{Properties, PropertyValue};
 
 use super::element::Element;
-use super::screen::Tmx;
 use crate::map::MapError;
 
-pub fn screen(owner: &Element, tmx: &mut Tmx) -> Result<(), MapError> {
-    let Some(properties) = owner.child("properties") else { return Ok(()) };
-    tmx.raw("<properties>");
-    for property in properties.children_named("property") {
-        let name = property.attribute("name").ok_or_else(|| property.fault("name is missing"))?;
-        screen_value(property, tmx.raw("<property").attribute("name", name))?;
-        tmx.raw("</property>");
-    }
-    tmx.raw("</properties>");
-    Ok(())
-}
+pub type Properties = BTreeMap<String, Value>;
 
-/// Finishes the opening tag, and writes what lies inside it.
-fn screen_value(property: &Element, tmx: &mut Tmx) -> Result<(), MapError> {
-    let text = property.attribute("value").unwrap_or(&property.text);
-    let kind = property.attribute("type").unwrap_or("string");
-    let (carrier, value) = match kind {
-        "class" => return screen(property, tmx.attribute("type", kind).raw(">")),
-        "list" => {
-            tmx.attribute("type", kind).raw(">");
-            for item in property.children_named("item") {
-                screen_value(item, tmx.raw("<item"))?;
-                tmx.raw("</item>");
-            }
-            return Ok(());
-        }
-        "string" | "file" | "color" => ("string", Some(text.to_owned())),
-        "bool" => ("bool", text.trim().parse().ok().map(|value: bool| value.to_string())),
-        "int" | "object" => ("file", text.trim().parse().ok().map(|value: i64| value.to_string())),
-        "float" => {
-            let value = text.trim().parse().ok().filter(|value: &f64| value.is_finite());
-            ("file", value.map(|value| format!("{value:?}")))
-        }
-        _ => return Err(property.fault(format_args!("unknown type \"{kind:.40}\""))),
+/// The properties of an object, a tile, or a property whose type is a class.
+pub fn of(owner: &Element) -> Result<Properties, MapError> {
+    let entry = |property: &Element| {
+        let name = property.attribute("name").ok_or_else(|| property.fault("name is missing"))?;
+        Ok((name.to_owned(), value(property)?))
     };
-    let value = value.ok_or_else(|| property.fault(format_args!("\"{text:.40}\" is not a valid {kind}")))?;
-    tmx.attribute("type", carrier).attribute("value", value).raw(">");
-    Ok(())
+    owner.child("properties").into_iter().flat_map(|list| list.children_named("property")).map(entry).collect()
 }
 
 /// One table with sorted keys, in which later sets override earlier ones.
 pub fn table<'a>(sets: impl IntoIterator<Item = &'a Properties>) -> Value {
-    let mut sorted = BTreeMap::new();
-    sorted.extend(sets.into_iter().flatten());
-    Value::record(sorted.into_iter().map(|(name, property)| (name.as_str(), value(property))))
+    let mut merged = BTreeMap::new();
+    merged.extend(sets.into_iter().flatten());
+    Value::record(merged.into_iter().map(|(name, value)| (name.as_str(), value.clone())))
 }
 
-fn value(property: &PropertyValue) -> Value {
-    match property {
-        PropertyValue::BoolValue(boolean) => Value::Boolean(*boolean),
-        PropertyValue::StringValue(text) => text.as_str().into(),
-        PropertyValue::FileValue(number) => {
-            number.parse().map(Value::Integer).or_else(|_| number.parse().map(Value::Float)).unwrap_or_default()
-        }
-        PropertyValue::ListValue(items) => Value::list(items.iter().map(value)),
-        PropertyValue::ClassValue { properties, .. } => table([properties]),
-        _ => Value::Nil,
-    }
+fn value(property: &Element) -> Result<Value, MapError> {
+    let text = property.attribute("value").unwrap_or(&property.text);
+    let kind = property.attribute("type").unwrap_or("string");
+    let value = match kind {
+        "class" => Some(table([&of(property)?])),
+        "list" => Some(Value::list(property.children_named("item").map(value).collect::<Result<Vec<_>, _>>()?)),
+        "string" | "file" | "color" => Some(text.into()),
+        "bool" => text.trim().parse().ok().map(Value::Boolean),
+        "int" | "object" => text.trim().parse().ok().map(Value::Integer),
+        "float" => text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float),
+        _ => return Err(property.fault(format_args!("unknown type \"{kind:.40}\""))),
+    };
+    value.ok_or_else(|| property.fault(format_args!("\"{text:.40}\" is not a valid {kind}")))
 }
