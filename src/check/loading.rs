@@ -8,7 +8,7 @@ use greenroom_script::Program;
 use prometheus::Registry;
 
 use super::findings::Findings;
-use super::tokens::{Token, tokens};
+use super::parser::SyntaxTree;
 use super::{Source, Sources};
 use crate::folder::{Folder, Role};
 use crate::settings::Settings;
@@ -77,15 +77,15 @@ impl Loading<'_> {
             // The engine names one bad type and no line. That one is found and mended here, so that the next shows.
             let mended = unknown_type(&error).and_then(|(name, known)| {
                 let code = scripts.files.get_mut(&messages.path)?;
-                let (wrong, advice) =
-                    (Token::String(Some(name.into())), did_you_mean(name.trim_end_matches('?'), known.split(", ")));
+                let advice = did_you_mean(name.trim_end_matches('?'), known.split(", "));
                 let advice = if advice.is_empty() { format!("; the types are {known}") } else { advice };
                 let before = String::from_utf8_lossy(code).into_owned();
                 let after = before.replace(&format!("\"{name}\""), "'any'").replace(&format!("'{name}'"), "'any'");
-                for (_, line) in tokens(code).into_iter().filter(|(token, _)| *token == wrong && after != before) {
+                let lines = if after == before { Vec::new() } else { lines_with_string(code, name) };
+                for line in &lines {
                     findings.error(format_args!("{}:{line}: unknown type '{name}'{advice}", messages.origin));
                 }
-                (after != before && tokens(code).iter().any(|(token, _)| *token == wrong)).then(|| *code = after.into())
+                (!lines.is_empty()).then(|| *code = after.into())
             });
             if mended.is_none() {
                 findings.error(self.sources.with_origin(error));
@@ -143,4 +143,10 @@ impl Loading<'_> {
 /// The type that an error calls unknown, and its list of the known ones.
 fn unknown_type(error: &str) -> Option<(&str, &str)> {
     error.split_once("has the unknown type \"")?.1.rsplit_once("\"; the types are ")
+}
+
+/// The line of each string literal that has this value.
+fn lines_with_string(code: &[u8], value: &str) -> Vec<usize> {
+    let tree = SyntaxTree::of(code);
+    tree.tokens().filter(|token| tree.string(*token) == Some(value)).map(|token| tree.line(token)).collect()
 }

@@ -8,9 +8,9 @@ mod findings;
 mod hooks;
 mod loading;
 mod names;
+mod parser;
 mod reader;
 mod syntax;
-mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
