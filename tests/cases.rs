@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+
+use greenroom_test_support::{greenroom, project, write_file};
 
 #[derive(Debug, PartialEq)]
 struct Run {
@@ -32,7 +33,7 @@ fn sections(case: &str) -> BTreeMap<&str, String> {
 fn run(world: &Path, flags: &[&str]) -> (Run, String) {
     let report = world.with_file_name("report.json");
     fs::remove_file(&report).unwrap_or_default();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
+    let mut command = greenroom(&[]);
     let output = command.arg("run").arg(world).arg("--report").arg(&report).args(flags).output().unwrap();
     let report = fs::read(report).ok().map(|text| serde_json::from_slice::<serde_json::Value>(&text).unwrap());
     let run = Run {
@@ -52,8 +53,7 @@ fn check(case: &Path) -> Result<(), String> {
     let scratch = tempfile::tempdir().unwrap();
     let world = scratch.path().join("a world");
     for (name, text) in files {
-        fs::create_dir_all(world.join(name).parent().unwrap()).unwrap();
-        fs::write(world.join(name), text).unwrap();
+        write_file(&world.join(name), text);
     }
 
     let (first, log) = run(&world, &["--ticks", "5000", "--threads", "1"]);
@@ -86,7 +86,7 @@ fn check_resume(world: &Path, whole: &Run) -> Result<(), String> {
 }
 
 fn check_all(folder: &str) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(folder);
+    let folder = project("tests/cases").join(folder);
     let cases: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     let fault = |case: &Path| check(case).err().map(|fault| format!("=== {}: {fault}", case.display()));
     let faults: Vec<_> = cases.iter().filter_map(|case| fault(case.as_path())).collect();

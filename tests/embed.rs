@@ -1,16 +1,7 @@
 //! `greenroom::embed`, as a game uses it.
 
-#[allow(dead_code)]
-#[path = "service/client.rs"]
-mod client;
 #[path = "../docs/embedding/game.rs"]
 mod game;
-#[allow(dead_code)]
-#[path = "service/process.rs"]
-mod process;
-#[allow(dead_code)]
-#[path = "service/world.rs"]
-mod world;
 
 use std::collections::{BTreeMap, HashMap};
 use std::env;
@@ -20,12 +11,11 @@ use std::process::Command;
 use std::sync::Arc;
 
 use greenroom::embed::{Builder, Error, World};
+use greenroom_test_support::{World as Folder, poll};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, TestRunner};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-
-use self::world::World as Folder;
 
 const DIRECTOR: &str = r#"
 game = require("greenroom.game")
@@ -352,7 +342,7 @@ fn dropped_world_lets_go_of_its_functions_and_its_output() {
     let mut text = String::new();
     printed.read_to_string(&mut text).unwrap();
     assert_eq!(text, "5\n");
-    process::poll(|| (Arc::strong_count(&captured) == 1).then_some(()));
+    poll(|| (Arc::strong_count(&captured) == 1).then_some(()));
     assert_fails(open.take().unwrap(), "stopped", "has ended");
 }
 

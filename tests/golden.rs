@@ -3,31 +3,18 @@
 //! Each tests/golden/vN has a `world`, a `world.save` in which a task is suspended in every way there is, a `data`
 //! folder that begins at that save and ends in a kill, and the `expected.txt` that both go on to.
 
-#[allow(dead_code)]
-#[path = "service/client.rs"]
-mod client;
-#[allow(dead_code)]
-#[path = "service/process.rs"]
-mod process;
-#[allow(dead_code)]
-#[path = "service/world.rs"]
-mod world;
-
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use greenroom_storage::{FORMAT_VERSION, read_save};
+use greenroom_test_support::{Service, World, copy_folder, files_in, poll, project};
 use serde_json::Value as Json;
-
-use self::client::Service;
-use self::process::poll;
-use self::world::{World, copy_folder, files_in};
 
 const REGENERATE: &str = "cargo test --test golden -- --ignored regenerate";
 
 fn golden(inside: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden").join(inside)
+    project("tests/golden").join(inside)
 }
 
 fn of_version(version: u32, inside: &str) -> PathBuf {

@@ -3,12 +3,11 @@
 use std::io::Write;
 use std::net::TcpStream;
 
+use greenroom_test_support::Service;
 use serde_json::{Value as Json, json};
 use tungstenite::{Message, WebSocket};
 
 use crate::Result;
-use crate::client::Service;
-use crate::process::PATIENCE;
 
 type Socket = WebSocket<TcpStream>;
 
@@ -75,9 +74,7 @@ pub fn create(service: &Service, path: &str, body: Json) -> Result<Json> {
 }
 
 fn connect(service: &Service) -> Result<Socket> {
-    let stream = TcpStream::connect(&service.address)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    Ok(tungstenite::client(format!("ws://{}/v1/stream", service.address), stream)?.0)
+    Ok(service.try_socket(&[]).map_err(|status| format!("the handshake got status {status}"))?.0)
 }
 
 fn send(socket: &mut Socket, frame: Json) -> Result {

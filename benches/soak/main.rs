@@ -3,29 +3,19 @@
 //! `cargo bench --bench soak -- [MINUTES]` runs for 20 minutes by default. `GREENROOM_BINARY` soaks another binary than
 //! the one just built. A descriptor that stays open is an error, and so is memory that rises in a full-length run.
 
-#[allow(dead_code)]
-#[path = "../world/process.rs"]
-mod binary;
-#[allow(dead_code)]
-#[path = "../../tests/service/client.rs"]
-mod client;
 mod guest;
-#[allow(dead_code)]
-#[path = "../../tests/service/process.rs"]
-mod process;
 mod samples;
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use greenroom_test_support::{PATIENCE, Service, chosen_binary, copy_folder, project};
 use serde_json::{Value as Json, json};
 
-use self::client::Service;
 use self::guest::{Guest, create, greet};
-use self::process::PATIENCE;
 use self::samples::{Sample, median, trend};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -50,9 +40,10 @@ fn main() -> Result {
     };
     let scratch = tempfile::tempdir()?;
     let world = scratch.path().join("world");
-    binary::copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), &world)?;
+    copy_folder(&project("scripts"), &world);
     write_visitor(&world, 0)?;
-    let mut command = binary::greenroom("serve", &world, &["data.checkpoint_seconds=15".into()]);
+    let mut command = Command::new(chosen_binary());
+    command.arg("serve").arg(&world).arg("--set=data.checkpoint_seconds=15").stdin(Stdio::null());
     command.args(["--listen", "127.0.0.1:0", "--data"]).arg(scratch.path().join("data"));
     let service = Service::start(command.stdout(Stdio::null()).stderr(Stdio::piped()));
 

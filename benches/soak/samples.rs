@@ -1,7 +1,8 @@
 //! What the process holds, over time.
 
+use greenroom_test_support::Service;
+
 use crate::Result;
-use crate::client::Service;
 
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 

@@ -15,7 +15,7 @@ use serde_json::{Value as Json, json};
 
 use crate::Result;
 use crate::process::{copy_world, greenroom};
-use crate::service::Service;
+use crate::service::{self, open_stream};
 
 const PLAYERS: u32 = 1000;
 const WALKERS: u32 = 10_000;
@@ -91,15 +91,14 @@ async fn play(stream: std::net::TcpStream, token: Json, mut next_call: Instant, 
 pub fn measure() -> Result {
     let (world, settings) =
         (copy_world("players")?, [format!("settings.players={PLAYERS}"), format!("settings.walkers={WALKERS}")]);
-    let service = Service::start(&mut greenroom("serve", world.path(), &settings))?;
-    let session = |number| -> Result<Json> {
-        let body = json!({ "actor": format!("player{number}"), "view_radius": VIEW_RADIUS });
-        Ok(service.post("/v1/sessions", &body)?["token"].take())
+    let service = service::start(&mut greenroom("serve", world.path(), &settings));
+    let session = |number| {
+        Json::from(service.session_as(&[], json!({ "actor": format!("player{number}"), "view_radius": VIEW_RADIUS })))
     };
-    let tokens = (1..=PLAYERS).map(session).collect::<Result<Vec<_>>>()?;
+    let tokens: Vec<_> = (1..=PLAYERS).map(session).collect();
     let files = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files })?;
-    let streams = (0..PLAYERS).map(|_| service.open_stream()).collect::<Result<Vec<_>>>()?;
+    let streams = (0..PLAYERS).map(|_| open_stream(&service)).collect::<Result<Vec<_>>>()?;
 
     let (now, start) = (Instant::now(), Instant::now() + WARM_UP);
     let (tallies, before, after) = actix_web::rt::System::new().block_on(async {
@@ -113,7 +112,7 @@ pub fn measure() -> Result {
         let after = service.metrics(SERIES);
         (futures_util::future::join_all(players).await, before, after)
     });
-    let (before, after, mut all) = (before?, after?, Tally::default());
+    let mut all = Tally::default();
     for tally in tallies {
         let Tally { views, bytes, calls_ms } = tally??;
         (all.views, all.bytes) = (all.views + views, all.bytes + bytes);

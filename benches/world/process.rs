@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
+use greenroom_test_support::{chosen_binary, copy_folder, project};
 use tempfile::TempDir;
 
 use crate::Result;
@@ -16,34 +17,20 @@ const TICKS_MAX: &str = "100000";
 /// A copy of a folder of benches/worlds, which a benchmark may edit.
 pub fn copy_world(name: &str) -> Result<TempDir> {
     let copy = tempfile::tempdir()?;
-    copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/worlds").join(name), copy.path())?;
+    copy_folder(&project("benches/worlds").join(name), copy.path());
     Ok(copy)
-}
-
-pub fn copy_folder(from: &Path, to: &Path) -> Result {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            copy_folder(&entry.path(), &to.join(entry.file_name()))?;
-        } else {
-            fs::copy(entry.path(), to.join(entry.file_name()))?;
-        }
-    }
-    Ok(())
 }
 
 /// Each setting is `KEY=VALUE`, or a flag such as `--threads=1`.
 pub fn greenroom(verb: &str, world: &Path, settings: &[String]) -> Command {
-    let binary = std::env::var_os("GREENROOM_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_greenroom").into());
-    let mut command = Command::new(binary);
+    let mut command = Command::new(chosen_binary());
     let flag = |setting: &String| if setting.starts_with("--") { setting.clone() } else { format!("--set={setting}") };
     command.arg(verb).arg(world).args(settings.iter().map(flag)).stdin(Stdio::null());
     command
 }
 
 /// A process that ends when this is dropped.
-pub struct Running(pub Child);
+struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::Result;
 use crate::process::{copy_world, greenroom};
-use crate::service::Service;
+use crate::service;
 
 const ACTORS: usize = 10_000;
 const RELOADS: usize = 9;
@@ -15,18 +15,18 @@ const BUDGET_MS: f64 = 1000.0;
 
 pub fn measure() -> Result {
     let world = copy_world("reload")?;
-    let service = Service::start(&mut greenroom("serve", world.path(), &[format!("settings.actors={ACTORS}")]))?;
+    let service = service::start(&mut greenroom("serve", world.path(), &[format!("settings.actors={ACTORS}")]));
     // It is answered once the director's `init` has spawned them all.
-    service.request("POST /v1/actors/main/call/count?timeout=60")?;
+    service.ask("main", "count");
 
     let path = world.path().join("behaviours/trader.lua");
     let (text, mut reloads_ms) = (fs::read_to_string(&path)?, Vec::new());
     for count in 1..=RELOADS {
         fs::write(&path, text.replace("version = 1", &format!("version = {}", count + 1)))?;
         let began = Instant::now();
-        service.request("POST /v1/reload")?;
+        service.post("/v1/reload", "").ok();
         reloads_ms.push(began.elapsed().as_secs_f64() * 1e3);
-        if service.metrics(["greenroom_script_reloaded"])? != [(count * ACTORS) as f64] {
+        if service.metrics(["greenroom_script_reloaded"]) != [(count * ACTORS) as f64] {
             return Err(format!("reload {count} did not reach every actor").into());
         }
     }

@@ -1,13 +1,14 @@
 //! The village with many more villagers: its size on disk, how long a checkpoint holds it, and its recovery.
 
 use std::fs;
-use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use greenroom_test_support::{Service, copy_folder, project};
+
 use crate::Result;
-use crate::process::{copy_folder, copy_world, greenroom};
-use crate::service::Service;
+use crate::process::{copy_world, greenroom};
+use crate::service;
 
 const CHECKPOINTS: f64 = 4.0;
 /// The journal that a recovery runs again: half of the default time between checkpoints.
@@ -32,7 +33,7 @@ fn longest_pause(service: &Service) -> Result<f64> {
     let mut longest = 0.0f64;
     until(|| {
         let [pause, written] = service
-            .metrics(["greenroom_checkpoint_longest_pause_seconds", "greenroom_checkpoints_total{result=\"ok\"}"])?;
+            .metrics(["greenroom_checkpoint_longest_pause_seconds", "greenroom_checkpoints_total{result=\"ok\"}"]);
         longest = longest.max(pause);
         Ok(written >= CHECKPOINTS)
     })?;
@@ -42,7 +43,7 @@ fn longest_pause(service: &Service) -> Result<f64> {
 pub fn measure(actors: usize) -> Result {
     let (world, scratch) = (copy_world("saving")?, tempfile::tempdir()?);
     let director = fs::read(world.path().join("main.lua"))?;
-    copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), world.path())?;
+    copy_folder(&project("scripts"), world.path());
     fs::write(world.path().join("main.lua"), director)?;
     let (save, size) = (scratch.path().join("village.save"), format!("settings.actors={actors}"));
     let mut run = greenroom("run", world.path(), std::slice::from_ref(&size));
@@ -60,18 +61,18 @@ pub fn measure(actors: usize) -> Result {
     let serve = |folder: &str, checkpoint_seconds: u32| {
         let mut command =
             greenroom("serve", world.path(), &[size.clone(), format!("data.checkpoint_seconds={checkpoint_seconds}")]);
-        Service::start(command.arg("--data").arg(scratch.path().join(folder)).arg("--load").arg(&save))
+        service::start(command.arg("--data").arg(scratch.path().join(folder)).arg("--load").arg(&save))
     };
 
-    let pause_ms = longest_pause(&serve("often", 3)?)? * 1e3;
+    let pause_ms = longest_pause(&serve("often", 3))? * 1e3;
 
-    let victim = serve("seldom", 3600)?;
-    until(|| Ok(victim.metrics(["greenroom_ticks_total"])?[0] >= JOURNAL_TICKS))?;
+    let victim = serve("seldom", 3600);
+    until(|| Ok(victim.metrics(["greenroom_ticks_total"])[0] >= JOURNAL_TICKS))?;
     drop(victim);
     let began = Instant::now();
-    let recovered = serve("seldom", 3600)?;
+    let recovered = serve("seldom", 3600);
     let seconds = began.elapsed().as_secs_f64();
-    if recovered.metrics(["greenroom_actors{actor=\"villager\"}"])?[0] < actors as f64 - 100.0 {
+    if recovered.metrics(["greenroom_actors{actor=\"villager\"}"])[0] < actors as f64 - 100.0 {
         return Err("the recovered world lacks villagers".into());
     }
     println!(

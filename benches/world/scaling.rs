@@ -3,9 +3,11 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use greenroom_test_support::Service;
+
 use crate::Result;
 use crate::process::{Transcript, copy_world, greenroom, run};
-use crate::service::Service;
+use crate::service::{self, cpu_seconds};
 use crate::throughput::{self, Workload, median};
 
 const PAIRS: usize = 5;
@@ -22,23 +24,23 @@ fn rate(settings: &[&str]) -> Result<f64> {
 }
 
 /// How much these series rise from one tick to a later one.
-fn rise<const N: usize>(service: &Service, series: [&str; N], ticks: [f64; 2]) -> Result<[f64; N]> {
-    let at = |tick: f64| -> Result<[f64; N]> {
-        while service.metrics(["greenroom_ticks_total"])?[0] < tick {
+fn rise<const N: usize>(service: &Service, series: [&str; N], ticks: [f64; 2]) -> [f64; N] {
+    let at = |tick: f64| {
+        while service.metrics(["greenroom_ticks_total"])[0] < tick {
             sleep(Duration::from_millis(100));
         }
         service.metrics(series)
     };
-    let (before, after) = (at(ticks[0])?, at(ticks[1])?);
-    Ok(std::array::from_fn(|place| after[place] - before[place]))
+    let (before, after) = (at(ticks[0]), at(ticks[1]));
+    std::array::from_fn(|place| after[place] - before[place])
 }
 
 /// The share of a tick, on one thread, that is spent outside the stage.
 fn serial_share(workload: &Workload, ticks: [f64; 2]) -> Result<f64> {
     let (world, settings) = throughput::prepare(workload, &["--threads=1"])?;
-    let service = Service::start(&mut greenroom("serve", world.path(), &settings))?;
+    let service = service::start(&mut greenroom("serve", world.path(), &settings));
     let series = ["greenroom_tick_seconds_sum", r#"greenroom_handler_seconds_sum{actor="stage"}"#];
-    let [whole, parallel] = rise(&service, series, ticks)?;
+    let [whole, parallel] = rise(&service, series, ticks);
     Ok(1.0 - parallel / whole)
 }
 
@@ -66,27 +68,26 @@ pub fn actors() -> Result {
     let world = copy_world("scaling")?;
     let serve = |actors: u32, busy_every: u32| {
         let settings = [format!("settings.actors={actors}"), format!("settings.busy_every={busy_every}")];
-        let service = Service::start(&mut greenroom("serve", world.path(), &settings))?;
-        while service.metrics(["greenroom_script_ready"]).is_err() {
-            service.request("GET /healthz")?;
+        let service = service::start(&mut greenroom("serve", world.path(), &settings));
+        while service.metric("greenroom_script_ready").is_none() {
             sleep(Duration::from_millis(100));
         }
-        Result::Ok(service)
+        service
     };
-    let resident = |service: &Service| Result::Ok(service.metrics(["process_resident_memory_bytes"])?[0]);
-    let empty = resident(&serve(0, 0)?)?;
+    let resident = |service: &Service| service.metrics(["process_resident_memory_bytes"])[0];
+    let empty = resident(&serve(0, 0));
     for actors in [10_000, 100_000] {
-        let kilobytes = (resident(&serve(actors, 1)?)? - empty) / f64::from(actors) / 1e3;
+        let kilobytes = (resident(&serve(actors, 1)) - empty) / f64::from(actors) / 1e3;
         let settings = [format!("settings.actors={actors}"), format!("settings.ticks={}", 4_000_000 / actors)];
         let nanoseconds = 1e9 / median((0..3).map(|_| rate(&[&settings[0], &settings[1], "settings.busy_every=1"])))?;
         println!(
             "actors     {actors:6} that run in every tick: {kilobytes:.1} KB and {nanoseconds:.0} ns a turn for each"
         );
     }
-    let sleepers = serve(100_000, 0)?;
-    let before = sleepers.cpu_seconds()?;
+    let sleepers = serve(100_000, 0);
+    let before = cpu_seconds(&sleepers)?;
     sleep(QUIET_SPAN);
-    let share = (sleepers.cpu_seconds()? - before) / QUIET_SPAN.as_secs_f64();
+    let share = (cpu_seconds(&sleepers)? - before) / QUIET_SPAN.as_secs_f64();
     println!("actors     100000 that sleep: {:.1}% of a core", 100.0 * share);
     Ok(())
 }

@@ -2,12 +2,10 @@
 
 use std::process::Command;
 
-use crate::client::Service;
-use crate::nats::Nats;
-use crate::process::{Outcome, Process};
+use greenroom_test_support::{Nats, Outcome, Process, Service, World};
+
 use crate::proxy::Proxy;
-use crate::regions::{eventually, scripts};
-use crate::world::World;
+use crate::regions::{ClusterWorld, Region, eventually, scripts};
 
 fn attempt(world: &World, nats: &Nats, settings: &[&str]) -> Outcome {
     Process::start(&mut world.region_command("east", &nats.address, settings)).finish()

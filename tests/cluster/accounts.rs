@@ -1,9 +1,8 @@
 //! NATS accounts with limits, and users with permissions.
 
-use crate::nats::Nats;
-use crate::process::Process;
-use crate::regions::{count_to, eventually, scripts};
-use crate::world::World;
+use greenroom_test_support::{Nats, Process, World};
+
+use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 const LOGIN: [&str; 2] = ["cluster.user=ali", "cluster.password=sesame"];
 

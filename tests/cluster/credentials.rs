@@ -2,11 +2,11 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use greenroom_test_support::Nats;
 use nkeys::KeyPair;
 use serde_json::{Value as Json, json};
 
-use crate::nats::Nats;
-use crate::regions::scripts;
+use crate::regions::{ClusterWorld, Region, scripts};
 
 fn jwt(issuer: &KeyPair, subject: &KeyPair, mut claims: Json) -> String {
     claims["version"] = json!(2);

@@ -1,9 +1,9 @@
 //! Sends, calls, watches and events between worlds that are up.
 
+use greenroom_test_support::Nats;
 use serde_json::json;
 
-use crate::nats::Nats;
-use crate::regions::{count_to, eventually, scripts};
+use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 #[test]
 fn mail_by_name_and_by_id_arrives_once_and_in_order_and_each_world_replays_alone() {

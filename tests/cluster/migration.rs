@@ -1,9 +1,9 @@
 //! Actors that move between worlds.
 
+use greenroom_test_support::Nats;
 use serde_json::json;
 
-use crate::nats::Nats;
-use crate::regions::{count_to, eventually, scripts};
+use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 #[test]
 fn actor_goes_on_in_mid_function_with_its_tasks_timers_mail_and_listeners() {

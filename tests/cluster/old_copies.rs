@@ -3,11 +3,9 @@
 use std::fs;
 use std::ops::RangeInclusive;
 
-use crate::client::Service;
-use crate::nats::Nats;
-use crate::process::{Outcome, Process};
-use crate::regions::{count_to, eventually, scripts};
-use crate::world::{World, copy_folder};
+use greenroom_test_support::{Nats, Outcome, Process, Service, World, copy_folder};
+
+use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 /// Each note leaves in a packet of its own.
 fn send(from: &Service, to: &str, notes: RangeInclusive<usize>) {

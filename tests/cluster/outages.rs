@@ -1,12 +1,11 @@
 //! Worlds that are unknown, down, cut off, paused, or back without their history.
 
+use greenroom_test_support::{Nats, Service};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::client::Service;
-use crate::nats::Nats;
 use crate::proxy::Proxy;
-use crate::regions::{count_to, eventually, scripts};
+use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 #[test]
 fn unknown_world_times_calls_out_returns_mail_and_gets_no_label() {

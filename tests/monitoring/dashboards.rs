@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use greenroom_test_support::files_in;
 use serde_json::Value as Json;
 
 use crate::prometheus::{Prometheus, deploy};
-use crate::world::files_in;
 
 pub struct Query {
     pub name: String,

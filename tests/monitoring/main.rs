@@ -1,30 +1,17 @@
 //! The rules and dashboards of deploy/, in a real Prometheus that scrapes real services.
 #![cfg(target_os = "linux")]
 
-#[allow(dead_code)]
-#[path = "../service/client.rs"]
-mod client;
 mod dashboards;
-#[allow(dead_code)]
-#[path = "../cluster/nats.rs"]
-mod nats;
-#[allow(dead_code)]
-#[path = "../service/process.rs"]
-mod process;
 mod prometheus;
 mod troubles;
-#[allow(dead_code)]
-#[path = "../service/world.rs"]
-mod world;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use greenroom_test_support::{IDLE, Nats, PATIENCE, World, poll};
+
 use self::dashboards::{Dashboards, Query};
-use self::nats::Nats;
-use self::process::{PATIENCE, poll};
 use self::prometheus::Prometheus;
-use self::world::{IDLE, World};
 
 /// It is one test, since it spends most of its time on the half minute for which an alert is pending.
 #[test]

@@ -1,19 +1,16 @@
 //! A real Prometheus, with the settings and rules of deploy/prometheus.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use greenroom_test_support::{Process, Service, copy_folder, poll, project};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
-use crate::client::Service;
-use crate::process::{Process, poll};
-use crate::world::copy_folder;
-
 pub fn deploy(inside: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy").join(inside)
+    project("deploy").join(inside)
 }
 
 pub struct Prometheus {
@@ -25,9 +22,6 @@ pub struct Prometheus {
 impl Prometheus {
     /// Scrapes each service under its name. Only the targets and the intervals differ from what is deployed.
     pub fn start(targets: &[(&str, &Service)]) -> Self {
-        let version = Command::new("prometheus").arg("--version").output();
-        assert!(version.is_ok(), "this test needs `prometheus` on the PATH; on Debian, apt-get install prometheus");
-
         let folder = TempDir::new().unwrap();
         copy_folder(&deploy("prometheus"), folder.path());
         let targets = targets.iter().map(|(name, service)| {

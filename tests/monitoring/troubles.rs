@@ -1,16 +1,9 @@
 //! Worlds in each kind of trouble that an alert is about. All of it is real: no series is made up.
 
 use std::fs;
-use std::net::TcpStream;
 
+use greenroom_test_support::{IDLE, Nats, Service, Socket, World, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
-use serde_json::json;
-use tungstenite::WebSocket;
-
-use crate::client::Service;
-use crate::nats::Nats;
-use crate::process::{PATIENCE, poll};
-use crate::world::{IDLE, World};
 
 const FLOODER: &str = r#"
 return {
@@ -71,13 +64,10 @@ pub fn botch_reloads(world: &World, service: &Service) {
     assert_eq!(service.post("/v1/reload", "").status, 422);
 }
 
-pub fn connect_player(service: &Service) -> WebSocket<TcpStream> {
+pub fn connect_player(service: &Service) -> Socket {
     let session = service.post("/v1/sessions", r#"{"actor": "clerk", "view_radius": 5, "seconds": 600}"#).json();
-    let stream = TcpStream::connect(&service.address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let (mut socket, _) = tungstenite::client(format!("ws://{}/v1/stream", service.address), stream).unwrap();
-    socket.send(json!({ "type": "hello", "token": session["token"] }).to_string().into()).unwrap();
-    assert!(socket.read().unwrap().to_text().unwrap().contains("welcome"));
+    let mut socket = service.hello(session["token"].as_str().unwrap());
+    assert_eq!(socket.next().unwrap()["type"], "welcome");
     socket
 }
 

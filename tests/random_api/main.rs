@@ -5,11 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 use greenroom_kernel::Random;
+use greenroom_test_support::{chosen_binary, project};
 
 const TICKS: u64 = 30;
 /// Enough for every function to have returned at least once.
@@ -42,11 +43,10 @@ struct Run {
 }
 
 fn run(scratch: &Path, settings: &[String], flags: &[&str]) -> Run {
-    let binary = env::var_os("GREENROOM_BINARY").map_or(env!("CARGO_BIN_EXE_greenroom").into(), PathBuf::from);
-    let world = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/random_api/world");
+    let world = project("tests/random_api/world");
     let report = scratch.join("report.json");
     fs::remove_file(&report).unwrap_or_default();
-    let mut command = Command::new(std::path::absolute(binary).unwrap());
+    let mut command = Command::new(chosen_binary());
     command.current_dir(scratch).arg("run").arg(world).arg("--report").arg(&report).args(flags);
     let output = command.args(settings.iter().flat_map(|setting| ["--set", setting])).output().unwrap();
     let Ok(report) = serde_json::from_slice::<serde_json::Value>(&fs::read(report).unwrap_or_default()) else {
@@ -115,7 +115,7 @@ fn names<'a>(stdout: &'a str, prefix: &'a str) -> impl Iterator<Item = String> +
 
 /// What the world prints when it is told to list the functions in place of calling them.
 fn listing() -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("actors/script/lua/greenroom");
+    let folder = project("actors/script/lua/greenroom");
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let modules: Vec<_> = files.filter_map(|file| Some(file.strip_suffix(".lua")?.to_owned())).collect();
     let settings = [format!("settings.list={}", modules.join(" "))];

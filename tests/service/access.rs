@@ -1,8 +1,6 @@
 use std::fs;
 
-use crate::client::Service;
-use crate::process::Process;
-use crate::world::{IDLE, World};
+use greenroom_test_support::{IDLE, Process, Service, World};
 
 const ROUTES: [(&str, &str); 8] = [
     ("GET", "/v1/world"),
@@ -98,19 +96,15 @@ fn without_a_token_forwarded_requests_are_kept_out() {
 fn where_users_cannot_be_told_apart_each_start_makes_a_token() {
     use std::process::{Command, Stdio};
 
-    if !Command::new("unshare").args(["--user", "true"]).status().is_ok_and(|status| status.success()) {
-        return crate::process::skip("user namespaces are not allowed");
+    use greenroom_test_support::{binary, skip};
+
+    let probe = Command::new("unshare").args(["--user", "true"]).status().expect("this test needs `unshare`");
+    if !probe.success() {
+        return skip("user namespaces are not allowed");
     }
     let tokens = [(); 2].map(|()| {
         let mut command = Command::new("unshare");
-        command.args([
-            "--user",
-            env!("CARGO_BIN_EXE_greenroom"),
-            "--listen",
-            "127.0.0.1:0",
-            "--set",
-            "log.level=error",
-        ]);
+        command.args(["--user", binary().to_str().unwrap(), "--listen", "127.0.0.1:0", "--set", "log.level=error"]);
         let service = Service::start(command.stdout(Stdio::null()).stderr(Stdio::piped()));
         let log = service.process.stderr.text();
         let token = log.split_once(&format!("http://{}/#token=", service.address)).unwrap().1.lines().next().unwrap();

@@ -3,11 +3,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use greenroom_test_support::{Service, poll, square};
 use serde_json::json;
-
-use crate::client::Service;
-use crate::process::poll;
-use crate::socket::square;
 
 const ADMIN: &str = "Authorization: Bearer t0ken";
 const UPGRADE: &str = "GET /v1/stream HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\

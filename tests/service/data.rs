@@ -1,9 +1,9 @@
 use std::fs;
 use std::path::Path;
 
+use greenroom_test_support::{Outcome, Process, World, files_in, poll};
+
 use crate::history::{BANK, DATA, bank, checkpoints, pay};
-use crate::process::{Outcome, Process, poll};
-use crate::world::{World, files_in};
 
 fn refusal(world: &World, flags: &[&str]) -> Outcome {
     Process::start(&mut world.serve_command(&[&DATA, flags].concat())).finish()
@@ -120,8 +120,8 @@ mod full_disk {
     use rustix::process::{Resource, Rlimit, Signal, getrlimit, prlimit};
 
     use super::*;
-    use crate::client::Service;
     use crate::history::PAY;
+    use greenroom_test_support::Service;
 
     fn set_full(service: &Service, is_full: bool) {
         let usual = getrlimit(Resource::Fsize);

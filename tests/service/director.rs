@@ -1,10 +1,9 @@
 //! A director whose `init` fails after the first tick.
 
+use greenroom_test_support::{Process, World, poll};
 use serde_json::json;
 
 use crate::history::{BANK, DATA, checkpoints};
-use crate::process::{Process, poll};
-use crate::world::World;
 
 const SPAWN: &str = "actor.spawn('bank', nil, { name = 'bank' }) actor.spawn('bank') actor.spawn('bank')";
 

@@ -2,15 +2,13 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
+use greenroom_test_support::{Process, Service, World, poll, under_ulimit};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use crate::client::Service;
 use crate::history::{BANK, DATA, pay};
-use crate::process::{Process, poll};
-use crate::world::World;
 
 const SETTINGS: &str = "[limits]
 actor_memory = '8 GiB'
@@ -34,11 +32,7 @@ fn town(npcs: usize) -> World {
 }
 
 fn in_512_mib(world: &World) -> Command {
-    let (serve, mut command) = (world.serve_command(&DATA), Command::new("sh"));
-    command.args(["-c", r#"ulimit -d 524288 && ulimit -c 0 && exec "$@""#, "sh"]);
-    command.arg(serve.get_program()).args(serve.get_args()).current_dir(world.beside(""));
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
+    under_ulimit(&["-d 524288", "-c 0"], &world.serve_command(&DATA))
 }
 
 /// Starts it as a supervisor would, until it stays up.

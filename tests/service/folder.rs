@@ -3,8 +3,7 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
-use crate::process::{Process, greenroom};
-use crate::world::{IDLE, World, director};
+use greenroom_test_support::{IDLE, Process, World, director, greenroom};
 
 const YARD: &str = "type octile\nheight 1\nwidth 3\nmap\n.@.\n";
 const WITH_YARD: [&str; 4] = ["--ticks", "1", "--set", "world.map=maps/yard.map"];

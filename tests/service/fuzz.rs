@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Stdio;
 
 use greenroom_storage::{FORMAT_VERSION, read_save, write_save};
+use greenroom_test_support::{Process, World, copy_folder, greenroom, project, under_ulimit};
 
 use crate::history::{Dice, forge};
-use crate::process::Process;
-use crate::world::{World, copy_folder};
 
 /// 2 GiB of memory and 20 s of processor time.
-const UNDER_LIMITS: &str = r#"ulimit -d 2097152 && ulimit -t 20 && exec "$@""#;
+const LIMITS: [&str; 2] = ["-d 2097152", "-t 20"];
 
 fn golden(inside: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/v{FORMAT_VERSION}/{inside}"))
+    project(&format!("tests/golden/v{FORMAT_VERSION}/{inside}"))
 }
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -50,11 +49,8 @@ fn try_all(seeds: Range<u64>, allowed: &[i32], prepare: impl Fn(&World, &mut Dic
     for seed in seeds {
         let world = World::new(&[]);
         let arguments = prepare(&world, &mut Dice(seed));
-        let mut command = Command::new("sh");
-        command.args(["-c", UNDER_LIMITS, "sh", env!("CARGO_BIN_EXE_greenroom")]).args(arguments.split(' '));
-        let outcome =
-            Process::start(command.current_dir(world.beside("")).stdout(Stdio::null()).stderr(Stdio::piped()));
-        let outcome = outcome.finish();
+        let mut command = under_ulimit(&LIMITS, greenroom(&[]).args(arguments.split(' ')));
+        let outcome = Process::start(command.current_dir(world.beside("")).stdout(Stdio::null())).finish();
         match outcome.status.filter(|status| allowed.contains(status)) {
             Some(status) => drop(statuses.insert(status)),
             None => crashes.push(format!("seed {seed}, `{arguments}`: {:?}\n{}", outcome.status, outcome.stderr)),

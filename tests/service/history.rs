@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use greenroom_storage::{Folder, OnLoss, Retention, Store};
-
-use crate::client::{Response, Service};
-use crate::world::World;
+use greenroom_test_support::{Response, Service, World};
 
 pub const BANK: &str = "
 local Bank = {}

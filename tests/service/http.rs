@@ -1,7 +1,5 @@
+use greenroom_test_support::{World, poll};
 use serde_json::json;
-
-use crate::process::poll;
-use crate::world::World;
 
 const DESK: &str = r#"
 local Desk = {}

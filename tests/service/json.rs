@@ -1,9 +1,7 @@
+use greenroom_test_support::{Service, World};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::{Value as Json, json};
-
-use crate::client::Service;
-use crate::world::World;
 
 const ECHO: &str = "return { on_echo = function(_, it) return it end, on_type = function(_, it) return type(it) end }";
 

@@ -1,5 +1,6 @@
+use greenroom_test_support::poll;
+
 use crate::history::{BANK, DATA, PAY, bank};
-use crate::process::poll;
 
 #[test]
 fn repeat_takes_effect_once_and_gets_the_first_answer_across_restarts() {

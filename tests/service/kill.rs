@@ -3,13 +3,11 @@
 use std::thread;
 use std::time::Duration;
 
+use greenroom_test_support::{Process, Response, Service, World};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use crate::client::{Response, Service};
 use crate::history::Dice;
-use crate::process::Process;
-use crate::world::World;
 
 const PAYERS: usize = 4;
 const HOARDERS: usize = 2;

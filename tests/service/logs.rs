@@ -1,6 +1,5 @@
+use greenroom_test_support::{IDLE, World, director};
 use serde_json::Value as Json;
-
-use crate::world::{IDLE, World, director};
 
 const FORGERY: &str = r"'a\n2030-01-01T00:00:00Z ERROR forged\r\27[2J\u{9b}31m\u{85}\u{2028}\u{202e}\xff'";
 

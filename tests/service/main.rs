@@ -1,7 +1,6 @@
 //! The real binary, through its command line, loopback sockets and signals.
 
 mod access;
-mod client;
 mod connections;
 mod data;
 mod director;
@@ -18,7 +17,6 @@ mod metrics;
 mod operation;
 mod output;
 mod pause;
-mod process;
 mod profile;
 #[cfg(target_os = "linux")]
 mod proxy;
@@ -33,6 +31,4 @@ mod saves;
 mod serve;
 mod sessions;
 mod settings;
-mod socket;
 mod stream;
-mod world;

@@ -1,9 +1,7 @@
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::{Command, Stdio};
 
-use crate::client::Service;
-use crate::process::{poll, skip};
-use crate::world::World;
+use greenroom_test_support::{Service, World, poll};
 
 const MAIN: &str = r#"
 local Main = {}
@@ -84,12 +82,7 @@ fn figures_are_by_kind_and_subsystem() {
 fn promtool_finds_no_fault() {
     let mut command = Command::new("promtool");
     command.args(["check", "metrics"]).stdin(Stdio::piped()).stderr(Stdio::piped());
-    let mut promtool = match command.spawn() {
-        Err(error) if error.kind() == ErrorKind::NotFound && std::env::var_os("CI").is_none() => {
-            return skip("promtool is not installed");
-        }
-        other => other.expect("promtool comes with Prometheus"),
-    };
+    let mut promtool = command.spawn().expect("this test needs `promtool`, which tests/run installs");
     promtool.stdin.take().unwrap().write_all(service().get("/metrics").body.as_bytes()).unwrap();
     let verdict = promtool.wait_with_output().unwrap();
     assert!(verdict.status.success(), "{}", String::from_utf8_lossy(&verdict.stderr));

@@ -6,12 +6,8 @@ use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
+use greenroom_test_support::{IDLE, PATIENCE, Process, Service, World, poll, square};
 use serde_json::json;
-
-use crate::client::Service;
-use crate::process::{PATIENCE, Process, poll};
-use crate::socket::square;
-use crate::world::{IDLE, World};
 
 /// Up to the end of the connection, which a reset is too.
 fn rest_of(mut stream: TcpStream) -> String {

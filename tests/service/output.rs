@@ -2,11 +2,8 @@
 
 use std::io::{self, BufRead, BufReader};
 
+use greenroom_test_support::{Capture, Process, Service, World, director, poll};
 use rustix::process::Signal;
-
-use crate::client::Service;
-use crate::process::{Capture, Process, poll};
-use crate::world::{World, director};
 
 const LINES: usize = 3000;
 const LINE_BYTES: usize = 4000;

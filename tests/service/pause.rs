@@ -1,10 +1,8 @@
+use greenroom_test_support::{Service, World, poll};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
-use crate::client::Service;
 use crate::history::DATA;
-use crate::process::poll;
-use crate::world::World;
 
 const DIARY: &str = "
 local Diary = {}

@@ -1,7 +1,6 @@
 use std::fs;
 
-use crate::process::poll;
-use crate::world::World;
+use greenroom_test_support::{World, poll};
 
 /// Nine tenths of the steps are in line 3, and nearly all the rest in line 6.
 const THINKER: &str = "local Thinker = {}

@@ -6,12 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use greenroom_test_support::{Process, Service, poll, skip, square};
 use rustix::process::geteuid;
 use tempfile::TempDir;
-
-use crate::client::Service;
-use crate::process::{Process, poll, skip};
-use crate::socket::square;
 
 const NOBODY: u32 = 65534;
 /// What nginx's manual gives for WebSockets.

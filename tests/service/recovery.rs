@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use crate::client::Service;
+use greenroom_test_support::{Process, Service, World, poll};
+
 use crate::history::{BANK, DATA, bank, checkpoints, pay};
-use crate::process::{Process, poll};
-use crate::world::World;
 
 const KEEPING: [&str; 4] = ["--data", "data", "--set", "data.checkpoints=9999"];
 

@@ -4,10 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use greenroom_storage::Folder;
+use greenroom_test_support::{Outcome, Process, World, files_in};
 
 use crate::history::{DATA, bank, forge, pay};
-use crate::process::{Outcome, Process};
-use crate::world::{World, files_in};
 
 fn refusal(world: &World) -> Outcome {
     Process::start(&mut world.serve_command(&DATA)).finish()

@@ -1,12 +1,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use greenroom_test_support::{Service, World, greenroom, poll};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
-
-use crate::client::Service;
-use crate::process::{greenroom, poll};
-use crate::world::World;
 
 /// A director that answers `ask` with a Lua expression.
 fn answering(answer: &str) -> String {

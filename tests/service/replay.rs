@@ -1,8 +1,7 @@
+use greenroom_test_support::{World, files_in, poll};
 use serde_json::Value as Json;
 
 use crate::history::{BANK, DATA, bank, checkpoints, forge, pay};
-use crate::process::poll;
-use crate::world::{World, files_in};
 
 fn hash_of(world: &World, save: &str) -> Json {
     world.run(&["--load", save, "--ticks", "0", "--report", "report.json"]).assert_prints("");

@@ -1,11 +1,8 @@
 //! A backend ends all of an actor's sessions.
 
+use greenroom_test_support::{Response, Service, poll, square};
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::client::{Response, Service};
-use crate::process::poll;
-use crate::socket::square;
 
 fn revoke(service: &Service, actor: &str) -> Response {
     service.request("DELETE", &format!("/v1/actors/{actor}/sessions"), &[], "")

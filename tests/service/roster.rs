@@ -1,9 +1,7 @@
 //! Listing, inspecting, spawning and stopping actors, and what viewers read.
 
+use greenroom_test_support::{World, poll};
 use serde_json::{Value as Json, json};
-
-use crate::process::poll;
-use crate::world::World;
 
 const GUARD: &str = "local Guard = {}\r
 function Guard:init(args)\r

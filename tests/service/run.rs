@@ -1,12 +1,10 @@
 use std::fs::{self, File};
 use std::io;
 
+use greenroom_test_support::{Capture, IDLE, Process, World, director, greenroom, poll};
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
 use serde_json::Value as Json;
-
-use crate::process::{Capture, Process, greenroom, poll};
-use crate::world::{IDLE, World, director};
 
 const CHATTER: &str = "return { tick = function() print('line ' .. world.tick()) end }";
 

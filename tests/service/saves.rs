@@ -1,17 +1,15 @@
 use std::fs;
-use std::path::Path;
 
+use greenroom_test_support::{IDLE, Process, World, copy_folder, director, project};
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::history::{bank, pay};
-use crate::process::Process;
-use crate::world::{IDLE, World, copy_folder, director};
 
 #[test]
 fn save_load_save_gives_the_same_hash_and_bytes_on_any_threads() {
     let world = World::new(&[]);
-    copy_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), &world.path(""));
+    copy_folder(&project("scripts"), &world.path(""));
     let save = |name: &str, flags: &[&str]| {
         let outcome = world.run(&[flags, &["--save", name, "--report", "report.json"]].concat());
         assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);

@@ -1,11 +1,8 @@
 use std::net::TcpListener;
 
+use greenroom_test_support::{IDLE, Process, Service, World, greenroom, poll, project};
 use rustix::process::Signal;
 use tempfile::TempDir;
-
-use crate::client::Service;
-use crate::process::{Process, greenroom, poll};
-use crate::world::{IDLE, World};
 
 #[test]
 fn village_is_served_from_an_empty_folder() {
@@ -25,7 +22,7 @@ fn built_in_village_is_the_one_in_scripts() {
         let service = Service::start(greenroom(command).args(["--listen", "127.0.0.1:0"]));
         service.get("/v1/world").ok()["scripts_version"].take()
     };
-    assert_eq!(version(&[]), version(&["serve", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts")]));
+    assert_eq!(version(&[]), version(&["serve", project("scripts").to_str().unwrap()]));
 }
 
 #[test]

@@ -1,10 +1,7 @@
 //! A session token can do nothing but be one actor's client.
 
+use greenroom_test_support::{Service, poll, square};
 use serde_json::{Value as Json, json};
-
-use crate::client::Service;
-use crate::process::poll;
-use crate::socket::square;
 
 const ADMIN: &str = "Authorization: Bearer t0ken";
 

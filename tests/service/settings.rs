@@ -1,10 +1,7 @@
 use std::fs;
 
+use greenroom_test_support::{IDLE, Outcome, Process, Service, World, director};
 use serde_json::json;
-
-use crate::client::Service;
-use crate::process::{Outcome, Process};
-use crate::world::{IDLE, World, director};
 
 fn with_toml(toml: &str) -> Outcome {
     World::new(&[("main.lua", IDLE), ("world.toml", toml)]).run(&["--ticks", "1"])

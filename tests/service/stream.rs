@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use greenroom_test_support::{Service, Socket, poll, square};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -8,10 +9,6 @@ use serde_json::{Value as Json, json};
 use tungstenite::Message;
 use tungstenite::protocol::frame::Frame;
 use tungstenite::protocol::frame::coding::{Data, OpCode};
-
-use crate::client::Service;
-use crate::process::poll;
-use crate::socket::{Socket, square};
 
 fn names(view: &Json) -> Vec<&str> {
     view["entered"].as_array().unwrap().iter().map(|body| body["name"].as_str().unwrap()).collect()

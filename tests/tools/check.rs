@@ -1,7 +1,8 @@
 use std::fs;
 
-use crate::world::{IDLE, World, copy_folder, files_in};
-use crate::{on, project};
+use greenroom_test_support::{IDLE, World, copy_folder, files_in, project};
+
+use crate::on;
 
 const MAP: &str = r#"<map version="1.10" orientation="orthogonal" width="1" height="1" tilewidth="8" tileheight="8">
 <layer id="1" name="collision" width="1" height="1"><data encoding="csv">0</data></layer><objectgroup id="2">

@@ -4,13 +4,11 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
+use greenroom_test_support::{Capture, Outcome, Process, Service, World, greenroom, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use crate::assert_says;
-use crate::client::Service;
-use crate::process::{Capture, Outcome, Process, greenroom, poll};
-use crate::world::World;
 
 const TOKEN: &str = "s3cret-t0ken";
 const VARIABLE: &str = "GREENROOM_SERVER__ADMIN_TOKEN";

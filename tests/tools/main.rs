@@ -1,31 +1,15 @@
 //! The scripter's commands, through the real binary.
 
-#[allow(dead_code)]
-#[path = "../service/client.rs"]
-mod client;
-#[allow(dead_code)]
-#[path = "../service/process.rs"]
-mod process;
-#[allow(dead_code)]
-#[path = "../service/world.rs"]
-mod world;
-
 mod check;
 mod console;
 mod mods;
 mod new;
 mod packs;
 mod pages;
+mod reference;
 mod specs;
 
-use std::path::{Path, PathBuf};
-
-use process::{Outcome, Process};
-use world::World;
-
-fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
+use greenroom_test_support::{Outcome, Process, World};
 
 fn on(world: &World, verb: &str, flags: &[&str]) -> Outcome {
     Process::start(&mut world.command(verb, flags)).finish()

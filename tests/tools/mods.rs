@@ -1,11 +1,9 @@
 use std::fs;
 
+use greenroom_test_support::{IDLE, Service, World, director, greenroom, poll};
 use serde_json::json;
 
-use crate::client::Service;
 use crate::packs::zip;
-use crate::process::{greenroom, poll};
-use crate::world::{IDLE, World, director};
 use crate::{assert_says, on};
 
 fn map(width: usize) -> String {

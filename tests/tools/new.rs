@@ -1,8 +1,9 @@
 use std::fs;
 use std::process::Command;
 
-use crate::world::{World, files_in};
-use crate::{assert_says, on, project};
+use greenroom_test_support::{World, files_in, project, read_project_file};
+
+use crate::{assert_says, on};
 
 #[test]
 fn new_world_runs_passes_and_has_every_definition() {
@@ -30,8 +31,7 @@ fn new_overwrites_nothing() {
 
 #[test]
 fn manual_lists_every_command() {
-    let (help, manual) =
-        (World::new(&[]).tool(&["--help"]).stdout, fs::read_to_string(project("docs/service.md")).unwrap());
+    let (help, manual) = (World::new(&[]).tool(&["--help"]).stdout, read_project_file("docs/service.md"));
     let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands: Vec<_> =
         lines.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();

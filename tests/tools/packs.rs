@@ -5,12 +5,11 @@ use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
+use greenroom_test_support::{IDLE, Outcome, World, copy_folder, director, project};
 use proptest::prelude::*;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 
-use crate::process::Outcome;
-use crate::world::{IDLE, World, copy_folder, director};
-use crate::{assert_says, on, project};
+use crate::{assert_says, on};
 
 const LINK: u32 = 0o120_777;
 

@@ -8,9 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::client::Service;
-use crate::process::{Process, greenroom, poll};
-use crate::project;
+use greenroom_test_support::{Process, Service, greenroom, poll, read_project_file};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:7878";
 
@@ -30,7 +28,7 @@ impl Reader {
     fn of(page: &str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let mut reader = Self { service: None, folder: scratch.path().into(), _scratch: scratch, commands: 0 };
-        let text = fs::read_to_string(project(page)).unwrap();
+        let text = read_project_file(page);
         for pair in text.split("```").collect::<Vec<_>>().chunks_exact(2) {
             let (caption, (language, block)) = (pair[0].trim_end().lines().last(), pair[1].split_once('\n').unwrap());
             if let Some(path) = caption.and_then(|line| line.strip_prefix('`')?.strip_suffix("`:")) {

@@ -1,9 +1,9 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use crate::process::Process;
-use crate::world::{IDLE, World, copy_folder};
-use crate::{assert_says, on, project};
+use greenroom_test_support::{IDLE, Process, World, copy_folder, project, read_project_file};
+
+use crate::{assert_says, on};
 
 const CLUMSY: &str = "return {\n  on_trip = function() error('tripped') end,\n}";
 
@@ -180,8 +180,7 @@ fn definitions_and_manual_have_all_that_a_spec_is_given() {
     let outcome = on(&with_spec(spec), "test", &["--verbose"]);
     let names: Vec<_> = outcome.stdout.lines().filter_map(|line| line.trim().strip_prefix("name ")).collect();
     assert!(names.contains(&"spec.probe") && names.contains(&"describe"), "{}", outcome.stdout);
-    let [types, manual] =
-        ["docs/types/spec.lua", "docs/testing.md"].map(|path| fs::read_to_string(project(path)).unwrap());
+    let [types, manual] = ["docs/types/spec.lua", "docs/testing.md"].map(read_project_file);
     let defined: Vec<_> = types.lines().filter_map(|line| Some(line.split_once(" = ")?.0)).collect();
     for name in names.iter().filter(|name| !["require", "spec.seed"].contains(name)) {
         assert!(defined.contains(name), "docs/types/spec.lua lacks {name}");

@@ -1,21 +1,19 @@
 //! The examples in the scripting documentation.
 
-use std::fs;
+use greenroom_test_support::{read_project_file, write_file};
 
-use crate::{read, run};
+use crate::run;
 
 /// Runs each example of a page, and counts them. An example is some blocks that each follow a line such as
 /// `` `main.lua`: ``, and then one that follows `Output:`.
 fn run_examples(page: &str) -> usize {
     let (mut world, mut count) = (tempfile::tempdir().unwrap(), 0);
-    let text = read(page);
+    let text = read_project_file(page);
     let parts: Vec<_> = text.split("```").collect();
     for pair in parts.chunks_exact(2) {
         let (caption, block) = (pair[0].trim_end().lines().last().unwrap_or(""), pair[1].split_once('\n').unwrap().1);
         if let Some(path) = caption.strip_prefix('`').and_then(|rest| rest.strip_suffix("`:")) {
-            let path = world.path().join(path);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, block).unwrap();
+            write_file(&world.path().join(path), block);
         } else if caption == "Output:" {
             count += 1;
             assert_eq!(run(world.path(), 200, &[]).stdout, block, "example {count} of {page}");

@@ -4,10 +4,10 @@ mod examples;
 mod served;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::LazyLock;
 
+use greenroom_test_support::{copy_folder, greenroom, project, read_project_file};
 use serde_json::Value;
 
 /// From 07:00 on the first day to just after the third midnight.
@@ -15,14 +15,6 @@ const TICKS: u32 = 7850;
 
 /// The village as it is shipped.
 static STORY: LazyLock<Run> = LazyLock::new(|| run(&project("scripts"), TICKS, &["--threads", "1"]));
-
-fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-fn read(path: &str) -> String {
-    fs::read_to_string(project(path)).unwrap()
-}
 
 struct Run {
     stdout: String,
@@ -41,7 +33,7 @@ struct Entry<'a> {
 fn run(world: &Path, ticks: u32, flags: &[&str]) -> Run {
     let folder = tempfile::tempdir().unwrap();
     let report = folder.path().join("report.json");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
+    let mut command = greenroom(&[]);
     command.arg("run").arg(world).args(["--ticks", &ticks.to_string()]).arg("--report").arg(&report).args(flags);
     let output = command.output().unwrap();
     let log = String::from_utf8_lossy(&output.stderr);
@@ -61,18 +53,6 @@ fn run_under(director: &str, ticks: u32, flags: &[&str]) -> String {
 
 fn set<'a>(settings: &[&'a str]) -> Vec<&'a str> {
     settings.iter().flat_map(|setting| ["--set", setting]).collect()
-}
-
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_dir() {
-            copy_folder(&from, &to);
-        } else {
-            fs::copy(from, to).unwrap();
-        }
-    }
 }
 
 fn chronicle(run: &Run) -> impl Iterator<Item = Entry<'_>> {
@@ -164,7 +144,7 @@ fn save_carries_the_text_of_the_library_that_it_runs_in() {
     run(&project("scripts"), 45, &["--save", path.to_str().unwrap()]);
     let sections = greenroom_storage::read_save(&path).unwrap().sections.concat();
     let has = |module: &str| {
-        let text = read(&format!("actors/script/lua/greenroom/{module}.lua"));
+        let text = read_project_file(&format!("actors/script/lua/greenroom/{module}.lua"));
         sections.windows(text.len()).any(|bytes| bytes == text.as_bytes())
     };
     assert_eq!(["fsm", "tree", "scene", "internal/walk", "json"].map(has), [true, true, true, true, false]);
@@ -172,7 +152,7 @@ fn save_carries_the_text_of_the_library_that_it_runs_in() {
 
 #[test]
 fn specs_pass() {
-    let output = Command::new(env!("CARGO_BIN_EXE_greenroom")).arg("test").arg(project("scripts")).output().unwrap();
+    let output = greenroom(&[]).arg("test").arg(project("scripts")).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && report.contains("from his talk to its reward"), "{report}");
 }

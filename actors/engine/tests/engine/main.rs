@@ -1,5 +1,7 @@
 //! Whole worlds, in this process and in simulated time.
 
+mod leaks;
+mod library;
 mod metrics;
 mod operators;
 mod random_worlds;

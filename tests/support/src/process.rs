@@ -1,6 +1,8 @@
 //! A child process that cannot outlive its test, or hang it.
 
+use std::env;
 use std::io::{Read, Write};
+use std::path::{self, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -11,30 +13,69 @@ use rustix::process::{Pid, Signal, kill_process};
 /// Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Calls `look` until it returns a value. Panics after [`PATIENCE`].
 #[track_caller]
-pub fn poll<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub fn poll<T>(look: impl FnMut() -> Option<T>) -> T {
+    poll_within(PATIENCE, look)
+}
+
+#[track_caller]
+pub(crate) fn poll_within<T>(patience: Duration, mut look: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "the condition never came true");
+        assert!(began.elapsed() < patience, "the condition never came true");
         thread::sleep(Duration::from_millis(10));
     }
 }
 
-/// Says that a test cannot run here. It writes directly, since the harness hides what a passing test prints.
+/// Says that this user lacks a privilege that the test needs. A missing program is no reason to skip: the test fails.
+///
+/// It writes directly, since the harness hides what a passing test prints.
 pub fn skip(why: &str) {
     writeln!(std::io::stderr(), "skipped: {why}").unwrap();
 }
 
+/// The greenroom binary that Cargo built for the running test or benchmark.
+pub fn binary() -> PathBuf {
+    // Cargo sets the variable at run time since 1.94. Before that, the test is in `deps`, beside the binary.
+    let beside_deps = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("greenroom");
+    env::var_os("CARGO_BIN_EXE_greenroom").map_or_else(beside_deps, PathBuf::from)
+}
+
+/// The build that `GREENROOM_BINARY` names, such as a release, or else [`binary`].
+pub fn chosen_binary() -> PathBuf {
+    env::var_os("GREENROOM_BINARY").map_or_else(binary, |chosen| path::absolute(chosen).unwrap())
+}
+
+/// A command of [`binary`], with its output piped and with no settings from the environment.
 pub fn greenroom(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GREENROOM_")) {
+    let mut command = Command::new(binary());
+    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GREENROOM_")) {
         command.env_remove(name);
     }
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// The same command, run by a shell that first sets each of `limits`, such as `-t 20`. Its output is piped.
+pub fn under_ulimit(limits: &[&str], command: &Command) -> Command {
+    let script: String = limits.iter().map(|limit| format!("ulimit {limit} && ")).collect();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &(script + r#"exec "$@""#), "sh"]).arg(command.get_program()).args(command.get_args());
+    if let Some(folder) = command.get_current_dir() {
+        shell.current_dir(folder);
+    }
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    shell
 }
 
 /// All that has come from a stream so far.
@@ -80,7 +121,9 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command) -> Self {
-        let mut child = command.spawn().unwrap();
+        let mut child = command.spawn().unwrap_or_else(|error| {
+            panic!("cannot start {:?}: {error}; tests/run installs the programs that tests need", command.get_program())
+        });
         let stdout = child.stdout.take().map(Capture::of).unwrap_or_default();
         let stderr = child.stderr.take().map(Capture::of).unwrap_or_default();
         Self { child, stdout, stderr }

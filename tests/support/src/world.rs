@@ -1,14 +1,14 @@
 //! Worlds in temporary folders.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use crate::client::Service;
+use crate::files::write_file;
 use crate::process::{Outcome, Process, greenroom, poll};
 
 pub const IDLE: &str = "return {}";
@@ -18,27 +18,7 @@ pub fn director(code: &str) -> String {
     format!("return {{ run = function(self) {code} world.stop() end }}")
 }
 
-/// Every file under a folder, by its path from there.
-pub fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let name = PathBuf::from(entry.file_name());
-        if entry.path().is_dir() {
-            files.extend(files_in(&entry.path()).into_iter().map(|(path, bytes)| (name.join(path), bytes)));
-        } else {
-            files.insert(name, fs::read(entry.path()).unwrap());
-        }
-    }
-    files
-}
-
-pub fn copy_folder(from: &Path, to: &Path) {
-    for (path, bytes) in files_in(from) {
-        fs::create_dir_all(to.join(&path).parent().unwrap()).unwrap();
-        fs::write(to.join(path), bytes).unwrap();
-    }
-}
-
+/// A world's folder, which is deleted when this is dropped.
 pub struct World {
     scratch: TempDir,
 }
@@ -62,8 +42,7 @@ impl World {
     }
 
     pub fn write(&self, inside: &str, bytes: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(inside).parent().unwrap()).unwrap();
-        fs::write(self.path(inside), bytes).unwrap();
+        write_file(&self.path(inside), bytes);
     }
 
     pub fn command(&self, verb: &str, flags: &[&str]) -> Command {

@@ -1,23 +1,7 @@
 //! The village and the harbour, joined by a real nats-server, and the pedlar who walks between them.
 
-#[allow(dead_code)]
-#[path = "service/client.rs"]
-mod client;
-#[allow(dead_code)]
-#[path = "cluster/nats.rs"]
-mod nats;
-#[allow(dead_code)]
-#[path = "service/process.rs"]
-mod process;
-#[allow(dead_code)]
-#[path = "service/world.rs"]
-mod world;
-
+use greenroom_test_support::{Nats, Service, World, greenroom};
 use serde_json::json;
-
-use self::client::Service;
-use self::nats::Nats;
-use self::world::World;
 
 const HARBOUR: [&str; 2] = ["world.name=harbour", "world.map=maps/harbour.tmx"];
 
@@ -25,7 +9,7 @@ const HARBOUR: [&str; 2] = ["world.name=harbour", "world.map=maps/harbour.tmx"];
 fn town(scratch: &World, data: &str, nats: &Nats, settings: &[&str]) -> Service {
     let url = format!("cluster.url=nats://{}", nats.address);
     let shared = [url.as_str(), "settings.pedlar.stay_seconds=0.5", "settings.pedlar.speed=40"];
-    let mut command = process::greenroom(&["serve", "--listen", "127.0.0.1:0", "--threads", "1", "--data"]);
+    let mut command = greenroom(&["serve", "--listen", "127.0.0.1:0", "--threads", "1", "--data"]);
     command.arg(scratch.beside(data)).args(shared.iter().chain(settings).flat_map(|setting| ["--set", setting]));
     Service::start(&mut command)
 }

@@ -1,15 +1,13 @@
-//! Counts every byte that the process holds, Lua's heaps and bytecode included, so no other test may share it.
-
-#[expect(dead_code, reason = "the other test binary uses the rest")]
-#[path = "engine/sim.rs"]
-mod sim;
+//! Counts every byte that the process holds, Lua's heaps and bytecode included. So that no other test's memory is
+//! counted, the test runs itself again, alone in a second process.
 
 use std::alloc::System;
 use std::env;
 use std::process::Command;
 
 use cap::Cap;
-use sim::{NPC, Sim};
+
+use crate::sim::{NPC, Sim};
 
 #[global_allocator]
 static ALLOCATOR: Cap<System> = Cap::new(System, usize::MAX);
@@ -43,10 +41,13 @@ fn behaviour(version: usize) -> String {
 
 #[test]
 fn a_thousand_reloads_leak_nothing() {
-    // Each thread's lists of free blocks have a limit, but fill slowly enough to look like a leak.
-    if env::var_os("NO_FREE_LISTS").is_none() {
-        let again = Command::new(env::current_exe().unwrap()).env("NO_FREE_LISTS", "1").output().unwrap();
-        return assert!(again.status.success(), "{}", String::from_utf8_lossy(&again.stdout));
+    if env::var_os("IS_ALONE").is_none() {
+        let mut alone = Command::new(env::current_exe().unwrap());
+        alone.args(["--exact", "leaks::a_thousand_reloads_leak_nothing"]).env("IS_ALONE", "1");
+        // Each thread's lists of free blocks have a limit, but fill slowly enough to look like a leak.
+        let output = alone.env("NO_FREE_LISTS", "1").output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(output.status.success() && report.contains(" 1 passed"), "{report}");
     }
     let words = |version| format!("return {{ word = 'word {version}' }}");
     let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, &behaviour(0)), ("lib/words.lua", &words(0))]);

@@ -1,10 +1,6 @@
 //! What a reload does to the objects of the Lua library, and which scenes a world refuses.
 
-#[allow(dead_code)]
-#[path = "engine/sim.rs"]
-mod sim;
-
-use sim::{DIRECTOR, NPC, Sim};
+use crate::sim::{DIRECTOR, NPC, Sim};
 
 const ITEM: &str = "local Item = require('greenroom.class')('Item')
     function Item:init(name) self.name = name end

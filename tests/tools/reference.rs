@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use greenroom_test_support::{greenroom, project, read_project_file};
 
 type Names = BTreeSet<String>;
 
@@ -43,14 +43,6 @@ const REPLACED: [&str; 5] = ["math.random", "math.randomseed", "print", "require
 const UNLISTED: [&str; 1] = ["Object:init"];
 const PAGES: [&str; 3] = ["docs/scripting.md", "docs/library.md", "docs/scenes.md"];
 
-fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-fn read(path: &str) -> String {
-    fs::read_to_string(project(path)).unwrap()
-}
-
 /// The names of a folder's Lua files.
 fn stems(folder: &str) -> Vec<String> {
     let names = fs::read_dir(project(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
@@ -67,7 +59,7 @@ fn api() -> (Names, Names) {
     let world = tempfile::tempdir().unwrap();
     let modules = format!("{:?}", modules()).replace('[', "{").replace(']', "}");
     fs::write(world.path().join("main.lua"), EXPLORER.replace("MODULES", &modules)).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
+    let mut command = greenroom(&[]);
     let output = command.arg("run").arg(world.path()).args(["--ticks", "1"]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let (mut functions, mut fields) = (Names::from(REPLACED.map(String::from)), Names::new());
@@ -88,7 +80,12 @@ fn owner(name: &str) -> &str {
 /// The lines of the definitions, but for those of specs and of a game's own functions.
 fn definitions() -> Vec<String> {
     let files = stems("docs/types").into_iter().filter(|name| !["spec", "game"].contains(&name.as_str()));
-    files.map(|name| read(&format!("docs/types/{name}.lua"))).collect::<String>().lines().map(String::from).collect()
+    files
+        .map(|name| read_project_file(&format!("docs/types/{name}.lua")))
+        .collect::<String>()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 #[track_caller]
@@ -99,7 +96,7 @@ fn assert_same(what: &str, found: &Names, wanted: &Names) {
 
 #[test]
 fn explorer_finds_every_host_function() {
-    let source = read("actors/script/src/api/mod.rs");
+    let source = read_project_file("actors/script/src/api/mod.rs");
     let table = source.split_once("const FUNCTIONS").unwrap().1.split_once("];").unwrap().0;
     let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with('_'));
     let (listed, functions): (Names, _) = (names.map(String::from).collect(), api().0);
@@ -118,13 +115,16 @@ fn definitions_have_the_whole_api_and_nothing_else() {
         assert!(is_defined, "docs/types lacks {field}");
     }
     for module in modules() {
-        assert!(read(&format!("docs/types/{module}.lua")).starts_with(&format!("---@meta greenroom.{module}\n")));
+        assert!(
+            read_project_file(&format!("docs/types/{module}.lua"))
+                .starts_with(&format!("---@meta greenroom.{module}\n"))
+        );
     }
 }
 
 /// Each code span of the reference that is a call, by name and with its parameters.
 fn calls_in_the_reference() -> Vec<(String, String)> {
-    let text = PAGES.map(read).concat();
+    let text = PAGES.map(read_project_file).concat();
     let spans = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
     let calls = spans.filter_map(|span| span.strip_suffix(')')?.split_once('('));
     calls.map(|(name, parameters)| (name.into(), parameters.into())).collect()
@@ -132,7 +132,7 @@ fn calls_in_the_reference() -> Vec<(String, String)> {
 
 #[test]
 fn reference_has_the_whole_api_and_nothing_else() {
-    let ((functions, fields), text) = (api(), PAGES.map(read).concat());
+    let ((functions, fields), text) = (api(), PAGES.map(read_project_file).concat());
     let is_ours = |name: &String| {
         REPLACED.contains(&name.as_str())
             || name.contains(['.', ':']) && functions.iter().any(|known| owner(known) == owner(name))
@@ -163,7 +163,7 @@ fn reference_and_definitions_agree_on_the_number_of_parameters() {
 
 #[test]
 fn luacheck_knows_every_host_function() {
-    let settings = read(".luacheckrc");
+    let settings = read_project_file(".luacheckrc");
     let (functions, modules) = (api().0, modules());
     let fields =
         functions.iter().filter(|name| !REPLACED.contains(&name.as_str())).filter_map(|name| name.split_once('.'));

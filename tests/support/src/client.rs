@@ -3,12 +3,13 @@
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::process::{Outcome, PATIENCE, Process, poll};
+use crate::process::{Outcome, PATIENCE, Process, poll_within};
 
 pub struct Service {
     pub process: Process,
@@ -16,9 +17,15 @@ pub struct Service {
 }
 
 impl Service {
+    /// Starts a `serve` command whose log is piped, and returns when it listens.
     pub fn start(command: &mut Command) -> Self {
+        Self::start_within(PATIENCE, command)
+    }
+
+    /// Like [`Self::start`], for a world that takes long to load.
+    pub fn start_within(patience: Duration, command: &mut Command) -> Self {
         let mut process = Process::start(command);
-        let address = poll(|| {
+        let address = poll_within(patience, || {
             assert!(!process.has_ended(), "it ended before it listened");
             let log = process.stderr.text();
             let (_, rest) = log.split_once("listening on http://")?;
@@ -82,7 +89,13 @@ impl Service {
     /// The reply to a call that must succeed.
     #[track_caller]
     pub fn ask(&self, actor: &str, name: &str) -> Json {
-        self.post(&format!("/v1/actors/{actor}/call/{name}?timeout=60"), "").ok()["reply"].take()
+        self.ask_with(actor, name, "")
+    }
+
+    /// The reply to a call that must succeed. `payload` is JSON.
+    #[track_caller]
+    pub fn ask_with(&self, actor: &str, name: &str, payload: &str) -> Json {
+        self.post(&format!("/v1/actors/{actor}/call/{name}?timeout=60"), payload).ok()["reply"].take()
     }
 
     pub fn eval(&self, actor: &str, code: &str) -> Response {
@@ -91,10 +104,21 @@ impl Service {
 
     /// The value of one series, given with its labels.
     pub fn metric(&self, series: &str) -> Option<f64> {
-        self.get("/metrics").body.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+        value_in(&self.get("/metrics").body, series)
+    }
+
+    /// The values of several series, from one scrape. Each must exist.
+    pub fn metrics<const N: usize>(&self, series: [&str; N]) -> [f64; N] {
+        let scrape = self.get("/metrics").body;
+        series.map(|series| value_in(&scrape, series).unwrap_or_else(|| panic!("there is no {series}")))
     }
 }
 
+fn value_in(scrape: &str, series: &str) -> Option<f64> {
+    scrape.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+}
+
+/// A request that is sent, and whose response has not been read.
 pub struct Pending(TcpStream);
 
 impl Pending {

@@ -8,7 +8,6 @@ use tungstenite::http::HeaderName;
 use tungstenite::{HandshakeError, Message, WebSocket};
 
 use crate::client::Service;
-use crate::process::PATIENCE;
 use crate::world::World;
 
 const PLAYER: &str = r#"
@@ -56,9 +55,7 @@ impl Service {
         for (name, value) in headers {
             request.headers_mut().insert(HeaderName::from_static(name), value.parse().unwrap());
         }
-        let stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        match tungstenite::client(request, stream) {
+        match tungstenite::client(request, self.connect()) {
             Ok((socket, _)) => Ok(Socket(socket)),
             Err(HandshakeError::Failure(tungstenite::Error::Http(response))) => Err(response.status().as_u16()),
             Err(other) => panic!("{other}"),
@@ -94,6 +91,7 @@ impl Socket {
     }
 
     /// The error is the reason of the close.
+    #[expect(clippy::should_implement_trait, reason = "a socket ends with a reason, which an iterator cannot give")]
     pub fn next(&mut self) -> Result<Json, String> {
         loop {
             match self.0.read().map_err(|error| error.to_string())? {

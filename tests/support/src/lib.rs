@@ -1,0 +1,22 @@
+//! What the tests and benchmarks of the greenroom binary share. A helper panics when it cannot do its job.
+//!
+//! - `world` writes a world into a temporary folder, and runs commands on it.
+//! - `process` starts a program and captures its output, and `nats` starts a nats-server.
+//! - `client` is an HTTP client of a running service, and `socket` is a WebSocket client.
+//! - `files` finds the repository's files, and reads and copies folders.
+//!
+//! It depends on no other crate of this workspace, so a change to the product does not rebuild it.
+
+mod client;
+mod files;
+mod nats;
+mod process;
+mod socket;
+mod world;
+
+pub use client::{Pending, Response, Service};
+pub use files::{copy_folder, files_in, project, read_project_file, write_file};
+pub use nats::Nats;
+pub use process::{Capture, Outcome, PATIENCE, Process, binary, chosen_binary, greenroom, poll, skip, under_ulimit};
+pub use socket::{Socket, square};
+pub use world::{IDLE, World, director};
