@@ -40,9 +40,11 @@ fn saved_today() -> World {
             String::from_utf8(bytes).unwrap().replace("second edition", "first edition"),
         );
     }
-    world.run(&["--ticks", "5", "--save", "world.save"]).assert_prints("");
+    // A save records the default, which differs between machines.
+    let save = ["--ticks", "5", "--save", "world.save", "--set", "limits.world_memory=8 GiB"];
+    world.run(&save).assert_prints("");
     copy_folder(&source, &world.path(""));
-    world.run(&["--ticks", "5", "--load", "world.save", "--save", "world.save"]).assert_prints("");
+    world.run(&[&save[..], &["--load", "world.save"]].concat()).assert_prints("");
     world
 }
 

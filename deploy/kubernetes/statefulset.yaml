@@ -34,9 +34,6 @@ spec:
               value: /secrets/admin-token
             - name: GREENROOM_LOG__FORMAT
               value: json
-            # Below the memory limit, so that spawns are refused before the pod is killed.
-            - name: GREENROOM_LIMITS__WORLD_MEMORY
-              value: 1 GiB
           ports:
             - name: http
               containerPort: 7878

@@ -6,6 +6,7 @@ mod cluster;
 mod designers;
 mod document;
 mod keys;
+mod machine;
 mod mods;
 mod token;
 mod values;
@@ -213,6 +214,7 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
     const KIB: u64 = 1 << 10;
     const GIB: u64 = 1 << 30;
     const COUNT_MAX: u64 = 1_000_000_000;
+    let world_memory = values.size_or_auto("limits.world_memory", 1..=65_536 * GIB)?;
     Ok(Limits {
         messages_per_tick: values.whole("limits.messages_per_tick", 1..=COUNT_MAX)?,
         mailbox_messages: values.whole("limits.mailbox_messages", 1..=COUNT_MAX)?,
@@ -223,7 +225,8 @@ fn limits(values: &Values<'_>) -> Result<Limits, Error> {
         steps_per_tick: values.whole("limits.steps_per_tick", 100..=COUNT_MAX)?,
         busy_seconds: values.number("limits.busy_seconds", 0.001..=1_000_000.0)?,
         actors: values.whole("limits.actors", 1..=COUNT_MAX)?,
-        world_memory: values.size("limits.world_memory", 1..=65_536 * GIB)?,
+        world_memory: world_memory.unwrap_or_else(machine::world_memory),
+        is_world_memory_fitted: world_memory.is_none(),
         queued_events: values.whole("limits.queued_events", 1..=COUNT_MAX)?,
         queued_event_bytes: values.size("limits.queued_event_bytes", 1..=64 * GIB)?,
         blackboard_keys: values.whole("limits.blackboard_keys", 1..=COUNT_MAX)?,
@@ -281,7 +284,9 @@ mod tests {
 
     #[test]
     fn default_file_gives_the_default_rules() {
-        assert_eq!(Settings::read(&defaults()).unwrap().world.rules, Rules::default());
+        let fitted =
+            Limits { world_memory: machine::world_memory(), is_world_memory_fitted: true, ..Limits::default() };
+        assert_eq!(Settings::read(&defaults()).unwrap().world.rules, Rules { limits: fitted, ..Rules::default() });
     }
 
     #[test]

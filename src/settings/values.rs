@@ -68,11 +68,14 @@ impl Values<'_> {
     }
 
     pub fn size(&self, key: &str, range: RangeInclusive<u64>) -> Result<usize, Error> {
-        let (least, most) = (show_size(*range.start()), show_size(*range.end()));
-        let wanted = format!("a size from {least} to {most}, in bytes or as text such as \"16 MiB\"");
-        self.read(key, &wanted, |kind| {
-            let bytes = as_whole(kind).or_else(|| parse_size(as_text(kind)?)).filter(|bytes| range.contains(bytes))?;
-            Some(bytes.try_into().unwrap_or(usize::MAX))
+        self.read(key, &describe_sizes(&range), |kind| as_size(kind, &range))
+    }
+
+    /// `None` for "auto".
+    pub fn size_or_auto(&self, key: &str, range: RangeInclusive<u64>) -> Result<Option<usize>, Error> {
+        self.read(key, &format!("\"auto\" or {}", describe_sizes(&range)), |kind| match as_text(kind) {
+            Some(text) if text.trim().eq_ignore_ascii_case("auto") => Some(None),
+            _ => as_size(kind, &range).map(Some),
         })
     }
 
@@ -118,6 +121,16 @@ fn as_whole(kind: &ValueKind) -> Option<u64> {
         ValueKind::String(text) => text.parse().ok().or_else(|| as_whole(&document::scalar(text.trim())?)),
         _ => None,
     }
+}
+
+fn as_size(kind: &ValueKind, range: &RangeInclusive<u64>) -> Option<usize> {
+    let bytes = as_whole(kind).or_else(|| parse_size(as_text(kind)?)).filter(|bytes| range.contains(bytes))?;
+    Some(bytes.try_into().unwrap_or(usize::MAX))
+}
+
+fn describe_sizes(range: &RangeInclusive<u64>) -> String {
+    let (least, most) = (show_size(*range.start()), show_size(*range.end()));
+    format!("a size from {least} to {most}, in bytes or as text such as \"16 MiB\"")
 }
 
 fn parse_size(text: &str) -> Option<u64> {

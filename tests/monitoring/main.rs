@@ -21,7 +21,9 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     let ((flooded_world, flooded), neighbour) = (troubles::flooded(&nats), troubles::neighbour(&idle, &nats));
     let (paused, stalled) = (troubles::paused(&idle), World::serve_stalled());
     let (disk_full, overworked) = (troubles::keeping_data(&idle), troubles::overworked(&idle));
+    let cramped = troubles::cramped(&idle);
     let targets = [
+        ("cramped", &cramped),
         ("flooded", &flooded),
         ("cut-off", &cut_off),
         ("paused", &paused),
@@ -36,6 +38,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     prometheus.wait_for(&format!("sum(up) == {}", instances.len()));
     troubles::lose_neighbour(&flooded, neighbour);
     troubles::botch_reloads(&flooded_world, &flooded);
+    troubles::hoard(&cramped);
     troubles::break_storage(&idle, &disk_full);
     drop(troubles::connect_player(&flooded));
     let _player = troubles::connect_player(&flooded);
@@ -68,6 +71,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     for (alert, labels) in [
         ("GreenroomMailboxGrowing", r#"instance="flooded", actor="clerk""#),
         ("GreenroomWorldStalled", r#"instance="stalled""#),
+        ("GreenroomMemoryRefused", r#"instance="cramped", actor="main""#),
         ("GreenroomReloadFailed", r#"instance="flooded""#),
         ("GreenroomStorageFailing", r#"instance="disk-full""#),
         ("GreenroomActorsQuarantined", r#"instance="flooded", actor="brittle""#),
@@ -78,6 +82,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     }
     for (alert, labels) in [
         ("GreenroomClusterDisconnected", r#"instance="cut-off""#),
+        ("GreenroomMemoryNearlyFull", r#"instance="cramped""#),
         ("GreenroomClusterLag", r#"instance="flooded", world="neighbour""#),
         ("GreenroomMigrationsFailing", r#"instance="flooded", result="unreachable""#),
     ] {

@@ -71,6 +71,16 @@ pub fn connect_player(service: &Service) -> Socket {
     socket
 }
 
+/// Its director may grow past the world's memory.
+pub fn cramped(world: &World) -> Service {
+    world.serve(&["--set", "limits.world_memory=4 MiB"])
+}
+
+pub fn hoard(service: &Service) {
+    let hoard = "local _ = task.every(0.05, function() self[#self + 1] = ('x'):rep(500000) end)";
+    service.eval("main", hoard).ok();
+}
+
 pub fn paused(world: &World) -> Service {
     let service = world.serve(&[]);
     service.post("/v1/world/pause", "").ok();

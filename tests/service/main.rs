@@ -13,6 +13,7 @@ mod json;
 mod keys;
 mod kill;
 mod logs;
+mod memory;
 mod metrics;
 mod operation;
 mod output;

@@ -12,6 +12,8 @@ use crate::hosting::{Handles, Subsystem};
 
 /// For one actor. One more ends the oldest.
 const PLAYING_MAX: usize = 32;
+/// About what one takes, in both lists.
+const CUE_BYTES: usize = 384;
 
 type Playing = BTreeMap<(ActorId, Name), Cue>;
 
@@ -32,7 +34,7 @@ pub(crate) struct Cue {
     due: Tick,
 }
 
-/// The reply is what has happened up to `tick`, and when it is next due.
+/// The reply is what has happened up to `tick`, when it is next due, and the bytes that it holds.
 pub(crate) struct Orders {
     pub tick: Tick,
     pub program: Arc<Program>,
@@ -54,6 +56,11 @@ impl Cues {
     /// `None` if nothing is playing.
     pub fn due(&self) -> Option<Tick> {
         self.ends.first().map(|(due, ..)| *due)
+    }
+
+    /// What it counts for in the world's memory.
+    pub fn bytes(&self) -> usize {
+        self.playing.len() * CUE_BYTES
     }
 
     /// Oldest first.
@@ -82,7 +89,7 @@ impl Cues {
 }
 
 impl Handles<Orders> for Cues {
-    type Reply = (Vec<News>, Option<Tick>);
+    type Reply = (Vec<News>, Option<Tick>, usize);
 
     fn handle(&mut self, Orders { tick, program, mut orders, ended }: Orders) -> Self::Reply {
         let mut news = Vec::new();
@@ -117,7 +124,7 @@ impl Handles<Orders> for Cues {
         for actor in ended {
             self.names_of(actor).iter().for_each(|name| self.end(actor, name, &mut news));
         }
-        (news, self.due())
+        (news, self.due(), self.bytes())
     }
 }
 

@@ -39,9 +39,9 @@ impl Holds {
         frontier.clear();
         frontier.push(from);
         let mut next = 0;
-        while next < frontier.len().min(SEARCH_MAX) && frontier[next] != to {
-            frontier.extend(self.calls_of(frontier[next]).take(SEARCH_MAX).map(|(_, callee)| *callee));
-            frontier.truncate(SEARCH_MAX);
+        while next < frontier.len() && frontier[next] != to {
+            let room = SEARCH_MAX - frontier.len();
+            frontier.extend(self.calls_of(frontier[next]).take(room).map(|(_, callee)| *callee));
             next += 1;
         }
         let found = frontier.get(next) == Some(&to);

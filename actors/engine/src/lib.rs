@@ -31,6 +31,7 @@ mod requests;
 mod restore;
 mod snapshot;
 mod space;
+mod spool;
 mod stage;
 mod start;
 mod store;

@@ -114,6 +114,13 @@ impl Log {
         }
     }
 
+    pub fn out_of_memory(&mut self, program: &Program, who: &Who) {
+        let (kind, limit) = (program.kind_name(who.kind), program.rules.limits.world_memory);
+        if self.admits(format!("refusals of memory to {kind}"), || who.id.to_string(), 1) {
+            tracing::error!(%kind, id = who.id.0, "{} is held back, since the world has used up its {limit} bytes of memory (limits.world_memory)", describe(program, who));
+        }
+    }
+
     pub fn script(&mut self, kind: &Name, id: ActorId, level: Level, text: &str) {
         let id = id.0;
         self.script_lines += usize::from(level != Level::Debug || tracing::enabled!(tracing::Level::DEBUG));

@@ -4,15 +4,18 @@
 //! variant anywhere, but nothing may be renamed, removed or moved without a new format version.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io::{self, Write};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use greenroom_kernel::{ActorId, Name, Rules, Tick, Ticket};
+use greenroom_kernel::{ActorId, Limits, Name, Rules, Tick, Ticket};
 use greenroom_script::{Birth, Chunk, Program, ScriptActor, Scripts};
+use greenroom_storage::Sections;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::clock::{Encoding, encode};
+use crate::spool::{Spool, SpoolLimits, Spooled};
 
 /// The sections of a save, in order. The subsystems' come between `KEYS` and `ACTORS`.
 pub(crate) mod section {
@@ -124,29 +127,43 @@ pub(crate) struct ScriptsSection {
 #[derive(Clone)]
 pub(crate) struct Record {
     pub id: ActorId,
-    bytes: Arc<[u8]>,
+    pub bytes: Spooled,
     earlier_chunks: Vec<Arc<Chunk>>,
+}
+
+/// The two parts of its record, and the chunks that those refer to.
+fn write_parts(actor: &mut ScriptActor) -> ([Vec<u8>; 2], Vec<Arc<Chunk>>) {
+    let (data, heap) = actor.save();
+    let chunks: Vec<_> = heap.chunks.iter().map(|chunk| chunk.id()).collect();
+    ([encode(&(data, chunks)), heap.bytes], heap.chunks)
 }
 
 /// The bytes of its record, and the chunks that those refer to.
 pub(crate) fn write_actor(actor: &mut ScriptActor) -> (Vec<u8>, Vec<Arc<Chunk>>) {
-    let (data, heap) = actor.save();
-    let mut bytes = Vec::with_capacity(heap.bytes.len() + 512);
-    let chunks: Vec<_> = heap.chunks.iter().map(|chunk| chunk.id()).collect();
-    rmp_serde::encode::write(&mut bytes, &(data, chunks)).expect("plain data can be written to memory");
-    bytes.extend(heap.bytes);
-    (bytes, heap.chunks)
+    let (parts, chunks) = write_parts(actor);
+    (parts.concat(), chunks)
+}
+
+/// Saving an actor takes twice its size for a moment, so the threads take turns with those that are large.
+fn wait_if_large(actor: &ScriptActor, program: &Program) -> Option<MutexGuard<'static, ()>> {
+    static SAVING: Mutex<()> = Mutex::new(());
+    let is_large = actor.heap_bytes() > program.rules.limits.world_memory / 256;
+    is_large.then(|| SAVING.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// A hash of the bytes of its record.
+pub(crate) fn digest(actor: &mut ScriptActor, program: &Program) -> u128 {
+    let (_turn, mut hash) = (wait_if_large(actor, program), Xxh3::new());
+    write_parts(actor).0.iter().for_each(|part| hash.update(part));
+    hash.digest128()
 }
 
 impl Record {
-    pub fn of(actor: &mut ScriptActor, program: &Program) -> Self {
-        let (bytes, mut chunks) = write_actor(actor);
+    pub fn of(actor: &mut ScriptActor, program: &Program, spool: &mut Spool, limits: &SpoolLimits) -> Self {
+        let _turn = wait_if_large(actor, program);
+        let (parts, mut chunks) = write_parts(actor);
         chunks.retain(|chunk| !program.has_chunk(chunk.id()));
-        Self { id: actor.id(), bytes: bytes.into(), earlier_chunks: chunks }
-    }
-
-    pub fn digest(&self) -> (ActorId, u128) {
-        (self.id, xxh3_128(&self.bytes))
+        Self { id: actor.id(), bytes: spool.keep(&parts, limits), earlier_chunks: chunks }
     }
 }
 
@@ -173,9 +190,34 @@ pub(crate) struct Snapshot {
     pub records: Vec<Record>,
 }
 
+/// A save's sections.
+pub(crate) struct LaidOut {
+    /// That of the actors is empty: it is made from `records` as it is written.
+    pub sections: Vec<Vec<u8>>,
+    records: Vec<Record>,
+}
+
+impl Sections for LaidOut {
+    fn lengths(&self) -> Vec<u64> {
+        let mut lengths = self.sections.lengths();
+        lengths[section::ACTORS] = self.records.iter().map(|record| 16 + record.bytes.length() as u64).sum();
+        lengths
+    }
+
+    fn write_section(&self, index: usize, out: &mut dyn Write) -> io::Result<()> {
+        if index != section::ACTORS {
+            return self.sections.write_section(index, out);
+        }
+        self.records.iter().try_for_each(|Record { id, bytes, .. }| {
+            out.write_all([id.0, bytes.length() as u64].map(u64::to_le_bytes).as_flattened())?;
+            bytes.write_to(out)
+        })
+    }
+}
+
 impl Snapshot {
     /// The same world gives the same bytes on any number of threads.
-    pub fn into_sections(mut self) -> Vec<Vec<u8>> {
+    pub fn lay_out(mut self) -> LaidOut {
         self.records.sort_unstable_by_key(|record| record.id);
         let earlier: BTreeMap<_, _> =
             self.records.iter().flat_map(|record| &record.earlier_chunks).map(|chunk| (chunk.id(), chunk)).collect();
@@ -185,24 +227,22 @@ impl Snapshot {
             kinds: self.program.kind_names(),
             earlier: earlier.values().map(|chunk| (chunk.name().into(), chunk.text().into())).collect(),
         };
-        let mut actors = Vec::with_capacity(self.records.iter().map(|record| 16 + record.bytes.len()).sum());
-        for Record { id, bytes, .. } in &self.records {
-            actors.extend([id.0, bytes.len() as u64].map(u64::to_le_bytes).as_flattened());
-            actors.extend_from_slice(bytes);
-        }
-        [encode(&self.clock), encode(&scripts), encode(&self.keys)]
+        let sections = [encode(&self.clock), encode(&scripts), encode(&self.keys)]
             .into_iter()
             .chain(self.subsystems.into_iter().map(Encoding::bytes))
-            .chain([actors])
-            .chain(self.links.map(Encoding::bytes))
-            .collect()
+            .chain([Vec::new()])
+            .chain(self.links.map(Encoding::bytes));
+        LaidOut { sections: sections.collect(), records: self.records }
     }
 
     /// The world's hash. `digests` are those of its actors, which need not be among its records.
     pub fn hash(self, mut digests: Vec<(ActorId, u128)>) -> String {
         digests.sort_unstable();
         let mut hash = Xxh3::new();
-        hash.update(&encode(&(&self.clock.state, self.clock.last_id, &self.program.version, &self.program.rules)));
+        // The default follows the machine, and changes nothing in a world that stays below it.
+        let mut rules = self.program.rules.clone();
+        (rules.limits.world_memory, rules.limits.is_world_memory_fitted) = (Limits::default().world_memory, false);
+        hash.update(&encode(&(&self.clock.state, self.clock.last_id, &self.program.version, rules)));
         self.subsystems.into_iter().chain(self.links).for_each(|section| hash.update(&section.bytes()));
         digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
         format!("{:032x}", hash.digest128())

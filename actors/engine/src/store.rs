@@ -44,7 +44,7 @@ pub(crate) fn shelve(shelf: &Shelf, most: usize, name: &str, snapshot: Snapshot)
     if others.count() >= most {
         return Err(format!("there are {most} named saves already (data.named_saves)"));
     }
-    shelf.write(name, &snapshot.into_sections()).map(drop).map_err(|error| error.to_string())
+    shelf.stream(name, &snapshot.lay_out()).map(drop).map_err(|error| error.to_string())
 }
 
 impl Handles<Append> for Store {
@@ -60,8 +60,6 @@ impl Handles<Checkpoint> for Store {
 
     fn handle(&mut self, Checkpoint(snapshot): Checkpoint) -> Writing {
         let job = self.0.begin_checkpoint();
-        in_the_background(|| {
-            job.and_then(|job| job.write(&snapshot.into_sections())).map_err(|error| error.to_string())
-        })
+        in_the_background(|| job.and_then(|job| job.stream(&snapshot.lay_out())).map_err(|error| error.to_string()))
     }
 }

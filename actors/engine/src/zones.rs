@@ -23,6 +23,8 @@ pub(crate) struct Orders {
     pub jumps: Vec<(ActorId, Option<Point>)>,
     pub orders: Vec<Authored<ZoneOrder>>,
     pub space: Arc<Space>,
+    /// Here and below, the memory that bodies may take by entering zones.
+    pub room: usize,
 }
 
 /// One tick's movement, which `before` does not have yet.
@@ -30,6 +32,7 @@ pub(crate) struct Follow {
     pub before: Arc<Space>,
     pub corners: Vec<(ActorId, Point)>,
     pub moved: Arc<Vec<(ActorId, Point)>>,
+    pub room: usize,
 }
 
 /// The zones of a new map, in place of the old one's.
@@ -38,12 +41,17 @@ pub(crate) struct Replace {
     pub space: Arc<Space>,
     /// The old map's actors, sorted.
     pub leaving: Vec<ActorId>,
+    pub room: usize,
 }
 
 pub(crate) struct Crossed {
     pub crossings: Vec<Crossing>,
     pub count: usize,
     pub has_dwellers: bool,
+    pub crowding: usize,
+    pub bytes: usize,
+    /// The first body for which there was no room.
+    pub kept_out: Option<ActorId>,
 }
 
 impl Subsystem for Areas {
@@ -55,20 +63,28 @@ impl Areas {
         Self { zones, revision: 0 }
     }
 
-    fn change(&mut self, change: impl FnOnce(&mut Zones, &mut Vec<Crossing>)) -> Crossed {
+    fn change(&mut self, room: usize, change: impl FnOnce(&mut Zones, &mut Vec<Crossing>)) -> Crossed {
         let (mut crossings, count) = (Vec::new(), self.zones.len());
-        change(&mut self.zones, &mut crossings);
+        let kept_out = self.zones.within_memory(room, |zones| change(zones, &mut crossings));
         self.revision += u64::from(self.zones.len() != count);
-        Crossed { crossings, count: self.zones.len(), has_dwellers: self.zones.has_dwellers() }
+        let zones = &self.zones;
+        Crossed {
+            crossings,
+            count: zones.len(),
+            has_dwellers: zones.has_dwellers(),
+            crowding: zones.crowding(),
+            bytes: zones.bytes(),
+            kept_out,
+        }
     }
 }
 
 impl Handles<Orders> for Areas {
     type Reply = Crossed;
 
-    fn handle(&mut self, Orders { jumps, mut orders, space }: Orders) -> Crossed {
+    fn handle(&mut self, Orders { jumps, mut orders, space, room }: Orders) -> Crossed {
         self.revision += u64::from(orders.iter().any(|orders| !orders.is_empty()));
-        self.change(|zones, out| {
+        self.change(room, |zones, out| {
             jumps.into_iter().for_each(|(actor, to)| zones.jump(actor, to, out));
             merge_by_actor(
                 &mut orders,
@@ -85,17 +101,17 @@ impl Handles<Orders> for Areas {
 impl Handles<Follow> for Areas {
     type Reply = Crossed;
 
-    fn handle(&mut self, Follow { before, corners, moved }: Follow) -> Crossed {
-        self.change(|zones, out| zones.follow(&before, &corners, &moved, out))
+    fn handle(&mut self, Follow { before, corners, moved, room }: Follow) -> Crossed {
+        self.change(room, |zones, out| zones.follow(&before, &corners, &moved, out))
     }
 }
 
 impl Handles<Replace> for Areas {
     type Reply = Crossed;
 
-    fn handle(&mut self, Replace { zones: new_zones, space, leaving }: Replace) -> Crossed {
+    fn handle(&mut self, Replace { zones: new_zones, space, leaving, room }: Replace) -> Crossed {
         self.revision += 1;
-        self.change(|zones, out| zones.change_map(new_zones, &space, &leaving, out))
+        self.change(room, |zones, out| zones.change_map(new_zones, &space, &leaving, out))
     }
 }
 

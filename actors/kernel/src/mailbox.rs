@@ -38,10 +38,10 @@ impl Mailbox {
         self.notice_bytes
     }
 
-    /// Whether `letter` fits. Notices and stops always do.
+    /// Whether `letter` fits within the limits, and within `bytes_max` too. Notices and stops always do.
     #[inline]
-    pub fn admits(&self, letter: &Letter, limits: &Limits) -> bool {
-        self.len() < limits.mailbox_messages && self.bytes + letter.size() <= limits.mailbox_bytes
+    pub fn admits(&self, letter: &Letter, limits: &Limits, bytes_max: usize) -> bool {
+        self.len() < limits.mailbox_messages && self.bytes + letter.size() <= limits.mailbox_bytes.min(bytes_max)
             || matches!(letter.purpose, Purpose::Notice | Purpose::Stop)
     }
 
@@ -84,6 +84,14 @@ impl Mailbox {
             self.letters = VecDeque::new();
         }
         Some(letter)
+    }
+
+    /// Gives back the room of a backlog that has mostly been read.
+    #[inline]
+    pub fn trim(&mut self) {
+        if self.letters.capacity() > Self::IDLE_CAPACITY.max(3 * self.len()) {
+            self.letters.shrink_to(self.len() + self.len() / 2);
+        }
     }
 
     pub fn has_stop(&self) -> bool {

@@ -40,6 +40,9 @@ pub struct Limits {
     pub remote_mail_seconds: f64,
     #[serde(default = "usual_remote_bytes")]
     pub remote_mail_bytes: usize,
+    /// No setting gave `world_memory`: it was fitted to a machine.
+    #[serde(default)]
+    pub is_world_memory_fitted: bool,
 }
 
 fn usual_search_steps() -> u64 {
@@ -52,6 +55,16 @@ fn usual_remote_seconds() -> f64 {
 
 fn usual_remote_bytes() -> usize {
     64 << 20
+}
+
+impl Limits {
+    /// For a world that goes on from `recorded`. It keeps a `world_memory` that was fitted to a smaller machine, so
+    /// that it does there and here alike.
+    pub fn keep_fitted_memory(&mut self, recorded: &Self) {
+        if self.is_world_memory_fitted && recorded.is_world_memory_fitted {
+            self.world_memory = self.world_memory.min(recorded.world_memory);
+        }
+    }
 }
 
 impl Rules {
@@ -110,6 +123,7 @@ impl Default for Limits {
             search_steps_per_tick: usual_search_steps(),
             remote_mail_seconds: usual_remote_seconds(),
             remote_mail_bytes: usual_remote_bytes(),
+            is_world_memory_fitted: false,
         }
     }
 }

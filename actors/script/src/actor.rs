@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::backlog::Backlog;
 use crate::director::EarlySpawns;
 use crate::listeners::Listeners;
+use crate::memory::NEWBORN_BYTES;
 use crate::saving::NEWEST_FORMAT;
 use crate::supervision::Supervision;
 use crate::tasks::{TaskId, Tasks};
@@ -22,6 +23,9 @@ use crate::{Birth, Exit, Program, Round, Tallies, Who, reload};
 
 /// About what an actor takes outside its Lua heap and its mail. It counts towards the world's memory.
 const OWN_BYTES: usize = 2048;
+/// The same for each of its tasks, and for each name that it listens to.
+const TASK_BYTES: usize = 256;
+const SUBSCRIPTION_BYTES: usize = 512;
 
 pub struct ScriptActor {
     pub(crate) lua: Lua,
@@ -117,6 +121,9 @@ pub(crate) struct Seldom {
     /// Only the director has them, until its `init` has returned.
     #[serde(default)]
     pub early_spawns: Option<Box<EarlySpawns>>,
+    /// What its heap may keep while the world is out of memory.
+    #[serde(default)]
+    pub heap_ceiling: Option<usize>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -170,13 +177,15 @@ impl Actor {
 
     #[cold]
     fn resettle(&mut self) {
-        let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, .. } = &*self.seldom;
+        let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, heap_ceiling, .. } =
+            &*self.seldom;
         self.unsettled = supervision.is_pending()
             || !atomic_owners.is_empty()
             || !urgent.is_empty()
             || *outdated
             || *overloaded
-            || stop_by.is_some();
+            || stop_by.is_some()
+            || heap_ceiling.is_some();
     }
 }
 
@@ -226,6 +235,10 @@ impl ScriptActor {
         self.lua.memory() <= bytes
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        self.lua.memory()
+    }
+
     pub fn kind(&self) -> KindId {
         self.me.kind
     }
@@ -260,27 +273,37 @@ impl ScriptActor {
         });
     }
 
-    /// Runs all that it has to do in this round, and says whether it is still alive.
+    /// Runs all that it has to do in this round, ends the visit, and says whether it is still alive.
     #[inline]
     pub fn turn(&mut self, round: &mut Round<'_>) -> bool {
+        let ceiling = self.limit_heap(round);
         let alive = loop {
             let mut stack = self.lua.stack();
             match Turn::new(&mut self.me, &mut self.mailbox, round).run(&mut stack) {
                 After::Rest => break true,
                 After::Gone => break false,
                 After::NewState => self.renew(round.program),
-                After::Reload => reload::apply(self, round),
+                After::Reload => self.with_room_to_reload(round, reload::apply),
             }
         };
         if alive {
             self.lua.end_turn(!self.me.paused);
+            ceiling.into_iter().for_each(|ceiling| self.hold_to_ceiling(ceiling, round));
+        }
+        if round.scratch.allowance.was_held_back {
+            self.report_lack_of_memory(round);
         }
         round.scratch.end_turn();
+        self.mailbox.trim();
         if self.me.unsettled {
             self.me.seldom.overloaded &= !self.mailbox.is_empty();
             self.me.resettle();
         }
+        // Its spawner has answered for a newborn's first bytes.
+        let prepaid = if self.reported.other_bytes == 0 { NEWBORN_BYTES as isize } else { 0 };
+        let before = *round.memory_change + prepaid;
         self.report(alive, round.tallies, round.memory_change);
+        round.end_visit((*round.memory_change - before).max(0) as usize);
         alive
     }
 
@@ -302,8 +325,10 @@ impl ScriptActor {
     /// Tells the tallies what has changed.
     #[inline]
     pub fn report(&mut self, alive: bool, tallies: &mut Tallies, memory_change: &mut isize) {
-        let (waiting, other_bytes) =
-            (self.mailbox.len(), self.mailbox.bytes() + self.me.answered_bytes + self.args_bytes + OWN_BYTES);
+        let (me, waiting) = (&self.me, self.mailbox.len());
+        let mail_bytes = self.mailbox.bytes() + waiting * Letter::OVERHEAD_BYTES + me.answered_bytes;
+        let lists = me.tasks.count() as usize * TASK_BYTES + me.listeners.name_count() * SUBSCRIPTION_BYTES;
+        let other_bytes = mail_bytes + lists + self.args_bytes + OWN_BYTES;
         let now = Footprint { memory: self.lua.memory(), waiting, other_bytes, quarantined: self.me.is_quarantined() };
         let now = if alive { now } else { Footprint::default() };
         let then = std::mem::replace(&mut self.reported, now);

@@ -14,7 +14,7 @@ impl ScriptActor {
         match letter.purpose {
             Purpose::Answer { ticket, answer } => self.take_answer(ticket, answer, letter.payload, round),
             Purpose::Message { .. } | Purpose::Call { .. } | Purpose::Event { .. }
-                if !self.me.is_quarantined() && self.mailbox.admits(&letter, &round.program.rules.limits) =>
+                if !self.me.is_quarantined() && self.has_room_for(&letter, round) =>
             {
                 self.mailbox.push(letter);
             }
@@ -22,12 +22,38 @@ impl ScriptActor {
         }
     }
 
-    /// That many letters are about to be delivered.
-    pub fn expect(&mut self, letters: usize, round: &Round<'_>) {
-        if letters > 1 {
-            self.mailbox
-                .reserve(letters.min(round.program.rules.limits.mailbox_messages.saturating_sub(self.mailbox.len())));
+    /// The same for a copy of each event. Once one is refused so are the rest, at no cost for each.
+    #[inline]
+    pub fn deliver_copies(&mut self, events: &[Letter], round: &mut Round<'_>) {
+        if events.len() > 1 {
+            let places = round.program.rules.limits.mailbox_messages.saturating_sub(self.mailbox.len());
+            let affordable = round.scratch.allowance.room_for_copies() / (2 * Letter::OVERHEAD_BYTES);
+            self.mailbox.reserve(events.len().min(places).min(affordable));
         }
+        for (index, event) in events.iter().enumerate() {
+            let copy = Letter { to: self.me.id, ..event.clone() };
+            if self.me.is_quarantined()
+                || !self.has_room_for(event, round)
+                || !round.admit_copy(event.size() + Letter::OVERHEAD_BYTES)
+            {
+                return self.refuse_copies(copy, events.len() - index - 1, round);
+            }
+            self.mailbox.push(copy);
+        }
+    }
+
+    /// Only queued events come in runs, and nobody waits to hear of those, so counting the `rest` is enough.
+    #[cold]
+    fn refuse_copies(&mut self, first: Letter, rest: usize, round: &mut Round<'_>) {
+        self.deliver_unusual(first, round);
+        if let Some((_, Output::DeadLetter(last))) = round.effects.output.last_mut() {
+            last.count += rest as u64;
+        }
+    }
+
+    #[inline(always)]
+    fn has_room_for(&self, letter: &Letter, round: &Round<'_>) -> bool {
+        self.mailbox.admits(letter, &round.program.rules.limits, round.scratch.allowance.unread_max)
     }
 
     #[cold]
@@ -39,7 +65,8 @@ impl ScriptActor {
             // Contacts go on whether or not it reads, so unlike other notices they have no bound of their own.
             Purpose::Notice
                 if letter.name.as_bytes() == b"collision"
-                    && self.mailbox.len() >= round.program.rules.limits.mailbox_messages =>
+                    && (self.mailbox.len() >= round.program.rules.limits.mailbox_messages
+                        || self.mailbox.bytes() >= round.scratch.allowance.unread_max) =>
             {
                 round.count_dead_letter(
                     letter.to,
@@ -55,7 +82,7 @@ impl ScriptActor {
                 self.mailbox.push(letter);
             }
             _ if self.me.is_quarantined() => round.refuse(letter, Failure::Quarantined),
-            Purpose::Request { ticket } if self.mailbox.admits(&letter, &round.program.rules.limits) => {
+            Purpose::Request { ticket } if self.has_room_for(&letter, round) => {
                 round.answer(letter.to, letter.from, ticket, Answer::Done, Payload::default());
                 letter.purpose = Purpose::Message { alias: None, returns: false };
                 self.mailbox.push(letter);
@@ -63,6 +90,9 @@ impl ScriptActor {
             _ => {
                 if !std::mem::replace(&mut self.me.unsettle().overloaded, true) {
                     self.name_the_flooder(letter.from, round);
+                }
+                if self.mailbox.admits(&letter, &round.program.rules.limits, usize::MAX) {
+                    round.report_sender(&letter);
                 }
                 round.refuse(letter, Failure::MailboxFull);
             }
@@ -97,7 +127,7 @@ impl ScriptActor {
                 round.scratch.values(&[Token::Boolean(*ran)])
             }
             // Replies pass a full mailbox, so it is the actor's memory that they must fit in.
-            (Wait::Call { .. }, Answer::Done) if self.me.answered_bytes > round.program.rules.limits.actor_memory => {
+            (Wait::Call { .. }, Answer::Done) if self.me.answered_bytes > round.unread_max() => {
                 round.scratch.failure(Failure::Failed, &Payload::of(&"not enough memory for the reply".into()))
             }
             (Wait::Call { .. } | Wait::Subsystem, Answer::Done) => payload,
@@ -116,6 +146,12 @@ impl ScriptActor {
 }
 
 impl Round<'_> {
+    /// For replies and for notices, which pass a full mailbox.
+    #[inline(always)]
+    pub(crate) fn unread_max(&self) -> usize {
+        self.program.rules.limits.actor_memory.min(self.scratch.allowance.unread_max)
+    }
+
     #[inline(always)]
     pub(crate) fn answer(&mut self, from: ActorId, to: ActorId, ticket: Ticket, answer: Answer, payload: Payload) {
         self.effects.post(Letter { payload, ..Letter::new(from, to, Purpose::Answer { ticket, answer }, self.tick) });
@@ -206,13 +242,16 @@ impl Round<'_> {
         name: Name,
         reason: Failure,
     ) {
-        match self.effects.output.last_mut() {
-            Some((last_author, Output::DeadLetter(last)))
-                if (*last_author, last.from, &last.to, &last.name, last.reason)
-                    == (author, from, &to, &name, reason) =>
-            {
-                last.count += 1;
+        let last = match self.effects.output.last() {
+            Some((last_author, Output::DeadLetter(last))) if (*last_author, last.reason) == (author, reason) => {
+                Some((last.from, &last.to, &last.name) == (from, &to, &name))
             }
+            _ => None,
+        };
+        // With no memory for another report, it is counted in the last, although that names another letter.
+        let joins_last = last.is_some_and(|is_alike| is_alike || !self.admit_refusal());
+        match self.effects.output.last_mut() {
+            Some((_, Output::DeadLetter(last))) if joins_last => last.count += 1,
             _ => {
                 let dead = DeadLetter { from, to, name, reason, count: 1 };
                 self.effects.output.push((author, Output::DeadLetter(Box::new(dead))));

@@ -269,6 +269,8 @@ pub enum Output {
     DirectorStarted,
     /// The director's first start has failed.
     DirectorFailed,
+    /// `limits.world_memory` has refused this actor something, or cut its turn short.
+    OutOfMemory(Who),
     DeadLetter(Box<DeadLetter>),
     /// The author's mailbox has filled up, and `sender` wrote the most of it.
     Overload {

@@ -5,7 +5,7 @@ use greenroom_lua::{Frame, Outcome, Slot, Stack};
 
 use crate::tasks::{Caller, Race, Rare, Role, State, Task, TaskId};
 use crate::turn::Turn;
-use crate::{Output, ScriptError};
+use crate::{EFFECT_BYTES, Output, ScriptError};
 
 /// An error's text is cut here in the log and in a caller's `detail`.
 const MESSAGE_BYTES_MAX: usize = 2000;
@@ -73,7 +73,10 @@ impl Turn<'_, '_> {
     fn send_results(&mut self, stack: &mut Stack<'_>, count: usize, caller: Caller, task: TaskId) {
         let short = if count == 1 { stack.encode_short(stack.top(), self.bounds()) } else { None };
         let problem = match short.map_or_else(|| self.copy_results(stack, count, task), Ok) {
-            Ok(results) if stack.reserve_memory(results.as_bytes().len()) => {
+            Ok(results)
+                if stack.reserve_memory(results.as_bytes().len())
+                    && self.round.spend(results.as_bytes().len() + EFFECT_BYTES) =>
+            {
                 return self.round.reply(self.me.id, caller, Answer::Done, results);
             }
             Ok(_) => "not enough memory".into(),
@@ -125,6 +128,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn tell_caller_of_failure(&mut self, caller: Caller, message: &str) {
+        self.round.spend_anyway(EFFECT_BYTES + message.len());
         let detail = self.round.scratch.values(&[Token::String(message.as_bytes())]);
         self.round.reply(self.me.id, caller, Answer::Failed(Failure::Failed), detail);
     }
@@ -260,6 +264,13 @@ impl Turn<'_, '_> {
     }
 
     pub fn report_error(&mut self, role: &Role, message: String, traceback: Vec<String>) {
+        self.note_lack_of_memory(&message);
+        // Code that starts failing tasks in a loop must not fill the memory with their reports.
+        if !self.round.spend(0) {
+            return;
+        }
+        let texts = traceback.iter().chain([&message]).map(|text| text.len() + size_of::<String>());
+        self.round.spend_anyway(EFFECT_BYTES + texts.sum::<usize>());
         let (who, task, is_operators) = (self.me.who(), role.label(), role.is_operators());
         let error = ScriptError { who, task, is_operators, tick: self.now(), message, traceback };
         self.round.effects.output.push((self.me.id, Output::Error(Box::new(error))));

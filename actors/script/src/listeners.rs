@@ -51,6 +51,11 @@ impl Listeners {
         found.map_or(&[], |(_, listeners)| listeners)
     }
 
+    #[inline]
+    pub fn name_count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.0.iter().map(|(name, _)| name)
     }

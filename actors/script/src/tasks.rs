@@ -230,6 +230,11 @@ impl Tasks {
         self.count
     }
 
+    /// What going through them all costs. Slots that have been used stay until no task is left.
+    pub fn slots(&self) -> usize {
+        self.entries.len()
+    }
+
     /// How many it has drawn.
     pub fn tickets(&self) -> u64 {
         self.tickets

@@ -11,6 +11,7 @@ use greenroom_world::{PathFinder, Point};
 use crate::actor::{Actor, Step};
 use crate::backlog::{Backlog, Queue};
 use crate::listeners::Ear;
+use crate::memory::Allowance;
 use crate::tasks::{Role, State, TaskId, Wait};
 use crate::{DirectoryOrder, Effects, Exit, Program, Tallies, Turnstile, Views};
 
@@ -51,6 +52,11 @@ pub struct Scratch {
     /// Calls of this turn that hold the mailbox.
     pub(crate) holding: Vec<Ticket>,
     pub(crate) own: Option<Box<Own>>,
+    pub(crate) allowance: Allowance,
+    /// An actor of this stage has used some of its lane's room in this round.
+    pub(crate) has_counted_growth: bool,
+    /// What the effects of the round count for so far. The stage takes it when the round ends.
+    pub in_flight: usize,
 }
 
 /// What the running actor has done in this turn, and sees before the rest of the world does.
@@ -183,12 +189,18 @@ impl<'t, 'r> Turn<'t, 'r> {
     #[inline(always)]
     pub fn set_budget(&mut self, stack: &mut Stack<'_>) {
         let (steps, elapsed) = (self.steps_per_tick(), self.now().0.saturating_sub(self.me.last_turn.0.0));
-        let floor = -steps * (Self::DEBT_TICKS_MAX - 1);
+        let floor = Self::fuel_floor(self.round.program);
         if elapsed > 0 {
             stack.set_fuel(steps.min(stack.fuel().max(floor) + steps * elapsed.min(1 << 20) as i64));
             self.me.last_turn = (self.now(), 0);
         }
-        stack.set_limits(floor, self.round.program.rules.limits.actor_memory);
+        let heap_limit = self.round.scratch.allowance.heap_limit;
+        stack.set_limits(floor, heap_limit.min(self.round.program.rules.limits.actor_memory));
+    }
+
+    #[inline]
+    pub fn fuel_floor(program: &Program) -> i64 {
+        -i64::from(program.rules.limits.steps_per_tick) * (Self::DEBT_TICKS_MAX - 1)
     }
 
     /// Paused code, and then the queues: `tick`, due tasks, replies and mail.
@@ -216,7 +228,7 @@ impl<'t, 'r> Turn<'t, 'r> {
             if self.me.agenda.is_empty() {
                 self.me.busy_since = None;
             }
-            if stack.fuel() <= 0 {
+            if stack.fuel() <= 0 || self.round.scratch.allowance.is_overspent() {
                 self.me.busy_since = self.me.busy_since.or((!self.me.agenda.is_empty()).then_some(now));
                 self.me.backlog = last_queue.map_or(self.me.backlog, |last| self.me.backlog.after_overrun(last));
                 return After::Rest;
@@ -431,6 +443,7 @@ impl<'t, 'r> Turn<'t, 'r> {
         task.state = State::Running;
         let thread = task.thread;
         if !self.me.holders.is_empty() {
+            stack.charge(self.me.holders.len() / 16);
             self.me.holders.retain(|holder| *holder != id);
         }
         let (outer, may_pause) = (self.current.replace(id), !self.is_intruding);

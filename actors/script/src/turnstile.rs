@@ -3,11 +3,14 @@
 //! Each stage runs its actors in the order of their ids and says which it has reached. An actor that draws on
 //! something waits until the other stages are past its id. The lowest id never waits, so neither does anyone for ever.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use greenroom_kernel::{ActorId, Name, NameMap, stage_of};
+
+use crate::memory::LANES_MAX;
 
 /// The steps for long path searches are split among so many groups of actors, which never wait for each other.
 pub(crate) const SEARCH_GROUPS: usize = 4;
@@ -18,6 +21,8 @@ pub struct Turnstile {
     ledger: Mutex<Ledger>,
     /// By group, since the tick began.
     search_steps: [Counter; SEARCH_GROUPS],
+    /// In bytes by lane, since the round began.
+    lane_growth: [AtomicUsize; LANES_MAX],
 }
 
 /// On cache lines of its own, since one stage writes it often.
@@ -30,6 +35,9 @@ struct Ledger {
     /// Since the round began.
     born: usize,
     names: NameMap<ActorId>,
+    /// The bytes that actors have added to the world in this round: summed up to some id, and by actor from there on.
+    summed_growth: usize,
+    growth: BTreeMap<ActorId, usize>,
 }
 
 pub(crate) enum Claim {
@@ -46,13 +54,24 @@ impl Turnstile {
     pub fn new(stages: usize, last: ActorId) -> Self {
         Self {
             reached: (0..stages).map(|_| Counter(AtomicU64::new(u64::MAX))).collect(),
-            ledger: Mutex::new(Ledger { last, born: 0, names: NameMap::new() }),
+            ledger: Mutex::new(Ledger {
+                last,
+                born: 0,
+                names: NameMap::new(),
+                summed_growth: 0,
+                growth: BTreeMap::new(),
+            }),
             search_steps: Default::default(),
+            lane_growth: std::array::from_fn(|_| AtomicUsize::new(0)),
         }
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn stages(&self) -> usize {
+        self.reached.len()
     }
 
     /// The highest id so far.
@@ -83,10 +102,14 @@ impl Turnstile {
         let mut ledger = self.ledger();
         ledger.born = 0;
         ledger.names.clear();
+        if ledger.summed_growth > 0 || !ledger.growth.is_empty() {
+            (ledger.summed_growth, ledger.growth) = (0, BTreeMap::new());
+            self.lane_growth.iter().for_each(|bytes| bytes.store(0, Ordering::Relaxed));
+        }
     }
 
     #[inline]
-    pub fn reach(&self, stage: usize, actor: ActorId) {
+    pub(crate) fn reach(&self, stage: usize, actor: ActorId) {
         self.reached[stage].0.store(actor.0, Ordering::Release);
     }
 
@@ -116,6 +139,33 @@ impl Turnstile {
                 Claim::Granted(id)
             }
         }
+    }
+
+    /// What the actors before this one in its lane have added, where there are two to the power `lane_bits` lanes.
+    #[inline]
+    pub(crate) fn lane_growth(&self, actor: ActorId, lane_bits: u32) -> usize {
+        let (lane, stages) = (stage_of(actor, 1 << lane_bits), self.reached.len());
+        let (first, last) = ((lane * stages) >> lane_bits, ((lane + 1) * stages - 1) >> lane_bits);
+        if first != last {
+            self.wait_for(first..last + 1, actor);
+        }
+        self.lane_growth[lane].load(Ordering::Relaxed)
+    }
+
+    /// What all actors before this one have added.
+    pub(crate) fn growth_before(&self, actor: ActorId) -> usize {
+        self.wait_for(0..self.reached.len(), actor);
+        let mut ledger = self.ledger();
+        while let Some(first) = ledger.growth.first_entry().filter(|first| *first.key() < actor) {
+            ledger.summed_growth += first.remove();
+        }
+        ledger.summed_growth
+    }
+
+    #[cold]
+    pub(crate) fn count_growth(&self, actor: ActorId, lane: usize, bytes: usize) {
+        self.lane_growth[lane].fetch_add(bytes, Ordering::Relaxed);
+        self.ledger().growth.insert(actor, bytes);
     }
 
     /// No more than [`Self::count_search`] would give, and without waiting.

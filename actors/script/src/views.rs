@@ -7,7 +7,7 @@ use greenroom_kernel::{ActorId, IdMap, KindId, Name, NameMap, Payload, Target};
 use greenroom_world::{Physics, Space, Terrain};
 use serde::{Deserialize, Serialize};
 
-use crate::{Abroad, GameFunctions, MetricType};
+use crate::{Abroad, GameFunctions, MemoryBudget, MetricType};
 
 #[derive(Clone)]
 pub struct Views {
@@ -20,8 +20,11 @@ pub struct Views {
     /// `None` in a world that has never been in a cluster.
     pub abroad: Option<Arc<Abroad>>,
     pub zone_count: usize,
-    /// Bytes in all Lua heaps and mailboxes.
+    /// The most zones that a look at one place has to test.
+    pub zone_crowding: usize,
+    /// Bytes that the actors hold, in their heaps and mailboxes.
     pub memory: usize,
+    pub budget: MemoryBudget,
     /// In a world that a game has embedded.
     pub game: Option<Arc<GameFunctions>>,
 }
@@ -39,7 +42,9 @@ impl Views {
             physics,
             abroad: None,
             zone_count: 0,
+            zone_crowding: 0,
             memory: 0,
+            budget: MemoryBudget::default(),
             game: None,
         }
     }

@@ -7,7 +7,7 @@ use crate::disk::Handle;
 use crate::durable::{Draft, set_aside};
 use crate::error::{At, Cause, Error};
 use crate::layout::Layout;
-use crate::{Position, journal, save};
+use crate::{Position, Sections, journal, save};
 
 /// How much history a data folder keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +33,16 @@ impl Checkpoint {
     ///
     /// A failure at any step leaves everything recoverable.
     pub fn write(self, sections: &[Vec<u8>]) -> Result<u64, Error> {
+        self.stream(sections)
+    }
+
+    /// The same for any sections.
+    pub fn stream(self, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
         let disk = &*self.layout.disk;
         let path = self.layout.checkpoint(self.position);
-        let bytes = save::encode(sections).at(&path)?;
+        let file = save::Packed::new(sections).at(&path)?;
         let _turn = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        let draft = Draft::write(disk, &path, &bytes)?;
+        let draft = Draft::stream(disk, &path, |out| file.write_to(out))?;
         match save::verify(disk, &path) {
             Err(error) if error.is_damage() => set_aside(disk, &path)?,
             Err(error) if !matches!(error.cause, Cause::Missing) => return Err(error),
@@ -45,7 +50,7 @@ impl Checkpoint {
         }
         draft.publish()?;
         self.prune()?;
-        Ok(bytes.len() as u64)
+        Ok(file.length)
     }
 
     /// Checkpoints go before their journal, and the oldest first.

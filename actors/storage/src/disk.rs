@@ -14,6 +14,10 @@ pub(crate) trait Disk: Send + Sync {
     fn list(&self, folder: &Path) -> io::Result<Vec<OsString>>;
     /// The start of a file, or all of it.
     fn read(&self, path: &Path, bytes_max: u64) -> io::Result<Vec<u8>>;
+    /// For a file that may be too large to hold.
+    fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
+        Ok(Box::new(io::Cursor::new(self.read(path, u64::MAX)?)))
+    }
     /// Fails if the name is taken.
     fn create(&self, path: &Path) -> io::Result<Box<dyn Handle>>;
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>>;
@@ -22,6 +26,10 @@ pub(crate) trait Disk: Send + Sync {
     fn create_folder(&self, folder: &Path) -> io::Result<()>;
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
 }
+
+pub(crate) trait Reader: Read + Seek {}
+
+impl<T: Read + Seek> Reader for T {}
 
 /// A file that is open for writing.
 pub(crate) trait Handle: Send + Sync {
@@ -61,6 +69,10 @@ impl Disk for System {
         let mut bytes = Vec::new();
         File::open(path)?.take(bytes_max).read_to_end(&mut bytes)?;
         Ok(bytes)
+    }
+
+    fn reader(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
+        Ok(Box::new(File::open(path)?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn Handle>> {

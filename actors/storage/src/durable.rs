@@ -1,10 +1,10 @@
 //! Changes to names on the disk that a crash leaves either done or not done.
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::disk::Disk;
+use crate::disk::{Disk, Handle};
 use crate::error::{At, Error};
 
 const DRAFT_SUFFIX: &str = ".greenroom-tmp";
@@ -16,8 +16,33 @@ pub(crate) struct Draft<'a> {
     target: &'a Path,
 }
 
+struct Appender<'a> {
+    file: &'a mut dyn Handle,
+    length: u64,
+}
+
+impl Write for Appender<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_at(self.length, bytes)?;
+        self.length += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl<'a> Draft<'a> {
     pub fn write(disk: &'a dyn Disk, target: &'a Path, bytes: &[u8]) -> Result<Self, Error> {
+        Self::stream(disk, target, |out| out.write_all(bytes))
+    }
+
+    pub fn stream(
+        disk: &'a dyn Disk,
+        target: &'a Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Self, Error> {
         let mut number = 0u64;
         let (temporary, mut file) = loop {
             let path = parent(target).join(format!(".{number}{DRAFT_SUFFIX}"));
@@ -28,7 +53,11 @@ impl<'a> Draft<'a> {
             }
         };
         let draft = Self { disk, temporary, target };
-        file.write_at(0, bytes).at(target)?;
+        let mut out = BufWriter::with_capacity(1 << 20, Appender { file: &mut *file, length: 0 });
+        let written = write(&mut out).and_then(|()| out.flush());
+        // Dropping it whole would try a failed write again.
+        drop(out.into_parts());
+        written.at(target)?;
         file.sync().at(target)?;
         Ok(draft)
     }

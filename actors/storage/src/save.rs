@@ -17,10 +17,10 @@
 //! most 16 MiB plus 1,024 times the length of the file, so a small file cannot claim much memory.
 //! The writer pads a file that compresses better than that: whatever is written can be read.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::disk::{Disk, Entry, System};
 use crate::durable::Draft;
@@ -42,6 +42,8 @@ const WEIGHT_PER_FILE_BYTE: u64 = 1024;
 const WEIGHT_PER_SECTION: u64 = 32;
 
 const COMPRESSION_LEVEL: i32 = 1;
+/// The header needs the stream's length. A longer stream than this is not kept meanwhile, but compressed twice.
+const STREAM_KEPT_MAX: usize = 4 << 20;
 /// Bounds what the decompressor allocates on a frame's word.
 const WINDOW_LOG_MAX: u32 = 23;
 
@@ -53,10 +55,32 @@ pub struct Save {
     pub sections: Vec<Vec<u8>>,
 }
 
+/// The sections of a save that is to be written. They need not be in memory.
+pub trait Sections {
+    fn lengths(&self) -> Vec<u64>;
+    /// Writes the same bytes each time.
+    fn write_section(&self, index: usize, out: &mut dyn Write) -> io::Result<()>;
+}
+
+impl Sections for [Vec<u8>] {
+    fn lengths(&self) -> Vec<u64> {
+        self.iter().map(|section| section.len() as u64).collect()
+    }
+
+    fn write_section(&self, index: usize, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(&self[index])
+    }
+}
+
 /// Writes a save whole or not at all, and gives the size of the file.
 ///
 /// It replaces only an empty file, or an intact save of a known version.
 pub fn write_save(path: &Path, sections: &[Vec<u8>]) -> Result<u64, Error> {
+    stream_save(path, sections)
+}
+
+/// The same for any sections.
+pub fn stream_save(path: &Path, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
     write(&System, &follow_link(path)?, sections)
 }
 
@@ -69,7 +93,7 @@ pub fn check_replaceable(path: &Path) -> Result<(), Error> {
 
 /// Reads all of a save, or none of it.
 ///
-/// Memory grows only with what decompresses: up to 16 MiB plus 1,024 times the size of the file,
+/// It takes the memory of the sections: up to 16 MiB plus 1,024 times the size of the file,
 /// and never past 8 GiB.
 pub fn read_save(path: &Path) -> Result<Save, Error> {
     read(&System, path)
@@ -80,21 +104,22 @@ fn follow_link(path: &Path) -> Result<PathBuf, Error> {
     if path.is_symlink() { path.canonicalize().at(path) } else { Ok(path.to_owned()) }
 }
 
-pub(crate) fn write(disk: &dyn Disk, path: &Path, sections: &[Vec<u8>]) -> Result<u64, Error> {
-    let bytes = encode(sections).at(path)?;
+pub(crate) fn write(disk: &dyn Disk, path: &Path, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
+    let file = Packed::new(sections).at(path)?;
     refuse_to_destroy(disk, path)?;
-    Draft::write(disk, path, &bytes)?.publish()?;
-    Ok(bytes.len() as u64)
+    Draft::stream(disk, path, |out| file.write_to(out))?.publish()?;
+    Ok(file.length)
 }
 
 pub(crate) fn read(disk: &dyn Disk, path: &Path) -> Result<Save, Error> {
-    decode(&FORMAT.read(disk, path)?).at(path)
+    FORMAT.peek(disk, path)?;
+    decode_from(disk.reader(path).at(path)?).at(path)
 }
 
 /// Makes every check that [`read`] makes, and keeps no section.
 pub(crate) fn verify(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
-    let bytes = FORMAT.read(disk, path)?;
-    unpack(&bytes, |section| io::copy(section, &mut io::sink())).map(drop).at(path)
+    FORMAT.peek(disk, path)?;
+    unpack(disk.reader(path).at(path)?, |section, _| io::copy(section, &mut io::sink())).map(drop).at(path)
 }
 
 fn refuse_to_destroy(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
@@ -105,56 +130,144 @@ fn refuse_to_destroy(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
     }
 }
 
+/// A save's file, measured and ready to be written.
+pub(crate) struct Packed<'a, S: ?Sized> {
+    sections: &'a S,
+    stream: Stream,
+    pub length: u64,
+}
+
+/// Counts what is written to it, and keeps that while it is short.
+struct Stream {
+    length: u64,
+    kept: Option<Vec<u8>>,
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.length += bytes.len() as u64;
+        self.kept.take_if(|kept| kept.len() + bytes.len() > STREAM_KEPT_MAX);
+        self.kept.iter_mut().for_each(|kept| kept.extend_from_slice(bytes));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Counts and hashes what passes through it.
+struct Summing<W> {
+    out: W,
+    length: u64,
+    hash: Xxh3,
+}
+
+impl<W: Write> Summing<W> {
+    fn new(out: W) -> Self {
+        Self { out, length: 0, hash: Xxh3::new() }
+    }
+}
+
+impl<W: Write> Write for Summing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write_all(bytes)?;
+        self.hash.update(bytes);
+        self.length += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+fn compress(sections: &(impl Sections + ?Sized), out: impl Write) -> io::Result<()> {
+    let mut encoder = zstd::Encoder::new(out, COMPRESSION_LEVEL)?;
+    for (index, length) in sections.lengths().into_iter().enumerate() {
+        encoder.write_all(&length.to_le_bytes())?;
+        sections.write_section(index, &mut encoder)?;
+    }
+    encoder.finish().map(drop)
+}
+
+impl<'a, S: Sections + ?Sized> Packed<'a, S> {
+    pub fn new(sections: &'a S) -> Result<Self, Cause> {
+        let weight: u64 = sections.lengths().iter().map(|length| length + WEIGHT_PER_SECTION).sum();
+        if weight > WEIGHT_MAX {
+            return Err(Cause::TooLarge(WEIGHT_MAX));
+        }
+        let mut stream = Stream { length: 0, kept: Some(Vec::new()) };
+        compress(sections, &mut stream)?;
+        let length_min = weight.saturating_sub(WEIGHT_FREE).div_ceil(WEIGHT_PER_FILE_BYTE);
+        let length = length_min.max(HEADER_BYTES as u64 + stream.length) + CHECKSUM_BYTES as u64;
+        Ok(Self { sections, stream, length })
+    }
+
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = Summing::new(out);
+        file.write_all(&FORMAT.preamble())?;
+        for number in [self.length, self.stream.length, self.sections.lengths().len() as u64] {
+            file.write_all(&number.to_le_bytes())?;
+        }
+        match &self.stream.kept {
+            Some(stream) => file.write_all(stream)?,
+            None => compress(self.sections, &mut file)?,
+        }
+        if file.length != HEADER_BYTES as u64 + self.stream.length {
+            return Err(io::Error::other("the sections changed while they were written"));
+        }
+        let padding = self.length - CHECKSUM_BYTES as u64 - file.length;
+        io::copy(&mut io::repeat(0).take(padding), &mut file)?;
+        file.out.write_all(&file.hash.digest().to_le_bytes())
+    }
+}
+
+#[cfg(test)]
 pub(crate) fn encode(sections: &[Vec<u8>]) -> Result<Vec<u8>, Cause> {
-    let weight: u64 = sections.iter().map(|section| section.len() as u64 + WEIGHT_PER_SECTION).sum();
-    if weight > WEIGHT_MAX {
-        return Err(Cause::TooLarge(WEIGHT_MAX));
-    }
-    let mut bytes = FORMAT.preamble();
-    bytes.resize(HEADER_BYTES, 0);
-    let mut encoder = zstd::Encoder::new(bytes, COMPRESSION_LEVEL)?;
-    for section in sections {
-        encoder.write_all(&(section.len() as u64).to_le_bytes())?;
-        encoder.write_all(section)?;
-    }
-    let mut bytes = encoder.finish()?;
-    let stream_length = bytes.len() - HEADER_BYTES;
-    let length_min = weight.saturating_sub(WEIGHT_FREE).div_ceil(WEIGHT_PER_FILE_BYTE);
-    bytes.resize(bytes.len().max(length_min as usize), 0);
-    for (offset, number) in
-        [(FILE_LENGTH_AT, bytes.len() + CHECKSUM_BYTES), (STREAM_LENGTH_AT, stream_length), (COUNT_AT, sections.len())]
-    {
-        bytes[offset..offset + 8].copy_from_slice(&(number as u64).to_le_bytes());
-    }
-    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    let mut bytes = Vec::new();
+    Packed::new(sections)?.write_to(&mut bytes)?;
     Ok(bytes)
 }
 
+#[cfg(test)]
 pub(crate) fn decode(bytes: &[u8]) -> Result<Save, Cause> {
+    decode_from(io::Cursor::new(bytes))
+}
+
+fn decode_from(file: impl Read + Seek) -> Result<Save, Cause> {
     let mut sections = Vec::new();
-    let version = unpack(bytes, |source| {
+    let version = unpack(file, |source, declared| {
         let mut section = Vec::new();
+        section.try_reserve_exact(declared as usize)?;
         let length = source.read_to_end(&mut section)?;
-        section.shrink_to_fit();
         sections.push(section);
         Ok(length as u64)
     })?;
     Ok(Save { version, sections })
 }
 
-/// Has `consume` read each section to its end and count its bytes. Gives the version.
-fn unpack(bytes: &[u8], mut consume: impl FnMut(&mut dyn Read) -> io::Result<u64>) -> Result<u32, Cause> {
-    let version = FORMAT.version(bytes)?;
-    let stream = checked_stream(bytes)?;
-    let weight_max = WEIGHT_MAX.min(WEIGHT_FREE + bytes.len() as u64 * WEIGHT_PER_FILE_BYTE);
+/// Has `consume` read each section to its end, given its declared length, and count its bytes. Gives the version.
+fn unpack(
+    mut file: impl Read + Seek,
+    mut consume: impl FnMut(&mut dyn Read, u64) -> io::Result<u64>,
+) -> Result<u32, Cause> {
+    let mut header = Vec::new();
+    file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut header)?;
+    let version = FORMAT.version(&header)?;
+    let file_length = check_file(&mut file, &header)?;
+    file.seek(SeekFrom::Start(HEADER_BYTES as u64))?;
+    let stream = io::BufReader::with_capacity(1 << 16, file.take(u64_at(&header, STREAM_LENGTH_AT)));
+    let weight_max = WEIGHT_MAX.min(WEIGHT_FREE + file_length * WEIGHT_PER_FILE_BYTE);
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::OutOfMemory => Cause::System(error),
+        _ if error.raw_os_error().is_some() => Cause::System(error),
         _ => Cause::Malformed("its sections do not decompress"),
     };
     let mut decoder = zstd::Decoder::with_buffer(stream)?.single_frame();
     decoder.window_log_max(WINDOW_LOG_MAX)?;
     let mut weight = 0u64;
-    for _ in 0..u64_at(bytes, COUNT_AT) {
+    for _ in 0..u64_at(&header, COUNT_AT) {
         let mut length = [0; 8];
         decoder.read_exact(&mut length).map_err(unreadable)?;
         let length = u64::from_le_bytes(length);
@@ -162,30 +275,35 @@ fn unpack(bytes: &[u8], mut consume: impl FnMut(&mut dyn Read) -> io::Result<u64
         if weight > weight_max {
             return Err(Cause::TooLarge(weight_max));
         }
-        if consume(&mut decoder.by_ref().take(length)).map_err(unreadable)? != length {
+        if consume(&mut decoder.by_ref().take(length), length).map_err(unreadable)? != length {
             return Err(Cause::Malformed("a section is shorter than it declares"));
         }
     }
-    if decoder.read(&mut [0]).map_err(unreadable)? != 0 || !decoder.finish().is_empty() {
+    if decoder.read(&mut [0]).map_err(unreadable)? != 0 || decoder.finish().read(&mut [0])? != 0 {
         return Err(Cause::Malformed("there is more after its last section"));
     }
     Ok(version)
 }
 
-fn checked_stream(bytes: &[u8]) -> Result<&[u8], Cause> {
-    let length = bytes.len() as u64;
-    if bytes.len() < HEADER_BYTES + CHECKSUM_BYTES || length < u64_at(bytes, FILE_LENGTH_AT) {
-        return Err(Cause::Truncated(bytes.len()));
+/// Checks a file's lengths and its checksum, and gives its length.
+fn check_file(file: &mut (impl Read + Seek), header: &[u8]) -> Result<u64, Cause> {
+    let length = file.seek(SeekFrom::End(0))?;
+    let is_too_short = header.len() < HEADER_BYTES || length < (HEADER_BYTES + CHECKSUM_BYTES) as u64;
+    if is_too_short || length < u64_at(header, FILE_LENGTH_AT) {
+        return Err(Cause::Truncated(length as usize));
     }
-    if length > u64_at(bytes, FILE_LENGTH_AT) {
+    if length > u64_at(header, FILE_LENGTH_AT) {
         return Err(Cause::Malformed("it is longer than it declares"));
     }
-    let end = bytes.len() - CHECKSUM_BYTES;
-    if xxh3_64(&bytes[..end]) != u64_at(bytes, end) {
-        return Err(Cause::Checksum(end));
+    let (end, mut sum, mut checksum) = (length - CHECKSUM_BYTES as u64, Summing::new(io::sink()), [0; CHECKSUM_BYTES]);
+    file.rewind()?;
+    io::copy(&mut file.by_ref().take(end), &mut sum)?;
+    file.read_exact(&mut checksum)?;
+    if sum.hash.digest() != u64::from_le_bytes(checksum) {
+        return Err(Cause::Checksum(end as usize));
     }
-    usize::try_from(u64_at(bytes, STREAM_LENGTH_AT))
-        .ok()
-        .and_then(|length| bytes[HEADER_BYTES..end].get(..length))
-        .ok_or(Cause::Malformed("its stream is shorter than it declares"))
+    if u64_at(header, STREAM_LENGTH_AT) > end - HEADER_BYTES as u64 {
+        return Err(Cause::Malformed("its stream is shorter than it declares"));
+    }
+    Ok(length)
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use crate::disk::{Disk, Entry, System};
 use crate::durable::{ensure_folder, names};
 use crate::error::{At, Cause, Error};
-use crate::save;
+use crate::{Sections, save};
 
 const SUFFIX: &str = ".save";
 
@@ -32,8 +32,17 @@ impl Shelf {
         Self { disk: Arc::new(System), folder: folder.to_owned() }
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Keeps the promises of [`write_save`](crate::write_save), and refuses a bad name.
     pub fn write(&self, name: &str, sections: &[Vec<u8>]) -> Result<u64, Error> {
+        self.stream(name, sections)
+    }
+
+    /// The same for any sections.
+    pub fn stream(&self, name: &str, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
         check_save_name(name).map_err(|why| Cause::Name(name.to_owned(), why)).at(&self.folder)?;
         ensure_folder(&*self.disk, &self.folder)?;
         save::write(&*self.disk, &self.folder.join(format!("{name}{SUFFIX}")), sections)

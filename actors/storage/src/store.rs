@@ -92,6 +92,10 @@ impl Store {
         Ok((Self { layout, retention, writer, lock }, plan.recovered))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.layout.root
+    }
+
     /// The count of records that have ever been acknowledged or recovered.
     pub fn position(&self) -> Position {
         self.writer.position()

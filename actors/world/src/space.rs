@@ -1,5 +1,6 @@
 //! Where the bodies are, and which are near a point.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 
 use greenroom_kernel::{ActorId, IdMap, KindId, Places};
@@ -203,6 +204,33 @@ impl Space {
         *steps += visited + found.len() as u64 * u64::from(found.len().max(1).ilog2()) / 3;
     }
 
+    /// Those of `actors` whose bodies are within `radius`, in the order of their ids. It goes through the actors or
+    /// through the bodies that are near, whichever are fewer.
+    pub fn among(&self, actors: &BTreeSet<ActorId>, centre: Point, radius: f64, steps: &mut u64) -> Vec<ActorId> {
+        if radius.is_nan() || radius < 0.0 || !centre.is_valid() {
+            return Vec::new();
+        }
+        let is_near = |at: Point| centre.distance_squared(at) <= radius * radius;
+        let [least, most] = centre.square(radius + 1e-3).map(cell_of);
+        let (mut groups, mut bodies) = (Vec::new(), 0);
+        let has_fewer_cells = area(least, most).min(self.cells.len() as u64) < actors.len() as u64;
+        if has_fewer_cells {
+            *steps += self.visit_cells(least, most, |slots| groups.push(slots));
+            *steps += STEPS_PER_LOOKUP * groups.len() as u64;
+            bodies = groups.iter().map(|slots| slots.len()).sum();
+        }
+        if !has_fewer_cells || bodies >= actors.len() {
+            *steps += STEPS_PER_LOOKUP * actors.len() as u64;
+            return actors.iter().copied().filter(|actor| self.position(*actor).is_some_and(is_near)).collect();
+        }
+        *steps += STEPS_PER_LOOKUP * bodies as u64;
+        let bodies = groups.into_iter().flatten().map(|&slot| &self.bodies[slot as usize]);
+        let heard = bodies.filter(|body| is_near(body.at) && actors.contains(&body.actor));
+        let mut found: Vec<_> = heard.map(|body| body.actor).collect();
+        found.sort_unstable();
+        found
+    }
+
     /// Visits the bodies of each cell that meets a rectangle, in no fixed order. No tile is split between two cells.
     /// Returns the steps spent in finding the cells.
     pub(crate) fn visit_groups(
@@ -224,7 +252,7 @@ impl Space {
     }
 
     /// Visits the lists of the cells from `least` to `most`. Returns the steps spent in finding them.
-    fn visit_cells(&self, least: Tile, most: Tile, mut visit: impl FnMut(&[u32])) -> u64 {
+    fn visit_cells<'a>(&'a self, least: Tile, most: Tile, mut visit: impl FnMut(&'a [u32])) -> u64 {
         let (first, last) = (block_of(least).0, block_of(most).0);
         let mut visit_block = |block: Tile, occupied: u64| {
             let corner = Tile { x: block.x * 8, y: block.y * 8 };

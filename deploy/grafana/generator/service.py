@@ -99,6 +99,18 @@ def scripts() -> list[Panel]:
         by_kind("Population", "Live actors.", "short", top_kinds(series("actors"))),
         by_kind("Lua memory", "Heaps, summed over the kind.", "bytes", top_kinds(series("lua_memory_bytes"))),
         graph("Reloads", "A refused one changes nothing.", "short", {"{{result}}": increase("reloads_total")}),
+        graph(
+            "World memory",
+            "At limits.world_memory, the actors that grow or flood are refused.",
+            "bytes",
+            {"used": series("world_memory_bytes"), "limit": series("world_memory_limit_bytes")},
+        ).span(12),
+        by_kind(
+            "Refused memory",
+            "Times that limits.world_memory held an actor of the kind back.",
+            "cps",
+            top_kinds(rate("memory_refusals_total")),
+        ).span(12),
     ]
 
 

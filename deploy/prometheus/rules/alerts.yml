@@ -98,6 +98,23 @@ groups:
           summary: "{{ $labels.instance }} has {{ $value }} of the kind {{ $labels.actor }} in quarantine."
           runbook_url: docs/runbook.md#greenroomactorsquarantined
 
+      - alert: GreenroomMemoryNearlyFull
+        expr: greenroom_world_memory_bytes / greenroom_world_memory_limit_bytes > 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of limits.world_memory."
+          runbook_url: docs/runbook.md#greenroommemorynearlyfull
+
+      - alert: GreenroomMemoryRefused
+        expr: increase(greenroom_memory_refusals_total[5m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is out of memory, and holds back the kind {{ $labels.actor }}."
+          runbook_url: docs/runbook.md#greenroommemoryrefused
+
       - alert: GreenroomReloadFailed
         expr: greenroom_reload_failing == 1
         labels:

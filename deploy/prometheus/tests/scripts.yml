@@ -35,6 +35,38 @@ tests:
               runbook_url: docs/runbook.md#greenroomactorsquarantined
       - { eval_time: 2m, alertname: GreenroomActorsQuarantined }
 
+  - name: a world that stays near its memory limit
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_world_memory_bytes{instance="w"}', values: 90x40 }
+      - { series: 'greenroom_world_memory_limit_bytes{instance="w"}', values: 100x40 }
+      - { series: 'greenroom_world_memory_bytes{instance="burst"}', values: 99x20 70x19 }
+      - { series: 'greenroom_world_memory_limit_bytes{instance="burst"}', values: 100x40 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: GreenroomMemoryNearlyFull }
+      - eval_time: 6m
+        alertname: GreenroomMemoryNearlyFull
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w }
+            exp_annotations:
+              summary: w uses 90% of limits.world_memory.
+              runbook_url: docs/runbook.md#greenroommemorynearlyfull
+
+  - name: a kind that is refused memory, until five minutes after
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_memory_refusals_total{instance="w", actor="guard"}', values: 0 0 7x40 }
+      - { series: 'greenroom_memory_refusals_total{instance="w", actor="wolf"}', values: 0x42 }
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: GreenroomMemoryRefused
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w, actor: guard }
+            exp_annotations:
+              summary: w is out of memory, and holds back the kind guard.
+              runbook_url: docs/runbook.md#greenroommemoryrefused
+      - { eval_time: 6m, alertname: GreenroomMemoryRefused }
+
   - name: a refused reload, until one succeeds
     interval: 10s
     input_series:

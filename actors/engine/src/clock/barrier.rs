@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use greenroom_kernel::{Letter, Purpose, merge_by_actor, stage_of};
-use greenroom_script::{Authored, Effects, News, Output};
+use greenroom_kernel::{Failure, Letter, Purpose, Target, merge_by_actor, stage_of};
+use greenroom_script::{Authored, DeadLetter, Effects, News, Output};
 
 use super::Conductor;
 use crate::cluster::Matter;
-use crate::events::Post;
+use crate::events::{Post, Sending};
 use crate::hosting::Crashed;
 use crate::stage::Broadcast;
 use crate::{Ending, blackboard, directory, events, navigation, space};
@@ -112,18 +112,27 @@ impl Conductor {
         let news = std::mem::take(&mut self.news);
         let (count, orders) = self.gather(|effects| &mut effects.events).unwrap_or_default();
         if let count @ 1.. = count + news.len() {
+            let room = self.memory_budget().room_for_events();
             self.views.subscriptions = self.blank.subscriptions.clone();
             let (tick, stamp, audience) = (self.state.tick, self.stamp(Instant::now()), &self.shared.audience);
             let tap = audience.is_present().then(|| events::Tap { follows_events: audience.follows_events() });
-            let (post, happenings) = self.events.post(count, events::Orders { tick, stamp, orders, news, tap }).await?;
+            let (post, happenings) =
+                self.events.post(count, events::Orders { tick, stamp, orders, news, tap, room }).await?;
             self.happenings.extend(happenings.into_iter().map(|happening| (tick, happening)));
             self.take_post(post);
         }
         Ok(())
     }
 
-    pub(super) fn take_post(&mut self, Post { subscriptions, has_queue, broadcasts, letters }: Post) {
+    pub(super) fn take_post(&mut self, post: Post) {
+        let Post { subscriptions, has_queue, news_bytes, sending: Sending { broadcasts, letters, dropped } } = post;
         (self.views.subscriptions, self.has_queued_events) = (subscriptions, has_queue);
+        self.held_bytes.news = news_bytes;
+        for ((from, name), count) in dropped {
+            self.report_lack_of_memory(from);
+            let (to, reason) = (Target::Name("its listeners".into()), Failure::MailboxFull);
+            self.emit(Output::DeadLetter(Box::new(DeadLetter { from, to, name, reason, count })));
+        }
         letters.into_iter().for_each(|letter| self.deliver(letter));
         for (events, audience) in broadcasts {
             let (events, mut shares) = (Arc::<[Letter]>::from(events), vec![Vec::new(); self.stages.len()]);
@@ -157,6 +166,10 @@ impl Conductor {
             Output::DirectorStarted => self.note_director_started(),
             Output::DirectorFailed => {
                 (self.books.has_failed_director, self.ending) = (true, Some(Ending::DirectorFailed))
+            }
+            Output::OutOfMemory(who) => {
+                self.meters.of(who.kind).memory_refusals.inc();
+                self.log.out_of_memory(program, &who);
             }
             Output::DeadLetter(letter) => {
                 self.shared.metrics.count_dead_letters(letter.reason, letter.count);

@@ -102,7 +102,7 @@ impl Conductor {
     fn vet(&self, comer: &Comer, code_version: u64, guests: usize, is_taken: bool) -> Result<KindId, Failure> {
         let (Comer { traveller, refusal, .. }, limits) = (comer, &self.program.rules.limits);
         let kind = self.program.kind(traveller.kind.as_bytes()).ok_or(Failure::Version)?;
-        let is_full = self.views.roster.total() + guests >= limits.actors || self.views.memory >= limits.world_memory;
+        let is_full = self.views.roster.total() + guests >= limits.actors || self.is_out_of_memory();
         match refusal {
             Some(_) => Ok(kind),
             None if traveller.code_version != code_version => Err(Failure::Version),

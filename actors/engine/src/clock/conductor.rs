@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Letter, Rules, Stamp, Tick, Ticket, stage_of};
-use greenroom_script::{DirectoryOrder, Effects, News, Pass, Program, ProgramError, Scripts, Turnstile, Views};
+use greenroom_script::{
+    DirectoryOrder, Effects, MemoryBudget, News, Pass, Program, ProgramError, Scripts, Turnstile, Views,
+};
 use greenroom_world::Point;
 
 use super::background::Background;
 use super::durability::Journal;
+use super::memory::HeldBytes;
 use super::operators::Newborn;
 use super::{Action, Input, NamedSaves};
 use crate::blackboard::Board;
@@ -81,6 +84,7 @@ pub(crate) struct Conductor {
     pub(super) cue_due: Option<Tick>,
     pub(super) has_queued_events: bool,
     pub(super) walkers: usize,
+    pub(super) held_bytes: HeldBytes,
 
     pub(super) journal: Option<Journal>,
     /// Empty, unless a history is being run again.
@@ -143,6 +147,7 @@ impl Conductor {
             actors,
         } = world;
         let (physics, zone_count, abroad) = (Arc::new(physics), zones.len(), links.view());
+        let zone_crowding = zones.crowding();
         let (metrics, threads) = (&shared.metrics, actors.len());
         let turnstile = Arc::new(Turnstile::new(threads, clock.last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
@@ -167,6 +172,7 @@ impl Conductor {
             stages: actors.into_iter().enumerate().map(link).collect::<std::io::Result<_>>()?,
             has_queued_events: events.has_queue(),
             walkers: walks.len(),
+            held_bytes: HeldBytes { in_flight: 0, zones: zones.bytes(), cues: cues.bytes(), news: events.news_bytes() },
             zones_have_dwellers: zones.has_dwellers(),
             cue_due: cues.due(),
             zones: Address::start(Areas::new(zones), metrics),
@@ -192,7 +198,9 @@ impl Conductor {
                 physics,
                 abroad,
                 zone_count,
+                zone_crowding,
                 memory: 0,
+                budget: MemoryBudget::default(),
                 game,
             },
             blank: Views::empty(),
@@ -263,7 +271,8 @@ impl Conductor {
     }
 
     /// Checks a version as a reload would, unless it is the one that runs.
-    pub fn check_present(&self, rules: Rules, scripts: Scripts) -> Result<Option<Arc<Program>>, ProgramError> {
+    pub fn check_present(&self, mut rules: Rules, scripts: Scripts) -> Result<Option<Arc<Program>>, ProgramError> {
+        rules.limits.keep_fitted_memory(&self.program.rules.limits);
         if (&rules, &scripts) == (&self.program.rules, &self.program.scripts) {
             return Ok(None);
         }
@@ -320,7 +329,8 @@ impl Conductor {
             self.tell_events().await?;
         }
         if self.has_queued_events {
-            let dispatch = Dispatch { space: self.views.space.clone(), program: self.program.clone() };
+            let room = self.memory_budget().room_for_events();
+            let dispatch = Dispatch { space: self.views.space.clone(), program: self.program.clone(), room };
             self.views.subscriptions = self.blank.subscriptions.clone();
             let post = self.events.post(1, dispatch).await?;
             self.take_post(post);
@@ -366,6 +376,7 @@ impl Conductor {
         while self.has_mail() {
             self.round(Pass::Deliver).await?;
         }
+        self.held_bytes.in_flight = 0;
         if self.news.is_empty() { Ok(()) } else { self.tell_events().await }
     }
 
@@ -384,6 +395,8 @@ impl Conductor {
         if playing.is_empty() {
             return Ok(());
         }
+        self.views.budget = self.memory_budget();
+        self.held_bytes.in_flight = 0;
         self.turnstile.begin_round(playing.iter().copied());
         let play = |&index: &usize| {
             let stage = &mut self.stages[index];
@@ -398,6 +411,7 @@ impl Conductor {
             stage.due = played.due.max(tick.after(1));
             stage.tray.traces.iter_mut().for_each(|traces| self.traces.append(traces));
             self.views.memory = self.views.memory.saturating_add_signed(played.memory_change);
+            self.held_bytes.in_flight += played.in_flight;
             self.books.messages += played.messages;
         }
         self.barrier().await
@@ -433,6 +447,7 @@ impl Conductor {
     pub fn publish(&self) {
         self.shared.requests.draw_above(Ticket(self.books.last_ticket));
         self.shared.metrics.world.record(&self.views, self.walkers, self.state.is_paused);
+        self.shared.metrics.world.record_memory(self.memory_budget().used, self.program.rules.limits.world_memory);
         let mut latest = self.shared.latest();
         latest.at = Instant::now();
         (latest.tick, latest.actors, latest.is_paused) =

@@ -12,6 +12,7 @@ use crate::Ending;
 use crate::hosting::{Address, Crashed};
 use crate::journal::{Amendment, Entry, History, Past};
 use crate::snapshot::Snapshot;
+use crate::spool::SpoolLimits;
 use crate::stage::Prepare;
 use crate::store::{Append, Checkpoint, Store, Writing};
 
@@ -26,6 +27,7 @@ pub(crate) struct Journal {
     store: Address<Store>,
     /// A new world's first checkpoint. It is written with the first entry.
     genesis: Option<Box<Snapshot>>,
+    spool_limits: SpoolLimits,
     /// Before this tick only an input needs an entry, so that a director that fails to start leaves no history. It is 0
     /// once the director has started.
     unrecorded_before: Tick,
@@ -60,16 +62,19 @@ impl Conductor {
         amendment: Option<Amendment>,
         checkpoint_period: Duration,
     ) -> Result<std::io::Result<()>, Crashed> {
+        let spool_limits = self.spool_limits(store.folder());
         let store = match Address::start_apart("store".into(), Store(store), &self.shared.metrics, false) {
             Ok(store) => store,
             Err(error) => return Ok(Err(error)),
         };
-        let (tick, genesis) = (self.state.tick, if is_new { Some(Box::new(self.snapshot().await?)) } else { None });
+        let tick = self.state.tick;
         // Other worlds must not hear of a tick that could be forgotten.
         let awaits_director = tick == Tick(0) && self.views.abroad.is_none();
+        let genesis = if is_new { Some(Box::new(self.snapshot(spool_limits.clone()).await?)) } else { None };
         self.trace_turns();
         self.journal = Some(Journal {
             store,
+            spool_limits,
             genesis,
             unrecorded_before: Tick(if awaits_director { History::TICKS_MAX } else { 0 }),
             amendment,
@@ -200,7 +205,8 @@ impl Conductor {
         }
         let until = began + period.mul_f64(PREPARING_SHARE);
         let mut is_prepared = true;
-        for reply in self.stages.iter().map(|stage| stage.address.post(1, Prepare { until })).collect::<Vec<_>>() {
+        let prepare = || Prepare { until, limits: journal.spool_limits.clone() };
+        for reply in self.stages.iter().map(|stage| stage.address.post(1, prepare())).collect::<Vec<_>>() {
             is_prepared &= reply.await?;
         }
         let writing = if is_prepared { self.begin_checkpoint().await?.ok() } else { None };
@@ -220,8 +226,10 @@ impl Conductor {
         if let (_, Err(problem)) = self.write_entry(Vec::new(), self.state.tick).await? {
             return Ok(Err(problem));
         }
-        let snapshot = Box::new(self.snapshot().await?);
-        let Some(journal) = &mut self.journal else { return Ok(Err("there is no data folder".into())) };
+        let lacking = || Ok(Err("there is no data folder".into()));
+        let Some(journal) = &self.journal else { return lacking() };
+        let snapshot = Box::new(self.snapshot(journal.spool_limits.clone()).await?);
+        let Some(journal) = &mut self.journal else { return lacking() };
         (journal.last_checkpoint, journal.bytes_since_checkpoint) = (Instant::now(), 0);
         journal.store.post(1, Checkpoint(snapshot)).await.map(Ok)
     }

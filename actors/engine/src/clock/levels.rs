@@ -59,7 +59,12 @@ impl Conductor {
             self.tell(walk, Answer::Failed(Failure::Interrupted), Payload::default());
         }
         self.walkers = 0;
-        let replace = zones::Replace { zones: level.zones, space: self.views.space.clone(), leaving: leaving.clone() };
+        let replace = zones::Replace {
+            zones: level.zones,
+            space: self.views.space.clone(),
+            leaving: leaving.clone(),
+            room: self.memory_budget().room(),
+        };
         let crossed = self.zones.post(1, replace).await?;
         self.take_crossings(crossed);
         leaving

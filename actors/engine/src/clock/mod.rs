@@ -10,6 +10,7 @@ mod input;
 mod levels;
 mod lockstep;
 mod looks;
+mod memory;
 mod movement;
 mod operators;
 mod pause;

@@ -42,8 +42,13 @@ impl Conductor {
         }
         let (count, orders) = self.gather(|effects| &mut effects.zones).unwrap_or_default();
         if let count @ 1.. = count + jumps.len() {
-            let crossed =
-                self.zones.post(count, zones::Orders { jumps, orders, space: self.views.space.clone() }).await?;
+            let crossed = self
+                .zones
+                .post(
+                    count,
+                    zones::Orders { jumps, orders, space: self.views.space.clone(), room: self.memory_budget().room() },
+                )
+                .await?;
             self.take_crossings(crossed);
         }
         Ok(())
@@ -56,13 +61,16 @@ impl Conductor {
         ended: Vec<ActorId>,
     ) -> Result<(), Crashed> {
         let orders = cues::Orders { tick: self.state.tick, program: self.program.clone(), orders, ended };
-        let (news, due) = self.cues.post(count, orders).await?;
+        let (news, due, bytes) = self.cues.post(count, orders).await?;
         self.news.extend(news);
-        self.cue_due = due;
+        (self.cue_due, self.held_bytes.cues) = (due, bytes);
         Ok(())
     }
 
-    pub(super) fn take_crossings(&mut self, zones::Crossed { crossings, count, has_dwellers }: zones::Crossed) {
+    pub(super) fn take_crossings(&mut self, crossed: zones::Crossed) {
+        let zones::Crossed { crossings, count, has_dwellers, crowding, bytes, kept_out } = crossed;
+        (self.views.zone_crowding, self.held_bytes.zones) = (crowding, bytes);
+        kept_out.into_iter().for_each(|actor| self.report_lack_of_memory(actor));
         (self.views.zone_count, self.zones_have_dwellers) = (count, has_dwellers);
         self.news.extend(crossings.into_iter().map(News::from));
     }
@@ -98,7 +106,12 @@ impl Conductor {
                 }
                 None => moved.clone(),
             };
-            let follow = zones::Follow { before: self.views.space.clone(), corners, moved: followed };
+            let follow = zones::Follow {
+                before: self.views.space.clone(),
+                corners,
+                moved: followed,
+                room: self.memory_budget().room(),
+            };
             let crossed = self.zones.post(moved.len().max(1), follow).await?;
             self.take_crossings(crossed);
         }

@@ -46,7 +46,7 @@ impl Conductor {
             (None, _) => (Failure::NoKind, kind.to_string()),
             (_, Some(name)) => (Failure::NameTaken, name.to_string()),
             _ if roster.total() + to_come.len() >= limits.actors => (Failure::WorldFull, "limits.actors".into()),
-            _ if self.views.memory >= limits.world_memory => (Failure::WorldFull, "limits.world_memory".into()),
+            _ if self.is_out_of_memory() => (Failure::WorldFull, "limits.world_memory".into()),
             (Some(kind), None) => {
                 let birth = Birth { id: self.turnstile.next_id(), kind, name: name.map(Arc::new), args, at };
                 self.newborn.0.insert(birth.id, (ticket, None));

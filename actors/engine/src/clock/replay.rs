@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use greenroom_kernel::{ActorId, Tick};
 use greenroom_storage::Save;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::conductor::Limit;
 use super::{Action, Conductor, Input};
 use crate::hosting::Crashed;
 use crate::journal::{History, Past};
-use crate::snapshot::{section, split_records};
+use crate::snapshot::section;
 use crate::{Divergence, Ending, restore};
 
 /// A moment in a history. A paused world has several before one tick, which the count of entries tells apart.
@@ -110,9 +111,9 @@ impl Conductor {
 
     /// Compares the whole world with a checkpoint of this tick.
     pub(crate) async fn compare_with(&mut self, checkpoint: &Save) -> Result<Option<Divergence>, Crashed> {
-        let ours = self.snapshot().await?.into_sections();
-        let our_actors = BTreeMap::from_iter(split_records(&ours[section::ACTORS]).unwrap_or_default());
-        let their_actors = BTreeMap::from_iter(restore::records(checkpoint).unwrap_or_default());
+        let (our_actors, ours) = (BTreeMap::from_iter(self.digests().await?), self.outline().await?.lay_out().sections);
+        let records = restore::records(checkpoint).unwrap_or_default().into_iter();
+        let their_actors = BTreeMap::from_iter(records.map(|(id, record)| (id, xxh3_128(record))));
         let actor =
             our_actors.keys().chain(their_actors.keys()).filter(|id| our_actors.get(id) != their_actors.get(id)).min();
         let mut subsystems = (section::DIRECTORY..section::ACTORS).chain([section::CLUSTER]);

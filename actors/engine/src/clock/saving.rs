@@ -4,7 +4,7 @@ use std::path::Path;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Ticket, Value};
 use greenroom_script::News;
-use greenroom_storage::{Shelf, write_save};
+use greenroom_storage::{Shelf, stream_save};
 
 use super::background::Background;
 use super::input::text;
@@ -12,11 +12,14 @@ use super::{Conductor, Encode};
 use crate::Report;
 use crate::hosting::Crashed;
 use crate::snapshot::{ClockSection, PlannedSave, Snapshot};
+use crate::spool::SpoolLimits;
 use crate::stage::{Capture, Digest};
 use crate::store::{in_the_background, shelve};
 
 /// Named saves are a second apart at least, and so many may wait, so that no script can stall the world with them.
 const PLANNED_MAX: usize = 16;
+/// Saved actors may take a sixteenth of the world's memory before they go to a temporary file, and this much at least.
+const SPOOL_MEMORY_MIN: usize = 4 << 20;
 
 pub(crate) struct NamedSaves {
     shelf: Shelf,
@@ -33,7 +36,7 @@ impl NamedSaves {
 
 impl Conductor {
     /// All but the actors.
-    async fn outline(&mut self) -> Result<Snapshot, Crashed> {
+    pub(super) async fn outline(&mut self) -> Result<Snapshot, Crashed> {
         let subsystems = vec![
             self.directory.post(1, Encode).await?,
             self.events.post(1, Encode).await?,
@@ -60,9 +63,15 @@ impl Conductor {
         })
     }
 
-    pub(crate) async fn snapshot(&mut self) -> Result<Snapshot, Crashed> {
-        let keeps = self.journal.is_some();
-        let replies: Vec<_> = self.stages.iter().map(|stage| stage.address.post(1, Capture { keeps })).collect();
+    /// For a save in that folder.
+    pub(super) fn spool_limits(&self, folder: &Path) -> SpoolLimits {
+        let memory_bytes = (self.program.rules.limits.world_memory / 16).max(SPOOL_MEMORY_MIN) / self.stages.len();
+        SpoolLimits { memory_bytes, folder: folder.into() }
+    }
+
+    pub(crate) async fn snapshot(&mut self, limits: SpoolLimits) -> Result<Snapshot, Crashed> {
+        let capture = || Capture { keeps: self.journal.is_some(), limits: limits.clone() };
+        let replies: Vec<_> = self.stages.iter().map(|stage| stage.address.post(1, capture())).collect();
         let mut snapshot = self.outline().await?;
         for reply in replies {
             snapshot.records.extend(reply.await?);
@@ -70,11 +79,17 @@ impl Conductor {
         Ok(snapshot)
     }
 
-    pub async fn report(&mut self) -> Result<Report, Crashed> {
+    /// A hash of each actor's record.
+    pub(super) async fn digests(&mut self) -> Result<Vec<(ActorId, u128)>, Crashed> {
         let mut digests = Vec::new();
         for reply in self.stages.iter().map(|stage| stage.address.post(1, Digest)).collect::<Vec<_>>() {
             digests.extend(reply.await?);
         }
+        Ok(digests)
+    }
+
+    pub async fn report(&mut self) -> Result<Report, Crashed> {
+        let digests = self.digests().await?;
         let (hash, books) = (self.outline().await?.hash(digests), &self.books);
         Ok(Report {
             ticks: self.state.tick.0,
@@ -86,12 +101,12 @@ impl Conductor {
     }
 
     pub async fn save_to(&mut self, path: &Path) -> Result<Result<(), String>, Crashed> {
-        let mut snapshot = self.snapshot().await?;
+        let mut snapshot = self.snapshot(self.spool_limits(&Path::new(".").join(path).with_file_name(""))).await?;
         self.finish_writing_named_save();
         if let Background::Done(outcome) = &self.named_saves.progress {
             snapshot.clock.books.save_outcome = Some(outcome.clone());
         }
-        Ok(write_save(path, &snapshot.into_sections()).map(drop).map_err(|error| error.to_string()))
+        Ok(stream_save(path, &snapshot.lay_out()).map(drop).map_err(|error| error.to_string()))
     }
 
     pub(super) fn finish_writing_named_save(&mut self) {
@@ -125,8 +140,8 @@ impl Conductor {
     pub(super) async fn begin_due_save(&mut self) -> Result<(), Crashed> {
         let due = self.state.saves.front().filter(|save| save.due < self.state.tick);
         if let (Some(name), Background::NotBegun) = (due.map(|save| save.name.clone()), &self.named_saves.progress) {
-            let (shelf, most, mut snapshot) =
-                (self.named_saves.shelf.clone(), self.named_saves.most, self.snapshot().await?);
+            let (shelf, most) = (self.named_saves.shelf.clone(), self.named_saves.most);
+            let mut snapshot = self.snapshot(self.spool_limits(shelf.folder())).await?;
             // Whoever loads it finds that it was written.
             snapshot.clock.books.save_outcome = Some(Ok(()));
             self.named_saves.progress =

@@ -41,7 +41,7 @@ impl Happening {
     }
 
     pub fn of_event(event: &Letter) -> Self {
-        Self::Event { name: event.name.clone(), sender: event.from, payload: event.payload.clone() }
+        Self::Event { name: event.name.clone(), sender: event.from, payload: shown(&event.payload) }
     }
 }
 

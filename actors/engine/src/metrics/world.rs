@@ -14,6 +14,8 @@ pub(crate) struct WorldMeters {
     zones: IntGauge,
     queued_events: IntGauge,
     blackboard_bytes: IntGauge,
+    memory: IntGauge,
+    memory_limit: IntGauge,
 }
 
 impl WorldMeters {
@@ -29,7 +31,14 @@ impl WorldMeters {
             zones: count("zones", "Zones, from the map and from scripts.")?,
             queued_events: count("queued_events", "Scripts' events that wait for the next tick.")?,
             blackboard_bytes: count("blackboard_bytes", "Bytes in the blackboard's entries.")?,
+            memory: count("world_memory_bytes", "Bytes that count towards limits.world_memory.")?,
+            memory_limit: count("world_memory_limit_bytes", "The value of limits.world_memory.")?,
         })
+    }
+
+    pub fn record_memory(&self, used: usize, limit: usize) {
+        self.memory.set(used as i64);
+        self.memory_limit.set(limit as i64);
     }
 
     pub fn record(&self, views: &Views, walkers: usize, is_paused: bool) {

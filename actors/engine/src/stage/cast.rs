@@ -38,7 +38,15 @@ impl Seat {
             match call.cause {
                 Cause::Soon => self.is_soon = false,
                 Cause::Alarm => self.alarm = Tick::NEVER,
-                Cause::Broadcast(index) => self.actor.expect(inbox.broadcasts[index as usize].events.len(), round),
+                Cause::Broadcast(index) => {
+                    let events = &inbox.broadcasts[index as usize].events;
+                    if remembers {
+                        events[events.len().saturating_sub(RECENT_MAX)..].iter().for_each(|event| self.remember(event));
+                    }
+                    self.actor.deliver_copies(events, round);
+                    has_turn = true;
+                    continue;
+                }
                 Cause::Birth | Cause::Letter { .. } => {}
             }
             has_turn |= !matches!(call.cause, Cause::Soon | Cause::Alarm);
@@ -71,6 +79,7 @@ impl Seat {
 #[cold]
 fn turn_away(calls: &[Call], inbox: &mut Inbox, round: &mut Round<'_>) {
     calls.iter().for_each(|call| inbox.hand_out(call, |letter| round.send_on(letter)));
+    round.end_visit(0);
 }
 
 pub(super) fn heard(letter: &Letter) -> Heard {
@@ -205,11 +214,11 @@ impl Cast {
                 self.prefetch(&visits[number + 1..]);
             }
             let id = calls[0].actor;
+            round.begin_visit(stage, id);
             let Some(seat) = place.and_then(|place| self.seats[place as usize].as_mut()) else {
                 turn_away(calls, inbox, round);
                 continue;
             };
-            round.turnstile.reach(stage, id);
             let overseen = oversight.map(|oversight| (oversight, oversight.before_mail(&mut seat.actor, round)));
             // An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
             let has_turn = seat.answer(calls, inbox, self.remembers_mail, round) || seat.actor.due() <= round.tick;

@@ -19,7 +19,8 @@ use crate::hosting::{Handles, Subsystem};
 use crate::journal::{Trace, trace};
 use crate::metrics::{KindMeters, Metrics};
 use crate::oversight::RoundOversight;
-use crate::snapshot::Record;
+use crate::snapshot::{Record, digest};
+use crate::spool::{Spool, SpoolLimits};
 
 /// What a stage's actors get at the start of a round, in the order in which they get it.
 #[derive(Default)]
@@ -40,6 +41,17 @@ pub(crate) struct Broadcast {
 }
 
 impl Inbox {
+    /// A list that a flood has grown past `bytes_kept` gives back its room, since no limit counts that.
+    fn clear(&mut self, bytes_kept: usize) {
+        for letters in self.letters.iter_mut().chain([&mut self.direct]) {
+            letters.clear();
+            if letters.capacity() * size_of::<Letter>() > bytes_kept {
+                *letters = Vec::new();
+            }
+        }
+        self.broadcasts.clear();
+    }
+
     pub fn len(&self) -> usize {
         let copies = self.broadcasts.iter().map(|broadcast| broadcast.events.len() * broadcast.audience.len());
         self.births.len() + self.direct.len() + self.letters.iter().map(Vec::len).sum::<usize>() + copies.sum::<usize>()
@@ -69,6 +81,8 @@ pub(crate) struct Played {
     /// It need not be woken before this, unless there is mail for it.
     pub due: Tick,
     pub memory_change: isize,
+    /// What its effects count for in the world's memory.
+    pub in_flight: usize,
     pub messages: u64,
 }
 
@@ -80,11 +94,13 @@ pub(crate) struct Meet(pub Arc<Program>);
 /// off. The reply says that it has caught up, by going through them all at once, or that it has given up trying.
 pub(crate) struct Prepare {
     pub until: Instant,
+    pub limits: SpoolLimits,
 }
 
-/// With `keeps`, the stage holds on to each actor's record for the next time.
+/// With `keeps`, the stage holds on to the records that are in memory for the next time.
 pub(crate) struct Capture {
     pub keeps: bool,
+    pub limits: SpoolLimits,
 }
 
 /// Actors that run faster than they are saved are never caught up with, so it gives up at so many records for each.
@@ -103,6 +119,7 @@ pub(crate) struct Stage {
     /// How many records [`Prepare`] has made since the last [`Capture`], and the seat at which it left off.
     prepared: usize,
     last_prepared: usize,
+    spool: Spool,
     scratch: Scratch,
     tallies: Tallies,
     meters: KindMeters,
@@ -127,6 +144,7 @@ impl Stage {
             tick: None,
             prepared: 0,
             last_prepared: 0,
+            spool: Spool::default(),
             scratch: Scratch::default(),
             tallies,
             meters,
@@ -149,7 +167,12 @@ impl Stage {
 
 /// What actors have sent and printed.
 fn trace_effects(effects: &Effects, traces: &mut Vec<Trace>) {
-    traces.extend(effects.letters.iter().flatten().map(|letter| trace(letter.from, letter.payload.as_bytes())));
+    // Traces are only ever summed, so one serves for a whole run of an actor's letters.
+    let runs = effects.letters.iter().flat_map(|letters| letters.chunk_by(|letter, next| letter.from == next.from));
+    traces.extend(runs.map(|run| {
+        let each = run.iter().map(|letter| trace(letter.from, letter.payload.as_bytes()).1);
+        (run[0].from, each.fold(0, u32::wrapping_add))
+    }));
     traces.extend(effects.output.iter().filter_map(|(author, output)| match output {
         Output::Print(line) => Some(trace(*author, line)),
         Output::Answer(letter) => Some(trace(*author, letter.payload.as_bytes())),
@@ -194,15 +217,16 @@ impl Handles<Play> for Stage {
             scratch,
             memory_change: &mut memory_change,
         };
+        round.begin();
         inbox.births.drain(..).for_each(|birth| cast.seat_newborn(ScriptActor::new(birth, program, tick)));
         cast.take_turns(self.index, inbox, &mut round, traces.as_mut(), oversight.as_ref());
         drop(finish);
 
-        inbox.letters.iter_mut().chain([&mut inbox.direct]).for_each(Vec::clear);
-        inbox.broadcasts.clear();
+        inbox.clear(program.rules.limits.world_memory / 64 / inbox.letters.len().max(1));
         effects.seal();
         traces.iter_mut().for_each(|traces| trace_effects(effects, traces));
-        Played { tray, due: self.cast.due(), memory_change, messages: self.report() }
+        let in_flight = std::mem::take(&mut self.scratch.in_flight);
+        Played { tray, due: self.cast.due(), memory_change, in_flight, messages: self.report() }
     }
 }
 
@@ -225,12 +249,12 @@ impl Handles<Meet> for Stage {
 impl Handles<Prepare> for Stage {
     type Reply = bool;
 
-    fn handle(&mut self, Prepare { until }: Prepare) -> bool {
+    fn handle(&mut self, Prepare { until, limits }: Prepare) -> bool {
         let count = self.cast.seats.len();
         for _ in 0..count {
             self.last_prepared = (self.last_prepared + 1) % count;
             if let Some(seat) = self.cast.seats[self.last_prepared].as_mut().filter(|seat| seat.record.is_none()) {
-                seat.record = Some(Record::of(&mut seat.actor, &self.program));
+                seat.record = Some(Record::of(&mut seat.actor, &self.program, &mut self.spool, &limits));
                 self.prepared += 1;
                 if Instant::now() >= until {
                     return self.prepared >= PREPARED_EACH_MAX * count;
@@ -244,14 +268,19 @@ impl Handles<Prepare> for Stage {
 impl Handles<Capture> for Stage {
     type Reply = Vec<Record>;
 
-    fn handle(&mut self, Capture { keeps }: Capture) -> Vec<Record> {
+    fn handle(&mut self, Capture { keeps, limits }: Capture) -> Vec<Record> {
         self.prepared = 0;
         let record = |seat: &mut Seat| {
-            let record = seat.record.take().unwrap_or_else(|| Record::of(&mut seat.actor, &self.program));
-            seat.record = keeps.then(|| record.clone());
+            let record = seat
+                .record
+                .take()
+                .unwrap_or_else(|| Record::of(&mut seat.actor, &self.program, &mut self.spool, &limits));
+            seat.record = (keeps && record.bytes.is_in_memory()).then(|| record.clone());
             record
         };
-        self.cast.seats.iter_mut().flatten().map(record).collect()
+        let records = self.cast.seats.iter_mut().flatten().map(record).collect();
+        self.spool.close_file();
+        records
     }
 }
 
@@ -259,6 +288,7 @@ impl Handles<Digest> for Stage {
     type Reply = Vec<(ActorId, u128)>;
 
     fn handle(&mut self, _: Digest) -> Self::Reply {
-        self.cast.seats.iter_mut().flatten().map(|seat| Record::of(&mut seat.actor, &self.program).digest()).collect()
+        let of_seat = |seat: &mut Seat| (seat.actor.id(), digest(&mut seat.actor, &self.program));
+        self.cast.seats.iter_mut().flatten().map(of_seat).collect()
     }
 }

@@ -10,14 +10,15 @@ use greenroom_world::Point;
 
 use super::{leave, return_boolean, return_values};
 use crate::fault::{Argument, Checked, argument, refuse};
+use crate::memory::NEWBORN_BYTES;
 use crate::tasks::{Role, TaskId, Wait};
 use crate::turn::Turn;
 use crate::turnstile::Claim;
-use crate::{AbroadOrder, Birth, DirectoryOrder, Exit};
+use crate::{AbroadOrder, Birth, DirectoryOrder, EFFECT_BYTES, Exit};
 
 const CALL_SECONDS: f64 = 5.0;
-/// About what the directory needs for one.
-const WATCH_BYTES: usize = 64;
+/// A world has one watch at most for so many bytes of its memory.
+const BYTES_PER_WATCH: usize = 512;
 
 impl Turn<'_, '_> {
     /// Where a letter goes, and the name that led there. A name that this turn has spawned under leads there already.
@@ -83,32 +84,23 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     if let Some(name) = name.as_ref().filter(|name| views.roster.named(name.as_bytes()).is_some()) {
         return refuse(format!("the name '{name}' is taken"));
     }
-    if views.memory >= limits.world_memory {
-        return refuse(format!(
-            "the world has used up its {} bytes of memory (limits.world_memory)",
-            limits.world_memory
-        ));
+    if views.budget.used >= limits.world_memory {
+        return turn.refuse_for_lack_of_memory();
     }
     turn.hold_memory(stack, args.as_bytes().len())?;
-    stack.charge(40);
+    turn.spend(NEWBORN_BYTES)?;
+    stack.charge(40 + at.map_or(0, |_| turn.steps_among_zones()));
     turn.charge_for_news(stack, &["actor_created", "actor_destroyed"]);
 
-    // Each newborn is reckoned at its least size, so that one round cannot spawn far past the world's memory.
-    const NEWBORN_BYTES: usize = 8 << 10;
     let room_by_count = limits.actors.saturating_sub(views.roster.total());
-    let room_by_memory = (limits.world_memory - views.memory).div_ceil(NEWBORN_BYTES);
+    let room_by_memory = (limits.world_memory - views.budget.used).div_ceil(NEWBORN_BYTES);
     let (id, holder) = match turn.round.turnstile.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
         Claim::Granted(id) => (id, id),
         Claim::NameTaken { id, holder } => (id, holder),
         Claim::NoRoom if room_by_count <= room_by_memory => {
             return refuse(format!("the world has its limit of {} actors (limits.actors)", limits.actors));
         }
-        Claim::NoRoom => {
-            return refuse(format!(
-                "the world has used up its {} bytes of memory (limits.world_memory)",
-                limits.world_memory
-            ));
-        }
+        Claim::NoRoom => return turn.refuse_for_lack_of_memory(),
     };
     turn.note_spawn(kind, name.as_ref(), id);
     let name = name.map(Arc::new);
@@ -216,12 +208,11 @@ pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     turn.hold_memory(stack, 0)?;
     stack.charge(20);
     let (watches, most) =
-        (turn.round.views.roster.watches, turn.round.program.rules.limits.world_memory / WATCH_BYTES / 8);
+        (turn.round.views.roster.watches, turn.round.program.rules.limits.world_memory / BYTES_PER_WATCH);
     if watches >= most {
-        return refuse(format!(
-            "the world has its limit of {most} watches, an eighth of its memory (limits.world_memory)"
-        ));
+        return refuse(format!("the world has its limit of {most} watches (limits.world_memory)"));
     }
+    turn.check_room_to_keep(EFFECT_BYTES)?;
     if turn.is_abroad(&mut target) {
         turn.round.effects.abroad.push((turn.me.id, AbroadOrder::Watch(target)));
         return Ok(Flow::Return(0));

@@ -70,7 +70,7 @@ pub(super) fn teleport(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checke
 
 pub(super) fn jump(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, to: Point) -> Checked<Flow> {
     turn.hold_memory(stack, 0)?;
-    stack.charge(40);
+    stack.charge(40 + turn.steps_among_zones());
     turn.charge_for_news(stack, &["teleported", "zone_entered", "zone_left"]);
     turn.interrupt_walk();
     turn.own().position = Some(to);
@@ -112,6 +112,7 @@ fn set_out(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Chec
     let Some(route) = turn.search(stack, phase, |finder, terrain, steps| finder.route(terrain, from, to, steps)) else {
         return Ok(Flow::Pause);
     };
+    turn.spend(route.as_ref().map_or(0, |route| route.waypoints().count() * size_of::<Point>()))?;
     turn.interrupt_walk();
     match route {
         Ok(route) => {

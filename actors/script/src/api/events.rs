@@ -8,7 +8,7 @@ use crate::fault::{Checked, argument, refuse};
 use crate::listeners::{Ear, Listener, Listeners};
 use crate::tasks::Wait;
 use crate::turn::Turn;
-use crate::{AbroadOrder, COPY_STEPS, EventOrder, QueuedEvent};
+use crate::{AbroadOrder, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EventOrder, QueuedEvent};
 
 const TRIGGER_SECONDS: f64 = 5.0;
 
@@ -42,6 +42,7 @@ impl Turn<'_, '_> {
             let (names, each) = (Listeners::NAMES_MAX, Listeners::LISTENERS_MAX);
             return refuse(format!("an actor listens to {names} names at most, with {each} listeners for each"));
         }
+        self.check_room_to_keep(if self.me.listeners.of(name).is_empty() { EFFECT_BYTES } else { 0 })?;
         self.hold_memory(stack, 0)
     }
 
@@ -118,6 +119,9 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     let audience = turn.audience(&name);
     let letter = turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: None, waited_out: false }, name, payload);
 
+    if turn.round.views.budget.is_too_much_to_queue(turn.round.views.subscriptions.queued_bytes) {
+        return turn.refuse_for_lack_of_memory();
+    }
     let (queue, limits) = (&turn.round.views.subscriptions, &turn.round.program.rules.limits);
     let own = turn.round.scratch.own.get_or_insert_default();
     if queue.queued_events + own.queued_events >= limits.queued_events {
@@ -136,10 +140,10 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     own.queued_bytes += letter.size();
 
     // The sender pays for the copies that it causes.
-    let mut steps = 0;
+    let (views, mut steps) = (turn.round.views, 0);
     let reached = earshot.map_or(audience, |(centre, radius)| {
-        turn.round.views.space.nearby(centre, radius, None, &mut turn.round.scratch.found, &mut steps);
-        turn.round.scratch.found.len()
+        let listeners = views.subscriptions.listeners.get(&letter.name);
+        listeners.map_or(0, |listeners| views.space.among(listeners, centre, radius, &mut steps).len())
     });
     stack.charge(20 + COPY_STEPS * reached + steps as usize);
     if let Some(abroad) = turn.round.views.abroad.as_ref().filter(|_| everywhere) {
@@ -154,7 +158,10 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     let name = argument(1).name(stack, check_message_name)?;
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 2, &name)?;
-    stack.charge(20 + 2 * COPY_STEPS * turn.audience(&name));
+    let audience = turn.audience(&name);
+    stack.charge(20 + 2 * COPY_STEPS * audience);
+    // Each listener answers, and that letter is on the sender's account.
+    turn.spend(audience * (COPY_BYTES + EFFECT_BYTES))?;
     let (ticket, _) = turn.wait(task, Wait::Trigger { audience: None, heard: 0, ran: false }, TRIGGER_SECONDS);
     let letter =
         turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: Some(ticket), waited_out: false }, name, payload);
@@ -166,7 +173,8 @@ pub(super) fn abort(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     let name = argument(1).name(stack, check_message_name)?;
     let all = argument(2).given(stack).map_or(Ok(false), |all| all.boolean(stack))?;
     let task = turn.waiter(stack)?;
-    stack.charge(20 + turn.round.views.subscriptions.queued_events + turn.own().queued_events);
+    turn.hold_memory(stack, name.as_bytes().len())?;
+    stack.charge(40);
     let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
     turn.round.effects.events.push((turn.me.id, EventOrder::Abort { name, all, ticket }));
     Ok(Flow::Wait)

@@ -24,11 +24,11 @@ mod zones;
 use greenroom_kernel::{Letter, Name, Payload, Tick, Ticket};
 use greenroom_lua::{Flow, Host, Library, Phase, Slot, Stack};
 
-use crate::COPY_STEPS;
 use crate::ending::lines;
 use crate::fault::{Checked, Fault, refuse};
 use crate::tasks::{TaskId, Wait};
 use crate::turn::Turn;
+use crate::{COPY_STEPS, EFFECT_BYTES};
 
 type First = fn(&mut Turn<'_, '_>, &mut Stack<'_>) -> Checked<Flow>;
 /// What a function does when it has waited, paused or called.
@@ -282,13 +282,15 @@ impl Turn<'_, '_> {
         Ok(payload)
     }
 
-    /// Counts an effect of `bytes` towards the actor's memory until its turn ends. Unread notices count as well: no
-    /// mailbox limit stops those, so this is what stops an actor that causes them faster than it reads them.
+    /// Counts an effect of `bytes` towards the world's memory, and towards the actor's until its turn ends.
+    ///
+    /// Unread notices count as well: no mailbox limit stops those, so this is what stops an actor that causes them
+    /// faster than it reads them.
     #[inline(always)]
     fn hold_memory(&mut self, stack: &mut Stack<'_>, bytes: usize) -> Checked<()> {
-        let notices_fit = self.mailbox.notice_bytes() <= self.round.program.rules.limits.actor_memory;
+        let notices_fit = self.mailbox.notice_bytes() <= self.round.unread_max();
         if notices_fit && stack.reserve_memory(bytes + Letter::OVERHEAD_BYTES / 2) {
-            Ok(())
+            self.spend(bytes + EFFECT_BYTES)
         } else {
             Err(Box::new(Fault::Memory))
         }

@@ -4,6 +4,7 @@ use greenroom_kernel::check_name_length;
 use greenroom_lua::{Flow, Stack};
 
 use crate::fault::{Checked, Fault, argument, refuse};
+use crate::memory::PRINTED_COPIES;
 use crate::turn::Turn;
 use crate::{BlackboardOrder, Level, MetricType, Output};
 
@@ -24,6 +25,8 @@ fn joined(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, separator: &[u8]) -> C
 
 pub(super) fn print(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let mut line = joined(turn, stack, b"\t")?;
+    turn.spend(PRINTED_COPIES * line.len())?;
+    line.reserve_exact(1);
     line.push(b'\n');
     turn.round.effects.output.push((turn.me.id, Output::Print(line)));
     Ok(Flow::Return(0))

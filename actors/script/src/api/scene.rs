@@ -9,7 +9,7 @@ use super::{body, return_boolean};
 use crate::fault::{Checked, argument, refuse};
 use crate::tasks::{Role, Wait};
 use crate::turn::Turn;
-use crate::{EventOrder, News, scene};
+use crate::{EFFECT_BYTES, EventOrder, News, scene};
 
 impl Turn<'_, '_> {
     /// The actor whose scene is walking this one's body.
@@ -107,6 +107,7 @@ pub(super) fn lead(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 /// Nobody waits under the ticket, so the answer is dropped.
 pub(super) fn release(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let (to, call) = (actor_at(stack, 1)?, format!("release({})", turn.me.id.0));
+    turn.spend(EFFECT_BYTES)?;
     turn.have_evaluated(stack, Purpose::Eval { ticket: greenroom_kernel::Ticket(0) }, to, &call);
     Ok(Flow::Return(0))
 }

@@ -257,7 +257,7 @@ pub(super) fn atomic_went_on(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, pha
         return atomic(turn, stack);
     }
     if let Some(task) = turn.current {
-        stack.charge(turn.me.tasks.count() as usize / 2);
+        stack.charge(turn.me.tasks.slots() / 2);
         turn.leave_atomic_section(task);
     }
     Ok(if phase == Phase::CallFailed { Flow::Raise } else { Flow::Return(stack.top().saturating_sub(1)) })

@@ -87,6 +87,7 @@ pub(super) fn set(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flo
     stack.charge(30);
     let size = |value: &Payload| Blackboard::size_of(key.as_bytes(), value) as isize;
     let (before, after) = (turn.entry(key.as_bytes()).map_or(0, size), size(&value));
+    turn.check_room_to_keep((after - before).max(0) as usize)?;
     let (board, limits) = (&turn.round.views.blackboard, &turn.round.program.rules.limits);
     let own = turn.round.scratch.own.get_or_insert_default();
     let (keys, bytes) = (own.added_keys + after.signum() - before.signum(), own.added_bytes + after - before);

@@ -15,6 +15,13 @@ fn size(stack: &mut Stack<'_>, field: Argument<'_>) -> Checked<f64> {
     field.not_negative(stack).and_then(|_| field.coordinate(stack))
 }
 
+impl Turn<'_, '_> {
+    /// What putting a body somewhere costs for the zones that it may be tested against.
+    pub(super) fn steps_among_zones(&self) -> usize {
+        2 * self.round.views.zone_crowding
+    }
+}
+
 pub(super) fn add(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     if stack.get(1) != Slot::Table {
         return argument(1).expected(stack, "table");
@@ -38,7 +45,9 @@ pub(super) fn add(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flo
     if turn.round.views.zone_count + turn.own().added_zones >= ZONES_MAX {
         return refuse(format!("a world has {ZONES_MAX} zones at most"));
     }
+    turn.check_room_to_keep(Zone::BYTES)?;
     turn.hold_memory(stack, name.as_bytes().len())?;
+    turn.spend(Zone::BYTES)?;
     turn.own().added_zones += 1;
     // It pays for the bodies that will be found inside.
     let (scratch, mut steps) = (&mut *turn.round.scratch, 200);
@@ -68,7 +77,7 @@ pub(super) fn add(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flo
 pub(super) fn remove(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
     turn.hold_memory(stack, name.as_bytes().len())?;
-    stack.charge(200 + turn.round.views.zone_count);
+    stack.charge(200 + turn.round.views.zone_count / 16);
     turn.round.effects.zones.push((turn.me.id, ZoneOrder::Remove(name)));
     Ok(Flow::Return(0))
 }

@@ -215,10 +215,10 @@ fn save_is_the_old_or_the_new_after_a_crash_at_each_step() {
     for seed in 0..20 {
         for step in 0..10 {
             let disk = Model::new(seed);
-            save::write(&disk, path, &old).unwrap();
+            save::write(&disk, path, &old[..]).unwrap();
             disk.state().steps = 0;
             disk.state().faults = Faults::From(step);
-            let written = save::write(&disk, path, &new).is_ok();
+            let written = save::write(&disk, path, &new[..]).is_ok();
             assert!(written || step < 9);
             disk.state().faults = Faults::None;
             disk.state().lose_power();

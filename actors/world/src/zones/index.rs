@@ -16,15 +16,21 @@ type Scale = [u64; 2];
 #[derive(Clone, Default)]
 pub(super) struct Index {
     grids: BTreeMap<Scale, IdMap<u64, Cell>>,
+    /// How many cells there are of each length.
+    lengths: BTreeMap<usize, usize>,
 }
 
-type Cell = Vec<(Key, [Point; 2])>;
+type Cell = BTreeMap<Key, [Point; 2]>;
 
 impl Index {
     pub fn insert(&mut self, key: Key, bounds: [Point; 2]) {
         let scale = scale_of(bounds);
         let grid = self.grids.entry(scale).or_default();
-        cells(span(bounds, scale)).for_each(|cell| grid.entry(cell).or_default().push((key, bounds)));
+        for cell in cells(span(bounds, scale)) {
+            let list = grid.entry(cell).or_default();
+            list.insert(key, bounds);
+            recount(&mut self.lengths, list.len() - 1, list.len());
+        }
     }
 
     pub fn remove(&mut self, key: Key, bounds: [Point; 2]) {
@@ -32,7 +38,8 @@ impl Index {
         let grid = self.grids.entry(scale).or_default();
         for cell in cells(span(bounds, scale)) {
             let list = grid.entry(cell).or_default();
-            list.retain(|&(other, _)| other != key);
+            list.remove(&key);
+            recount(&mut self.lengths, list.len() + 1, list.len());
             if list.is_empty() {
                 grid.remove(&cell);
             }
@@ -42,12 +49,17 @@ impl Index {
         }
     }
 
+    /// The most rectangles in one cell.
+    pub fn crowding(&self) -> usize {
+        self.lengths.last_key_value().map_or(0, |(length, _)| *length)
+    }
+
     /// Appends the keys of the rectangles that meet `bounds`, in no fixed order and some more than once.
     pub fn find(&self, bounds: [Point; 2], found: &mut Vec<Key>) {
         let [least, most] = bounds;
         let meets =
             |[low, high]: &[Point; 2]| low.x <= most.x && low.y <= most.y && least.x <= high.x && least.y <= high.y;
-        let mut visit = |cell: &Cell| found.extend(cell.iter().filter(|(_, other)| meets(other)).map(|&(key, _)| key));
+        let mut visit = |cell: &Cell| found.extend(cell.iter().filter(|(_, other)| meets(other)).map(|(&key, _)| key));
         for (&scale, grid) in &self.grids {
             let [first, last] = span(bounds, scale);
             if (last.x - first.x + 1) as u64 * (last.y - first.y + 1) as u64 <= grid.len() as u64 {
@@ -56,6 +68,18 @@ impl Index {
                 grid.values().for_each(&mut visit);
             }
         }
+    }
+}
+
+/// A cell has gone from one length to another.
+fn recount(lengths: &mut BTreeMap<usize, usize>, before: usize, after: usize) {
+    match lengths.get_mut(&before) {
+        Some(1) => _ = lengths.remove(&before),
+        Some(count) => *count -= 1,
+        None => {}
+    }
+    if after > 0 {
+        *lengths.entry(after).or_default() += 1;
     }
 }
 

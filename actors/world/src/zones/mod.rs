@@ -30,6 +30,11 @@ pub type Crossing = (Passage, Name, ActorId);
 /// Rises with each zone that is added. Only the order of keys shows, so they are not saved.
 type Key = u64;
 
+/// About what a body in a zone takes, with the event that it causes as it leaves, or in each tick.
+const STAY_BYTES: usize = 768;
+/// However little memory there is, a body may be in so many zones, and enter so many in one move.
+const FREE_STAYS: usize = 4;
+
 /// Every zone of a world. Where several have something to say at one moment, the oldest speaks first.
 #[derive(Clone, Default)]
 pub struct Zones {
@@ -40,6 +45,11 @@ pub struct Zones {
     stays: BTreeSet<(ActorId, Key)>,
     /// The zones of mode `Inside` that have occupants.
     inhabited: BTreeSet<Key>,
+    /// How many more times bodies may enter, during [`Self::within_memory`].
+    entries_left: Option<usize>,
+    /// The last body that entered with none of those left, and how often it has in a row.
+    free_entries: (Option<ActorId>, usize),
+    kept_out: Option<ActorId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,6 +82,25 @@ impl Zones {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// What it counts for in the world's memory.
+    pub fn bytes(&self) -> usize {
+        self.len() * Zone::BYTES + self.stays.len() * STAY_BYTES
+    }
+
+    /// The most zones that a look at one place has to test, in one of the index's few grids.
+    pub fn crowding(&self) -> usize {
+        self.index.crowding()
+    }
+
+    /// Makes a change in which bodies stop entering zones once that has taken `room` bytes. It gives the first body
+    /// that was kept out.
+    pub fn within_memory(&mut self, room: usize, change: impl FnOnce(&mut Self)) -> Option<ActorId> {
+        (self.entries_left, self.free_entries) = (Some(room / STAY_BYTES), (None, 0));
+        change(self);
+        self.entries_left = None;
+        self.kept_out.take()
     }
 
     /// Oldest first.
@@ -199,7 +228,16 @@ impl Zones {
 
     /// Does nothing if the zone is gone, or holds the body already.
     fn enter(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
+        let free_entries = if self.free_entries.0 == Some(actor) { self.free_entries.1 } else { 0 };
+        let is_full = self.entries_left == Some(0);
+        let is_kept_out = is_full && (free_entries >= FREE_STAYS || self.zones_of(actor).nth(FREE_STAYS - 1).is_some());
         let Some(entry) = self.entries.get_mut(&key).filter(|entry| !entry.occupants.contains(&actor)) else { return };
+        if is_kept_out {
+            self.kept_out.get_or_insert(actor);
+            return;
+        }
+        self.free_entries = (Some(actor), free_entries + usize::from(is_full));
+        self.entries_left = self.entries_left.map(|left| left.saturating_sub(1));
         out.push((Passage::Entered, entry.zone.name().clone(), actor));
         if entry.zone.mode == ZoneMode::Once {
             return self.remove(key, out);
@@ -212,7 +250,8 @@ impl Zones {
     }
 
     fn leave(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
-        let Some(entry) = self.entries.get_mut(&key) else { return };
+        // A body that was kept out is no occupant.
+        let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.occupants.contains(&actor)) else { return };
         out.push((Passage::Left, entry.zone.name().clone(), actor));
         entry.occupants.remove(&actor);
         self.stays.remove(&(actor, key));

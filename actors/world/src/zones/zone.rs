@@ -41,6 +41,9 @@ pub struct Zone {
 }
 
 impl Zone {
+    /// About what one takes, with its places in the indexes.
+    pub const BYTES: usize = 1024;
+
     /// The arguments are finite, and the sizes are not negative. A rectangle without width or height holds nothing.
     pub fn rectangle(name: Name, corner: Point, width: f64, height: f64, mode: ZoneMode) -> Self {
         Self { name, mode, area: Area::rectangle(corner, Point { x: width, y: height }) }

@@ -1,12 +1,18 @@
 //! The events subsystem owns the subscriptions, and the queue for the next tick.
 
+mod queue;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Answer, IdMap, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
-use greenroom_script::{Authored, COPY_STEPS, EventOrder, News, Program, QueuedEvent, Subscriptions};
+use greenroom_script::{
+    Authored, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EventOrder, News, Program, QueuedEvent, Subscriptions,
+};
 use greenroom_world::Space;
 use serde::{Deserialize, Serialize};
 
+use self::queue::{Queue, Queued};
 use crate::clock::{Encode, Encoding};
 use crate::gateway::Happening;
 use crate::hosting::{Handles, Subsystem};
@@ -15,13 +21,7 @@ use crate::news::{name_of, payload_of};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Events {
     pub subscriptions: Arc<Subscriptions>,
-    queue: Vec<Queued>,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Queued {
-    Event(Box<QueuedEvent>),
-    News(News, Tick, #[serde(skip)] Stamp),
+    queue: Queue,
 }
 
 pub(crate) struct Orders {
@@ -32,6 +32,8 @@ pub(crate) struct Orders {
     pub news: Vec<News>,
     /// With one, the reply also has what clients are shown of all this.
     pub tap: Option<Tap>,
+    /// The memory that the copies of triggered events may take.
+    pub room: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -54,15 +56,24 @@ impl Tap {
 pub(crate) struct Dispatch {
     pub space: Arc<Space>,
     pub program: Arc<Program>,
+    /// The memory that the copies of the scripts' events may take, and those of the engine's as much again.
+    pub room: usize,
 }
 
-#[derive(Default)]
 pub(crate) struct Post {
     pub subscriptions: Arc<Subscriptions>,
     pub has_queue: bool,
+    pub news_bytes: usize,
+    pub sending: Sending,
+}
+
+#[derive(Default)]
+pub(crate) struct Sending {
     /// Runs of events, each with the actors that get it in the order of their ids.
     pub broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)>,
     pub letters: Vec<Letter>,
+    /// The copies for which there was no memory, counted by sender and name.
+    pub dropped: BTreeMap<(ActorId, Name), u64>,
 }
 
 impl Subsystem for Events {
@@ -71,7 +82,11 @@ impl Subsystem for Events {
 
 impl Events {
     pub fn has_queue(&self) -> bool {
-        !self.queue.is_empty()
+        self.queue.len() > 0
+    }
+
+    pub fn news_bytes(&self) -> usize {
+        self.queue.news_bytes()
     }
 
     /// Whether what a file says could have been so.
@@ -86,25 +101,20 @@ impl Events {
             && self.subscriptions.queued_bytes < 1 << 50
     }
 
-    fn audience(&self, name: &Name) -> Vec<ActorId> {
-        self.subscriptions.listeners.get(name).into_iter().flatten().copied().collect()
-    }
-
-    fn post(&self, broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)>, letters: Vec<Letter>) -> Post {
-        Post { subscriptions: self.subscriptions.clone(), has_queue: self.has_queue(), broadcasts, letters }
+    fn post(&self, sending: Sending) -> Post {
+        let (has_queue, news_bytes) = (self.has_queue(), self.news_bytes());
+        Post { subscriptions: self.subscriptions.clone(), has_queue, news_bytes, sending }
     }
 
     fn abort(&mut self, name: &Name, all: bool) -> i64 {
         let (subscriptions, mut count) = (Arc::make_mut(&mut self.subscriptions), 0);
-        self.queue.retain(|queued| match queued {
-            Queued::Event(event) if event.letter.name == *name && (all || count == 0) => {
-                subscriptions.queued_events = subscriptions.queued_events.saturating_sub(1);
-                subscriptions.queued_bytes = subscriptions.queued_bytes.saturating_sub(event.letter.size());
-                count += 1;
-                false
-            }
-            _ => true,
-        });
+        while (all || count == 0)
+            && let Some(event) = self.queue.abort(name)
+        {
+            subscriptions.queued_events = subscriptions.queued_events.saturating_sub(1);
+            subscriptions.queued_bytes = subscriptions.queued_bytes.saturating_sub(event.letter.size());
+            count += 1;
+        }
         count
     }
 }
@@ -112,8 +122,9 @@ impl Events {
 impl Handles<Orders> for Events {
     type Reply = (Post, Vec<Happening>);
 
-    fn handle(&mut self, Orders { tick, stamp, mut orders, news, tap }: Orders) -> Self::Reply {
-        let (mut broadcasts, mut letters, mut heard) = (Vec::new(), Vec::new(), Vec::new());
+    fn handle(&mut self, Orders { tick, stamp, mut orders, news, tap, mut room }: Orders) -> Self::Reply {
+        let (mut sending, mut heard) = (Sending::default(), Vec::new());
+        let Sending { broadcasts, letters, dropped } = &mut sending;
         if let Some(tap) = tap {
             heard.extend(orders.iter().flatten().filter_map(|(author, order)| Some((*author, tap.hear(order)?))));
             heard.sort_by_key(|(author, _)| *author);
@@ -149,71 +160,82 @@ impl Handles<Orders> for Events {
             },
         );
         // A trigger is delivered in the next round, to whoever listens then.
-        for (events, audience) in &mut broadcasts {
-            *audience = self.audience(&events[0].name);
+        for (events, audience) in broadcasts {
+            if let Some(listeners) = self.subscriptions.listeners.get(&events[0].name) {
+                // Its sender has not paid for those who have only just subscribed.
+                match room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES)) {
+                    Some(left) => (room, *audience) = (left, listeners.iter().copied().collect()),
+                    None => {
+                        *dropped.entry((events[0].from, events[0].name.clone())).or_default() += listeners.len() as u64
+                    }
+                }
+            }
             if let Purpose::Event { ticket: Some(ticket), .. } = events[0].purpose {
                 letters.push(answer(events[0].from, ticket, Answer::Audience(audience.len() as u32)));
             }
         }
-        self.queue.extend(news.into_iter().map(|news| Queued::News(news, tick, stamp)));
-        (self.post(broadcasts, letters), heard.into_iter().map(|(_, happening)| happening).collect())
+        news.into_iter().for_each(|news| self.queue.push(Queued::News(news, tick, stamp)));
+        (self.post(sending), heard.into_iter().map(|(_, happening)| happening).collect())
     }
 }
 
 impl Handles<Dispatch> for Events {
     type Reply = Post;
 
-    fn handle(&mut self, Dispatch { space, program }: Dispatch) -> Post {
-        let mut broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)> = Vec::new();
-        let (mut found, mut last_is_for_all) = (Vec::new(), false);
+    fn handle(&mut self, Dispatch { space, program, room }: Dispatch) -> Post {
+        let (mut sending, mut last_is_for_all) = (Sending::default(), false);
         // A sender has paid for those who listened then. If many more do now, its later events wait their turn.
-        let (copies_max, mut copies) =
-            (2 * program.rules.limits.steps_per_tick as usize / COPY_STEPS, IdMap::<ActorId, usize>::default());
-        let (mut held_events, mut held_bytes) = (0, 0);
-        for queued in std::mem::take(&mut self.queue) {
-            let QueuedEvent { letter, earshot } = match queued {
-                Queued::Event(event) if copies.get(&event.letter.from).is_some_and(|made| *made > copies_max) => {
+        let (steps_max, mut steps) =
+            (2 * program.rules.limits.steps_per_tick as usize, IdMap::<ActorId, usize>::default());
+        let (mut held_events, mut held_bytes, mut room_for_scripts, mut room_for_news) = (0, 0, room, room);
+        for queued in self.queue.take_all() {
+            let (QueuedEvent { letter, earshot }, room) = match queued {
+                Queued::Event(event)
+                    if room_for_scripts == 0
+                        || steps.get(&event.letter.from).is_some_and(|spent| *spent > steps_max) =>
+                {
                     (held_events, held_bytes) = (held_events + 1, held_bytes + event.letter.size());
                     self.queue.push(Queued::Event(event));
                     continue;
                 }
-                Queued::Event(event) => *event,
-                Queued::News(news, ..) if !self.subscriptions.listeners.contains_key(name_of(&news).as_bytes()) => {
-                    continue;
-                }
+                Queued::Event(event) => (*event, &mut room_for_scripts),
                 Queued::News(news, tick, stamp) => {
-                    let purpose = Purpose::Event { ticket: None, waited_out: false };
-                    let (name, payload) = (name_of(&news).into(), Payload::of(&payload_of(&news, &program)));
-                    QueuedEvent {
-                        letter: Letter {
-                            name,
-                            payload,
-                            stamp,
-                            ..Letter::new(ActorId::OUTSIDE, ActorId::OUTSIDE, purpose, tick)
-                        },
-                        earshot: None,
+                    let name = name_of(&news);
+                    let Some(listeners) = self.subscriptions.listeners.get(name.as_bytes()) else { continue };
+                    // No sender would be held up by waiting, so a queue of these would only grow.
+                    if room_for_news == 0 {
+                        *sending.dropped.entry((ActorId::OUTSIDE, name.into())).or_default() += listeners.len() as u64;
+                        continue;
                     }
+                    let purpose = Purpose::Event { ticket: None, waited_out: false };
+                    let (name, payload) = (name.into(), Payload::of(&payload_of(&news, &program)));
+                    let blank = Letter::new(ActorId::OUTSIDE, ActorId::OUTSIDE, purpose, tick);
+                    (
+                        QueuedEvent { letter: Letter { name, payload, stamp, ..blank }, earshot: None },
+                        &mut room_for_news,
+                    )
                 }
             };
             let Some(listeners) = self.subscriptions.listeners.get(&letter.name) else { continue };
-            let sender = letter.from;
+            let (sender, broadcasts, mut search_steps) = (letter.from, &mut sending.broadcasts, 0);
             match (earshot, broadcasts.last_mut()) {
                 (None, Some((events, _))) if last_is_for_all && events[0].name == letter.name => events.push(letter),
-                (None, _) => broadcasts.push((vec![letter], listeners.iter().copied().collect())),
-                (Some((centre, radius)), _) => {
-                    space.nearby(centre, radius, None, &mut found, &mut 0);
-                    let mut audience: Vec<_> =
-                        found.iter().map(|(_, id)| *id).filter(|id| listeners.contains(id)).collect();
-                    audience.sort_unstable();
+                _ => {
+                    let audience: Vec<_> = match earshot {
+                        Some((centre, radius)) => space.among(listeners, centre, radius, &mut search_steps),
+                        None => listeners.iter().copied().collect(),
+                    };
+                    *room = room.saturating_sub(audience.len() * COPY_BYTES);
                     broadcasts.push((vec![letter], audience));
                 }
             }
             last_is_for_all = earshot.is_none();
-            *copies.entry(sender).or_default() += broadcasts.last().map_or(0, |(_, audience)| audience.len());
+            let copies = broadcasts.last().map_or(0, |(_, audience)| audience.len());
+            *steps.entry(sender).or_default() += copies * COPY_STEPS + search_steps as usize;
         }
         let subscriptions = Arc::make_mut(&mut self.subscriptions);
         (subscriptions.queued_events, subscriptions.queued_bytes) = (held_events, held_bytes);
-        self.post(broadcasts, Vec::new())
+        self.post(sending)
     }
 }
 

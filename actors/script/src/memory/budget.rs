@@ -1,0 +1,71 @@
+//! How the world's memory is shared out for one round.
+
+use greenroom_kernel::Limits;
+
+/// A smaller `world_memory` refuses spawns, but holds no actor back. The process itself is larger than this.
+const LIMIT_MIN: usize = 4 << 20;
+/// One turn may always overshoot the limit by this much, or by an eighth of the limit if that is more.
+const OVERSHOOT_MIN: usize = 4 << 20;
+const SHARE_MIN: usize = 1024;
+/// As many as there can be threads.
+pub(crate) const LANES_MAX: usize = 256;
+
+/// It is fixed when a round begins, and follows from the world's state alone.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryBudget {
+    /// All that counts towards `limits.world_memory`.
+    pub used: usize,
+    /// The part of that which is not on its way from one round to the next.
+    stored: usize,
+    limit: usize,
+    /// What each actor may add in a turn without its being counted until the round ends.
+    pub(super) share: usize,
+    /// There are two to this power of lanes.
+    pub(super) lane_bits: u32,
+    /// What the actors of one lane may add between them without a look at the other lanes.
+    pub(super) lane_room: usize,
+}
+
+impl MemoryBudget {
+    /// `in_flight` is what the last round's effects count for, and `stored` is all the rest.
+    pub fn new(limits: &Limits, actors: usize, stored: usize, in_flight: usize) -> Self {
+        let (limit, used) = (limits.world_memory.max(LIMIT_MIN), stored + in_flight);
+        // The last turn of each lane may fill a heap, and together those must stay within an eighth of the limit.
+        let lane_bits = (limit / 8 / limits.actor_memory.max(1)).clamp(1, LANES_MAX).ilog2();
+        let shared = if used < limit { limit / 16 } else { (limit + limit / 4).saturating_sub(used) };
+        let share = (limit / 32 / actors.max(1)).max(SHARE_MIN);
+        Self { used, stored, limit, share, lane_bits, lane_room: shared >> lane_bits }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.used >= self.limit
+    }
+
+    /// Whether it would be full even with nothing in flight.
+    #[inline]
+    pub(super) fn is_storage_full(&self) -> bool {
+        self.stored >= self.limit
+    }
+
+    /// What is left below the limit.
+    pub fn room(&self) -> usize {
+        self.limit.saturating_sub(self.used)
+    }
+
+    /// What the engine may spend on sending out events at one time. There is always some, so that events go on.
+    pub fn room_for_events(&self) -> usize {
+        self.limit.saturating_sub(self.stored).max(self.limit / 16)
+    }
+
+    /// How far past the limit the turn that reaches it may grow its heap.
+    #[inline]
+    pub(super) fn overshoot(&self) -> usize {
+        (self.limit / 8).max(OVERSHOOT_MIN)
+    }
+
+    /// Whether so many bytes are more than a full world lets one of its queues hold.
+    pub(crate) fn is_too_much_to_queue(&self, bytes: usize) -> bool {
+        self.is_storage_full() && bytes > self.limit / 16
+    }
+}

@@ -1,0 +1,167 @@
+//! `limits.world_memory`, against the resident memory of the real process.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value as Json;
+
+use crate::client::Service;
+use crate::process::{Outcome, Process, poll};
+use crate::world::{IDLE, World};
+
+const LIMIT: &str = "limits.world_memory=96 MiB";
+const LIMIT_BYTES: f64 = (96 << 20) as f64;
+const REFUSALS: &str = r#"greenroom_memory_refusals_total{actor="npc"}"#;
+
+const CROWD: &str = r#"
+return {
+  run = function() for _ = 1, 200 do actor.spawn("npc", nil, { x = 5, y = 5 }) end end,
+  on_ping = function() end,
+}"#;
+
+fn crowd(npc: &str) -> World {
+    World::new(&[("main.lua", CROWD), ("behaviours/npc.lua", npc)])
+}
+
+fn peak_bytes(service: &Service) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", service.process.id().as_raw_nonzero())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+    peak.trim().parse::<f64>().unwrap() * 1024.0
+}
+
+/// The program itself is left out, since a debug build is nearly as large as this limit.
+#[track_caller]
+fn assert_within_twice_the_limit(service: &Service) {
+    let peak = peak_bytes(service);
+    let times = (peak - peak_bytes(&crowd(IDLE).serve(&["--data", "data"]))) / LIMIT_BYTES;
+    assert!(times < 2.0, "the world has taken {times:.2} times the limit");
+}
+
+fn wait_for_refusals(service: &Service) {
+    poll(|| service.metric(REFUSALS).filter(|count| *count > 0.0));
+    let tick = service.tick();
+    poll(|| (service.tick() > tick + 3).then_some(()));
+}
+
+#[track_caller]
+fn assert_contained(npc: &str) {
+    let world = crowd(npc);
+    let service = world.serve(&["--set", LIMIT]);
+    wait_for_refusals(&service);
+    assert_within_twice_the_limit(&service);
+    assert_eq!(service.metric("greenroom_world_memory_limit_bytes"), Some(LIMIT_BYTES));
+    assert_eq!(service.eval("main", "actor.count('npc')").ok()["results"][0], 200);
+    let log = service.process.stderr.text();
+    assert!(log.lines().any(|line| line.contains("npc") && line.contains("is held back")), "{log}");
+}
+
+#[test]
+fn heaps_that_fill_within_one_round_are_contained() {
+    assert_contained("return { run = function(self) for n = 1, 1e9 do self[n] = ('x'):rep(100000) .. n end end }");
+}
+
+#[test]
+fn send_loops_that_never_wait_are_contained() {
+    assert_contained("return { run = function() while true do actor.send('main', 'ping', 1) end end }");
+}
+
+#[test]
+fn listeners_that_raise_their_own_event_are_contained() {
+    for publish in ["events.trigger('alarm')", "events.queue('alarm')", "events.queue('alarm', nil, { radius = 9 })"] {
+        assert_contained(&format!(
+            "local function raise() {publish} end
+             return {{ init = function() events.subscribe('alarm') end, run = raise, on_alarm = raise }}"
+        ));
+    }
+}
+
+#[test]
+fn overlapping_zones_are_contained() {
+    let zone = "{ name = 'z', x = 0, y = 0, width = 9, height = 9, mode = 'inside' }";
+    assert_contained(&format!("return {{ run = function() for _ = 1, 50 do world.add_zone({zone}) end end }}"));
+}
+
+#[test]
+fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
+    // Its noise does not compress: zstd looks for repeats less far back than one block is long.
+    let hoarder = "
+        return { run = function(self)
+          local words = {}
+          for n = 1, 300 do
+            local part = {}
+            for m = 1, 400 do part[m] = math.random(0) end
+            words[n] = string.pack(('j'):rep(400), table.unpack(part))
+          end
+          local block = table.concat(words)
+          while pcall(function() self[#self + 1] = block .. #self end) do task.wait() end
+        end }";
+    let world = crowd(hoarder);
+    world.write("main.lua", CROWD.replace("200", "10"));
+    let flags = ["--set", LIMIT, "--data", "data", "--set", "data.checkpoint_seconds=0.5"];
+    let service = world.serve(&flags);
+    wait_for_refusals(&service);
+    let written = || service.metric(r#"greenroom_checkpoints_total{result="ok"}"#).unwrap();
+    let before = written();
+    poll(|| (written() >= before + 4.0).then_some(()));
+    assert!(service.metric("greenroom_checkpoint_bytes").unwrap() > LIMIT_BYTES / 2.0);
+    assert_within_twice_the_limit(&service);
+
+    let hoard = |service: &Service| service.eval("2", "#self, self[#self]:byte(5000, 5008)").ok();
+    let held = hoard(&service);
+    drop(service);
+    assert_eq!(hoard(&world.serve(&flags)), held);
+}
+
+/// A command of the world's, in a process that may have so much data.
+fn under_ulimit(world: &World, mebibytes: u32, command: &Command) -> Command {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", &format!("ulimit -d {} && exec \"$0\" \"$@\"", mebibytes << 10)]);
+    limited.arg(command.get_program()).args(command.get_args()).current_dir(world.beside(""));
+    limited.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+    limited
+}
+
+fn run_under_ulimit(world: &World, mebibytes: u32, flags: &[&str]) -> Outcome {
+    Process::start(&mut under_ulimit(world, mebibytes, &world.command("run", flags))).finish()
+}
+
+fn hash(world: &World, outcome: &Outcome) -> Json {
+    assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+    world.report()["hash"].take()
+}
+
+const DIARY: &str = "return { tick = function(self) self[#self + 1] = ('x'):rep(200000) .. world.tick() end }";
+
+#[test]
+fn default_fits_the_process_and_a_replay_elsewhere_agrees() {
+    let world = crowd(DIARY);
+    let service = Service::start(&mut under_ulimit(&world, 600, &world.serve_command(&["--data", "data"])));
+    wait_for_refusals(&service);
+    assert_eq!(service.metric("greenroom_world_memory_limit_bytes"), Some(f64::from(200 << 20)));
+    assert_eq!(service.stop().status, Some(0));
+    let replay = world.tool(&["replay", "data"]);
+    assert_eq!(replay.status, Some(0), "{}", replay.stderr);
+    assert!(replay.stderr.contains("has used up its 209715200 bytes"), "{}", replay.stderr);
+}
+
+#[test]
+fn full_world_goes_on_alike_on_a_larger_machine() {
+    let (world, report) = (crowd(DIARY), ["--report", "report.json"]);
+    let whole = run_under_ulimit(&world, 600, &[&["--ticks", "12"], &report[..]].concat());
+    assert!(whole.stderr.contains("is held back"), "{}", whole.stderr);
+    let whole = hash(&world, &whole);
+    run_under_ulimit(&world, 600, &["--ticks", "3", "--save", "save"]).assert_prints("");
+    assert_eq!(hash(&world, &world.run(&[&["--ticks", "9", "--load", "save"], &report[..]].concat())), whole);
+}
+
+#[test]
+fn world_below_the_limit_has_the_same_hash_on_any_machine() {
+    let world =
+        crowd("return { tick = function(self) self[#self + 1] = math.random() actor.send('main', 'ping') end }");
+    let flags = ["--ticks", "10", "--report", "report.json"];
+    let roomy = hash(&world, &world.run(&flags));
+    assert_eq!(hash(&world, &run_under_ulimit(&world, 600, &flags)), roomy);
+    world.run(&["--ticks", "4", "--save", "save"]).assert_prints("");
+    let moved = run_under_ulimit(&world, 600, &["--ticks", "6", "--load", "save", "--report", "report.json"]);
+    assert_eq!(hash(&world, &moved), roomy);
+}
