@@ -87,16 +87,17 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
     let hoarder = "
         return { run = function(self)
           local words = {}
-          for n = 1, 300 do
+          for n = 1, 200 do
             local part = {}
             for m = 1, 400 do part[m] = math.random(0) end
             words[n] = string.pack(('j'):rep(400), table.unpack(part))
           end
           local block = table.concat(words)
+          words = nil
           while pcall(function() self[#self + 1] = block .. #self end) do task.wait() end
         end }";
     let world = crowd(hoarder);
-    world.write("main.lua", CROWD.replace("200", "10"));
+    world.write("main.lua", CROWD.replace("200", "30"));
     let flags = ["--set", LIMIT, "--data", "data", "--set", "data.checkpoint_seconds=0.5"];
     let service = world.serve(&flags);
     wait_for_refusals(&service);
@@ -109,7 +110,9 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
     let hoard = |service: &Service| service.eval("2", "#self, self[#self]:byte(5000, 5008)").ok();
     let held = hoard(&service);
     drop(service);
-    assert_eq!(hoard(&world.serve(&flags)), held);
+    let recovered = world.serve(&flags);
+    assert_eq!(hoard(&recovered), held);
+    assert_within_twice_the_limit(&recovered);
 }
 
 /// A command of the world's, in a process that may have so much data.

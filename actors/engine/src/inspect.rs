@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use greenroom_kernel::{Flavour, Table, Value};
-use greenroom_storage::read_save;
+use greenroom_storage::open_save;
 
 use crate::restore::Dormant;
 
 /// `format`, `tick`, `time`, `tick_rate`, `seed`, `scripts_version`, `blackboard`, and `actors` in the order of their
 /// ids. It runs no script. The error starts with the file.
 pub fn inspect(path: &Path) -> Result<Value, String> {
-    let save = read_save(path).map_err(|error| error.to_string())?;
+    let save = open_save(path).map_err(|error| error.to_string())?;
     let Dormant { clock, program, directory, space, blackboard, actors, .. } =
         Dormant::load(&save, 1).map_err(|problem| format!("{}: {problem}", path.display()))?;
     let actors = actors.into_iter().flatten().zip(directory.members).map(|(mut actor, (id, member))| {

@@ -1,6 +1,7 @@
 //! From a save's sections to a world that is ready to run, or to the reason why not. Nothing is loaded in part.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, stage_of};
@@ -15,7 +16,10 @@ use crate::directory;
 use crate::events::Events;
 use crate::hosting::STACK_BYTES;
 use crate::keys::Keys;
-use crate::snapshot::{ClockSection, ScriptsSection, section, split_records};
+use crate::snapshot::{ClockSection, ScriptsSection, section};
+
+/// Actors are read in batches of about so many bytes, so that their records are never all in memory beside them.
+const BATCH_BYTES: usize = 8 << 20;
 
 /// A world that has no threads yet.
 pub(crate) struct Dormant {
@@ -37,15 +41,40 @@ pub(crate) struct Dormant {
 }
 
 pub(crate) fn read<T: DeserializeOwned>(save: &Save, index: usize) -> Result<T, String> {
-    let bytes = save.sections.get(index).ok_or("it lacks a section")?;
-    rmp_serde::from_slice(bytes).map_err(|error| format!("its {} section is damaged: {error}", section::NAMES[index]))
+    rmp_serde::from_slice(&save.section(index)?)
+        .map_err(|error| format!("its {} section is damaged: {error}", section::NAMES[index]))
 }
 
-pub(crate) fn records(save: &Save) -> Result<Vec<(ActorId, &[u8])>, String> {
-    let records = save.sections.get(section::ACTORS).and_then(|section| split_records(section));
-    records
-        .filter(|records| records.is_sorted_by(|a, b| a.0 < b.0))
-        .ok_or_else(|| "its actors section is damaged".into())
+/// Gives `take` the actors' records in batches. Each is an id and a length, in 8 bytes each, and then its bytes.
+pub(crate) fn read_records(
+    save: &Save,
+    mut take: impl FnMut(&[(ActorId, Vec<u8>)]) -> Result<(), String>,
+) -> Result<(), String> {
+    save.stream_section(section::ACTORS, |section| {
+        let damaged = || "its actors section is damaged".to_owned();
+        let mut up_to = |length: u64| {
+            let mut bytes = Vec::with_capacity(length.min(BATCH_BYTES as u64) as usize);
+            Read::take(&mut *section, length).read_to_end(&mut bytes).map(|_| bytes).map_err(|error| error.to_string())
+        };
+        let (mut batch, mut batch_bytes, mut last) = (Vec::new(), 0, None);
+        loop {
+            let (id, length) = match up_to(16)?.as_chunks() {
+                ([], []) => return take(&batch),
+                (&[id, length], []) => (ActorId(u64::from_le_bytes(id)), u64::from_le_bytes(length)),
+                _ => return Err(damaged()),
+            };
+            let record = up_to(length)?;
+            if record.len() as u64 != length || last.replace(id) >= Some(id) {
+                return Err(damaged());
+            }
+            batch_bytes += 16 + record.len();
+            batch.push((id, record));
+            if batch_bytes >= BATCH_BYTES {
+                take(&std::mem::take(&mut batch))?;
+                batch_bytes = 0;
+            }
+        }
+    })?
 }
 
 pub(crate) fn read_actor(
@@ -64,13 +93,13 @@ fn load_actor(record: &[u8], program: &Program, chunks: &BTreeMap<u64, &Arc<Chun
 
 /// Each stage's on a thread of its own.
 fn load_actors(
-    records: &[(ActorId, &[u8])],
+    records: &[(ActorId, Vec<u8>)],
     program: &Program,
     earlier: &[Arc<Chunk>],
     stages: usize,
 ) -> Result<Vec<Vec<ScriptActor>>, String> {
     let chunks: BTreeMap<_, _> = earlier.iter().chain(program.chunks()).map(|chunk| (chunk.id(), chunk)).collect();
-    let load = |&(id, record): &(ActorId, &[u8])| {
+    let load = |&(id, ref record): &(ActorId, Vec<u8>)| {
         let actor =
             load_actor(record, program, &chunks).map_err(|problem| format!("actor {id} is damaged: {problem}"))?;
         if actor.id() == id { Ok(actor) } else { Err(format!("actor {id} is filed under another id")) }
@@ -95,6 +124,12 @@ impl Dormant {
         let earlier =
             compile_chunks(earlier.iter().map(|(name, text)| (name.as_str(), text.as_slice()))).map_err(in_scripts)?;
         let (ground, walks) = read(save, section::NAVIGATION)?;
+        let mut actors: Vec<_> = (0..stages).map(|_| Vec::new()).collect();
+        read_records(save, |batch| {
+            let loaded = load_actors(batch, &program, &earlier, stages)?;
+            actors.iter_mut().zip(loaded).for_each(|(all, more)| all.extend(more));
+            Ok(())
+        })?;
         let mut world = Self {
             clock: read(save, section::CLOCK)?,
             keys: read(save, section::KEYS)?,
@@ -110,7 +145,7 @@ impl Dormant {
             } else {
                 Links::default()
             },
-            actors: load_actors(&records(save)?, &program, &earlier, stages)?,
+            actors,
             program: Arc::new(program),
             ground,
             walks,

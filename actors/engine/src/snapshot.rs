@@ -167,17 +167,6 @@ impl Record {
     }
 }
 
-/// Splits the actors' section into ids and records: each is an id and a length, in 8 bytes each, and its bytes.
-pub(crate) fn split_records(mut section: &[u8]) -> Option<Vec<(ActorId, &[u8])>> {
-    let mut records = Vec::new();
-    while !section.is_empty() {
-        let mut word = || section.split_off(..8)?.try_into().ok().map(u64::from_le_bytes);
-        let (id, length) = (ActorId(word()?), usize::try_from(word()?).ok()?);
-        records.push((id, section.split_off(..length)?));
-    }
-    Some(records)
-}
-
 /// Taking one holds the world up. Laying it out does not, and can be done on any thread.
 #[derive(Clone)]
 pub(crate) struct Snapshot {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Payload, Rules, Tick};
 use greenroom_script::{Birth, GameFunctions, Program, Scripts};
-use greenroom_storage::{FORMAT_VERSION, Folder, OnLoss, Retention, Save, Store, read_save};
+use greenroom_storage::{FORMAT_VERSION, Folder, OnLoss, Retention, Save, Store, open_save};
 use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
@@ -183,7 +183,7 @@ fn check_rules(saved: &Rules, present: &Rules) -> Result<(), String> {
 }
 
 fn saved_world(path: &Path, world: &World, stages: usize) -> Result<Dormant, StartError> {
-    let dormant = Dormant::load(&read_save(path).map_err(bad)?, stages).map_err(|problem| bad_file(path, problem))?;
+    let dormant = Dormant::load(&open_save(path).map_err(bad)?, stages).map_err(|problem| bad_file(path, problem))?;
     check_rules(&dormant.program.rules, &world.rules).map(|()| dormant).map_err(|problem| bad_file(path, problem))
 }
 

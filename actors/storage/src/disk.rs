@@ -1,6 +1,7 @@
 //! Every file operation of this crate, so that tests can put a failing disk beneath it.
 
 use std::ffi::OsString;
+use std::fmt::Debug;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -27,9 +28,9 @@ pub(crate) trait Disk: Send + Sync {
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
 }
 
-pub(crate) trait Reader: Read + Seek {}
+pub(crate) trait Reader: Read + Seek + Send + Debug {}
 
-impl<T: Read + Seek> Reader for T {}
+impl<T: Read + Seek + Send + Debug> Reader for T {}
 
 /// A file that is open for writing.
 pub(crate) trait Handle: Send + Sync {

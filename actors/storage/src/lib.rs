@@ -27,7 +27,7 @@ pub use error::Error;
 pub use folder::Folder;
 pub use format::FORMAT_VERSION;
 pub use layout::{RECOVERY_MARK, SESSION_KEY};
-pub use save::{Save, Sections, check_replaceable, read_save, stream_save, write_save};
+pub use save::{Save, Sections, check_replaceable, open_save, read_save, stream_save, write_save};
 pub use segment::RECORD_BYTES_MAX;
 pub use shelf::{Shelf, Shelved, check_save_name};
 pub use store::{OnLoss, Recovered, Store};

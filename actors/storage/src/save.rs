@@ -19,10 +19,11 @@
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::disk::{Disk, Entry, System};
+use crate::disk::{Disk, Entry, Reader, System};
 use crate::durable::Draft;
 use crate::error::{At, Cause, Error};
 use crate::format::{Format, u64_at};
@@ -44,15 +45,50 @@ const WEIGHT_PER_SECTION: u64 = 32;
 const COMPRESSION_LEVEL: i32 = 1;
 /// The header needs the stream's length. A longer stream than this is not kept meanwhile, but compressed twice.
 const STREAM_KEPT_MAX: usize = 4 << 20;
+/// A larger section is left in its file until it is asked for.
+const SECTION_KEPT_MAX: u64 = 16 << 20;
 /// Bounds what the decompressor allocates on a frame's word.
 const WINDOW_LOG_MAX: u32 = 23;
 
 /// The contents of a save.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Save {
     /// The format that it was written in.
     pub version: u32,
+    /// Unless it came from [`read_save`], a large one is empty here, and [`Self::stream_section`] has its bytes.
     pub sections: Vec<Vec<u8>>,
+    /// Which those are.
+    left_in_file: Vec<usize>,
+    file: Mutex<Box<dyn Reader>>,
+}
+
+impl Save {
+    /// Lends `read` the bytes of one section. The error follows the file's name.
+    pub fn stream_section<T>(&self, index: usize, read: impl FnOnce(&mut dyn Read) -> T) -> Result<T, String> {
+        let lacking = || "it lacks a section".to_owned();
+        if !self.left_in_file.contains(&index) {
+            return Ok(read(&mut self.sections.get(index).ok_or_else(lacking)?.as_slice()));
+        }
+        let (mut file, mut read, mut result, mut at) =
+            (self.file.lock().unwrap_or_else(PoisonError::into_inner), Some(read), None, 0);
+        let unpacked = unpack(&mut *file, |source, declared| {
+            let mut section = source.take(declared);
+            if let Some(read) = read.take_if(|_| at == index) {
+                result = Some(read(&mut section));
+            }
+            at += 1;
+            io::copy(&mut section, &mut io::sink()).map(|_| declared - section.limit())
+        });
+        unpacked.map_err(|cause| cause.to_string())?;
+        result.ok_or_else(lacking)
+    }
+
+    /// All of one section, however large.
+    pub fn section(&self, index: usize) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        self.stream_section(index, |section| section.read_to_end(&mut bytes))?.map_err(|error| error.to_string())?;
+        Ok(bytes)
+    }
 }
 
 /// The sections of a save that is to be written. They need not be in memory.
@@ -96,6 +132,11 @@ pub fn check_replaceable(path: &Path) -> Result<(), Error> {
 /// It takes the memory of the sections: up to 16 MiB plus 1,024 times the size of the file,
 /// and never past 8 GiB.
 pub fn read_save(path: &Path) -> Result<Save, Error> {
+    read_up_to(&System, path, u64::MAX)
+}
+
+/// Makes the same checks, but leaves large sections in the file, so that loading a world does not need it twice.
+pub fn open_save(path: &Path) -> Result<Save, Error> {
     read(&System, path)
 }
 
@@ -112,8 +153,12 @@ pub(crate) fn write(disk: &dyn Disk, path: &Path, sections: &(impl Sections + ?S
 }
 
 pub(crate) fn read(disk: &dyn Disk, path: &Path) -> Result<Save, Error> {
+    read_up_to(disk, path, SECTION_KEPT_MAX)
+}
+
+fn read_up_to(disk: &dyn Disk, path: &Path, kept_max: u64) -> Result<Save, Error> {
     FORMAT.peek(disk, path)?;
-    decode_from(disk.reader(path).at(path)?).at(path)
+    decode_from(disk.reader(path).at(path)?, kept_max).at(path)
 }
 
 /// Makes every check that [`read`] makes, and keeps no section.
@@ -232,19 +277,24 @@ pub(crate) fn encode(sections: &[Vec<u8>]) -> Result<Vec<u8>, Cause> {
 
 #[cfg(test)]
 pub(crate) fn decode(bytes: &[u8]) -> Result<Save, Cause> {
-    decode_from(io::Cursor::new(bytes))
+    decode_from(Box::new(io::Cursor::new(bytes.to_vec())), u64::MAX)
 }
 
-fn decode_from(file: impl Read + Seek) -> Result<Save, Cause> {
-    let mut sections = Vec::new();
-    let version = unpack(file, |source, declared| {
+fn decode_from(mut file: Box<dyn Reader>, kept_max: u64) -> Result<Save, Cause> {
+    let (mut sections, mut left_in_file) = (Vec::new(), Vec::new());
+    let version = unpack(&mut file, |source, declared| {
+        if declared > kept_max {
+            left_in_file.push(sections.len());
+            sections.push(Vec::new());
+            return io::copy(source, &mut io::sink());
+        }
         let mut section = Vec::new();
         section.try_reserve_exact(declared as usize)?;
         let length = source.read_to_end(&mut section)?;
         sections.push(section);
         Ok(length as u64)
     })?;
-    Ok(Save { version, sections })
+    Ok(Save { version, sections, left_in_file, file: Mutex::new(file) })
 }
 
 /// Has `consume` read each section to its end, given its declared length, and count its bytes. Gives the version.
@@ -253,6 +303,7 @@ fn unpack(
     mut consume: impl FnMut(&mut dyn Read, u64) -> io::Result<u64>,
 ) -> Result<u32, Cause> {
     let mut header = Vec::new();
+    file.rewind()?;
     file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut header)?;
     let version = FORMAT.version(&header)?;
     let file_length = check_file(&mut file, &header)?;

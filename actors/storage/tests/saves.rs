@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use greenroom_storage::{FORMAT_VERSION, Save, Shelf, check_replaceable, check_save_name, read_save, write_save};
+use greenroom_storage::{FORMAT_VERSION, Shelf, check_replaceable, check_save_name, open_save, read_save, write_save};
 use tempfile::tempdir;
 
 #[test]
@@ -13,7 +13,8 @@ fn save_replaces_an_empty_file_or_a_save_and_leaves_nothing_else() {
     for sections in [vec![b"guard".to_vec(), vec![], vec![9; 100_000]], vec![]] {
         check_replaceable(&path).unwrap();
         assert_eq!(write_save(&path, &sections).unwrap(), fs::metadata(&path).unwrap().len());
-        assert_eq!(read_save(&path).unwrap(), Save { version: FORMAT_VERSION, sections });
+        let save = read_save(&path).unwrap();
+        assert_eq!((save.version, save.sections), (FORMAT_VERSION, sections));
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
@@ -92,4 +93,20 @@ fn save_names_are_checked() {
     for name in ["", ".a", "a.", " a", "a ", "a/b", "a\\b", "a\n", "é", &"a".repeat(65)] {
         assert!(check_save_name(name).is_err(), "{name:?}");
     }
+}
+
+#[test]
+fn large_section_is_written_and_read_as_a_stream() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (path, mut random) = (scratch.path().join("large.save"), greenroom_kernel::Random::new(1, 1));
+    let noise: Vec<u8> = (0..17 << 17).flat_map(|_| random.bits().to_le_bytes()).collect();
+    let sections = [vec![1], noise, vec![2]];
+    assert_eq!(write_save(&path, &sections).unwrap(), fs::metadata(&path).unwrap().len());
+    assert!(read_save(&path).unwrap().sections == sections);
+
+    let save = open_save(&path).unwrap();
+    fs::remove_file(&path).unwrap();
+    assert_eq!(save.sections, [vec![1], vec![], vec![2]]);
+    assert!((0..3).all(|index| save.section(index).unwrap() == sections[index]));
+    assert_eq!(save.section(3).unwrap_err(), "it lacks a section");
 }

@@ -112,12 +112,17 @@ impl Conductor {
     /// Compares the whole world with a checkpoint of this tick.
     pub(crate) async fn compare_with(&mut self, checkpoint: &Save) -> Result<Option<Divergence>, Crashed> {
         let (our_actors, ours) = (BTreeMap::from_iter(self.digests().await?), self.outline().await?.lay_out().sections);
-        let records = restore::records(checkpoint).unwrap_or_default().into_iter();
-        let their_actors = BTreeMap::from_iter(records.map(|(id, record)| (id, xxh3_128(record))));
+        let mut their_actors = BTreeMap::new();
+        // Records that cannot be read show as actors that differ.
+        let read = restore::read_records(checkpoint, |batch| {
+            their_actors.extend(batch.iter().map(|(id, record)| (*id, xxh3_128(record))));
+            Ok(())
+        });
+        read.unwrap_or_default();
         let actor =
             our_actors.keys().chain(their_actors.keys()).filter(|id| our_actors.get(id) != their_actors.get(id)).min();
         let mut subsystems = (section::DIRECTORY..section::ACTORS).chain([section::CLUSTER]);
-        let subsystem = subsystems.find(|&index| ours.get(index) != checkpoint.sections.get(index));
+        let subsystem = subsystems.find(|&index| ours.get(index) != checkpoint.section(index).ok().as_ref());
         let what = actor
             .map(|id| self.name(*id))
             .or(subsystem.map(|index| format!("the {} subsystem", section::NAMES[index])));

@@ -11,6 +11,8 @@ use crate::turn::Turn;
 use crate::{AbroadOrder, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EventOrder, QueuedEvent};
 
 const TRIGGER_SECONDS: f64 = 5.0;
+/// An actor may listen to so many names however little memory the world has.
+const FREE_NAMES: usize = 8;
 
 impl Turn<'_, '_> {
     /// How many actors listen, by the last barrier and by this actor's own doing since.
@@ -42,7 +44,9 @@ impl Turn<'_, '_> {
             let (names, each) = (Listeners::NAMES_MAX, Listeners::LISTENERS_MAX);
             return refuse(format!("an actor listens to {names} names at most, with {each} listeners for each"));
         }
-        self.check_room_to_keep(if self.me.listeners.of(name).is_empty() { EFFECT_BYTES } else { 0 })?;
+        if self.me.listeners.name_count() >= FREE_NAMES && self.me.listeners.of(name).is_empty() {
+            self.check_room_to_keep(EFFECT_BYTES)?;
+        }
         self.hold_memory(stack, 0)
     }
 

@@ -32,7 +32,9 @@ impl MemoryBudget {
         let (limit, used) = (limits.world_memory.max(LIMIT_MIN), stored + in_flight);
         // The last turn of each lane may fill a heap, and together those must stay within an eighth of the limit.
         let lane_bits = (limit / 8 / limits.actor_memory.max(1)).clamp(1, LANES_MAX).ilog2();
-        let shared = if used < limit { limit / 16 } else { (limit + limit / 4).saturating_sub(used) };
+        // The reserve is a little more than all heaps can grow within their ceilings.
+        let reserve = limit / 6;
+        let shared = if used < limit { limit / 16 } else { (limit + reserve).saturating_sub(used) };
         let share = (limit / 32 / actors.max(1)).max(SHARE_MIN);
         Self { used, stored, limit, share, lane_bits, lane_room: shared >> lane_bits }
     }
