@@ -45,7 +45,7 @@ pub use effects::{
 pub use game::{GameError, GameFunction, GameFunctions};
 pub use greenroom_lua::{Chunk, Heap};
 pub use greenroom_lua::{Errands, prefetch};
-pub use memory::{COPY_BYTES, EFFECT_BYTES, MemoryBudget, PRINTED_COPIES};
+pub use memory::{COPY_BYTES, EFFECT_BYTES, MemoryBudget, MemoryUse, PRINTED_COPIES};
 pub use program::{Program, ProgramError, Scripts};
 pub use saving::{BadActor, SavedActor, compile_chunks};
 pub use schema::Schema;

@@ -1,7 +1,7 @@
 //! What counts towards `limits.world_memory`, and who is told when that holds an actor back.
 
 use greenroom_kernel::{ActorId, Letter};
-use greenroom_script::{EFFECT_BYTES, MemoryBudget, Output, PRINTED_COPIES, Who};
+use greenroom_script::{EFFECT_BYTES, MemoryBudget, MemoryUse, Output, PRINTED_COPIES, Who};
 
 use super::Conductor;
 
@@ -23,16 +23,17 @@ impl Conductor {
     /// As the world is now.
     pub(super) fn memory_budget(&self) -> MemoryBudget {
         let (views, held) = (&self.views, &self.held_bytes);
-        let stored = [
+        let kept = [
             views.memory,
             views.blackboard.bytes + views.blackboard.entries.len() * ENTRY_BYTES,
             views.subscriptions.queued_bytes + views.subscriptions.queued_events * Letter::OVERHEAD_BYTES,
             // Each will be a letter when the actor that is watched ends.
             views.roster.watches * EFFECT_BYTES,
-            held.zones + held.cues + held.news,
-            self.printed.len() * PRINTED_COPIES,
+            held.zones + held.cues,
         ];
-        MemoryBudget::new(&self.program.rules.limits, views.roster.total(), stored.iter().sum(), held.in_flight)
+        let for_a_tick = held.news + self.printed.len() * PRINTED_COPIES;
+        let used = MemoryUse { kept: kept.iter().sum(), for_a_tick, in_flight: held.in_flight };
+        MemoryBudget::new(&self.program.rules.limits, views.roster.total(), used)
     }
 
     /// Whether the world has no memory for another actor.

@@ -10,6 +10,17 @@ const SHARE_MIN: usize = 1024;
 /// As many as there can be threads.
 pub(crate) const LANES_MAX: usize = 256;
 
+/// The bytes that count towards `limits.world_memory`, by how long they stay.
+#[derive(Clone, Copy)]
+pub struct MemoryUse {
+    /// Until a script lets go of them.
+    pub kept: usize,
+    /// Printed lines, and the engine's own events.
+    pub for_a_tick: usize,
+    /// The effects of the last round.
+    pub in_flight: usize,
+}
+
 /// It is fixed when a round begins, and follows from the world's state alone.
 #[derive(Clone, Copy, Default)]
 pub struct MemoryBudget {
@@ -24,19 +35,22 @@ pub struct MemoryBudget {
     pub(super) lane_bits: u32,
     /// What the actors of one lane may add between them without a look at the other lanes.
     pub(super) lane_room: usize,
+    /// The same for their effects, which soon pass. So a world that is full of heaps can still be put right by mail.
+    pub(super) lane_room_for_effects: usize,
 }
 
 impl MemoryBudget {
-    /// `in_flight` is what the last round's effects count for, and `stored` is all the rest.
-    pub fn new(limits: &Limits, actors: usize, stored: usize, in_flight: usize) -> Self {
-        let (limit, used) = (limits.world_memory.max(LIMIT_MIN), stored + in_flight);
+    pub fn new(limits: &Limits, actors: usize, MemoryUse { kept, for_a_tick, in_flight }: MemoryUse) -> Self {
+        let (limit, stored) = (limits.world_memory.max(LIMIT_MIN), kept + for_a_tick);
+        let used = stored + in_flight;
         // The last turn of each lane may fill a heap, and together those must stay within an eighth of the limit.
         let lane_bits = (limit / 8 / limits.actor_memory.max(1)).clamp(1, LANES_MAX).ilog2();
         // The reserve is a little more than all heaps can grow within their ceilings.
         let reserve = limit / 6;
         let shared = if used < limit { limit / 16 } else { (limit + reserve).saturating_sub(used) };
         let share = (limit / 32 / actors.max(1)).max(SHARE_MIN);
-        Self { used, stored, limit, share, lane_bits, lane_room: shared >> lane_bits }
+        let lane_room_for_effects = (limit / 16).saturating_sub(for_a_tick + in_flight).max(shared) >> lane_bits;
+        Self { used, stored, limit, share, lane_bits, lane_room: shared >> lane_bits, lane_room_for_effects }
     }
 
     #[inline]

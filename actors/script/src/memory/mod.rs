@@ -16,7 +16,7 @@ mod budget;
 use greenroom_kernel::{ActorId, Letter, Purpose, stage_of};
 
 pub(crate) use self::budget::LANES_MAX;
-pub use self::budget::MemoryBudget;
+pub use self::budget::{MemoryBudget, MemoryUse};
 use crate::fault::{Checked, refuse};
 use crate::turn::Turn;
 use crate::{Output, Pass, Round, ScriptActor, Who};
@@ -113,11 +113,12 @@ impl Round<'_> {
     fn grant(&mut self, actor: ActorId) {
         let budget = &self.views.budget;
         let has_whole_lanes = (1usize << budget.lane_bits).is_multiple_of(self.turnstile.stages());
-        let spare = budget.lane_room.saturating_sub(self.turnstile.lane_growth(actor, budget.lane_bits));
+        let growth = self.turnstile.lane_growth(actor, budget.lane_bits);
+        let spare = budget.lane_room.saturating_sub(growth);
         self.scratch.allowance = Allowance {
             actor,
             is_usual: has_whole_lanes && !self.scratch.has_counted_growth && !budget.is_full(),
-            granted: budget.share + spare,
+            granted: budget.share + budget.lane_room_for_effects.saturating_sub(growth),
             spare,
             may_ask: !budget.is_full(),
             heap_room: (!budget.is_full()).then_some(usize::MAX),
