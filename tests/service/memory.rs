@@ -1,13 +1,9 @@
 //! `limits.world_memory`, against the resident memory of the real process.
 
 use std::fs;
-use std::process::Command;
 
+use greenroom_test_support::{IDLE, Outcome, Process, Service, World, poll, under_ulimit};
 use serde_json::Value as Json;
-
-use crate::client::Service;
-use crate::process::{Outcome, Process, poll};
-use crate::world::{IDLE, World};
 
 const LIMIT: &str = "limits.world_memory=96 MiB";
 const LIMIT_BYTES: f64 = (96 << 20) as f64;
@@ -115,17 +111,11 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
     assert_within_twice_the_limit(&recovered);
 }
 
-/// A command of the world's, in a process that may have so much data.
-fn under_ulimit(world: &World, mebibytes: u32, command: &Command) -> Command {
-    let mut limited = Command::new("sh");
-    limited.args(["-c", &format!("ulimit -d {} && exec \"$0\" \"$@\"", mebibytes << 10)]);
-    limited.arg(command.get_program()).args(command.get_args()).current_dir(world.beside(""));
-    limited.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
-    limited
-}
+/// A third of this is 200 MiB.
+const SMALL_MACHINE: [&str; 1] = ["-d 614400"];
 
-fn run_under_ulimit(world: &World, mebibytes: u32, flags: &[&str]) -> Outcome {
-    Process::start(&mut under_ulimit(world, mebibytes, &world.command("run", flags))).finish()
+fn run_on_small_machine(world: &World, flags: &[&str]) -> Outcome {
+    Process::start(&mut under_ulimit(&SMALL_MACHINE, &world.command("run", flags))).finish()
 }
 
 fn hash(world: &World, outcome: &Outcome) -> Json {
@@ -138,7 +128,7 @@ const DIARY: &str = "return { tick = function(self) self[#self + 1] = ('x'):rep(
 #[test]
 fn default_fits_the_process_and_a_replay_elsewhere_agrees() {
     let world = crowd(DIARY);
-    let service = Service::start(&mut under_ulimit(&world, 600, &world.serve_command(&["--data", "data"])));
+    let service = Service::start(&mut under_ulimit(&SMALL_MACHINE, &world.serve_command(&["--data", "data"])));
     wait_for_refusals(&service);
     assert_eq!(service.metric("greenroom_world_memory_limit_bytes"), Some(f64::from(200 << 20)));
     assert_eq!(service.stop().status, Some(0));
@@ -150,10 +140,10 @@ fn default_fits_the_process_and_a_replay_elsewhere_agrees() {
 #[test]
 fn full_world_goes_on_alike_on_a_larger_machine() {
     let (world, report) = (crowd(DIARY), ["--report", "report.json"]);
-    let whole = run_under_ulimit(&world, 600, &[&["--ticks", "12"], &report[..]].concat());
+    let whole = run_on_small_machine(&world, &[&["--ticks", "12"], &report[..]].concat());
     assert!(whole.stderr.contains("is held back"), "{}", whole.stderr);
     let whole = hash(&world, &whole);
-    run_under_ulimit(&world, 600, &["--ticks", "3", "--save", "save"]).assert_prints("");
+    run_on_small_machine(&world, &["--ticks", "3", "--save", "save"]).assert_prints("");
     assert_eq!(hash(&world, &world.run(&[&["--ticks", "9", "--load", "save"], &report[..]].concat())), whole);
 }
 
@@ -163,8 +153,8 @@ fn world_below_the_limit_has_the_same_hash_on_any_machine() {
         crowd("return { tick = function(self) self[#self + 1] = math.random() actor.send('main', 'ping') end }");
     let flags = ["--ticks", "10", "--report", "report.json"];
     let roomy = hash(&world, &world.run(&flags));
-    assert_eq!(hash(&world, &run_under_ulimit(&world, 600, &flags)), roomy);
+    assert_eq!(hash(&world, &run_on_small_machine(&world, &flags)), roomy);
     world.run(&["--ticks", "4", "--save", "save"]).assert_prints("");
-    let moved = run_under_ulimit(&world, 600, &["--ticks", "6", "--load", "save", "--report", "report.json"]);
+    let moved = run_on_small_machine(&world, &["--ticks", "6", "--load", "save", "--report", "report.json"]);
     assert_eq!(hash(&world, &moved), roomy);
 }

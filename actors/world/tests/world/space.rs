@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use greenroom_kernel::{ActorId, KindId, Random};
 use greenroom_world::{COORDINATE_MAX, Point, Space};
@@ -62,6 +62,13 @@ proptest! {
                 let answer = nearby(&space, centre, radius, kind);
                 prop_assert_eq!(&answer.0, &wanted);
                 prop_assert_eq!(&answer, &nearby(&loaded, centre, radius, kind));
+
+                let listeners = BTreeSet::from_iter((0..random.up_to(400)).map(|_| ActorId(random.up_to(250))));
+                let near = nearby(&space, centre, radius, None).0.into_iter().map(|(_, actor)| actor);
+                let (wanted, mut steps) = (&BTreeSet::from_iter(near) & &listeners, [0; 2]);
+                prop_assert_eq!(space.among(&listeners, centre, radius, &mut steps[0]), Vec::from_iter(wanted));
+                loaded.among(&listeners, centre, radius, &mut steps[1]);
+                prop_assert_eq!(steps[0], steps[1]);
             }
         }
     }
