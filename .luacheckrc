@@ -45,7 +45,7 @@ local spec_globals = {
 }
 stds.spec = { read_globals = {} }
 for _, name in ipairs(spec_globals) do stds.spec.read_globals[name] = { other_fields = true } end
-for _, folder in ipairs({ "scripts/tests", "src/new/world/tests", "tests/tools/playhouse/tests" }) do
+for _, folder in ipairs({ "scripts/tests", "src/commands/new/world/tests", "tests/tools/playhouse/tests" }) do
   files[folder] = { std = "+spec" }
 end
 files["docs/types/spec.lua"] = { globals = spec_globals }

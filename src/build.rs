@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 const LISTS: [(&str, &str); 3] =
-    [("village.rs", "scripts"), ("starter.rs", "src/new/world"), ("types.rs", "docs/types")];
+    [("village.rs", "scripts"), ("starter.rs", "src/commands/new/world"), ("types.rs", "docs/types")];
 
 fn main() -> io::Result<()> {
     let variable = |name| PathBuf::from(env::var_os(name).expect("cargo sets it"));

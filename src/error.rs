@@ -5,20 +5,20 @@ use std::io;
 
 use greenroom_engine::{Divergence, StartError};
 
-use crate::text::Inert;
+use crate::text::Escaped;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A flag, setting, script, map, save or data folder cannot be used. The text starts with the place.
-    #[error("{}", Inert(.0))]
+    #[error("{}", Escaped(.0))]
     Input(String),
     #[error("the director failed to start")]
     DirectorFailed,
-    #[error("the replay diverged: {}", Inert(&.0.to_string()))]
+    #[error("the replay diverged: {}", Escaped(&.0.to_string()))]
     Diverged(Divergence),
     /// The operating system refused something that the process needs.
-    #[error("cannot {}: {cause}", Inert(.action))]
+    #[error("cannot {}: {cause}", Escaped(.action))]
     System { action: String, cause: io::Error },
     #[error("greenroom has crashed, which is a bug in it and not in the world's scripts")]
     Crashed,

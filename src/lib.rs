@@ -1,34 +1,26 @@
-//! The greenroom process: its command line, settings, logs and HTTP service, around the engine that runs a world.
+//! The greenroom program, around the engine that runs a world. A game that wants a world in its own process needs only
+//! [`embed`].
 //!
-//! A game that wants a world in its own process needs only [`embed`].
+//! A module imports only those below it in this list:
+//!
+//! - `cli` parses the command line.
+//! - `commands` has a module for each command.
+//! - `service` is what `serve` runs around the engine: HTTP, the cluster and reloading. It serves the files in `web/`.
+//! - [`embed`] runs a world inside a game's process.
+//! - `project` reads a world's files and settings, and starts an engine from them.
+//! - `process` has the log, the standard streams and signals.
+//! - `error`, `json` and `text` are small helpers.
 
-mod check;
 mod cli;
-mod console;
+mod commands;
 pub mod embed;
 mod error;
-mod folder;
-mod http;
-mod inspect;
-mod logging;
-mod metrics;
-mod new;
-mod pack;
-mod reload;
-mod replay;
-mod rescue;
-mod results;
-mod run;
-mod serve;
-mod settings;
-mod signals;
-mod spec;
-mod spool;
-mod start;
-mod terminal;
+mod json;
+mod process;
+mod project;
+mod service;
 mod text;
-mod watch;
 
 pub use cli::Cli;
 pub use error::Error;
-pub use terminal::exit;
+pub use process::terminal::exit;

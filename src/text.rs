@@ -3,19 +3,19 @@
 use std::fmt::{self, Write};
 
 /// Whether a character can steer a terminal, break a line or reorder the text around it.
-pub fn is_active(character: char) -> bool {
+pub fn needs_escaping(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Displays with active characters escaped and later lines indented, so that no part passes for a log line.
-pub struct Inert<'a>(pub &'a str);
+pub struct Escaped<'a>(pub &'a str);
 
-impl fmt::Display for Inert<'_> {
+impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.trim_end_matches('\n').chars().try_for_each(|character| match character {
             '\n' => f.write_str("\n    "),
             '\t' => f.write_str("  "),
-            _ if is_active(character) => write!(f, "{}", character.escape_default()),
+            _ if needs_escaping(character) => write!(f, "{}", character.escape_default()),
             _ => f.write_char(character),
         })
     }

@@ -1,4 +1,4 @@
-//! All that a game says of a world before it begins.
+//! The options that a game sets before it loads a world.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Error, World, from_lua, to_lua};
-use crate::settings::{Assignment, Overrides};
-use crate::start::Launch;
+use crate::project::launch::Launch;
+use crate::project::settings::{Assignment, Overrides};
 
 /// Made by [`World::builder`].
 #[must_use]
@@ -39,9 +39,9 @@ impl Builder {
     ) -> Self {
         let checked = move |arguments| {
             let arguments = from_lua::several(arguments)
-                .map_err(|(place, misfit)| GameError::Argument { place, problem: misfit.to_string() })?;
+                .map_err(|(place, conversion)| GameError::Argument { place, problem: conversion.to_string() })?;
             let results = function(arguments).map_err(|error| GameError::Failed(error.to_string()))?;
-            to_lua::several(&results).map_err(|misfit| GameError::Failed(format!("in its results, {misfit}")))
+            to_lua::several(&results).map_err(|conversion| GameError::Failed(format!("in its results, {conversion}")))
         };
         self.functions.push((name.into(), Box::new(checked)));
         self

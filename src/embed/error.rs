@@ -1,4 +1,4 @@
-//! Why something that a game asked for came to nothing.
+//! The error type of the embedding API.
 
 use std::fmt::Display;
 
@@ -46,7 +46,7 @@ impl Error {
     }
 }
 
-/// What errors call a message.
-pub(super) fn letter(name: &str, to: &Target) -> String {
+/// How an error names a message and its recipient.
+pub(super) fn describe_message(name: &str, to: &Target) -> String {
     format!("'{name}' to {to}")
 }

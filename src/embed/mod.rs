@@ -12,9 +12,9 @@
 //! ```
 
 mod builder;
+mod conversion;
 mod error;
 mod from_lua;
-mod misfit;
 mod reply;
 mod to_lua;
 mod world;

@@ -43,6 +43,7 @@ impl<R: DeserializeOwned> Reply<R> {
 }
 
 pub(super) fn results<R: DeserializeOwned>(subject: &str, answer: Result<Vec<Value>, Refusal>) -> Result<R, Error> {
-    from_lua::several(answer.map_err(|refusal| Error::of_refusal(subject, refusal))?)
-        .map_err(|(place, misfit)| Error::new("bad_result", format_args!("{subject}: bad result #{place} ({misfit})")))
+    from_lua::several(answer.map_err(|refusal| Error::of_refusal(subject, refusal))?).map_err(|(place, conversion)| {
+        Error::new("bad_result", format_args!("{subject}: bad result #{place} ({conversion})"))
+    })
 }

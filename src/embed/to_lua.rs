@@ -5,28 +5,28 @@ use std::cmp::Ordering;
 use greenroom_engine::{DEPTH_MAX, Flavour, Table, Value};
 use serde::ser::{self, Serialize, Serializer};
 
-use super::misfit::{Misfit, key_of};
+use super::conversion::{ConversionError, key_of};
 
-pub fn one<T: Serialize + ?Sized>(value: &T) -> Result<Value, Misfit> {
-    Writer { depth: 0 }.write(value)
+pub fn one<T: Serialize + ?Sized>(value: &T) -> Result<Value, ConversionError> {
+    ValueSerializer { depth: 0 }.write(value)
 }
 
 /// A tuple gives a value for each part, and `()` gives none.
-pub fn several<T: Serialize + ?Sized>(value: &T) -> Result<Vec<Value>, Misfit> {
-    Ok(match value.serialize(Writer { depth: 0 })? {
-        Written::One(value) => vec![value],
-        Written::Tuple(parts) => parts,
-        Written::Unit => Vec::new(),
+pub fn several<T: Serialize + ?Sized>(value: &T) -> Result<Vec<Value>, ConversionError> {
+    Ok(match value.serialize(ValueSerializer { depth: 0 })? {
+        Serialized::One(value) => vec![value],
+        Serialized::Tuple(parts) => parts,
+        Serialized::Unit => Vec::new(),
     })
 }
 
-enum Written {
+enum Serialized {
     One(Value),
     Tuple(Vec<Value>),
     Unit,
 }
 
-impl Written {
+impl Serialized {
     fn into_value(self) -> Value {
         match self {
             Self::One(value) => value,
@@ -54,20 +54,20 @@ fn key_order(a: &Value, b: &Value) -> Ordering {
 }
 
 #[derive(Clone, Copy)]
-struct Writer {
+struct ValueSerializer {
     depth: usize,
 }
 
-impl Writer {
-    fn write<T: Serialize + ?Sized>(self, value: &T) -> Result<Value, Misfit> {
-        value.serialize(self).map(Written::into_value)
+impl ValueSerializer {
+    fn write<T: Serialize + ?Sized>(self, value: &T) -> Result<Value, ConversionError> {
+        value.serialize(self).map(Serialized::into_value)
     }
 
-    fn open(self, variant: Option<&'static str>) -> Result<Parts, Misfit> {
+    fn open(self, variant: Option<&'static str>) -> Result<TableBuilder, ConversionError> {
         if self.depth == DEPTH_MAX {
-            return Err(Misfit::new(format_args!("it is nested deeper than {DEPTH_MAX} tables")));
+            return Err(ConversionError::new(format_args!("it is nested deeper than {DEPTH_MAX} tables")));
         }
-        Ok(Parts {
+        Ok(TableBuilder {
             inner: Self { depth: self.depth + 1 },
             variant,
             items: Vec::new(),
@@ -79,73 +79,82 @@ impl Writer {
 
 macro_rules! integers {
     ($($method:ident($type:ty))*) => {
-        $(fn $method(self, integer: $type) -> Result<Written, Misfit> {
-            let fitting = i64::try_from(integer).map(|integer| Written::One(Value::Integer(integer)));
-            fitting.map_err(|_| Misfit::new(format_args!("{integer} does not fit in Lua's integers")))
+        $(fn $method(self, integer: $type) -> Result<Serialized, ConversionError> {
+            let fitting = i64::try_from(integer).map(|integer| Serialized::One(Value::Integer(integer)));
+            fitting.map_err(|_| ConversionError::new(format_args!("{integer} does not fit in Lua's integers")))
         })*
     };
 }
 
-impl Serializer for Writer {
-    type Ok = Written;
-    type Error = Misfit;
-    type SerializeSeq = Parts;
-    type SerializeTuple = Parts;
-    type SerializeTupleStruct = Parts;
-    type SerializeTupleVariant = Parts;
-    type SerializeMap = Parts;
-    type SerializeStruct = Parts;
-    type SerializeStructVariant = Parts;
+impl Serializer for ValueSerializer {
+    type Ok = Serialized;
+    type Error = ConversionError;
+    type SerializeSeq = TableBuilder;
+    type SerializeTuple = TableBuilder;
+    type SerializeTupleStruct = TableBuilder;
+    type SerializeTupleVariant = TableBuilder;
+    type SerializeMap = TableBuilder;
+    type SerializeStruct = TableBuilder;
+    type SerializeStructVariant = TableBuilder;
 
     integers!(serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128));
     integers!(serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128));
 
-    fn serialize_bool(self, boolean: bool) -> Result<Written, Misfit> {
-        Ok(Written::One(Value::Boolean(boolean)))
+    fn serialize_bool(self, boolean: bool) -> Result<Serialized, ConversionError> {
+        Ok(Serialized::One(Value::Boolean(boolean)))
     }
 
-    fn serialize_f32(self, float: f32) -> Result<Written, Misfit> {
+    fn serialize_f32(self, float: f32) -> Result<Serialized, ConversionError> {
         self.serialize_f64(float.into())
     }
 
-    fn serialize_f64(self, float: f64) -> Result<Written, Misfit> {
-        Ok(Written::One(Value::Float(float)))
+    fn serialize_f64(self, float: f64) -> Result<Serialized, ConversionError> {
+        Ok(Serialized::One(Value::Float(float)))
     }
 
-    fn serialize_char(self, character: char) -> Result<Written, Misfit> {
+    fn serialize_char(self, character: char) -> Result<Serialized, ConversionError> {
         self.serialize_str(&character.to_string())
     }
 
-    fn serialize_str(self, text: &str) -> Result<Written, Misfit> {
+    fn serialize_str(self, text: &str) -> Result<Serialized, ConversionError> {
         self.serialize_bytes(text.as_bytes())
     }
 
-    fn serialize_bytes(self, bytes: &[u8]) -> Result<Written, Misfit> {
-        Ok(Written::One(Value::String(bytes.into())))
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<Serialized, ConversionError> {
+        Ok(Serialized::One(Value::String(bytes.into())))
     }
 
-    fn serialize_none(self) -> Result<Written, Misfit> {
-        Ok(Written::One(Value::Nil))
+    fn serialize_none(self) -> Result<Serialized, ConversionError> {
+        Ok(Serialized::One(Value::Nil))
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Written, Misfit> {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Serialized, ConversionError> {
         value.serialize(self)
     }
 
-    fn serialize_unit(self) -> Result<Written, Misfit> {
-        Ok(Written::Unit)
+    fn serialize_unit(self) -> Result<Serialized, ConversionError> {
+        Ok(Serialized::Unit)
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Result<Written, Misfit> {
+    fn serialize_unit_struct(self, _: &'static str) -> Result<Serialized, ConversionError> {
         self.serialize_none()
     }
 
-    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Written, Misfit> {
+    fn serialize_unit_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+    ) -> Result<Serialized, ConversionError> {
         self.serialize_str(variant)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Written, Misfit> {
-        self.write(value).map(Written::One)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        value: &T,
+    ) -> Result<Serialized, ConversionError> {
+        self.write(value).map(Serialized::One)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -154,20 +163,20 @@ impl Serializer for Writer {
         _: u32,
         variant: &'static str,
         value: &T,
-    ) -> Result<Written, Misfit> {
-        let value = self.open(None)?.inner.write(value).map_err(|misfit| misfit.inside(&variant.into()))?;
-        Ok(Written::One(Value::record([(variant, if value == Value::Nil { Value::Null } else { value })])))
+    ) -> Result<Serialized, ConversionError> {
+        let value = self.open(None)?.inner.write(value).map_err(|conversion| conversion.inside(&variant.into()))?;
+        Ok(Serialized::One(Value::record([(variant, if value == Value::Nil { Value::Null } else { value })])))
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Parts, Misfit> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<TableBuilder, ConversionError> {
         self.open(None)
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Parts, Misfit> {
+    fn serialize_tuple(self, _: usize) -> Result<TableBuilder, ConversionError> {
         self.open(None)
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Parts, Misfit> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<TableBuilder, ConversionError> {
         self.open(None)
     }
 
@@ -177,15 +186,15 @@ impl Serializer for Writer {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Parts, Misfit> {
+    ) -> Result<TableBuilder, ConversionError> {
         self.open(Some(variant))
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Parts, Misfit> {
+    fn serialize_map(self, _: Option<usize>) -> Result<TableBuilder, ConversionError> {
         self.open(None)
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Parts, Misfit> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<TableBuilder, ConversionError> {
         self.open(None)
     }
 
@@ -195,67 +204,71 @@ impl Serializer for Writer {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Parts, Misfit> {
+    ) -> Result<TableBuilder, ConversionError> {
         self.open(Some(variant))
     }
 }
 
 /// A table that is being written.
-struct Parts {
-    inner: Writer,
-    /// The only key of a table around it.
+struct TableBuilder {
+    inner: ValueSerializer,
+    /// The enum variant, if any. It becomes the only key of a table that wraps this one.
     variant: Option<&'static str>,
     items: Vec<Value>,
     fields: Vec<(Value, Value)>,
-    /// Of the field whose value is next.
+    /// The key of the field whose value is next.
     key: Value,
 }
 
-impl Parts {
-    fn item<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<(), Misfit> {
-        let item = self.inner.write(item).map_err(|misfit| misfit.inside(&key_of(self.items.len())))?;
+impl TableBuilder {
+    fn item<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<(), ConversionError> {
+        let item = self.inner.write(item).map_err(|conversion| conversion.inside(&key_of(self.items.len())))?;
         self.items.push(item);
         Ok(())
     }
 
-    fn field<T: Serialize + ?Sized>(&mut self, key: impl Into<Value>, value: &T) -> Result<(), Misfit> {
+    fn field<T: Serialize + ?Sized>(&mut self, key: impl Into<Value>, value: &T) -> Result<(), ConversionError> {
         let key = key.into();
-        match self.inner.write(value).map_err(|misfit| misfit.inside(&key))? {
+        match self.inner.write(value).map_err(|conversion| conversion.inside(&key))? {
             Value::Nil => {}
             value => self.fields.push((key, value)),
         }
         Ok(())
     }
 
-    fn into_tuple(self) -> Written {
-        Written::Tuple(self.items)
+    fn into_tuple(self) -> Serialized {
+        Serialized::Tuple(self.items)
     }
 
-    fn into_list(self) -> Written {
+    fn into_list(self) -> Serialized {
         Self::wrap(self.variant, list(self.items))
     }
 
-    fn into_record(mut self) -> Written {
+    fn into_record(mut self) -> Serialized {
         self.fields.sort_by(|(a, _), (b, _)| key_order(a, b));
         Self::wrap(self.variant, Value::Table(Table { fields: self.fields, ..Table::default() }))
     }
 
-    fn wrap(variant: Option<&'static str>, table: Value) -> Written {
-        Written::One(if let Some(variant) = variant { Value::record([(variant, table)]) } else { table })
+    fn wrap(variant: Option<&'static str>, table: Value) -> Serialized {
+        Serialized::One(if let Some(variant) = variant { Value::record([(variant, table)]) } else { table })
     }
 }
 
 macro_rules! compound {
     ($trait:ident, $method:ident($($key:ident)?), $add:ident, $end:ident) => {
-        impl ser::$trait for Parts {
-            type Ok = Written;
-            type Error = Misfit;
+        impl ser::$trait for TableBuilder {
+            type Ok = Serialized;
+            type Error = ConversionError;
 
-            fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Result<(), Misfit> {
+            fn $method<T: Serialize + ?Sized>(
+                &mut self,
+                $($key: &'static str,)?
+                value: &T,
+            ) -> Result<(), ConversionError> {
                 self.$add($($key,)? value)
             }
 
-            fn end(self) -> Result<Written, Misfit> {
+            fn end(self) -> Result<Serialized, ConversionError> {
                 Ok(self.$end())
             }
         }
@@ -269,27 +282,27 @@ compound!(SerializeTupleVariant, serialize_field(), item, into_list);
 compound!(SerializeStruct, serialize_field(key), field, into_record);
 compound!(SerializeStructVariant, serialize_field(key), field, into_record);
 
-impl ser::SerializeMap for Parts {
-    type Ok = Written;
-    type Error = Misfit;
+impl ser::SerializeMap for TableBuilder {
+    type Ok = Serialized;
+    type Error = ConversionError;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Misfit> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), ConversionError> {
         self.key = match self.inner.write(key)? {
-            Value::Float(float) if float.is_nan() => return Err(Misfit::new("a key is NaN")),
+            Value::Float(float) if float.is_nan() => return Err(ConversionError::new("a key is NaN")),
             key @ (Value::Nil | Value::Null | Value::Table(_)) => {
-                return Err(Misfit::expected("a key that is a boolean, number or string", &key));
+                return Err(ConversionError::expected("a key that is a boolean, number or string", &key));
             }
             key => key,
         };
         Ok(())
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Misfit> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), ConversionError> {
         let key = std::mem::take(&mut self.key);
         self.field(key, value)
     }
 
-    fn end(self) -> Result<Written, Misfit> {
+    fn end(self) -> Result<Serialized, ConversionError> {
         Ok(self.into_record())
     }
 }

@@ -21,7 +21,7 @@ pub struct World {
 }
 
 impl World {
-    /// For the world in that folder or pack.
+    /// A builder for the world in that folder or pack.
     pub fn builder(world: impl Into<PathBuf>) -> Builder {
         Builder::new(world.into())
     }
@@ -39,7 +39,8 @@ impl World {
         self.engine.status().tick
     }
 
-    /// Runs so many ticks, as fast as it can. Once a script has called `world.stop`, it gives that status and runs none.
+    /// Runs `ticks` ticks as fast as it can. Once a script has called `world.stop`, it returns that status and runs
+    /// none.
     pub fn step(&mut self, ticks: u64) -> Result<Option<u8>, Error> {
         match block_on(self.engine.run(Pace::Fast { ticks: Some(ticks) })) {
             Ending::Finished => Ok(None),
@@ -55,22 +56,24 @@ impl World {
 
     /// Puts a message in an actor's mailbox. Its `on_NAME` runs in a later step. The payload `()` is nil.
     pub fn send(&mut self, to: impl Display, name: &str, payload: impl Serialize) -> Result<(), Error> {
-        let (to, subject, payload) = letter(to, name, payload)?;
+        let (to, subject, payload) = describe_message(to, name, payload)?;
         block_on(self.engine.send_now(to, name, payload)).map_err(|refusal| Error::of_refusal(subject, refusal))
     }
 
-    /// The same, for the handler's results, which come in a later step. A tuple stands for several.
+    /// Like [`Self::send`], but also returns the handler's results, which come in a later step. Use a tuple for
+    /// several.
     pub fn call<R: DeserializeOwned>(
         &mut self,
         to: impl Display,
         name: &str,
         payload: impl Serialize,
     ) -> Result<Reply<R>, Error> {
-        let (to, subject, payload) = letter(to, name, payload)?;
+        let (to, subject, payload) = describe_message(to, name, payload)?;
         Reply::new(subject, block_on(self.engine.call_now(to, name, payload)))
     }
 
-    /// Steps until a call is answered, for so many ticks at most. After a `timeout` its handler may still run.
+    /// Steps until a call is answered, for a limited number of ticks. After a `timeout` error the handler may still
+    /// run.
     pub fn wait<R: DeserializeOwned>(&mut self, mut reply: Reply<R>, ticks: u64) -> Result<R, Error> {
         for _ in 0..ticks {
             if let Some(answer) = reply.take() {
@@ -94,7 +97,7 @@ impl World {
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<T, Error> {
         let subject = format!("the blackboard's {key:?}");
         let value = block_on(self.engine.entry(key)).map_err(|refusal| Error::of_refusal(&subject, refusal))?;
-        from_lua::one(value).map_err(|misfit| Error::new("bad_result", format_args!("{subject}: {misfit}")))
+        from_lua::one(value).map_err(|conversion| Error::new("bad_result", format_args!("{subject}: {conversion}")))
     }
 
     /// Writes the whole world to a file, for [`Builder::resume`]. It replaces only an empty file or an intact save.
@@ -128,12 +131,12 @@ impl Drop for World {
     }
 }
 
-fn letter(to: impl Display, name: &str, payload: impl Serialize) -> Result<(Target, String, Value), Error> {
+fn describe_message(to: impl Display, name: &str, payload: impl Serialize) -> Result<(Target, String, Value), Error> {
     let to = Target::parse(&to.to_string());
-    let subject = error::letter(name, &to);
+    let subject = error::describe_message(name, &to);
     match to_lua::one(&payload) {
         Ok(payload) => Ok((to, subject, payload)),
-        Err(misfit) => Err(Error::new("bad_payload", format_args!("{subject}: in the payload, {misfit}"))),
+        Err(conversion) => Err(Error::new("bad_payload", format_args!("{subject}: in the payload, {conversion}"))),
     }
 }
 

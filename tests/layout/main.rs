@@ -31,6 +31,11 @@ fn script_has_no_import_cycle() {
 }
 
 #[test]
+fn program_has_no_import_cycle() {
+    assert_no_import_cycle("src");
+}
+
+#[test]
 #[ignore = "the crates do not have this layout yet"]
 fn crates_have_few_loose_files() {
     let crowded: String = ["actors/engine/src", "actors/script/src", "src"]

@@ -1,0 +1,59 @@
+//! What a check has found, in the order of files and lines.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use crate::text::{Escaped, counted};
+
+const SHOWN_MAX: usize = 200;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Finding {
+    file: String,
+    line: usize,
+    is_warning: bool,
+    /// The message, starting with the file and line.
+    text: String,
+}
+
+#[derive(Default)]
+pub struct Findings(BTreeSet<Finding>);
+
+impl Findings {
+    /// `text` starts with the file and line.
+    pub fn error(&mut self, text: impl Display) {
+        self.add(text.to_string(), false);
+    }
+
+    pub fn warning(&mut self, text: impl Display) {
+        self.add(text.to_string(), true);
+    }
+
+    fn add(&mut self, text: String, is_warning: bool) {
+        let mut parts = text.split(':');
+        let (file, line) = (parts.next().unwrap_or_default().into(), parts.next().and_then(|line| line.parse().ok()));
+        self.0.insert(Finding { file, line: line.unwrap_or(0), is_warning, text });
+    }
+
+    /// How many errors there are, and how many warnings.
+    pub fn counts(&self) -> (usize, usize) {
+        let warnings = self.0.iter().filter(|finding| finding.is_warning).count();
+        (self.0.len() - warnings, warnings)
+    }
+
+    /// Errors come last, so that they are what stays on the screen.
+    pub fn report(&self) -> String {
+        let mut report = String::new();
+        for (word, is_warning) in [("warning", true), ("error", false)] {
+            let findings = self.0.iter().filter(|finding| finding.is_warning == is_warning);
+            report.extend(findings.take(SHOWN_MAX).map(|finding| format!("{word}: {}\n", Escaped(&finding.text))));
+        }
+        let (errors, warnings) = self.counts();
+        let cut = if errors.max(warnings) > SHOWN_MAX {
+            format!("; the first {SHOWN_MAX} of each are shown")
+        } else {
+            String::new()
+        };
+        format!("{report}{}, {}{cut}\n", counted(errors, "error"), counted(warnings, "warning"))
+    }
+}

@@ -1,0 +1,12 @@
+//! One module for each command, named after it. `results` has the output files that `run` and `replay` share.
+
+pub mod check;
+pub mod console;
+pub mod inspect;
+pub mod new;
+pub mod pack;
+pub mod replay;
+pub mod results;
+pub mod run;
+pub mod serve;
+pub mod test;

@@ -1,0 +1,82 @@
+//! Builds the scripts of an example's world: the world's own, wrapped in the test runner from lua/.
+
+use std::collections::BTreeMap;
+
+use greenroom_engine::Scripts;
+
+use super::runner::Example;
+use crate::project::folder::Role;
+use crate::text::{self, quoted};
+
+const MODULES: [(&str, &str); 10] = [
+    ("assert", include_str!("lua/assert.lua")),
+    ("blocks", include_str!("lua/blocks.lua")),
+    ("errands", include_str!("lua/errands.lua")),
+    ("hook", include_str!("lua/hook.lua")),
+    ("probes", include_str!("lua/probes.lua")),
+    ("puppet", include_str!("lua/puppet.lua")),
+    ("report", include_str!("lua/report.lua")),
+    ("runner", include_str!("lua/runner.lua")),
+    ("show", include_str!("lua/show.lua")),
+    ("spec", include_str!("lua/spec.lua")),
+];
+const RUNNER: &str = "return require('_spec.hook')('_spec.runner', function() return (require('_spec.runner')) end)";
+/// A script cannot send `client_*`, so each such declaration is repeated under a name that it can send.
+const MESSAGES: &str = "return (function(types) local all = {} for name, declaration in pairs(types) do \
+    all[name], all[name:gsub('^client_', '_client_')] = declaration, declaration end return all end)((function(...) ";
+
+pub struct Plan<'a> {
+    pub file: &'a str,
+    /// The spec's text and those of the helpers, by path.
+    pub texts: BTreeMap<&'a str, &'a [u8]>,
+    /// `None` lists the file's examples without running any.
+    pub example: Option<&'a Example>,
+    pub seconds: f64,
+    pub seed: u64,
+}
+
+/// Wraps code without changing its line numbers.
+fn wrapped(start: &str, code: &[u8], end: &str) -> Vec<u8> {
+    [start.as_bytes(), text::without_shebang(code), b"\n", end.as_bytes()].concat()
+}
+
+/// The world's scripts must compile as they are, or a syntax error could pass unseen or be misplaced.
+pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
+    let runs_director = plan.example.is_some_and(|example| example.runs_director);
+    let mut unwritten: Vec<&str> =
+        plan.example.iter().flat_map(|example| &example.replaced).map(String::as_str).collect();
+    let mut files = BTreeMap::new();
+    for (path, code) in &world.files {
+        let code = match Role::of(path) {
+            Role::Kind(kind) if kind == "main" && !runs_director => RUNNER.into(),
+            Role::Kind(kind) => {
+                unwritten.retain(|other| *other != kind);
+                wrapped(&format!("return require('_spec.hook')({}, function(...) ", quoted(kind)), code, "end)")
+            }
+            Role::Messages => wrapped(MESSAGES, code, "end)())"),
+            _ => code.clone(),
+        };
+        files.insert(path.clone(), code);
+    }
+    for kind in unwritten.into_iter().chain(["_spec.probe"]) {
+        files
+            .insert(format!("behaviours/{kind}.lua"), format!("return require('_spec.hook')({})", quoted(kind)).into());
+    }
+    files.insert("behaviours/_spec/runner.lua".into(), RUNNER.into());
+
+    let texts: String =
+        plan.texts.iter().map(|(path, text)| format!("[{}] = {},", quoted(path), quoted(text))).collect();
+    let generated = format!(
+        "return {{ file = {}, texts = {{ {texts} }}, example = {}, seconds = {}, seed = {} }}",
+        quoted(plan.file),
+        plan.example.map_or("nil".into(), |example| example.number.to_string()),
+        plan.seconds.min(1e15),
+        format_args!("{:#x}", plan.seed),
+    );
+    let staging =
+        format!("return {}", plan.example.map_or("{ settings = {}, replaced = {} }", |example| &example.staging));
+    for (name, code) in MODULES.into_iter().chain([("plan", generated.as_str()), ("staging", staging.as_str())]) {
+        files.insert(format!("lib/_spec/{name}.lua"), code.into());
+    }
+    Scripts { files, settings: world.settings.clone() }
+}

@@ -1,0 +1,123 @@
+//! `greenroom test`: a world's specs, each example in a world of its own.
+
+mod harness;
+mod junit;
+mod result;
+mod runner;
+mod summary;
+mod transcript;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+
+use self::result::{ExampleResult, Verdict};
+use self::runner::{Example, ExampleRunner};
+use crate::Error;
+use crate::process::terminal::say;
+use crate::project::folder::check_is_no_source;
+use crate::project::launch::Launch;
+
+/// What the files under tests/ have besides the API.
+pub const GLOBALS: [&str; 14] = [
+    "after_each",
+    "before_each",
+    "context",
+    "describe",
+    "finally",
+    "insulate",
+    "it",
+    "lazy_setup",
+    "lazy_teardown",
+    "pending",
+    "setup",
+    "spec",
+    "teardown",
+    "test",
+];
+
+#[derive(Args)]
+pub struct TestFlags {
+    /// Run only the examples whose "FILE:LINE NAME" has this in it, in any letter case; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Run each example with this many seeds, counting up from --seed, until one fails
+    #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    seeds: u64,
+    /// Fail an example that has not ended after this much simulated time, unless it sets a limit of its own
+    #[arg(long, value_name = "SECONDS", default_value = "100000", allow_negative_numbers = true)]
+    #[arg(value_parser = seconds)]
+    seconds: f64,
+    /// Write the results there as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Show what passing examples print and log, too
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds| *seconds > 0.0).ok_or("it must be a number above 0")
+}
+
+pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
+    let began = Instant::now();
+    let mut runner = ExampleRunner::new(launch, flags.seconds)?;
+    let cannot_write = |path: &PathBuf, cause| Error::at(path.display(), format!("cannot write the results: {cause}"));
+    let create = |path| File::create(path).map(|file| (path, file)).map_err(|cause| cannot_write(path, cause));
+    flags.junit.as_deref().map_or(Ok(()), check_is_no_source)?;
+    let junit = flags.junit.as_ref().map(create).transpose()?;
+
+    let mut outcomes = Vec::new();
+    let mut note = |outcome: ExampleResult| {
+        say(&summary::of_one(&outcome, flags.verbose));
+        outcomes.push(outcome);
+    };
+    for file in runner.files() {
+        match runner.list(&file).await? {
+            Ok(examples) => {
+                for example in examples.iter().filter(|example| flags.selects(example)) {
+                    note(repeat(&mut runner, example, flags.seeds).await?);
+                }
+            }
+            Err(unreadable) => note(unreadable),
+        }
+    }
+
+    if let Some((path, mut file)) = junit {
+        file.write_all(junit::document(&outcomes).as_bytes()).map_err(|cause| cannot_write(path, cause))?;
+    }
+    if outcomes.is_empty() {
+        return Err(match flags.filter.is_empty() {
+            true => Error::at("tests", "the specs have no examples"),
+            false => Error::at("--filter", format!("no example matches {:?}", flags.filter.join(" or "))),
+        });
+    }
+    say(&summary::of_all(&outcomes, flags.seeds, began.elapsed()));
+    let any = |verdict| outcomes.iter().any(|outcome| outcome.verdict == verdict);
+    Ok(if any(Verdict::Unreadable) { 2 } else { any(Verdict::Failed).into() })
+}
+
+/// Runs the example with each seed. Returns the first failure, or else the last result.
+async fn repeat(runner: &mut ExampleRunner, example: &Example, seeds: u64) -> Result<ExampleResult, Error> {
+    let began = Instant::now();
+    let mut outcome = runner.run(example, runner.first_seed()).await?;
+    for offset in 1..seeds {
+        if outcome.verdict == Verdict::Failed || example.is_pending {
+            break;
+        }
+        outcome = runner.run(example, runner.first_seed().wrapping_add(offset)).await?;
+    }
+    Ok(ExampleResult { took: began.elapsed(), ..outcome })
+}
+
+impl TestFlags {
+    fn selects(&self, example: &Example) -> bool {
+        let label = format!("{}:{} {}", example.file, example.line, example.name).to_lowercase();
+        self.filter.is_empty() || self.filter.iter().any(|part| label.contains(&part.to_lowercase()))
+    }
+}

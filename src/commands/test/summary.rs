@@ -1,0 +1,66 @@
+//! Outcomes as the terminal shows them.
+
+use std::time::Duration;
+
+use super::result::{ExampleResult, Verdict};
+use crate::text::{Escaped, counted, needs_escaping};
+
+/// Flags with a value that the command to repeat an example leaves out.
+const NOT_REPEATED: [&str; 4] = ["--filter", "--junit", "--seed", "--seeds"];
+
+pub fn of_one(outcome: &ExampleResult, is_verbose: bool) -> String {
+    let ExampleResult { file, line, name, verdict, problems, output, .. } = outcome;
+    let word = match verdict {
+        Verdict::Passed => "ok",
+        Verdict::Pending => "pending",
+        Verdict::Failed => "FAILED",
+        Verdict::Unreadable => "ERROR",
+    };
+    let mut text = format!("{word:7} {}\n", Escaped(&format!("{file}:{line} {name}")));
+    let is_bad = matches!(verdict, Verdict::Failed | Verdict::Unreadable);
+    let mut paragraphs = problems.clone();
+    if !output.is_empty() && (is_bad || is_verbose) {
+        paragraphs.push(format!("output:\n  {}", output.trim_end().replace('\n', "\n  ")));
+    }
+    if *verdict == Verdict::Failed {
+        paragraphs.push(repetition(outcome));
+    }
+    text.extend(paragraphs.iter().map(|paragraph| format!("    {}\n", Escaped(paragraph))));
+    if is_bad { text + "\n" } else { text }
+}
+
+pub fn of_all(outcomes: &[ExampleResult], seeds: u64, took: Duration) -> String {
+    let count = |verdict| outcomes.iter().filter(|outcome| outcome.verdict == verdict).count();
+    let (passed, failed, pending) = (count(Verdict::Passed), count(Verdict::Failed), count(Verdict::Pending));
+    let unreadable = match count(Verdict::Unreadable) {
+        0 => String::new(),
+        files => format!(", {} unreadable", counted(files, "file")),
+    };
+    let seeds = if seeds > 1 { format!("{seeds} seeds, ") } else { String::new() };
+    format!("{passed} passed, {failed} failed, {pending} pending{unreadable} ({seeds}{:.1} s)\n", took.as_secs_f64())
+}
+
+/// The seed, and a command line that repeats only this example with that seed.
+pub fn repetition(outcome: &ExampleResult) -> String {
+    let mut given = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    let mut words = Vec::new();
+    while let Some(word) = given.next() {
+        match word.split_once('=') {
+            Some((flag, _)) if NOT_REPEATED.contains(&flag) => {}
+            _ if NOT_REPEATED.contains(&word.as_str()) => drop(given.next()),
+            _ => words.push(word),
+        }
+    }
+    let name: String =
+        outcome.name.chars().take_while(|c| !needs_escaping(*c) && *c != char::REPLACEMENT_CHARACTER).collect();
+    let filter = format!("{}:{} {name}", outcome.file, outcome.line);
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end..end, ["--seed".into(), outcome.seed.to_string(), "--filter".into(), filter]);
+    let words: Vec<_> = words.iter().map(|word| for_shell(word)).collect();
+    format!("failed with seed {}; to repeat it:\n  {}", outcome.seed, words.join(" "))
+}
+
+fn for_shell(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./=:,".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

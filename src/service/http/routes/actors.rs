@@ -1,0 +1,180 @@
+//! The routes that list, inspect, spawn and stop actors.
+
+use actix_web::HttpRequest;
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data, Path, Payload};
+use futures_util::FutureExt;
+use greenroom_engine::{ActorId, Detail, Failure, Point, Refusal, Spawn, Summary, Target, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use crate::json::render;
+use crate::service::http::fields::Fields;
+use crate::service::http::request::{self, Query};
+use crate::service::http::response::Created;
+use crate::service::http::schemas::{Id, Mail, Place, places, text};
+use crate::service::http::{ApiError, Service};
+
+pub const PAGE_DEFAULT: usize = 100;
+
+#[derive(Serialize, ToSchema)]
+pub struct Actor {
+    id: Id,
+    kind: String,
+    name: Option<String>,
+    x: Option<f64>,
+    y: Option<f64>,
+    /// `running`, `paused` in mid-function for want of steps, or `quarantined`.
+    status: &'static str,
+    /// How many messages are waiting.
+    mailbox: usize,
+}
+
+impl From<Summary> for Actor {
+    fn from(Summary { id, kind, name, at, status, mailbox }: Summary) -> Self {
+        let (x, y) = at.map(|at| (at.x, at.y)).unzip();
+        Self { id: Id(id), kind: text(&kind), name: name.as_deref().map(text), x, y, status, mailbox }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Page {
+    actors: Vec<Actor>,
+    /// The `after` of the next page, if there is one.
+    next: Option<Id>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Inspected {
+    #[serde(flatten)]
+    actor: Actor,
+    /// Its `self`. What JSON cannot hold is shown as text.
+    state: Json,
+    /// Bytes in its Lua heap.
+    memory: usize,
+    /// Whether it has a client.
+    connected: bool,
+    task_count: usize,
+    /// The oldest 100.
+    tasks: Vec<Task>,
+    /// The active states of its machines and trees.
+    states: Vec<ActiveState>,
+    /// The first 20 in its mailbox.
+    mail: Vec<Mail>,
+    /// The last 8 that came, oldest first.
+    recent: Vec<Mail>,
+    /// Where it is, and the rest of its walk.
+    path: Vec<Place>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Task {
+    task: String,
+    status: String,
+    /// The file and line where it waits.
+    at: Option<String>,
+    /// That line.
+    source: Option<String>,
+    /// The tick in which its timer ends.
+    due: Option<u64>,
+    /// Innermost first.
+    stack: Vec<Frame>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Frame {
+    at: Option<String>,
+    source: Option<String>,
+    function: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ActiveState {
+    name: String,
+    state: String,
+}
+
+#[derive(ToSchema)]
+pub struct NewActor {
+    #[schema(example = "sheep")]
+    kind: String,
+    /// For its `init`.
+    #[schema(value_type = Option<Json>)]
+    args: Value,
+    name: Option<String>,
+    /// With `y`, it has a body.
+    x: Option<f64>,
+    y: Option<f64>,
+}
+
+impl NewActor {
+    fn read(body: Value) -> Result<Self, ApiError> {
+        let mut fields = Fields::of(body)?.only(&["kind", "args", "name", "x", "y"])?;
+        let (x, y) = (fields.number("x", -1e9..=1e9)?, fields.number("y", -1e9..=1e9)?);
+        if x.is_some() != y.is_some() {
+            return Err(ApiError::bad_request("a body needs both x and y"));
+        }
+        Ok(Self { kind: fields.required_text("kind")?, args: fields.take("args"), name: fields.text("name")?, x, y })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Spawned {
+    id: Id,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Stopped {
+    id: Id,
+    /// If not, it is still reading earlier mail, or the world is paused. It will stop.
+    stopped: bool,
+}
+
+pub async fn list(service: Data<Service>, request: HttpRequest) -> Result<web::Json<Page>, ApiError> {
+    let query = Query::of(&request, &["kind", "after", "limit"])?;
+    let kind = query.text("kind").filter(|kind| !kind.is_empty());
+    let after = ActorId(query.value("after", "an actor's id", |_| true)?.unwrap_or(0));
+    let (actors, next) = service.look(service.engine()?.actors(kind, after, query.limit(PAGE_DEFAULT)?)).await?;
+    Ok(web::Json(Page { actors: actors.into_iter().map(Actor::from).collect(), next: next.map(Id) }))
+}
+
+pub async fn inspect(service: Data<Service>, of: Path<String>) -> Result<web::Json<Inspected>, ApiError> {
+    let Detail { summary, portrait, way, is_connected } =
+        service.look(service.engine()?.actor(Target::parse(&of))).await?;
+    Ok(web::Json(Inspected {
+        actor: summary.into(),
+        state: render(&portrait.state),
+        memory: portrait.memory,
+        connected: is_connected,
+        task_count: portrait.task_count,
+        tasks: serde_json::from_value(render(&portrait.tasks)).map_err(ApiError::internal)?,
+        states: portrait.states.into_iter().map(|(name, state)| ActiveState { name, state }).collect(),
+        mail: portrait.mail.into_iter().map(Mail::from).collect(),
+        recent: portrait.recent.into_iter().map(Mail::from).collect(),
+        path: places(way),
+    }))
+}
+
+pub async fn spawn(service: Data<Service>, request: HttpRequest, body: Payload) -> Result<Created<Spawned>, ApiError> {
+    let NewActor { kind, args, name, x, y } = NewActor::read(request::body_around(1, &service, body).await?)?;
+    let spawn = Spawn { kind, args, name, at: x.zip(y).map(|(x, y)| Point { x, y }) };
+    let (engine, timeout) = (request::engine(&service, &request)?, request::timeout(&request)?);
+    let id = match service.answer(engine.spawn(spawn, timeout).map(Ok)).await? {
+        Err(refusal @ Refusal::Failure { failure: Failure::Failed, .. }) => {
+            return Err(ApiError::from(refusal).with_status(StatusCode::UNPROCESSABLE_ENTITY));
+        }
+        outcome => outcome?,
+    };
+    Ok(Created::new(Spawned { id: Id(id) }).at(format!("/v1/actors/{id}")))
+}
+
+pub async fn stop(
+    service: Data<Service>,
+    to: Path<String>,
+    request: HttpRequest,
+) -> Result<web::Json<Stopped>, ApiError> {
+    let engine = request::engine(&service, &request)?;
+    let (id, stopped) = service.answer(engine.stop(Target::parse(&to), request::timeout(&request)?)).await?;
+    Ok(web::Json(Stopped { id: Id(id), stopped }))
+}

@@ -1,0 +1,115 @@
+//! The routes that a viewer draws the ground from: walls, objects, zones and paths.
+
+use std::sync::LazyLock;
+
+use actix_web::http::header;
+use actix_web::web::{self, Data};
+use actix_web::{HttpRequest, HttpResponse};
+use greenroom_engine::{Edition, Layout, Point};
+use serde::Serialize;
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use crate::json::render;
+use crate::service::http::request::Query;
+use crate::service::http::schemas::{Id, Place, places, text};
+use crate::service::http::{ApiError, Service};
+
+pub const PATHS_DEFAULT: usize = 200;
+
+/// A random id for this process. It is part of a map's version, since the engine's counters restart with each process.
+static PROCESS: LazyLock<u32> = LazyLock::new(|| getrandom::u32().unwrap_or_else(|_| std::process::id()));
+
+#[derive(Serialize, ToSchema)]
+pub struct Map {
+    /// Changes with the walls, the objects or the zones. It is also the `ETag`.
+    version: String,
+    /// False on open ground, where all beyond the rectangle is free.
+    bounded: bool,
+    left: i32,
+    top: i32,
+    width: i32,
+    height: i32,
+    /// A string for each row, in which `#` is blocked and `.` is free.
+    walls: Vec<String>,
+    /// As `world.map()` has them.
+    objects: Vec<Json>,
+    zones: Vec<Zone>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Zone {
+    name: String,
+    mode: &'static str,
+    outline: Vec<Place>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Paths {
+    paths: Vec<Way>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Way {
+    id: Id,
+    /// From where the body is to its goal.
+    points: Vec<Place>,
+}
+
+fn version_of([walls, zones]: Edition) -> String {
+    format!("{:x}-{walls:x}-{zones:x}", *PROCESS)
+}
+
+fn edition_in(request: &HttpRequest) -> Option<Edition> {
+    let tag = request.headers().get(header::IF_NONE_MATCH)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"');
+    let parts: Vec<_> = tag.split('-').map_while(|part| u64::from_str_radix(part, 16).ok()).collect();
+    if let [process, walls, zones] = parts[..] {
+        (process == u64::from(*PROCESS)).then_some([walls, zones])
+    } else {
+        None
+    }
+}
+
+fn draw(Layout { edition, ground, zones }: Layout) -> Map {
+    let [left, top, width, height] = ground.terrain.extent();
+    let tile = |x: i32, y: i32| if ground.terrain.blocked(Point { x: x.into(), y: y.into() }) { '#' } else { '.' };
+    let zones = zones.iter().map(|zone| Zone {
+        name: text(zone.name()),
+        mode: zone.mode().word(),
+        outline: places(zone.outline()),
+    });
+    Map {
+        version: version_of(edition),
+        bounded: !ground.terrain.is_endless(),
+        left,
+        top,
+        width,
+        height,
+        walls: (top..top + height).map(|y| (left..left + width).map(|x| tile(x, y)).collect()).collect(),
+        objects: render(&ground.description.value())["objects"].as_array().cloned().unwrap_or_default(),
+        zones: zones.collect(),
+    }
+}
+
+pub async fn map(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
+    let known = edition_in(&request);
+    let layout = service.look(service.engine()?.layout(known)).await?;
+    let edition = layout.as_ref().map(|layout| layout.edition).or(known).unwrap_or_default();
+    let tag = (header::ETAG, format!("\"{}\"", version_of(edition)));
+    let Some(layout) = layout else { return Ok(HttpResponse::NotModified().insert_header(tag).finish()) };
+    let json = web::block(|| serde_json::to_vec(&draw(layout))).await.map_err(ApiError::internal)?;
+    let mut response = HttpResponse::Ok();
+    response.insert_header(tag).insert_header((header::CACHE_CONTROL, "no-cache")).content_type("application/json");
+    Ok(response.body(json.map_err(ApiError::internal)?))
+}
+
+pub async fn paths(service: Data<Service>, request: HttpRequest) -> Result<web::Json<Paths>, ApiError> {
+    let query = Query::of(&request, &["left", "top", "right", "bottom", "limit"])?;
+    let edge = |name, default| {
+        Ok::<_, ApiError>(query.value(name, "a number", |edge: &f64| !edge.is_nan())?.unwrap_or(default))
+    };
+    let least = Point { x: edge("left", f64::MIN)?, y: edge("top", f64::MIN)? };
+    let most = Point { x: edge("right", f64::MAX)?, y: edge("bottom", f64::MAX)? };
+    let ways = service.look(service.engine()?.ways([least, most], query.limit(PATHS_DEFAULT)?)).await?;
+    Ok(web::Json(Paths { paths: ways.into_iter().map(|(id, way)| Way { id: Id(id), points: places(way) }).collect() }))
+}

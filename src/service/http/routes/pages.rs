@@ -1,0 +1,47 @@
+//! The web console's files, which are built into the binary.
+
+use actix_web::HttpResponse;
+use actix_web::http::header;
+use actix_web::web::Path;
+
+use super::not_found;
+
+const FILES: &[(&str, &[u8])] = include!("../../../web/files.rs");
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
+
+fn serve(name: &str) -> HttpResponse {
+    let Some((_, bytes)) = FILES.iter().find(|(known, _)| *known == name) else { return not_found() };
+    let content_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    HttpResponse::Ok()
+        .content_type(content_type)
+        .insert_header((header::CONTENT_SECURITY_POLICY, POLICY))
+        .insert_header((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .insert_header((header::CACHE_CONTROL, "no-cache"))
+        .body(*bytes)
+}
+
+pub async fn index() -> HttpResponse {
+    serve("index.html")
+}
+
+pub async fn file(name: Path<String>) -> HttpResponse {
+    serve(&name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn every_file_of_the_console_is_built_in() {
+        let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/web")).unwrap();
+        let names = folder.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let served = names.filter(|name| [".html", ".js", ".css", ".svg"].iter().any(|end| name.ends_with(end)));
+        assert_eq!(BTreeSet::from_iter(served), super::FILES.iter().map(|(name, _)| name.to_string()).collect());
+    }
+}

@@ -1,0 +1,74 @@
+//! What a supervisor and Prometheus ask. None of it waits for the world.
+
+use std::time::Duration;
+
+use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
+use actix_web::web::{self, Data};
+use prometheus::TextEncoder;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::service::http::{ApiError, Phase, Service};
+
+/// A world is stalled when a tick, or what the clock does between two, is overdue by this long.
+const STALL: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    status: &'static str,
+}
+
+fn unavailable(code: &str, message: &str) -> ApiError {
+    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, code, message)
+}
+
+pub fn starting() -> ApiError {
+    unavailable("starting", "the world is being loaded or recovered")
+}
+
+/// The engine's main loop also runs in a pause, and while the journal cannot be written, so neither counts as a stall.
+fn is_stalled(service: &Service) -> bool {
+    let period = Duration::from_secs_f64(1.0 / service.settings.world.rules.tick_rate);
+    let is_running = *service.phase.borrow() == Phase::Ready;
+    is_running && service.engine().is_ok_and(|engine| engine.status().last_beat.elapsed() > period + STALL)
+}
+
+fn check_ready(service: &Service) -> Result<(), ApiError> {
+    let phase = *service.phase.borrow();
+    match phase {
+        Phase::Starting => Err(starting()),
+        Phase::Ready if service.engine()?.status().storage_failing => {
+            Err(unavailable("storage", "the world is paused until the disk can be written"))
+        }
+        Phase::Ready if is_stalled(service) => Err(unavailable("stalled", "the world has stopped ticking")),
+        Phase::Ready => Ok(()),
+        Phase::Stopping | Phase::Ended => Err(unavailable("stopping", "the service is stopping")),
+    }
+}
+
+pub async fn health() -> web::Json<Health> {
+    web::Json(Health { status: "ok" })
+}
+
+pub async fn readiness(service: Data<Service>) -> Result<web::Json<Health>, ApiError> {
+    check_ready(&service).map(|()| web::Json(Health { status: "ready" }))
+}
+
+pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
+    service.metrics.ready.set(check_ready(&service).is_ok().into());
+    service.metrics.stalled.set(is_stalled(&service).into());
+    let mut families = service.running.get().map(|running| running.registry.gather()).unwrap_or_default();
+    families.extend(service.metrics.registry.gather());
+    let text = TextEncoder::new().encode_to_string(&families).map_err(ApiError::internal)?;
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(untype_bare_counters(&text)))
+}
+
+/// Prometheus wants a counter's name to end in `_total`, but scripts choose theirs. Queries do not look at the type.
+fn untype_bare_counters(text: &str) -> String {
+    let untype = |line| match str::strip_suffix(line, " counter\n") {
+        Some(head) if head.starts_with("# TYPE greenroom_script_") && !head.ends_with("_total") => [head, " untyped\n"],
+        _ => [line, ""],
+    };
+    text.split_inclusive('\n').flat_map(untype).collect()
+}

@@ -1,0 +1,7 @@
+//! What `greenroom serve` runs around the engine: the HTTP API, the cluster's bridge, reloading and systemd's watchdog.
+
+pub mod cluster;
+pub mod http;
+pub mod reload;
+pub mod systemd;
+pub mod watch;
