@@ -87,6 +87,19 @@ fn script_that_is_mended_before_the_restart_reads_the_fatal_message() {
 }
 
 #[test]
+fn actor_whose_init_kills_the_process_starts_once_it_is_mended() {
+    let (world, bomb) = (town(0), "return { init = function(self) self.big = ('x'):rep(3 << 29) end }");
+    world.write("behaviours/bomb.lua", bomb);
+    let spawn = json!({ "code": "actor.spawn('bomb', nil, { name = 'bomb' })" }).to_string();
+    kill_by(Service::start(&mut in_512_mib(&world)), "/v1/actors/main/eval", &spawn);
+    let service = restart(&world);
+    assert_eq!(quarantined(&service), ["bomb"]);
+    world.write("behaviours/bomb.lua", bomb.replace("3 << 29", "3"));
+    service.post("/v1/reload", "").ok();
+    assert_eq!(service.eval("bomb", "self.big").ok()["results"], json!(["xxx"]));
+}
+
+#[test]
 fn kind_that_uses_up_the_memory_together_is_quarantined_and_no_other() {
     let world = town(40);
     let service = Service::start(&mut in_512_mib(&world));

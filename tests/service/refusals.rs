@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use greenroom_storage::Folder;
-use greenroom_test_support::{Outcome, Process, World, files_in};
+use greenroom_test_support::{Outcome, Process, World, files_in, poll};
 
 use crate::history::{DATA, bank, forge, pay};
 
@@ -61,6 +61,25 @@ fn torn_last_write_just_starts() {
     let (world, segment) = killed_bank();
     fs::write(&segment, [fs::read(&segment).unwrap(), b"GRFM\x01\x02".into()].concat()).unwrap();
     assert_eq!(world.serve(&DATA).ask("main", "coins"), 7);
+}
+
+#[test]
+fn lost_record_that_only_renewed_the_lease_is_made_again() {
+    let world = bank();
+    let service = world.serve(&DATA);
+    pay(&service, 1).ok();
+    // The lease is 100 ticks.
+    let paid = service.tick();
+    let seen = poll(|| Some(service.tick()).filter(|tick| *tick > paid + 130));
+    drop(service);
+    let segment = world.beside("data/journal/0.log");
+    let bytes = fs::read(&segment).unwrap();
+    fs::write(&segment, &bytes[..bytes.len() - 3]).unwrap();
+    for _ in 0..2 {
+        let service = world.serve(&DATA);
+        assert!(service.tick() >= seen);
+        assert_eq!(service.ask("main", "coins"), 1);
+    }
 }
 
 /// Changes what the last payment did, and so makes its tick go otherwise than recorded.

@@ -3,13 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use greenroom_kernel::{ActorId, Tick};
+use greenroom_kernel::{ActorId, Rules, Tick};
 use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::clock::Input;
 use crate::oversight::{Freeze, Oversight};
+
+/// How far ahead of its last entry the world may run, and so how far a recovery may jump.
+pub(crate) fn lease_ticks(rules: &Rules) -> u64 {
+    rules.ticks(0.5).min(1000)
+}
 
 /// Written, and on disk, before the tick `next` runs.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +32,21 @@ pub(crate) struct Entry {
     pub format: u32,
     #[serde(default)]
     pub amendment: Option<Amendment>,
+}
+
+impl Entry {
+    /// Stands in for a lost entry that only renewed the lease which ran out at `next`.
+    pub fn renewal(next: Tick, rules: &Rules) -> Self {
+        let (ticks, inputs, lease) = (Vec::new(), Vec::new(), next.after(lease_ticks(rules)));
+        Self { from: next, ticks, next, inputs, lease, format: FORMAT_VERSION, amendment: None }
+    }
+
+    pub fn only_renews_the_lease(&self) -> bool {
+        self.lease > self.next
+            && self.inputs.is_empty()
+            && self.amendment.is_none()
+            && self.ticks.iter().all(|past| past.cut.is_none())
+    }
 }
 
 /// A recovery has run the ticks before this entry otherwise than they are recorded, and the world goes on from that.

@@ -12,8 +12,8 @@ use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
 use crate::Engine;
-use crate::clock::{Action, Moment};
-use crate::journal::History;
+use crate::clock::{Action, Moment, encode};
+use crate::journal::{Entry, History};
 use crate::level::{Level, MapReader};
 use crate::oversight::Freeze;
 use crate::restore::{self, Dormant};
@@ -203,14 +203,21 @@ fn open_folder(
     };
     let retention = Retention { checkpoints: folder.checkpoints_kept.max(1) };
     let on_loss = if folder.accepts_loss { OnLoss::Accept } else { OnLoss::Refuse };
-    let (store, recovered) = Store::open(&folder.path, retention, on_loss, &mut usable).map_err(|error| {
+    let (mut store, mut recovered) = Store::open(&folder.path, retention, on_loss, &mut usable).map_err(|error| {
         let advice = "Restore the folder from a backup, or start once with --accept-loss to go on without them";
         mismatch.unwrap_or_else(|| if error.is_loss() { bad(format!("{error}. {advice}")) } else { bad(error) })
     })?;
     recovered.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let Some(dormant) = loaded.filter(|_| recovered.checkpoint.is_some()) else { return Ok((store, None)) };
-    let history = History::read(&recovered.records, dormant.clock.state.tick)
-        .map_err(|problem| bad_file(&folder.path, problem))?;
+    let read = |records: &[Vec<u8>]| {
+        History::read(records, dormant.clock.state.tick).map_err(|problem| bad_file(&folder.path, problem))
+    };
+    if recovered.has_lost_expendable {
+        let renewal = [encode(&Entry::renewal(read(&recovered.records)?.end, &dormant.program.rules))];
+        store.append_expendable(&renewal).map_err(bad)?;
+        recovered.records.extend(renewal);
+    }
+    let history = read(&recovered.records)?;
     Ok((store, Some((dormant, history))))
 }
 

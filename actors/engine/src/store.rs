@@ -10,7 +10,10 @@ use crate::snapshot::Snapshot;
 pub(crate) struct Store(pub greenroom_storage::Store);
 
 /// The reply comes when the record is on disk, or surely never will be.
-pub(crate) struct Append(pub Vec<u8>);
+pub(crate) struct Append {
+    pub record: Vec<u8>,
+    pub is_expendable: bool,
+}
 
 /// The world as it is after the records so far.
 pub(crate) struct Checkpoint(pub Box<Snapshot>);
@@ -50,8 +53,9 @@ pub(crate) fn shelve(shelf: &Shelf, most: usize, name: &str, snapshot: Snapshot)
 impl Handles<Append> for Store {
     type Reply = Result<(), String>;
 
-    fn handle(&mut self, Append(record): Append) -> Self::Reply {
-        self.0.append(&[record]).map_err(|error| error.to_string())
+    fn handle(&mut self, Append { record, is_expendable }: Append) -> Self::Reply {
+        let written = if is_expendable { self.0.append_expendable(&[record]) } else { self.0.append(&[record]) };
+        written.map_err(|error| error.to_string())
     }
 }
 

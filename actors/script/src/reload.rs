@@ -21,8 +21,11 @@ impl ScriptActor {
             self.take_constants(program);
         }
         self.note_changed_files(program);
-        // It failed to take up the earlier version, and this one may undo that edit.
-        if self.me.is_quarantined() && self.runs_other_files_than(earlier) {
+        // This version may undo the edit that it failed to take up, or mend the start that it was kept from.
+        if self.me.is_quarantined()
+            && (self.runs_other_files_than(earlier)
+                || !self.has_begun() && program.code_version() != earlier.code_version())
+        {
             self.me.unsettle().outdated = true;
         }
     }
@@ -47,11 +50,14 @@ impl ScriptActor {
         }
     }
 
+    fn has_begun(&self) -> bool {
+        !matches!(self.me.agenda.front(), Some(Step::Start))
+    }
+
     fn runs_other_files_than(&self, program: &Program) -> bool {
         let seldom = &self.me.seldom;
         let differs = |now: Option<&Arc<Chunk>>, then: u64| now.map_or(0, |chunk| chunk.id()) != then;
-        let has_begun = !matches!(self.me.agenda.front(), Some(Step::Start));
-        has_begun && differs(program.behaviour(self.me.kind), seldom.behaviour_chunk)
+        self.has_begun() && differs(program.behaviour(self.me.kind), seldom.behaviour_chunk)
             || seldom.module_chunks.iter().any(|(name, id)| differs(program.module(name.as_bytes()), *id))
     }
 }

@@ -46,7 +46,7 @@ impl Folder {
         };
         // A live writer's rollback or rotation can look like damage, but only for a moment.
         let mut reading = read().or_else(|_| read())?;
-        if let Some(lost @ 1..) = watermark.map(|durable| durable.saturating_sub(reading.end.position)) {
+        if let Some(lost @ 1..) = watermark.map(|reach| reach.durable.saturating_sub(reading.end.position)) {
             reading.warnings.push(format!("{}: its last {lost} records are missing", self.layout.journal().display()));
         }
         Ok((reading.records, reading.warnings))

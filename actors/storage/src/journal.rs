@@ -4,7 +4,7 @@ use crate::disk::Handle;
 use crate::durable::{Draft, copy_aside, set_aside};
 use crate::error::{At, Cause, Error};
 use crate::layout::{Layout, Listing};
-use crate::watermark::Watermark;
+use crate::watermark::{Reach, Watermark};
 use crate::{FORMAT_VERSION, Position, segment};
 
 /// The journal from some position to its end, or to the first damage or gap.
@@ -161,7 +161,7 @@ impl Writer {
         self.position
     }
 
-    pub fn append(&mut self, records: &[Vec<u8>]) -> Result<(), Error> {
+    pub fn append(&mut self, records: &[Vec<u8>], is_expendable: bool) -> Result<(), Error> {
         self.settle()?;
         if records.is_empty() {
             return Ok(());
@@ -175,8 +175,9 @@ impl Writer {
             return Err(error).at(&path);
         }
         self.offset += frame.len() as u64;
-        self.position += records.len() as u64;
-        self.watermark.advance(self.position);
+        let durable = self.position + records.len() as u64;
+        self.watermark.advance(Reach { durable, needed: if is_expendable { self.position } else { durable } });
+        self.position = durable;
         Ok(())
     }
 

@@ -34,6 +34,8 @@ pub struct Recovered {
     pub checkpoint: Option<(Position, PathBuf, Save)>,
     /// Every record after the checkpoint.
     pub records: Vec<Vec<u8>>,
+    /// The last append was expendable, and is gone.
+    pub has_lost_expendable: bool,
     /// A line for each checkpoint that was skipped, for a torn end, and for a loss that was accepted.
     pub warnings: Vec<String>,
 }
@@ -107,7 +109,12 @@ impl Store {
     /// After an error none will be recovered, unless the disk also refuses every rollback until
     /// the process ends. Each later call, even with no records, retries that rollback first.
     pub fn append(&mut self, records: &[Vec<u8>]) -> Result<(), Error> {
-        self.writer.append(records)
+        self.writer.append(records, false)
+    }
+
+    /// The same for records that the caller can make again. If they are lost and no others are, the folder still opens.
+    pub fn append_expendable(&mut self, records: &[Vec<u8>]) -> Result<(), Error> {
+        self.writer.append(records, true)
     }
 
     /// Starts a segment at the present position, and gives the job that writes its checkpoint.
@@ -185,6 +192,9 @@ fn plan(layout: &Layout, on_loss: OnLoss, usable: &mut Usable) -> Result<Plan, E
     let mut warnings: Vec<_> =
         failures.into_iter().chain(warnings).chain(fault.as_ref().map(Error::to_string)).collect();
 
+    let has_lost_expendable =
+        watermark.is_some_and(|reach| end.position == reach.needed && reach.needed < reach.durable);
+    let watermark = watermark.map(|reach| if has_lost_expendable { reach.needed } else { reach.durable });
     // A file's name also shows that the journal once got that far.
     let durable = [watermark, listing.checkpoints.last().copied(), listing.segments.last().copied()];
     let lost = durable.into_iter().flatten().max().unwrap_or(0).saturating_sub(end.position);
@@ -207,7 +217,7 @@ fn plan(layout: &Layout, on_loss: OnLoss, usable: &mut Usable) -> Result<Plan, E
         warnings.push(format!("{}: missing or damaged, so a loss at the journal's end would not show", path.display()));
     }
     let has_fault = lost > 0 || fault.is_some();
-    Ok(Plan { recovered: Recovered { checkpoint, records, warnings }, end, has_fault, skipped })
+    Ok(Plan { recovered: Recovered { checkpoint, records, has_lost_expendable, warnings }, end, has_fault, skipped })
 }
 
 /// Also gives what is wrong with each newer one.

@@ -250,6 +250,22 @@ fn durable_records_in_missing_or_damaged_files_are_counted() {
 }
 
 #[test]
+fn only_the_last_append_is_expendable() {
+    let folder = history();
+    let (mut store, _) = open(folder.path()).unwrap();
+    store.append_expendable(&records(9..10)).unwrap();
+    let length = fs::read(folder.path().join("journal/6.log")).unwrap().len();
+    store.append_expendable(&records(10..11)).unwrap();
+    drop(store);
+    let whole = fs::read(folder.path().join("journal/6.log")).unwrap();
+    edit(folder.path(), "journal/6.log", |bytes| bytes.truncate(length - 1));
+    assert_refused_untouched(folder.path(), "lost 2 of its records");
+    edit(folder.path(), "journal/6.log", |bytes| *bytes = whole[..whole.len() - 1].to_vec());
+    let (_, recovered) = open(folder.path()).unwrap();
+    assert_eq!((recovered.records, recovered.has_lost_expendable), (records(6..10), true));
+}
+
+#[test]
 fn accepting_a_loss_destroys_no_bytes() {
     let folder = history();
     damage(folder.path(), "checkpoints/6.save");

@@ -10,14 +10,12 @@ use super::input::text;
 use super::{Conductor, Input, encode};
 use crate::Ending;
 use crate::hosting::{Address, Crashed};
-use crate::journal::{Amendment, Entry, History, Past};
+use crate::journal::{Amendment, Entry, History, Past, lease_ticks};
 use crate::snapshot::Snapshot;
 use crate::spool::SpoolLimits;
 use crate::stage::Prepare;
 use crate::store::{Append, Checkpoint, Store, Writing};
 
-/// How far ahead of its last entry the world may run, and so how far a recovery may jump.
-const LEASE_SECONDS: f64 = 0.5;
 /// A checkpoint is also due after this much journal.
 const JOURNAL_BYTES_MAX: usize = 64 << 20;
 /// The share of a tick's time that getting ready for a checkpoint may take.
@@ -98,7 +96,7 @@ impl Conductor {
 
     /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
     pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
-        let (tick, lease) = (self.state.tick, self.lease_ticks());
+        let (tick, lease) = (self.state.tick, lease_ticks(&self.program.rules));
         inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.held.drain(..)));
         let stays_paused = self.stays_paused(&inputs);
         let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
@@ -140,10 +138,11 @@ impl Conductor {
         };
         if written.is_ok() {
             let record = encode(&entry);
+            let is_expendable = entry.only_renews_the_lease();
             journal.bytes_since_checkpoint += record.len();
             let (meters, bytes) = (&self.shared.metrics.store, record.len() as u64);
             let timer = meters.journal_write.start_timer();
-            written = journal.store.post(entry.inputs.len().max(1), Append(record)).await?;
+            written = journal.store.post(entry.inputs.len().max(1), Append { record, is_expendable }).await?;
             timer.observe_duration();
             meters.journal_bytes.inc_by(if written.is_ok() { bytes } else { 0 });
         }
@@ -169,13 +168,9 @@ impl Conductor {
         }
         if was_cut && !journal.may_stay_empty(self.state.tick) {
             // After a failure the next tick tries again.
-            drop(self.write_entry(Vec::new(), self.state.tick.after(self.lease_ticks())).await?);
+            drop(self.write_entry(Vec::new(), self.state.tick.after(lease_ticks(&self.program.rules))).await?);
         }
         Ok(())
-    }
-
-    fn lease_ticks(&self) -> u64 {
-        self.program.rules.ticks(LEASE_SECONDS).min(1000)
     }
 
     pub(super) fn is_on_disk(&self) -> bool {
