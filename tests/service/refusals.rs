@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use greenroom_storage::Folder;
 use greenroom_test_support::{Outcome, Process, World, files_in, poll};
+use serde_json::json;
 
 use crate::history::{DATA, bank, forge, pay};
 
@@ -104,14 +105,37 @@ fn recovery_that_differs_from_the_record_is_refused_until_that_is_accepted() {
     assert_eq!(world.serve(&DATA).ask("main", "coins"), 15);
 }
 
+/// Before format 3, a record was an array of the first five fields. The other two take a byte each here.
+fn make_earlier(record: &mut Vec<u8>) {
+    record[0] = 0x95;
+    record.truncate(record.len() - 2);
+}
+
+#[test]
+fn what_an_earlier_release_let_an_actor_hold_is_kept_although_it_is_now_over_the_limit() {
+    let world = bank();
+    let flags = ["--data", "data", "--set", "limits.actor_memory=1 MiB"];
+    let service = world.serve(&flags);
+    for _ in 0..3 {
+        service.eval("main", "self[#self + 1] = ('x'):rep(math.max(1, 300) * 500)").ok();
+    }
+    service.eval("main", "for n = 1, 300 do self[#self + 1] = ('x'):rep(1500) end").ok();
+    drop(service);
+    // As if that release had counted a quarter less.
+    tamper(&world, make_earlier);
+    for _ in 0..2 {
+        let service = world.serve(&flags);
+        assert_eq!(
+            service.eval("main", "#self, (pcall(string.rep, 'x', 200000))").ok()["results"],
+            json!([403, false])
+        );
+    }
+}
+
 #[test]
 fn journal_of_an_earlier_release_is_applied_although_its_ticks_go_otherwise() {
     let (world, _) = killed_bank();
-    // Before format 3, a record was an array of the first five fields. The other two take a byte each here.
-    tamper(&world, |record| {
-        record[0] = 0x95;
-        record.truncate(record.len() - 2);
-    });
+    tamper(&world, make_earlier);
     for coins in [15, 23] {
         let service = world.serve(&DATA);
         assert!(service.process.stderr.text().contains("an earlier release wrote the journal"));

@@ -123,7 +123,7 @@ impl History {
             history.inputs.entry(next).or_default().push((number, inputs));
             (history.reached, history.end) = (next, lease);
             if format != FORMAT_VERSION {
-                history.checked.start = lease;
+                (history.checked.start, history.oversight.own_from) = (lease, lease);
             }
             if let Some(Amendment { freezes }) = amendment {
                 history.amended_before = next;

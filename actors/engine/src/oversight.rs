@@ -1,9 +1,11 @@
-//! How a history gets past a tick that kills the process. A rehearsal reports what it is about to do, so that its
-//! death shows who was running, and a [`Freeze`] keeps those actors from running at that place again.
+//! What is done around each turn while a history is run again.
+//!
+//! A rehearsal reports what it is about to do, so that its death shows who was running, and a [`Freeze`] keeps those
+//! actors from running at that place again. In the ticks of an earlier release, actors get more memory.
 
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, Letter, Tick};
+use greenroom_kernel::{ActorId, Tick};
 use greenroom_script::{Round, ScriptActor};
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +59,8 @@ pub(crate) struct Oversight {
     /// quarantined, since the first run may have acknowledged it.
     pub freezes: Vec<(Freeze, Tick)>,
     pub observer: Option<Observer>,
+    /// The first tick that no earlier release ran.
+    pub own_from: Tick,
 }
 
 /// The part of an [`Oversight`] that applies to one round.
@@ -65,12 +69,15 @@ pub(crate) struct RoundOversight {
     /// Each with whether this is the tick of its freeze.
     suspects: Vec<(Suspect, bool)>,
     observer: Option<Observer>,
+    is_of_earlier_release: bool,
 }
 
 /// What [`RoundOversight`] remembers during one actor's turn.
 pub(crate) struct Before {
     was_quarantined: bool,
     bytes: isize,
+    /// The actor's own memory limit, while it has a higher one.
+    own_memory_limit: Option<usize>,
 }
 
 impl Oversight {
@@ -83,13 +90,14 @@ impl Oversight {
         let suspects: Vec<_> =
             begun.map(|(freeze, _)| (freeze.suspect.clone(), freeze.from.tick == round.tick)).collect();
         let observer = self.observer.clone().filter(|observer| observer.turns_from <= round.tick);
-        (!suspects.is_empty() || observer.is_some()).then_some(RoundOversight { suspects, observer })
+        let is_of_earlier_release = round.tick < self.own_from.0;
+        let applies = !suspects.is_empty() || observer.is_some() || is_of_earlier_release;
+        applies.then_some(RoundOversight { suspects, observer, is_of_earlier_release })
     }
 }
 
 fn bytes_so_far(round: &Round<'_>) -> isize {
-    let letters: usize = round.effects.letters.iter().map(Vec::len).sum();
-    *round.memory_change + ((letters + round.effects.events.len()) * Letter::OVERHEAD_BYTES) as isize
+    *round.memory_change + round.scratch.in_flight as isize
 }
 
 impl RoundOversight {
@@ -112,11 +120,11 @@ impl RoundOversight {
         if was_quarantined {
             actor.set_quarantined(false);
         }
-        Before { was_quarantined, bytes: bytes_so_far(round) }
+        Before { was_quarantined, bytes: bytes_so_far(round), own_memory_limit: None }
     }
 
     #[cold]
-    pub fn after_mail(&self, before: &Before, actor: &mut ScriptActor, has_turn: bool, round: &mut Round<'_>) {
+    pub fn after_mail(&self, before: &mut Before, actor: &mut ScriptActor, has_turn: bool, round: &mut Round<'_>) {
         if before.was_quarantined {
             actor.set_quarantined(true);
         }
@@ -124,14 +132,19 @@ impl RoundOversight {
             actor.freeze(round);
         }
         if !has_turn {
-            self.after_turn(before, actor.id(), round);
+            self.after_turn(before, actor, true, round);
+        } else if self.is_of_earlier_release {
+            before.own_memory_limit = Some(actor.begin_room_of_earlier_release(round));
         }
     }
 
     #[cold]
-    pub fn after_turn(&self, before: &Before, actor: ActorId, round: &Round<'_>) {
+    pub fn after_turn(&self, before: &Before, actor: &mut ScriptActor, is_alive: bool, round: &mut Round<'_>) {
+        if let Some(own_limit) = before.own_memory_limit {
+            actor.end_room_of_earlier_release(own_limit, is_alive, round);
+        }
         if let Some(observer) = &self.observer {
-            (observer.report)(Progress::TurnEnded(actor, bytes_so_far(round) - before.bytes));
+            (observer.report)(Progress::TurnEnded(actor.id(), bytes_so_far(round) - before.bytes));
         }
     }
 }

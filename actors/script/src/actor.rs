@@ -124,6 +124,9 @@ pub(crate) struct Seldom {
     /// What its heap may keep while the world is out of memory.
     #[serde(default)]
     pub heap_ceiling: Option<usize>,
+    /// Applies in place of `limits.actor_memory` if it is higher. It is 0 unless an earlier release filled its heap.
+    #[serde(default)]
+    pub own_memory_limit: usize,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -176,7 +179,7 @@ impl Actor {
     }
 
     #[cold]
-    fn resettle(&mut self) {
+    pub fn resettle(&mut self) {
         let Seldom { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, heap_ceiling, .. } =
             &*self.seldom;
         self.unsettled = supervision.is_pending()
@@ -185,7 +188,8 @@ impl Actor {
             || *outdated
             || *overloaded
             || stop_by.is_some()
-            || heap_ceiling.is_some();
+            || heap_ceiling.is_some()
+            || self.seldom.own_memory_limit > 0;
     }
 }
 
@@ -315,7 +319,7 @@ impl ScriptActor {
         self.me.tasks = self.me.tasks.renewed();
         (self.me.object, self.me.seldom.run) = (None, None);
         self.me.seldom.module_chunks.clear();
-        self.me.seldom.module_runs = ModuleRuns::default();
+        (self.me.seldom.module_runs, self.me.seldom.own_memory_limit) = (ModuleRuns::default(), 0);
         // Another attempt at a first start is still a first start.
         self.me.seldom.is_reborn |= !std::mem::take(&mut self.me.seldom.has_failed_to_start);
         self.me.next_tick = Tick::NEVER;

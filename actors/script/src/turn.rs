@@ -195,7 +195,8 @@ impl<'t, 'r> Turn<'t, 'r> {
             self.me.last_turn = (self.now(), 0);
         }
         let heap_limit = self.round.scratch.allowance.heap_limit;
-        stack.set_limits(floor, heap_limit.min(self.round.program.rules.limits.actor_memory));
+        let own_limit = if self.me.unsettled { self.me.seldom.own_memory_limit } else { 0 };
+        stack.set_limits(floor, heap_limit.min(self.round.program.rules.limits.actor_memory.max(own_limit)));
     }
 
     #[inline]

@@ -8,16 +8,20 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{self, Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{env, thread};
 
 use greenroom_engine::{ActorId, Engine, Freeze, Observer, Options, Progress, RoundId};
 use prometheus::Registry;
 use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::Error;
+use crate::settings::machine::process_memory;
 
 /// A rehearsal must get by with this much less memory than the process may have, which the service needs beside it.
 const SPARE_BYTES: usize = 64 << 20;
+const MEMORY_LOOK_PERIOD: Duration = Duration::from_millis(5);
 
 #[derive(Serialize, Deserialize)]
 struct Plan {
@@ -49,11 +53,27 @@ pub fn rehearse(data: &Path) -> Result<u8, Error> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         process::exit(1)
     });
+    thread::spawn(abort_when_memory_runs_short);
     let _spare = std::hint::black_box(Vec::<u8>::with_capacity(SPARE_BYTES));
     let report = Arc::new(|progress: Progress| drop(write_line(&mut io::stdout().lock(), &progress)));
     let options = Options { threads, registry: Registry::new(), output: Box::new(io::sink()), game: None };
     let _engine = ManuallyDrop::new(Engine::rehearse(data, &freezes, Observer { turns_from, report }, options)?);
     Ok(0)
+}
+
+/// Out of memory, the system may kill the whole container, and so also the parent that is to learn from this death.
+fn abort_when_memory_runs_short() {
+    let Ok(mut system) = System::new() else { return };
+    let (me, limit) = (Pid::from_u32(process::id()), process_memory());
+    let most = limit - (limit / 8).min(SPARE_BYTES as u64);
+    loop {
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[me]), false, wanted);
+        if system.process(me).is_some_and(|process| process.memory() > most) {
+            process::abort();
+        }
+        thread::sleep(MEMORY_LOOK_PERIOD);
+    }
 }
 
 fn write_line(pipe: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

@@ -17,7 +17,7 @@ pub fn world_memory() -> usize {
 }
 
 /// The least of the machine's memory, the control group's limit, and the process's own limits.
-fn process_memory() -> u64 {
+pub fn process_memory() -> u64 {
     let limits = [machine_memory(), getrlimit(Resource::Data).current, getrlimit(Resource::As).current];
     limits.into_iter().flatten().min().unwrap_or(u64::MAX)
 }

@@ -6,7 +6,7 @@ mod cluster;
 mod document;
 mod for_scripts;
 mod keys;
-mod machine;
+pub mod machine;
 mod mods;
 mod token;
 mod values;

@@ -219,10 +219,10 @@ impl Cast {
                 turn_away(calls, inbox, round);
                 continue;
             };
-            let overseen = oversight.map(|oversight| (oversight, oversight.before_mail(&mut seat.actor, round)));
+            let mut overseen = oversight.map(|oversight| (oversight, oversight.before_mail(&mut seat.actor, round)));
             // An alarm that is early must not lead to a turn, since a loaded world would not have that alarm.
             let has_turn = seat.answer(calls, inbox, self.remembers_mail, round) || seat.actor.due() <= round.tick;
-            if let Some((oversight, before)) = &overseen {
+            if let Some((oversight, before)) = &mut overseen {
                 oversight.after_mail(before, &mut seat.actor, has_turn, round);
             }
             if !has_turn {
@@ -232,7 +232,7 @@ impl Cast {
             seat.record = None;
             let is_alive = seat.actor.turn(round);
             if let Some((oversight, before)) = &overseen {
-                oversight.after_turn(before, id, round);
+                oversight.after_turn(before, &mut seat.actor, is_alive, round);
             }
             if let Some(traces) = &mut traces {
                 traces.push(trace(id, seat.actor.trace().map(u64::to_le_bytes).as_flattened()));

@@ -12,6 +12,7 @@
 //!   An actor that does not grow works as before, and one that does gets "not enough memory".
 
 mod budget;
+mod earlier_release;
 
 use greenroom_kernel::{ActorId, Letter, Purpose, stage_of};
 
