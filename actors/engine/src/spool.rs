@@ -14,6 +14,8 @@ const READ_BYTES: usize = 64 << 10;
 #[derive(Clone)]
 pub(crate) struct SpoolLimits {
     pub memory_bytes: usize,
+    /// Once the file is this long, no more actors are saved ahead of time, since they may have to be saved again.
+    pub file_bytes_ahead: usize,
     /// That of the save, since the system's folder for temporary files may itself be in memory.
     pub folder: Arc<Path>,
 }
@@ -74,6 +76,10 @@ impl Spool {
             *length += part.len() as u64;
         }
         Ok(Spooled::OnDisk { file: file.clone(), offset, length: (*length - offset) as usize })
+    }
+
+    pub fn has_room_ahead(&self, limits: &SpoolLimits) -> bool {
+        self.file.as_ref().is_none_or(|(_, length)| *length < limits.file_bytes_ahead as u64)
     }
 
     /// The next save gets a new file.

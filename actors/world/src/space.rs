@@ -205,7 +205,7 @@ impl Space {
     }
 
     /// Those of `actors` whose bodies are within `radius`, in the order of their ids. It goes through the actors or
-    /// through the bodies that are near, whichever are fewer.
+    /// through the bodies that are near, whichever costs less.
     pub fn among(&self, actors: &BTreeSet<ActorId>, centre: Point, radius: f64, steps: &mut u64) -> Vec<ActorId> {
         if radius.is_nan() || radius < 0.0 || !centre.is_valid() {
             return Vec::new();
@@ -219,11 +219,11 @@ impl Space {
             *steps += STEPS_PER_LOOKUP * groups.len() as u64;
             bodies = groups.iter().map(|slots| slots.len()).sum();
         }
-        if !has_fewer_cells || bodies >= actors.len() {
+        if !has_fewer_cells || bodies as u64 >= STEPS_PER_LOOKUP * actors.len() as u64 {
             *steps += STEPS_PER_LOOKUP * actors.len() as u64;
             return actors.iter().copied().filter(|actor| self.position(*actor).is_some_and(is_near)).collect();
         }
-        *steps += STEPS_PER_LOOKUP * bodies as u64;
+        *steps += bodies as u64;
         let bodies = groups.into_iter().flatten().map(|&slot| &self.bodies[slot as usize]);
         let heard = bodies.filter(|body| is_near(body.at) && actors.contains(&body.actor));
         let mut found: Vec<_> = heard.map(|body| body.actor).collect();

@@ -65,8 +65,9 @@ impl Conductor {
 
     /// For a save in that folder.
     pub(super) fn spool_limits(&self, folder: &Path) -> SpoolLimits {
-        let memory_bytes = (self.program.rules.limits.world_memory / 16).max(SPOOL_MEMORY_MIN) / self.stages.len();
-        SpoolLimits { memory_bytes, folder: folder.into() }
+        let (limit, stages) = (self.program.rules.limits.world_memory, self.stages.len());
+        let memory_bytes = (limit / 16).max(SPOOL_MEMORY_MIN) / stages;
+        SpoolLimits { memory_bytes, file_bytes_ahead: (limit + limit / 2) / stages, folder: folder.into() }
     }
 
     pub(crate) async fn snapshot(&mut self, limits: SpoolLimits) -> Result<Snapshot, Crashed> {

@@ -252,6 +252,9 @@ impl Handles<Prepare> for Stage {
     fn handle(&mut self, Prepare { until, limits }: Prepare) -> bool {
         let count = self.cast.seats.len();
         for _ in 0..count {
+            if !self.spool.has_room_ahead(&limits) {
+                break;
+            }
             self.last_prepared = (self.last_prepared + 1) % count;
             if let Some(seat) = self.cast.seats[self.last_prepared].as_mut().filter(|seat| seat.record.is_none()) {
                 seat.record = Some(Record::of(&mut seat.actor, &self.program, &mut self.spool, &limits));
