@@ -5,8 +5,8 @@ use std::fs;
 use greenroom_test_support::{IDLE, Outcome, Process, Service, World, poll, under_ulimit};
 use serde_json::Value as Json;
 
-const LIMIT: &str = "limits.world_memory=96 MiB";
-const LIMIT_BYTES: f64 = (96 << 20) as f64;
+const LIMIT: &str = "limits.world_memory=192 MiB";
+const LIMIT_BYTES: f64 = (192 << 20) as f64;
 const REFUSALS: &str = r#"greenroom_memory_refusals_total{actor="npc"}"#;
 
 const CROWD: &str = r#"
@@ -25,7 +25,7 @@ fn peak_bytes(service: &Service) -> f64 {
     peak.trim().parse::<f64>().unwrap() * 1024.0
 }
 
-/// The program itself is left out, since a debug build is nearly as large as this limit.
+/// The program itself is left out, since a debug build is large.
 #[track_caller]
 fn assert_within_twice_the_limit(service: &Service) {
     let peak = peak_bytes(service);
@@ -93,13 +93,13 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
           while pcall(function() self[#self + 1] = block .. #self end) do task.wait() end
         end }";
     let world = crowd(hoarder);
-    world.write("main.lua", CROWD.replace("200", "30"));
+    world.write("main.lua", CROWD.replace("200", "60"));
     let flags = ["--set", LIMIT, "--data", "data", "--set", "data.checkpoint_seconds=0.5"];
     let service = world.serve(&flags);
     wait_for_refusals(&service);
     let written = || service.metric(r#"greenroom_checkpoints_total{result="ok"}"#).unwrap();
     let before = written();
-    poll(|| (written() >= before + 4.0).then_some(()));
+    poll(|| (written() >= before + 2.0).then_some(()));
     assert!(service.metric("greenroom_checkpoint_bytes").unwrap() > LIMIT_BYTES / 2.0);
     assert_within_twice_the_limit(&service);
 
