@@ -11,7 +11,7 @@
 ---@field entry fun(fn: function): function A native wrapper, which a tail call cannot hide the caller of.
 ---@field caller fun(): string That file and line.
 ---@field behaviour fun(): table? Nil until the behaviour's file has returned.
----@field adopt fun(): Task Parts the running task from `run` or a top level, whose end then spares it. Gives its handle.
+---@field adopt fun(): Task Lets the running task outlast the `run` or top level behind it. Gives its handle.
 ---@field defer fun(fn: function, ...: any) Starts a task as soon as the running ones have waited or ended.
 ---@field is_running fun(handle: Task): boolean Whether that task, or a racer of its, is in the middle of a call.
 ---@field is_loading fun(): boolean Whether a file's top level, or the hook `reloaded`, has led to this call.

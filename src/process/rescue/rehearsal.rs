@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::Error;
-use crate::project::settings::machine::process_memory;
+use crate::process::machine::process_memory;
 
 /// A rehearsal must get by with this much less memory than the process may have, which the service needs beside it.
 const SPARE_BYTES: usize = 64 << 20;

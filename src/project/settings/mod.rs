@@ -6,7 +6,6 @@ mod cluster;
 mod document;
 mod for_scripts;
 mod keys;
-pub mod machine;
 mod mods;
 mod token;
 mod values;
@@ -28,6 +27,7 @@ use self::values::Values;
 use super::folder::{self, Folder, Mod, read_limited};
 use crate::Error;
 use crate::process::logging::{LogFormat, LogSettings};
+use crate::process::machine;
 
 const DEFAULTS: &str = include_str!("../../../config/default.toml");
 const FILE_BYTES_MAX: usize = 1 << 20;

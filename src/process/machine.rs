@@ -1,4 +1,4 @@
-//! The default of `limits.world_memory`, which follows the memory that this process may use.
+//! The memory that this process may use, and the default of `limits.world_memory`, which follows it.
 
 use std::sync::LazyLock;
 
