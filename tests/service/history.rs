@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use greenroom_storage::{Folder, OnLoss, Retention, Store};
+use greenroom_storage::{OnLoss, ReadOnlyStore, Retention, Store};
 use greenroom_test_support::{Response, Service, World};
 
 pub const BANK: &str = "
@@ -25,13 +25,13 @@ pub fn pay(service: &Service, coins: u32) -> Response {
 
 /// Oldest first.
 pub fn checkpoints(data: &Path) -> Vec<PathBuf> {
-    let positions = Folder::open(data).unwrap().checkpoints();
+    let positions = ReadOnlyStore::open(data).unwrap().checkpoints();
     positions.iter().map(|position| data.join(format!("checkpoints/{position}.save"))).collect()
 }
 
 /// Copies a data folder with its journal's records edited in place, and every checksum valid.
 pub fn forge(from: &Path, to: &Path, edit: impl FnOnce(&mut [Vec<u8>])) {
-    let source = Folder::open(from).unwrap();
+    let source = ReadOnlyStore::open(from).unwrap();
     let positions = source.checkpoints();
     let (mut records, _) = source.records(positions[0]).unwrap();
     edit(&mut records);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use greenroom_storage::Folder;
+use greenroom_storage::ReadOnlyStore;
 use greenroom_test_support::{Outcome, Process, World, files_in, poll};
 use serde_json::json;
 
@@ -24,7 +24,7 @@ fn killed_bank() -> (World, PathBuf) {
     service.eval("main", "self:on_pay(4) for _ = 1, 300 do math.random() end -- the last").ok();
     service.eval("main", "").ok();
     drop(service);
-    let newest = *Folder::open(&world.beside("data")).unwrap().checkpoints().last().unwrap();
+    let newest = *ReadOnlyStore::open(&world.beside("data")).unwrap().checkpoints().last().unwrap();
     let segment = world.beside(&format!("data/journal/{newest}.log"));
     (world, segment)
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use actix::{Actor, Addr};
 use greenroom_kernel::{ActorId, Name, Tick};
 use greenroom_script::Program;
-use greenroom_storage::{Shelf, Shelved};
+use greenroom_storage::{SaveDirectory, SaveEntry};
 use tokio::sync::{oneshot, watch};
 
 use crate::clock::{Clock, Command, Conductor, Input, NamedSaves};
@@ -112,7 +112,7 @@ pub struct Engine {
 pub(crate) struct Handle {
     clock: Addr<Clock>,
     pub shared: Arc<Shared>,
-    shelf: Shelf,
+    shelf: SaveDirectory,
     /// Each reload builds on the one before.
     pub reloading: tokio::sync::Mutex<()>,
     _keeps_thread: oneshot::Sender<()>,
@@ -172,7 +172,7 @@ impl Engine {
             }),
         });
         let (shelf, saves_max, read_map) =
-            (Shelf::at(&storage.saves_folder), storage.saves_max, storage.read_map.clone());
+            (SaveDirectory::at(&storage.saves_folder), storage.saves_max, storage.read_map.clone());
         let (named_saves, theirs) =
             (NamedSaves::new(shelf.clone(), saves_max, world.clock.books.save_outcome.take()), shared.clone());
         let start = |keeps_thread| {
@@ -238,7 +238,7 @@ impl Engine {
     }
 
     /// The named saves, by name. It reads the disk.
-    pub fn saves(&self) -> Result<Vec<Shelved>, String> {
+    pub fn saves(&self) -> Result<Vec<SaveEntry>, String> {
         self.handle.shelf.list().map_err(|error| error.to_string())
     }
 

@@ -47,7 +47,7 @@ pub use greenroom_kernel::{
     ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, NotJson, Payload, Rules, Table, Target, Value, key_path,
 };
 pub use greenroom_script::Scripts;
-pub use greenroom_storage::{SESSION_KEY, Shelved, check_replaceable};
+pub use greenroom_storage::{SESSION_KEY, SaveEntry, check_replaceable};
 pub use greenroom_world::{Map, MapError, Point};
 pub use inspect::inspect;
 pub use level::MapReader;

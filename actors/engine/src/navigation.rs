@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Ticket, merge_by_actor};
 use greenroom_script::{Authored, Ground, NavigationOrder};
-use greenroom_world::{Outcome, PathFinder, Point, Walks};
+use greenroom_world::{PathFinder, Point, WalkEnd, Walks};
 
 use crate::clock::{Encode, Encoding, encode};
 use crate::hosting::{Handles, Subsystem};
@@ -27,7 +27,7 @@ pub(crate) struct Advance {
 
 pub(crate) struct Advanced {
     pub moved: Vec<(ActorId, Point)>,
-    pub ended: Vec<(ActorId, Ticket, Outcome)>,
+    pub ended: Vec<(ActorId, Ticket, WalkEnd)>,
     pub corners: Vec<(ActorId, Point)>,
     pub walkers: usize,
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use greenroom_kernel::Tick;
-use greenroom_storage::{Folder, RECOVERY_MARK};
+use greenroom_storage::{RECOVERY_MARK, ReadOnlyStore};
 
 use crate::clock::{Conductor, Moment};
 use crate::hosting::Crashed;
@@ -72,7 +72,7 @@ impl Conductor {
 impl Engine {
     /// Does in memory what a recovery with these freezes would do. It changes nothing on disk, and takes no lock.
     pub fn rehearse(data: &Path, freezes: &[Freeze], observer: Observer, options: Options) -> Result<Self, StartError> {
-        let (folder, stages) = (Folder::open(data).map_err(bad)?, options.threads.clamp(1, THREADS_MAX));
+        let (folder, stages) = (ReadOnlyStore::open(data).map_err(bad)?, options.threads.clamp(1, THREADS_MAX));
         let mut newest_first = folder.checkpoints().into_iter().rev();
         let (dormant, mut history, _) = newest_first
             .find_map(|position| begin_replay(&folder, position, stages).ok())

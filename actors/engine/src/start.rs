@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Payload, Rules, Tick};
 use greenroom_script::{Birth, GameFunctions, Program, Scripts};
-use greenroom_storage::{FORMAT_VERSION, Folder, OnLoss, Retention, Save, Store, open_save};
+use greenroom_storage::{FORMAT_VERSION, OnLoss, ReadOnlyStore, Retention, Save, Store, open_save};
 use greenroom_world::{Map, Zones};
 use prometheus::Registry;
 
@@ -312,7 +312,7 @@ impl Engine {
     /// Runs a data folder's history again from its oldest checkpoint, to its end or up to the tick `to`, and stops at
     /// the first difference. It changes nothing on disk.
     pub fn replay(path: &Path, to: Option<u64>, options: Options) -> Result<(Self, Option<Divergence>), StartError> {
-        let folder = Folder::open(path).map_err(bad)?;
+        let folder = ReadOnlyStore::open(path).map_err(bad)?;
         let mut checkpoints = checkpoints_to_replay(&folder, to).into_iter();
         let (start, (dormant, mut history, format)) = loop {
             let position = checkpoints.next().ok_or_else(|| bad_file(path, "it has no checkpoint to start from"))?;
@@ -368,7 +368,7 @@ impl Engine {
 
 /// An earlier release's ticks may go otherwise now, so a replay begins at the last of its checkpoints before `to`, as
 /// the recovery that followed it did.
-fn checkpoints_to_replay(folder: &Folder, to: Option<u64>) -> Vec<u64> {
+fn checkpoints_to_replay(folder: &ReadOnlyStore, to: Option<u64>) -> Vec<u64> {
     let is_earlier = |position: &&u64| {
         folder.checkpoint(**position).is_ok_and(|(_, save)| {
             let clock = restore::read::<ClockSection>(&save, section::CLOCK);
@@ -380,7 +380,7 @@ fn checkpoints_to_replay(folder: &Folder, to: Option<u64>) -> Vec<u64> {
 }
 
 pub(crate) fn begin_replay(
-    folder: &Folder,
+    folder: &ReadOnlyStore,
     position: u64,
     stages: usize,
 ) -> Result<(Dormant, History, u32), StartError> {

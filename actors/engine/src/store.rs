@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, channel};
 
-use greenroom_storage::Shelf;
+use greenroom_storage::SaveDirectory;
 
 use crate::hosting::{Handles, Subsystem};
 use crate::snapshot::Snapshot;
@@ -42,7 +42,7 @@ pub(crate) fn in_the_background<T: Send + 'static>(
 }
 
 /// Writes a named save, unless that would make more than `most` of them.
-pub(crate) fn shelve(shelf: &Shelf, most: usize, name: &str, snapshot: Snapshot) -> Result<(), String> {
+pub(crate) fn shelve(shelf: &SaveDirectory, most: usize, name: &str, snapshot: Snapshot) -> Result<(), String> {
     let others = shelf.list().map_err(|error| error.to_string())?.into_iter().filter(|save| save.name != name);
     if others.count() >= most {
         return Err(format!("there are {most} named saves already (data.named_saves)"));

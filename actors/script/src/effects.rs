@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Failure, KindId, Letter, Name, Payload, Target, Tick, Ticket, stage_of};
-use greenroom_world::{BodySpec, Passage, Point, Push, Route, Zone};
+use greenroom_world::{BodySpec, CrossingKind, Point, Push, Route, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::AbroadOrder;
@@ -212,12 +212,12 @@ pub enum NavigationOrder {
     SetBlocked(Point, bool),
 }
 
-impl From<(Passage, Name, ActorId)> for News {
-    fn from((passage, zone, actor): (Passage, Name, ActorId)) -> Self {
+impl From<(CrossingKind, Name, ActorId)> for News {
+    fn from((passage, zone, actor): (CrossingKind, Name, ActorId)) -> Self {
         match passage {
-            Passage::Entered => Self::ZoneEntered(zone, actor),
-            Passage::Inside => Self::ZoneInside(zone, actor),
-            Passage::Left => Self::ZoneLeft(zone, actor),
+            CrossingKind::Entered => Self::ZoneEntered(zone, actor),
+            CrossingKind::Inside => Self::ZoneInside(zone, actor),
+            CrossingKind::Left => Self::ZoneLeft(zone, actor),
         }
     }
 }

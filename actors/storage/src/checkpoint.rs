@@ -1,10 +1,10 @@
-//! Writing a checkpoint, and pruning what it makes needless.
+//! Writes a checkpoint, and deletes the older files that it makes unnecessary.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::disk::Handle;
-use crate::durable::{Draft, set_aside};
+use crate::durable::{TempFile, set_aside};
 use crate::error::{At, Cause, Error};
 use crate::layout::Layout;
 use crate::{Position, Sections, journal, save};
@@ -12,7 +12,7 @@ use crate::{Position, Sections, journal, save};
 /// How much history a data folder keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
-    /// The newest so many stay, with the journal from the oldest of them. 0 counts as 1.
+    /// This many of the newest checkpoints are kept, with the journal from the oldest of them on. 0 counts as 1.
     pub checkpoints: usize,
 }
 
@@ -36,24 +36,24 @@ impl Checkpoint {
         self.stream(sections)
     }
 
-    /// The same for any sections.
+    /// The streaming form, for sections that need not be in memory.
     pub fn stream(self, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
         let disk = &*self.layout.disk;
         let path = self.layout.checkpoint(self.position);
-        let file = save::Packed::new(sections).at(&path)?;
+        let file = save::EncodedSave::new(sections).at(&path)?;
         let _turn = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        let draft = Draft::stream(disk, &path, |out| file.write_to(out))?;
+        let temp_file = TempFile::stream(disk, &path, |out| file.write_to(out))?;
         match save::verify(disk, &path) {
             Err(error) if error.is_damage() => set_aside(disk, &path)?,
             Err(error) if !matches!(error.cause, Cause::Missing) => return Err(error),
             _ => {}
         }
-        draft.publish()?;
+        temp_file.publish()?;
         self.prune()?;
         Ok(file.length)
     }
 
-    /// Checkpoints go before their journal, and the oldest first.
+    /// Deletes checkpoints before their journal segments, and the oldest first.
     fn prune(&self) -> Result<(), Error> {
         let layout = &self.layout;
         let listing = layout.list()?;

@@ -49,9 +49,9 @@ pub(crate) enum Entry {
 }
 
 /// The operating system's files.
-pub(crate) struct System;
+pub(crate) struct OsDisk;
 
-impl Disk for System {
+impl Disk for OsDisk {
     fn entry(&self, path: &Path) -> io::Result<Option<Entry>> {
         match fs::metadata(path) {
             Ok(found) if found.is_file() => Ok(Some(Entry::File { bytes: found.len(), modified: found.modified()? })),

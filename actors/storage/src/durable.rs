@@ -1,4 +1,4 @@
-//! Changes to names on the disk that a crash leaves either done or not done.
+//! Atomic changes to the file system: a crash leaves each either done or not done.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -10,7 +10,7 @@ use crate::error::{At, Error};
 const DRAFT_SUFFIX: &str = ".greenroom-tmp";
 
 /// A whole, synced file under a temporary name. Dropping it removes it.
-pub(crate) struct Draft<'a> {
+pub(crate) struct TempFile<'a> {
     disk: &'a dyn Disk,
     temporary: Option<PathBuf>,
     target: &'a Path,
@@ -33,7 +33,7 @@ impl Write for Appender<'_> {
     }
 }
 
-impl<'a> Draft<'a> {
+impl<'a> TempFile<'a> {
     pub fn write(disk: &'a dyn Disk, target: &'a Path, bytes: &[u8]) -> Result<Self, Error> {
         Self::stream(disk, target, |out| out.write_all(bytes))
     }
@@ -52,14 +52,14 @@ impl<'a> Draft<'a> {
                 created => break (Some(path), created.at(target)?),
             }
         };
-        let draft = Self { disk, temporary, target };
+        let temp_file = Self { disk, temporary, target };
         let mut out = BufWriter::with_capacity(1 << 20, Appender { file: &mut *file, length: 0 });
         let written = write(&mut out).and_then(|()| out.flush());
-        // Dropping it whole would try a failed write again.
+        // Dropping the `BufWriter` itself would retry a failed write.
         drop(out.into_parts());
         written.at(target)?;
         file.sync().at(target)?;
-        Ok(draft)
+        Ok(temp_file)
     }
 
     /// After an error the target is whole, but may be either the old file or the new one.
@@ -73,10 +73,10 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for TempFile<'_> {
     fn drop(&mut self) {
         if let Some(temporary) = &self.temporary {
-            // A draft that stays is never read.
+            // A temporary file that is left behind is never read.
             let _ = self.disk.remove(temporary);
         }
     }
@@ -86,7 +86,7 @@ pub(crate) fn is_draft(name: &OsStr) -> bool {
     name.to_str().is_some_and(|name| name.ends_with(DRAFT_SUFFIX))
 }
 
-/// The names in a folder, of which a missing one has none.
+/// The names in a folder. A missing folder has none.
 pub(crate) fn names(disk: &dyn Disk, folder: &Path) -> Result<Vec<OsString>, Error> {
     match disk.list(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
@@ -127,9 +127,9 @@ pub(crate) fn set_aside(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
     disk.sync_folder(parent(path)).at(path)
 }
 
-/// The same for a copy of it.
+/// Like [`set_aside`], but copies the file and leaves the original.
 pub(crate) fn copy_aside(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
-    Draft::write(disk, &name_aside(disk, path)?, &disk.read(path, u64::MAX).at(path)?)?.publish()
+    TempFile::write(disk, &name_aside(disk, path)?, &disk.read(path, u64::MAX).at(path)?)?.publish()
 }
 
 fn name_aside(disk: &dyn Disk, path: &Path) -> Result<PathBuf, Error> {

@@ -69,7 +69,7 @@ pub(crate) enum Cause {
     #[error("the save name {0:?} {1}")]
     Name(String, &'static str),
     #[error("{0}")]
-    System(io::Error),
+    OsDisk(io::Error),
 }
 
 impl Cause {
@@ -82,7 +82,7 @@ impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::Missing,
-            _ => Self::System(error),
+            _ => Self::OsDisk(error),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The journal as a chain of segments: reading along it, and adding to its end.
 
 use crate::disk::Handle;
-use crate::durable::{Draft, copy_aside, set_aside};
+use crate::durable::{TempFile, copy_aside, set_aside};
 use crate::error::{At, Cause, Error};
 use crate::layout::{Layout, Listing};
 use crate::watermark::{Reach, Watermark};
@@ -9,7 +9,7 @@ use crate::{FORMAT_VERSION, Position, segment};
 
 /// The journal from some position to its end, or to the first damage or gap.
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(crate) struct JournalScan {
     pub records: Vec<Vec<u8>>,
     pub warnings: Vec<String>,
     pub end: End,
@@ -35,16 +35,16 @@ struct Tail {
 }
 
 /// Opens no segment that lies wholly before `from`.
-pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result<Reading, Error> {
-    let mut reading = Reading { end: End { position: from, tail: None }, ..Reading::default() };
-    match read_segments(layout, listing, from, &mut reading) {
-        Err(error) if error.is_damage() || matches!(error.cause, Cause::Gap(_)) => reading.fault = Some(error),
+pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result<JournalScan, Error> {
+    let mut scan = JournalScan { end: End { position: from, tail: None }, ..JournalScan::default() };
+    match read_segments(layout, listing, from, &mut scan) {
+        Err(error) if error.is_damage() || matches!(error.cause, Cause::Gap(_)) => scan.fault = Some(error),
         outcome => outcome?,
     }
-    Ok(reading)
+    Ok(scan)
 }
 
-fn read_segments(layout: &Layout, listing: &Listing, from: Position, reading: &mut Reading) -> Result<(), Error> {
+fn read_segments(layout: &Layout, listing: &Listing, from: Position, scan: &mut JournalScan) -> Result<(), Error> {
     let gap = |at| Cause::Gap(at).at(&layout.journal());
     let first = listing.segments.iter().rposition(|&start| start <= from).ok_or_else(|| gap(from))?;
     let mut position = listing.segments[first];
@@ -58,13 +58,13 @@ fn read_segments(layout: &Layout, listing: &Listing, from: Position, reading: &m
         let bytes = segment::FORMAT.read(&*layout.disk, &path)?;
         let segment = segment::decode_until_damage(start, &bytes).at(&path)?;
         let skipped = usize::try_from(from.saturating_sub(start)).unwrap_or(usize::MAX);
-        reading.records.extend(segment.records.iter().skip(skipped).map(|record| record.to_vec()));
+        scan.records.extend(segment.records.iter().skip(skipped).map(|record| record.to_vec()));
         position += segment.records.len() as u64;
         let has_bytes_after = segment.end < bytes.len();
         if start >= from || position > from {
             let (version, offset) = (segment::FORMAT.version(&bytes).at(&path)?, segment.end as u64);
             let last_frame = bytes[segment.last_frame..segment.end].to_vec();
-            reading.end = End { position, tail: Some(Tail { start, version, offset, last_frame, has_bytes_after }) };
+            scan.end = End { position, tail: Some(Tail { start, version, offset, last_frame, has_bytes_after }) };
         }
         if let Some(damage) = segment.damage {
             return Err(damage.at(&path));
@@ -73,7 +73,7 @@ fn read_segments(layout: &Layout, listing: &Listing, from: Position, reading: &m
             if listing.segments.last() != Some(&start) {
                 return Err(Cause::Checksum(segment.end).at(&path));
             }
-            reading.warnings.push(format!(
+            scan.warnings.push(format!(
                 "{}: dropped a torn end of {} bytes at byte {}",
                 path.display(),
                 bytes.len() - segment.end,
@@ -117,12 +117,12 @@ pub(crate) struct Writer {
     start: Position,
     position: Position,
     offset: u64,
-    owed: Option<Debt>,
+    owed: Option<PendingRepair>,
 }
 
-/// What must be done before anything else is written.
+/// A repair that must be done before anything else is written.
 #[derive(Clone, Copy, PartialEq)]
-enum Debt {
+enum PendingRepair {
     /// Bytes of a refused frame may lie past `offset`.
     Rollback,
     /// The present segment must not grow, since one at `position` may exist or its format is an earlier one.
@@ -135,7 +135,7 @@ impl Writer {
         let Tail { start, version, offset, last_frame, .. } = match tail {
             Some(tail) => tail,
             None => {
-                Draft::write(&*layout.disk, &layout.segment(position), &segment::header(position))?.publish()?;
+                TempFile::write(&*layout.disk, &layout.segment(position), &segment::header(position))?.publish()?;
                 let offset = segment::HEADER_BYTES as u64;
                 Tail {
                     start: position,
@@ -153,7 +153,7 @@ impl Writer {
         file.write_at(offset - last_frame.len() as u64, &last_frame).at(&path)?;
         file.sync().at(&path)?;
         let watermark = Watermark::create(layout, position)?;
-        let owed = (version < FORMAT_VERSION).then_some(Debt::Rotation);
+        let owed = (version < FORMAT_VERSION).then_some(PendingRepair::Rotation);
         Ok(Self { layout: layout.clone(), file, watermark, start, position, offset, owed })
     }
 
@@ -169,8 +169,8 @@ impl Writer {
         let path = self.layout.segment(self.start);
         let frame = segment::frame(self.start, self.offset, records).at(&path)?;
         if let Err(error) = self.file.write_at(self.offset, &frame).and_then(|()| self.file.sync()) {
-            self.owed = Some(Debt::Rollback);
-            // The first failure is the one to report; a second leaves the debt standing.
+            self.owed = Some(PendingRepair::Rollback);
+            // The first error is the one to report. If the rollback fails too, it stays pending.
             let _ = self.roll_back();
             return Err(error).at(&path);
         }
@@ -191,8 +191,8 @@ impl Writer {
     fn settle(&mut self) -> Result<(), Error> {
         match self.owed {
             None => Ok(()),
-            Some(Debt::Rollback) => self.roll_back(),
-            Some(Debt::Rotation) => self.begin_segment(),
+            Some(PendingRepair::Rollback) => self.roll_back(),
+            Some(PendingRepair::Rotation) => self.begin_segment(),
         }
     }
 
@@ -210,9 +210,9 @@ impl Writer {
 
     fn begin_segment(&mut self) -> Result<(), Error> {
         let path = self.layout.segment(self.position);
-        let draft = Draft::write(&*self.layout.disk, &path, &segment::header(self.position))?;
-        self.owed = Some(Debt::Rotation);
-        draft.publish()?;
+        let temp_file = TempFile::write(&*self.layout.disk, &path, &segment::header(self.position))?;
+        self.owed = Some(PendingRepair::Rotation);
+        temp_file.publish()?;
         self.file = self.layout.disk.open(&path).at(&path)?;
         self.start = self.position;
         self.offset = segment::HEADER_BYTES as u64;
@@ -223,7 +223,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if self.owed == Some(Debt::Rollback) {
+        if self.owed == Some(PendingRepair::Rollback) {
             // The last chance to keep a refused batch from being recovered.
             let _ = self.roll_back();
         }

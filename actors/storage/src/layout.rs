@@ -27,9 +27,9 @@ const CHECKPOINTS: &str = "checkpoints";
 const JOURNAL: &str = "journal";
 const SAVES: &str = "saves";
 const WATERMARK: &str = "watermark";
-/// The service keeps it, and the store leaves it alone.
+/// The service owns this file, and the store leaves it alone.
 pub const SESSION_KEY: &str = "sessions.key";
-/// The engine keeps it, and the store leaves it alone.
+/// The engine owns this file, and the store leaves it alone.
 pub const RECOVERY_MARK: &str = "recovering";
 
 /// What file systems, file managers and file servers put into folders, beside names that begin with a dot.
@@ -56,7 +56,8 @@ pub(crate) struct Layout {
 pub(crate) struct Listing {
     pub checkpoints: Vec<Position>,
     pub segments: Vec<Position>,
-    /// Whether other files lie among them, such as those set aside. Drafts and the system's files do not count.
+    /// Whether other files lie among them, such as those set aside. Temporary files and the system's files do not
+    /// count.
     pub has_strays: bool,
 }
 
@@ -122,7 +123,7 @@ impl Layout {
     }
 }
 
-/// Hidden files, which include drafts, and the system's own. They say nothing of whose folder it is.
+/// Hidden files, which include temporary ones, and the system's own. They do not make a folder foreign.
 fn is_ignored(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") || SYSTEM_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known))
 }

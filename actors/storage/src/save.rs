@@ -23,8 +23,8 @@ use std::sync::{Mutex, PoisonError};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::disk::{Disk, Entry, Reader, System};
-use crate::durable::Draft;
+use crate::disk::{Disk, Entry, OsDisk, Reader};
+use crate::durable::TempFile;
 use crate::error::{At, Cause, Error};
 use crate::format::{Format, u64_at};
 
@@ -47,7 +47,7 @@ const COMPRESSION_LEVEL: i32 = 1;
 const STREAM_KEPT_MAX: usize = 4 << 20;
 /// A larger section is left in its file until it is asked for.
 const SECTION_KEPT_MAX: u64 = 16 << 20;
-/// Bounds what the decompressor allocates on a frame's word.
+/// Bounds the memory that a frame's header can make the decompressor allocate.
 const WINDOW_LOG_MAX: u32 = 23;
 
 /// The contents of a save.
@@ -57,7 +57,7 @@ pub struct Save {
     pub version: u32,
     /// Unless it came from [`read_save`], a large one is empty here, and [`Self::stream_section`] has its bytes.
     pub sections: Vec<Vec<u8>>,
-    /// Which those are.
+    /// The indexes of the sections that were left in the file.
     left_in_file: Vec<usize>,
     file: Mutex<Box<dyn Reader>>,
 }
@@ -115,16 +115,16 @@ pub fn write_save(path: &Path, sections: &[Vec<u8>]) -> Result<u64, Error> {
     stream_save(path, sections)
 }
 
-/// The same for any sections.
+/// The streaming form, for sections that need not be in memory.
 pub fn stream_save(path: &Path, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
-    write(&System, &follow_link(path)?, sections)
+    write(&OsDisk, &follow_link(path)?, sections)
 }
 
 /// Fails early where [`write_save`] would refuse the file, or could not write in its folder.
 pub fn check_replaceable(path: &Path) -> Result<(), Error> {
     let path = follow_link(path)?;
-    refuse_to_destroy(&System, &path)?;
-    Draft::write(&System, &path, &[]).map(drop)
+    refuse_to_destroy(&OsDisk, &path)?;
+    TempFile::write(&OsDisk, &path, &[]).map(drop)
 }
 
 /// Reads all of a save, or none of it.
@@ -132,12 +132,12 @@ pub fn check_replaceable(path: &Path) -> Result<(), Error> {
 /// It takes the memory of the sections: up to 16 MiB plus 1,024 times the size of the file,
 /// and never past 8 GiB.
 pub fn read_save(path: &Path) -> Result<Save, Error> {
-    read_up_to(&System, path, u64::MAX)
+    read_up_to(&OsDisk, path, u64::MAX)
 }
 
 /// Makes the same checks, but leaves large sections in the file, so that loading a world does not need it twice.
 pub fn open_save(path: &Path) -> Result<Save, Error> {
-    read(&System, path)
+    read(&OsDisk, path)
 }
 
 /// A save replaces the file that a link names, and leaves the link.
@@ -146,9 +146,9 @@ fn follow_link(path: &Path) -> Result<PathBuf, Error> {
 }
 
 pub(crate) fn write(disk: &dyn Disk, path: &Path, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
-    let file = Packed::new(sections).at(path)?;
+    let file = EncodedSave::new(sections).at(path)?;
     refuse_to_destroy(disk, path)?;
-    Draft::stream(disk, path, |out| file.write_to(out))?.publish()?;
+    TempFile::stream(disk, path, |out| file.write_to(out))?.publish()?;
     Ok(file.length)
 }
 
@@ -176,7 +176,7 @@ fn refuse_to_destroy(disk: &dyn Disk, path: &Path) -> Result<(), Error> {
 }
 
 /// A save's file, measured and ready to be written.
-pub(crate) struct Packed<'a, S: ?Sized> {
+pub(crate) struct EncodedSave<'a, S: ?Sized> {
     sections: &'a S,
     stream: Stream,
     pub length: u64,
@@ -202,19 +202,19 @@ impl Write for Stream {
 }
 
 /// Counts and hashes what passes through it.
-struct Summing<W> {
+struct HashingWriter<W> {
     out: W,
     length: u64,
     hash: Xxh3,
 }
 
-impl<W: Write> Summing<W> {
+impl<W: Write> HashingWriter<W> {
     fn new(out: W) -> Self {
         Self { out, length: 0, hash: Xxh3::new() }
     }
 }
 
-impl<W: Write> Write for Summing<W> {
+impl<W: Write> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.out.write_all(bytes)?;
         self.hash.update(bytes);
@@ -236,7 +236,7 @@ fn compress(sections: &(impl Sections + ?Sized), out: impl Write) -> io::Result<
     encoder.finish().map(drop)
 }
 
-impl<'a, S: Sections + ?Sized> Packed<'a, S> {
+impl<'a, S: Sections + ?Sized> EncodedSave<'a, S> {
     pub fn new(sections: &'a S) -> Result<Self, Cause> {
         let weight: u64 = sections.lengths().iter().map(|length| length + WEIGHT_PER_SECTION).sum();
         if weight > WEIGHT_MAX {
@@ -250,7 +250,7 @@ impl<'a, S: Sections + ?Sized> Packed<'a, S> {
     }
 
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut file = Summing::new(out);
+        let mut file = HashingWriter::new(out);
         file.write_all(&FORMAT.preamble())?;
         for number in [self.length, self.stream.length, self.sections.lengths().len() as u64] {
             file.write_all(&number.to_le_bytes())?;
@@ -271,7 +271,7 @@ impl<'a, S: Sections + ?Sized> Packed<'a, S> {
 #[cfg(test)]
 pub(crate) fn encode(sections: &[Vec<u8>]) -> Result<Vec<u8>, Cause> {
     let mut bytes = Vec::new();
-    Packed::new(sections)?.write_to(&mut bytes)?;
+    EncodedSave::new(sections)?.write_to(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -311,8 +311,8 @@ fn unpack(
     let stream = io::BufReader::with_capacity(1 << 16, file.take(u64_at(&header, STREAM_LENGTH_AT)));
     let weight_max = WEIGHT_MAX.min(WEIGHT_FREE + file_length * WEIGHT_PER_FILE_BYTE);
     let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::OutOfMemory => Cause::System(error),
-        _ if error.raw_os_error().is_some() => Cause::System(error),
+        io::ErrorKind::OutOfMemory => Cause::OsDisk(error),
+        _ if error.raw_os_error().is_some() => Cause::OsDisk(error),
         _ => Cause::Malformed("its sections do not decompress"),
     };
     let mut decoder = zstd::Decoder::with_buffer(stream)?.single_frame();
@@ -346,7 +346,8 @@ fn check_file(file: &mut (impl Read + Seek), header: &[u8]) -> Result<u64, Cause
     if length > u64_at(header, FILE_LENGTH_AT) {
         return Err(Cause::Malformed("it is longer than it declares"));
     }
-    let (end, mut sum, mut checksum) = (length - CHECKSUM_BYTES as u64, Summing::new(io::sink()), [0; CHECKSUM_BYTES]);
+    let (end, mut sum, mut checksum) =
+        (length - CHECKSUM_BYTES as u64, HashingWriter::new(io::sink()), [0; CHECKSUM_BYTES]);
     file.rewind()?;
     io::copy(&mut file.by_ref().take(end), &mut sum)?;
     file.read_exact(&mut checksum)?;

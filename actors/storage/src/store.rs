@@ -4,13 +4,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::disk::{Handle, System};
+use crate::disk::{Handle, OsDisk};
 use crate::durable::{ensure_folder, is_draft, names, set_aside};
 use crate::error::{At, Cause, Error};
-use crate::journal::{self, End, Reading, Writer};
+use crate::journal::{self, End, JournalScan, Writer};
 use crate::layout::{Layout, Listing};
 use crate::watermark::Watermark;
-use crate::{Checkpoint, Position, Retention, Save, Shelf, save, segment};
+use crate::{Checkpoint, Position, Retention, Save, SaveDirectory, save, segment};
 
 type Usable<'a> = dyn FnMut(&Path, &Save) -> Result<(), String> + 'a;
 /// A checkpoint that has been read.
@@ -60,7 +60,7 @@ impl Store {
         on_loss: OnLoss,
         usable: &mut Usable,
     ) -> Result<(Store, Recovered), Error> {
-        Self::open_in(Layout::new(Arc::new(System), path), retention, on_loss, usable)
+        Self::open_in(Layout::new(Arc::new(OsDisk), path), retention, on_loss, usable)
     }
 
     pub(crate) fn open_in(
@@ -130,8 +130,8 @@ impl Store {
     }
 
     /// The folder's named saves.
-    pub fn shelf(&self) -> Shelf {
-        Shelf { disk: self.layout.disk.clone(), folder: self.layout.saves() }
+    pub fn save_directory(&self) -> SaveDirectory {
+        SaveDirectory { disk: self.layout.disk.clone(), folder: self.layout.saves() }
     }
 }
 
@@ -165,7 +165,7 @@ fn remove_drafts(layout: &Layout, folder: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// How to recover, found by reading alone.
+/// How to recover the folder, worked out without changing it.
 #[derive(Default)]
 struct Plan {
     recovered: Recovered,
@@ -178,17 +178,17 @@ struct Plan {
 fn plan(layout: &Layout, on_loss: OnLoss, usable: &mut Usable) -> Result<Plan, Error> {
     let listing = layout.list()?;
     refuse_newer(layout, &listing)?;
-    let (checkpoint, reading, mut failures) = match listing.checkpoints.is_empty() {
+    let (checkpoint, scan, mut failures) = match listing.checkpoints.is_empty() {
         true => (None, read_new(layout, &listing)?, Vec::new()),
         false => {
             let (checkpoint, failures) = newest_usable(layout, &listing, usable)?;
-            let reading = journal::read(layout, &listing, checkpoint.0)?;
-            (Some(checkpoint), reading, failures)
+            let scan = journal::read(layout, &listing, checkpoint.0)?;
+            (Some(checkpoint), scan, failures)
         }
     };
     let skipped = listing.checkpoints.iter().rev().take(failures.len()).map(|&at| layout.checkpoint(at)).collect();
     failures.iter_mut().for_each(|failure| *failure = format!("skipped the checkpoint {failure}"));
-    let (Reading { records, warnings, end, fault }, watermark) = (reading, Watermark::read(layout)?);
+    let (JournalScan { records, warnings, end, fault }, watermark) = (scan, Watermark::read(layout)?);
     let mut warnings: Vec<_> =
         failures.into_iter().chain(warnings).chain(fault.as_ref().map(Error::to_string)).collect();
 
@@ -238,14 +238,14 @@ fn newest_usable(layout: &Layout, listing: &Listing, usable: &mut Usable) -> Res
 }
 
 /// Before its first checkpoint, a folder holds at most one empty segment.
-fn read_new(layout: &Layout, listing: &Listing) -> Result<Reading, Error> {
+fn read_new(layout: &Layout, listing: &Listing) -> Result<JournalScan, Error> {
     if listing.segments.is_empty() {
-        return Ok(Reading::default());
+        return Ok(JournalScan::default());
     }
     if listing.segments == [0] && !listing.has_strays {
-        let reading = journal::read(layout, listing, 0)?;
-        if reading.records.is_empty() {
-            return Ok(reading);
+        let scan = journal::read(layout, listing, 0)?;
+        if scan.records.is_empty() {
+            return Ok(scan);
         }
     }
     Err(Cause::NoCheckpoint.at(&layout.root))

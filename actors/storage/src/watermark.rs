@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Position;
 use crate::disk::Handle;
-use crate::durable::Draft;
+use crate::durable::TempFile;
 use crate::error::{At, Error};
 use crate::format::u64_at;
 use crate::layout::Layout;
@@ -50,7 +50,7 @@ impl Watermark {
     /// Replaces the file. The journal must be durable up to `position`.
     pub fn create(layout: &Layout, position: Position) -> Result<Self, Error> {
         let path = layout.watermark();
-        Draft::write(&*layout.disk, &path, &encode(Reach { durable: position, needed: position }))?.publish()?;
+        TempFile::write(&*layout.disk, &path, &encode(Reach { durable: position, needed: position }))?.publish()?;
         Ok(Self { file: layout.disk.open(&path).at(&path)?, unsynced_advances: 0 })
     }
 

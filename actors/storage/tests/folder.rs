@@ -5,7 +5,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use greenroom_storage::{Error, Folder, OnLoss, RECORD_BYTES_MAX, Recovered, Retention, Store};
+use greenroom_storage::{Error, OnLoss, RECORD_BYTES_MAX, ReadOnlyStore, Recovered, Retention, Store};
 use tempfile::{TempDir, tempdir};
 
 const KEEP_TWO: Retention = Retention { checkpoints: 2 };
@@ -71,7 +71,7 @@ fn newest_checkpoint_is_recovered_and_old_history_is_pruned() {
     let (position, _, save) = recovered.checkpoint.unwrap();
     assert_eq!((position, save.sections, store.position()), (6, vec![vec![6]], 9));
     assert_eq!((recovered.records, recovered.warnings), (records(6..9), vec![]));
-    let look = Folder::open(folder.path()).unwrap();
+    let look = ReadOnlyStore::open(folder.path()).unwrap();
     assert_eq!(look.checkpoints(), [3, 6]);
     assert_eq!(look.checkpoint(3).unwrap().1.sections, [[3]]);
     assert_eq!(look.records(5).unwrap().0, records(5..9));
@@ -103,7 +103,7 @@ fn torn_end_is_dropped_and_only_the_store_cuts_it() {
     fs::write(folder.path().join("watermark"), watermark).unwrap();
     edit(folder.path(), "journal/6.log", |bytes| bytes.truncate(bytes.len() - 5));
     let before = contents(folder.path());
-    let (seen, warnings) = Folder::open(folder.path()).unwrap().records(6).unwrap();
+    let (seen, warnings) = ReadOnlyStore::open(folder.path()).unwrap().records(6).unwrap();
     assert_eq!((seen, contents(folder.path())), (records(6..9), before));
     assert!(warnings[0].contains("torn end"));
     let (mut store, recovered) = open(folder.path()).unwrap();
@@ -303,7 +303,7 @@ fn oversized_record_refuses_its_batch() {
     let (mut store, _) = open(folder.path()).unwrap();
     let error = store.append(&[vec![1], vec![0; RECORD_BYTES_MAX + 1]]).unwrap_err();
     assert!(error.to_string().contains("too large"));
-    assert_eq!(Folder::open(folder.path()).unwrap().records(9).unwrap().0, records(0..0));
+    assert_eq!(ReadOnlyStore::open(folder.path()).unwrap().records(9).unwrap().0, records(0..0));
 }
 
 #[test]
@@ -311,13 +311,13 @@ fn checkpoints_and_readers_run_beside_appends() {
     let folder = history();
     let (mut store, _) =
         Store::open(folder.path(), Retention { checkpoints: 99 }, OnLoss::Refuse, &mut |_, _| Ok(())).unwrap();
-    let look = Folder::open(folder.path()).unwrap();
+    let look = ReadOnlyStore::open(folder.path()).unwrap();
     std::thread::scope(|scope| {
         for number in 9..30 {
-            let (job, shelf, look) = (store.begin_checkpoint().unwrap(), store.shelf(), &look);
+            let (job, save_directory, look) = (store.begin_checkpoint().unwrap(), store.save_directory(), &look);
             scope.spawn(move || {
                 job.write(&[vec![number]]).unwrap();
-                shelf.write("auto", &[vec![number]]).unwrap();
+                save_directory.write("auto", &[vec![number]]).unwrap();
                 assert!(look.records(3).unwrap().0.starts_with(&records(3..number)));
             });
             store.append(&records(number..number + 1)).unwrap();

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use greenroom_storage::{FORMAT_VERSION, Shelf, check_replaceable, check_save_name, open_save, read_save, write_save};
+use greenroom_storage::{
+    FORMAT_VERSION, SaveDirectory, check_replaceable, check_save_name, open_save, read_save, write_save,
+};
 use tempfile::tempdir;
 
 #[test]
@@ -77,13 +79,13 @@ fn save_goes_through_a_link() {
 fn shelf_lists_its_saves_by_name() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("deep/er");
-    let shelf = Shelf::at(&path);
-    assert_eq!(shelf.list().unwrap(), []);
-    assert!(shelf.write("../out", &[]).is_err() && !path.exists());
-    let second = shelf.write("v1.2 final", &[vec![1]]).unwrap();
-    let first = shelf.write("auto", &[]).unwrap();
+    let save_directory = SaveDirectory::at(&path);
+    assert_eq!(save_directory.list().unwrap(), []);
+    assert!(save_directory.write("../out", &[]).is_err() && !path.exists());
+    let second = save_directory.write("v1.2 final", &[vec![1]]).unwrap();
+    let first = save_directory.write("auto", &[]).unwrap();
     fs::write(path.join("notes.txt"), "x").unwrap();
-    let listed: Vec<_> = shelf.list().unwrap().into_iter().map(|save| (save.name, save.bytes)).collect();
+    let listed: Vec<_> = save_directory.list().unwrap().into_iter().map(|save| (save.name, save.bytes)).collect();
     assert_eq!(listed, [("auto".into(), first), ("v1.2 final".into(), second)]);
 }
 

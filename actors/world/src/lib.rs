@@ -2,15 +2,19 @@
 //!
 //! Every result, and every count of steps, follows from what a value holds now, never from how it came to hold it. So
 //! a value that was saved and loaded behaves as the original does. A step is about ten nanoseconds of work.
+//!
+//! - `map` loads map files. `terrain` has the walls as they are now, in a `grid`, and `path` finds routes around them.
+//! - `space` is the spatial index of the bodies. `walks` and `physics` move them, and list their `moves` for `zones`.
+//! - `point`, `dense_map` and `parallel` are helpers.
 
+mod dense_map;
 mod grid;
 mod map;
 mod moves;
+mod parallel;
 mod path;
 mod physics;
 mod point;
-mod roll;
-mod sharing;
 mod space;
 mod terrain;
 mod walks;
@@ -24,5 +28,5 @@ pub use physics::{BodySpec, Physics, Push, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};
 pub use space::Space;
 pub use terrain::{OPEN_WALL_MAX, Terrain};
-pub use walks::{Outcome, Walks};
-pub use zones::{Crossing, Passage, ZONE_CORNERS_MAX, Zone, ZoneMode, Zones};
+pub use walks::{WalkEnd, Walks};
+pub use zones::{Crossing, CrossingKind, ZONE_CORNERS_MAX, Zone, ZoneMode, Zones};

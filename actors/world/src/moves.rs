@@ -1,4 +1,4 @@
-//! The ways that bodies have gone in one tick.
+//! The paths that bodies have moved along in one tick.
 
 use greenroom_kernel::ActorId;
 
@@ -8,7 +8,7 @@ use crate::point::Point;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Moves {
     pub ends: Vec<(ActorId, Point)>,
-    /// One body's are in the order of its way.
+    /// One body's corners are in the order in which it passed them.
     pub corners: Vec<(ActorId, Point)>,
 }
 
@@ -17,7 +17,7 @@ impl Moves {
         self.ends.binary_search_by_key(&actor, |&(mover, _)| mover).ok().map(|index| self.ends[index].1)
     }
 
-    /// Puts what was appended in its place.
+    /// Restores the sort order after entries were appended.
     pub(crate) fn sort(&mut self) {
         self.ends.sort_by_key(|&(actor, _)| actor);
         self.corners.sort_by_key(|&(actor, _)| actor);

@@ -7,8 +7,8 @@ use greenroom_kernel::{ActorId, IdMap, KindId, Places};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::grid::set_bits;
+use crate::parallel::{parts_for, share};
 use crate::point::{Point, Tile};
-use crate::sharing::{parts_for, share};
 
 /// The side of a cell, in tiles. A block is eight cells by eight.
 const CELL_SIDE: f64 = 4.0;
@@ -38,12 +38,12 @@ impl Body {
     }
 }
 
-/// What a thread cannot do by itself.
+/// The updates that a worker thread leaves to the calling thread, because they touch shared state.
 #[derive(Clone, Default)]
-struct Leftovers {
+struct DeferredUpdates {
     /// The slots of bodies that it has moved from one cell to another.
     crossings: Vec<(u32, Tile, Tile)>,
-    /// Moves of bodies that another thread has.
+    /// Moves of bodies that belong to another thread's part.
     strays: Vec<(ActorId, Point)>,
 }
 
@@ -92,18 +92,18 @@ impl Space {
         }
     }
 
-    /// The same for many, fastest in the order of their ids. No actor may come twice.
+    /// Moves many bodies, fastest if they are sorted by id. No actor may appear twice.
     pub fn shift_all(&mut self, moves: &[(ActorId, Point)], threads: usize) {
         let lists = moves.chunks(moves.len().div_ceil(parts_for(moves.len(), threads)).max(1));
-        let mut leftovers = vec![Leftovers::default(); lists.len()];
+        let mut deferred = vec![DeferredUpdates::default(); lists.len()];
         // Slots mostly rise with the ids, so a list is given the bodies from that of its first move on.
         let (slots, mut rest, mut parts) = (&self.slots, &mut self.bodies[..], Vec::new());
-        for (number, (list, leftovers)) in lists.zip(&mut leftovers).enumerate().rev() {
+        for (number, (list, deferred)) in lists.zip(&mut deferred).enumerate().rev() {
             let first = slots.get(list[0].0).filter(|_| number > 0).map_or(0, |slot| rest.len().min(slot as usize));
-            parts.push((list, first, rest.split_off_mut(first..).unwrap_or_default(), leftovers));
+            parts.push((list, first, rest.split_off_mut(first..).unwrap_or_default(), deferred));
         }
-        share(parts, |(list, first, bodies, leftovers)| {
-            let mut left = Leftovers::default();
+        share(parts, |(list, first, bodies, deferred)| {
+            let mut left = DeferredUpdates::default();
             for (slot, &(actor, at)) in slots.of(list.iter().map(|(actor, _)| *actor)).zip(list) {
                 let Some(slot) = slot else { continue };
                 match bodies.get_mut((slot as usize).wrapping_sub(first)).map(|body| body.move_to(at)) {
@@ -112,9 +112,9 @@ impl Space {
                     None => left.strays.push((actor, at)),
                 }
             }
-            *leftovers = left;
+            *deferred = left;
         });
-        for Leftovers { crossings, strays } in leftovers {
+        for DeferredUpdates { crossings, strays } in deferred {
             crossings.chunks(64).for_each(|crossings| self.cross(crossings));
             strays.into_iter().for_each(|(actor, at)| self.shift(actor, at));
         }

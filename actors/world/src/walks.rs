@@ -1,12 +1,12 @@
-//! The bodies that are on their way somewhere.
+//! The bodies that are walking to a goal.
 
 use greenroom_kernel::{ActorId, Ticket};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use crate::dense_map::DenseActorMap;
+use crate::parallel::parts_for;
 use crate::path::{PathFinder, Route};
 use crate::point::Point;
-use crate::roll::Roll;
-use crate::sharing::parts_for;
 use crate::terrain::Terrain;
 
 /// Once a tick has spent this much on checking and mending routes, it begins on no other.
@@ -15,7 +15,7 @@ const REVIEW_STEPS_PER_TICK: u64 = 500_000;
 const ARRIVAL_SLACK: f64 = 1e-9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum WalkEnd {
     Arrived,
     Unreachable,
 }
@@ -26,26 +26,26 @@ pub enum Outcome {
 /// a walker checks each stride, and stands still if that is blocked. One that a door shuts on ends as unreachable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Walks {
-    walks: Roll<Walk>,
+    walks: DenseActorMap<Walk>,
     /// Where the reviews go on, if the last tick could not finish them.
     next_review: ActorId,
-    /// The terrain on which every route is known to be open. It only saves looking.
+    /// The fingerprint of a terrain on which every route is known to be open. It is only a cache.
     #[serde(skip)]
     all_checked_on: Option<u64>,
     #[serde(skip)]
     corners: Vec<(ActorId, Point)>,
     /// Empty between ticks.
     #[serde(skip)]
-    strides: Vec<Strides>,
+    strides: Vec<WalkResults>,
 }
 
-/// What one thread's share of the walkers has done in a tick. It has its cache lines to itself.
+/// The results of one thread's part of the walkers in a tick. It is aligned so that threads share no cache line.
 #[derive(Clone, Default)]
 #[repr(align(128))]
-struct Strides {
+struct WalkResults {
     moved: Vec<(ActorId, Point)>,
     corners: Vec<(ActorId, Point)>,
-    arrived: Vec<(ActorId, Ticket, Outcome)>,
+    arrived: Vec<(ActorId, Ticket, WalkEnd)>,
 }
 
 impl Walks {
@@ -74,7 +74,7 @@ impl Walks {
         self.walks.get(actor).map(Walk::way).unwrap_or_default()
     }
 
-    /// The same for each walker in a rectangle, in the order of their ids.
+    /// [`Self::way_of`] for each walker in a rectangle, in the order of their ids.
     pub fn ways_within(&self, [least, most]: [Point; 2]) -> impl Iterator<Item = (ActorId, Vec<Point>)> {
         let is_inside = move |at: Point| (least.x..=most.x).contains(&at.x) && (least.y..=most.y).contains(&at.y);
         self.walks.iter().filter(move |(_, walk)| is_inside(walk.position())).map(|(actor, walk)| (actor, walk.way()))
@@ -101,14 +101,14 @@ impl Walks {
         seconds: f64,
         threads: usize,
         moved: &mut Vec<(ActorId, Point)>,
-        ended: &mut Vec<(ActorId, Ticket, Outcome)>,
+        ended: &mut Vec<(ActorId, Ticket, WalkEnd)>,
     ) {
         let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
         self.corners.clear();
         if self.all_checked_on != walls {
             self.review(terrain, finder, ended);
         }
-        self.strides.resize_with(parts_for(self.len(), threads), Strides::default);
+        self.strides.resize_with(parts_for(self.len(), threads), WalkResults::default);
         self.strides[0].moved = std::mem::take(moved);
         self.walks.retain(
             &mut self.strides,
@@ -121,7 +121,7 @@ impl Walks {
                 let (at, arrived) = walk.stride(stride, |corner| strides.corners.push((actor, corner)));
                 strides.moved.push((actor, at));
                 if arrived {
-                    strides.arrived.push((actor, walk.ticket, Outcome::Arrived));
+                    strides.arrived.push((actor, walk.ticket, WalkEnd::Arrived));
                 }
                 !arrived
             },
@@ -135,7 +135,7 @@ impl Walks {
         ended[first_ended..].sort_by_key(|&(actor, ..)| actor);
     }
 
-    fn review(&mut self, terrain: &Terrain, finder: &mut PathFinder, ended: &mut Vec<(ActorId, Ticket, Outcome)>) {
+    fn review(&mut self, terrain: &Terrain, finder: &mut PathFinder, ended: &mut Vec<(ActorId, Ticket, WalkEnd)>) {
         let (walls, first_ended) = (Some(terrain.fingerprint()), ended.len());
         let first = std::mem::take(&mut self.next_review);
         let mut steps = 0;
@@ -151,7 +151,7 @@ impl Walks {
             } else if let Ok(route) = finder.route(terrain, at, walk.route.goal(), &mut steps) {
                 (walk.route, walk.covered) = (route, 0.0);
             } else {
-                ended.push((actor, walk.ticket, Outcome::Unreachable));
+                ended.push((actor, walk.ticket, WalkEnd::Unreachable));
             }
         }
         ended[first_ended..].iter().for_each(|&(actor, ..)| self.stop(actor));

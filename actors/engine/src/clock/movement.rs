@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Value};
 use greenroom_script::{Authored, CueOrder, News};
-use greenroom_world::{Moves, Outcome, Point};
+use greenroom_world::{Moves, Point, WalkEnd};
 
 use super::Conductor;
 use crate::hosting::Crashed;
@@ -127,7 +127,7 @@ impl Conductor {
 
         let arrivals_are_heard = self.is_heard("arrived");
         for (actor, ticket, outcome) in ended {
-            let has_arrived = matches!(outcome, Outcome::Arrived);
+            let has_arrived = matches!(outcome, WalkEnd::Arrived);
             if has_arrived && arrivals_are_heard {
                 self.news.extend(self.views.space.position(actor).map(|at| News::Arrived(actor, at)));
             }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Ticket, Value};
 use greenroom_script::News;
-use greenroom_storage::{Shelf, stream_save};
+use greenroom_storage::{SaveDirectory, stream_save};
 
 use super::background::Background;
 use super::input::text;
@@ -22,14 +22,14 @@ const PLANNED_MAX: usize = 16;
 const SPOOL_MEMORY_MIN: usize = 4 << 20;
 
 pub(crate) struct NamedSaves {
-    shelf: Shelf,
+    shelf: SaveDirectory,
     most: usize,
     /// Of the first planned save.
     pub(super) progress: Background<()>,
 }
 
 impl NamedSaves {
-    pub fn new(shelf: Shelf, most: usize, outcome: Option<Result<(), String>>) -> Self {
+    pub fn new(shelf: SaveDirectory, most: usize, outcome: Option<Result<(), String>>) -> Self {
         Self { shelf, most, progress: outcome.map_or(Background::NotBegun, Background::Done) }
     }
 }

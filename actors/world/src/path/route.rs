@@ -1,4 +1,4 @@
-//! The way that one body means to walk.
+//! The route that one body plans to walk.
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 

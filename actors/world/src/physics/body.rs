@@ -1,4 +1,4 @@
-//! What lasts of a body between ticks, apart from its place.
+//! The state of a body that persists between ticks, apart from its position.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::point::Point;
 pub const SPEED_MAX: f64 = 100.0;
 /// A body that is slower, and under no force, comes to rest.
 const SPEED_MIN: f64 = 1e-3;
-/// A velocity that comes back from a scene changed by less than this share has only been rounded.
+/// A velocity that comes back from an island changed by less than this share has only been rounded.
 const ROUNDING_SHARE: f64 = 1e-6;
 /// Brings the heaviest body to full speed at once, and is far from overflowing.
 const PUSH_MAX: f64 = 1e15;
@@ -26,7 +26,7 @@ pub enum Push {
     Stop,
 }
 
-/// One that is not dynamic has no velocity or force, and is not frozen.
+/// A body that is not dynamic has no velocity or force, and is not frozen.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Body {
     pub spec: BodySpec,
@@ -63,10 +63,10 @@ impl Body {
         }
     }
 
-    /// What force and damping alone do to it in a tick of that length.
-    pub fn drift(&self, seconds: f64, speed_max: f64) -> Drift {
+    /// The body's motion under force and damping alone, over a tick of `seconds`.
+    pub fn free_motion(&self, seconds: f64, speed_max: f64) -> FreeMotion {
         if self.force == Point::ZERO && self.velocity.length() < SPEED_MIN {
-            return Drift { during: Point::ZERO, after: Point::ZERO };
+            return FreeMotion { during: Point::ZERO, after: Point::ZERO };
         }
         let BodySpec { damping, mass, .. } = self.spec;
         let decay = damping * seconds;
@@ -75,23 +75,23 @@ impl Body {
         let seconds_of_force = if is_damped { lost / damping } else { seconds };
         let after = capped(self.velocity.times(1.0 - lost).plus(self.force.times(seconds_of_force / mass)), speed_max);
         if !is_damped {
-            return Drift { during: after, after };
+            return FreeMotion { during: after, after };
         }
         let kept = lost / decay;
         let mean = capped(self.velocity.times(kept).plus(self.force.times((1.0 - kept) / (damping * mass))), speed_max);
-        Drift { during: if mean.length() > after.length() { mean } else { after }, after }
+        FreeMotion { during: if mean.length() > after.length() { mean } else { after }, after }
     }
 }
 
 /// A body's velocities if it meets nothing.
-pub(super) struct Drift {
+pub(super) struct FreeMotion {
     /// The one velocity that it has all through the tick. For a body that damping slows it is the mean, so that the
     /// distance is exact. It is never slower than `after`, so [`Self::outcome`] never adds to a collision's speed.
     pub during: Point,
     after: Point,
 }
 
-impl Drift {
+impl FreeMotion {
     /// The velocity that it keeps, given what collisions have made of `during`.
     pub fn outcome(&self, velocity: Point) -> Point {
         if self.during == self.after {

@@ -1,14 +1,14 @@
 //! Bodies that are pushed about, seen from above: there is no gravity, and nothing rotates.
 //!
-//! Nothing of rapier outlives a tick. [`Physics`] is plain data, and each step builds small scenes from the bodies
+//! Nothing of rapier outlives a tick. [`Physics`] is plain data, and each step builds small islands from the bodies
 //! that may collide and the walls near them. So a save is exact, and a body with nothing near never reaches rapier.
 
+mod active_body;
 mod body;
-mod cast;
-mod crowd;
+mod broad_phase;
+mod island;
 mod motion;
-mod piece;
-mod scene;
+mod neighbours;
 mod spec;
 mod walls;
 
@@ -19,7 +19,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use self::body::Body;
 pub use self::body::{Push, SPEED_MAX};
-use self::cast::Cast;
+use self::broad_phase::ActiveBodies;
 pub use self::spec::BodySpec;
 use crate::moves::Moves;
 use crate::point::Point;
@@ -109,14 +109,14 @@ impl Physics {
         if self.dynamic_count == 0 || !seconds.is_normal() || seconds < 0.0 {
             return;
         }
-        let mut cast = Cast::gather(&self.bodies, terrain, space, moves, seconds);
-        let struck = motion::advance(&mut cast, terrain);
-        // Bodies in one scene can meet although neither picked the other.
-        struck.iter().filter_map(|&(one, other)| Some((one, other?))).for_each(|(one, other)| cast.link(one, other));
+        let mut active = ActiveBodies::gather(&self.bodies, terrain, space, moves, seconds);
+        let struck = motion::advance(&mut active, terrain);
+        // Bodies in one island can meet although neither picked the other.
+        struck.iter().filter_map(|&(one, other)| Some((one, other?))).for_each(|(one, other)| active.link(one, other));
         for (&actor, body) in &mut self.bodies {
-            let Some(piece) = cast.pieces.get(&actor) else { continue };
+            let Some(piece) = active.pieces.get(&actor) else { continue };
             body.velocity = match piece.is_free {
-                true => body.drift(seconds, cast.speed_max).outcome(piece.velocity),
+                true => body.free_motion(seconds, active.speed_max).outcome(piece.velocity),
                 false => Point::ZERO,
             };
             if piece.is_free && piece.trail.iter().any(|&at| at != piece.start) {
@@ -125,13 +125,13 @@ impl Physics {
             }
         }
         moves.sort();
-        self.update_contacts(&cast, terrain, &struck, contacts);
+        self.update_contacts(&active, terrain, &struck, contacts);
     }
 
-    fn update_contacts(&mut self, cast: &Cast, terrain: &Terrain, struck: &[Pair], began: &mut Vec<Pair>) {
+    fn update_contacts(&mut self, active: &ActiveBodies, terrain: &Terrain, struck: &[Pair], began: &mut Vec<Pair>) {
         let (before, mut touching) = (self.pairs(), Vec::new());
-        for &actor in &cast.dynamic {
-            let piece = &cast.pieces[&actor];
+        for &actor in &active.dynamic {
+            let piece = &active.pieces[&actor];
             let mut note = |other: Option<ActorId>, meets: &dyn Fn() -> bool, stays: &dyn Fn() -> bool| {
                 let pair = other.map_or((actor, None), |other| pair(actor, other));
                 let is_old = before.binary_search(&pair).is_ok();
@@ -142,7 +142,7 @@ impl Physics {
             let ends_by_a_wall = |gap| walls::is_within(terrain, piece.outline, piece.end(), gap);
             note(None, &|| ends_by_a_wall(TOUCHING_GAP), &|| ends_by_a_wall(PARTING_GAP));
             for &neighbour in &piece.neighbours {
-                let other = &cast.pieces[&neighbour];
+                let other = &active.pieces[&neighbour];
                 if actor < neighbour || !other.spec.dynamic {
                     note(Some(neighbour), &|| piece.meets(other), &|| piece.gap_at_end(other) <= PARTING_GAP);
                 }

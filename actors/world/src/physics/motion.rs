@@ -1,21 +1,21 @@
-//! Moves the free bodies of a cast, each by the cheapest means that will do.
+//! Moves the free bodies of one tick, each by the cheapest method that is correct for it.
 
 use std::collections::BTreeSet;
 
 use greenroom_kernel::ActorId;
 
+use super::active_body::ActiveBody;
 use super::body::capped;
-use super::cast::Cast;
-use super::piece::Piece;
-use super::scene::Scene;
+use super::broad_phase::ActiveBodies;
+use super::island::Island;
 use super::walls::{self, Face};
 use super::{Pair, TOUCHING_GAP};
 use crate::point::Point;
 use crate::terrain::Terrain;
 
-/// No scene moves more bodies. Their other neighbours stand still for them.
-const MOVERS_PER_SCENE_MAX: usize = 256;
-/// The bodies, walls and pairs of every rapier step count as work. After this much, a tick begins no other scene.
+/// No island moves more bodies. Their other neighbours stand still for them.
+const MOVERS_PER_ISLAND_MAX: usize = 256;
+/// The bodies, walls and pairs of every rapier step count as work. After this much, a tick begins no other island.
 const WORK_PER_TICK_MAX: usize = 50_000;
 const STEPS_PER_SCENE_MAX: f64 = 32.0;
 const STEP_SECONDS_MAX: f64 = 0.05;
@@ -24,45 +24,45 @@ const STRIDE_MAX: f64 = 0.25;
 const OVERLAP_MAX: f64 = 2.0 * TOUCHING_GAP;
 
 /// Gives each free body its trail and its new velocity. Returns the pairs that pushed each other, sorted.
-pub(super) fn advance(cast: &mut Cast, terrain: &Terrain) -> Vec<Pair> {
+pub(super) fn advance(active: &mut ActiveBodies, terrain: &Terrain) -> Vec<Pair> {
     let (mut struck, mut staged, mut work) = (Vec::new(), BTreeSet::new(), 0);
-    for index in 0..cast.dynamic.len() {
-        let actor = cast.dynamic[index];
-        let piece = &cast.pieces[&actor];
-        if !piece.is_free || staged.contains(&actor) || is_at_rest(cast, piece, terrain) {
+    for index in 0..active.dynamic.len() {
+        let actor = active.dynamic[index];
+        let piece = &active.pieces[&actor];
+        if !piece.is_free || staged.contains(&actor) || is_at_rest(active, piece, terrain) {
             continue;
         }
         if work < WORK_PER_TICK_MAX {
-            let movers = group_around(actor, cast, &mut staged);
+            let movers = group_around(actor, active, &mut staged);
             // Half a tile to spare, since bodies that overlap are moved apart whatever their velocity.
             let squares =
-                movers.iter().map(|mover| &cast.pieces[mover]).map(|piece| (piece.start, piece.reach() + 0.5));
+                movers.iter().map(|mover| &active.pieces[mover]).map(|piece| (piece.start, piece.reach() + 0.5));
             let faces = walls::faces(terrain, squares);
-            if cast.solid_neighbours(piece).next().is_some() || faces.iter().any(|face| face.is_near(piece)) {
-                work += play(&movers, &faces, cast, terrain, &mut struck);
+            if active.solid_neighbours(piece).next().is_some() || faces.iter().any(|face| face.is_near(piece)) {
+                work += simulate(&movers, &faces, active, terrain, &mut struck);
                 continue;
             }
         }
-        coast(actor, cast, terrain, &mut struck);
+        coast(actor, active, terrain, &mut struck);
     }
     struck.sort_unstable();
     struck.dedup();
     struck
 }
 
-fn is_at_rest(cast: &Cast, piece: &Piece, terrain: &Terrain) -> bool {
+fn is_at_rest(active: &ActiveBodies, piece: &ActiveBody, terrain: &Terrain) -> bool {
     piece.travel == 0.0
-        && cast.solid_neighbours(piece).all(|(_, other)| piece.gap_at_start(other) > -OVERLAP_MAX)
+        && active.solid_neighbours(piece).all(|(_, other)| piece.gap_at_start(other) > -OVERLAP_MAX)
         && !walls::is_within(terrain, piece.outline, piece.start, -OVERLAP_MAX)
 }
 
 /// The free bodies that may push one another, starting from `first`. No body is in two groups.
-fn group_around(first: ActorId, cast: &Cast, staged: &mut BTreeSet<ActorId>) -> Vec<ActorId> {
+fn group_around(first: ActorId, active: &ActiveBodies, staged: &mut BTreeSet<ActorId>) -> Vec<ActorId> {
     let (mut group, mut next) = (vec![first], 0);
     staged.insert(first);
     while let Some(member) = group.get(next) {
-        for (actor, other) in cast.solid_neighbours(&cast.pieces[member]) {
-            if other.is_free && group.len() < MOVERS_PER_SCENE_MAX && staged.insert(actor) {
+        for (actor, other) in active.solid_neighbours(&active.pieces[member]) {
+            if other.is_free && group.len() < MOVERS_PER_ISLAND_MAX && staged.insert(actor) {
                 group.push(actor);
             }
         }
@@ -72,10 +72,10 @@ fn group_around(first: ActorId, cast: &Cast, staged: &mut BTreeSet<ActorId>) -> 
     group
 }
 
-/// Goes straight on, heeding no other body, or stops if that would take its centre into a wall.
-fn coast(actor: ActorId, cast: &mut Cast, terrain: &Terrain, struck: &mut Vec<Pair>) {
-    let Some(piece) = cast.pieces.get_mut(&actor) else { return };
-    let end = piece.start.plus(piece.velocity.times(cast.seconds));
+/// Moves a body in a straight line, ignoring other bodies, or stops it if that would take its centre into a wall.
+fn coast(actor: ActorId, active: &mut ActiveBodies, terrain: &Terrain, struck: &mut Vec<Pair>) {
+    let Some(piece) = active.pieces.get_mut(&actor) else { return };
+    let end = piece.start.plus(piece.velocity.times(active.seconds));
     if terrain.line_of_sight(piece.start, end, &mut 0) {
         piece.trail.push(end);
     } else {
@@ -84,24 +84,31 @@ fn coast(actor: ActorId, cast: &mut Cast, terrain: &Terrain, struck: &mut Vec<Pa
     }
 }
 
-/// Runs one scene through the tick, and returns the work done. `movers` is sorted, and not empty.
-fn play(movers: &[ActorId], faces: &[Face], cast: &mut Cast, terrain: &Terrain, struck: &mut Vec<Pair>) -> usize {
-    let pieces = || movers.iter().map(|actor| &cast.pieces[actor]);
+/// Runs one island through the tick, and returns the work done. `movers` is sorted, and not empty.
+fn simulate(
+    movers: &[ActorId],
+    faces: &[Face],
+    active: &mut ActiveBodies,
+    terrain: &Terrain,
+    struck: &mut Vec<Pair>,
+) -> usize {
+    let pieces = || movers.iter().map(|actor| &active.pieces[actor]);
     let travel = pieces().map(|piece| piece.travel).fold(0.0, f64::max);
     let stride = pieces().map(|piece| piece.outline.depth()).fold(STRIDE_MAX, f64::min);
-    let steps = (travel / stride).max(cast.seconds / STEP_SECONDS_MAX).ceil().clamp(1.0, STEPS_PER_SCENE_MAX);
+    let steps = (travel / stride).max(active.seconds / STEP_SECONDS_MAX).ceil().clamp(1.0, STEPS_PER_SCENE_MAX);
 
-    let mut scene = Scene::new(cast.pieces[&movers[0]].start, cast.seconds / steps, travel / steps, cast.speed_max);
-    movers.iter().for_each(|&actor| scene.add_mover(actor, &cast.pieces[&actor]));
-    let neighbours = pieces().flat_map(|piece| cast.solid_neighbours(piece)).map(|(actor, _)| actor);
+    let mut island =
+        Island::new(active.pieces[&movers[0]].start, active.seconds / steps, travel / steps, active.speed_max);
+    movers.iter().for_each(|&actor| island.add_mover(actor, &active.pieces[&actor]));
+    let neighbours = pieces().flat_map(|piece| active.solid_neighbours(piece)).map(|(actor, _)| actor);
     let obstacles: BTreeSet<ActorId> = neighbours.filter(|actor| movers.binary_search(actor).is_err()).collect();
-    obstacles.into_iter().for_each(|actor| scene.add_obstacle(actor, &cast.pieces[&actor], steps as usize));
-    faces.iter().for_each(|face| scene.add_wall(face));
+    obstacles.into_iter().for_each(|actor| island.add_obstacle(actor, &active.pieces[&actor], steps as usize));
+    faces.iter().for_each(|face| island.add_wall(face));
 
-    let work = (0..steps as usize).map(|_| scene.step(terrain, struck)).sum();
-    for mover in scene.movers {
-        let velocity = capped(mover.velocity, cast.speed_max);
-        cast.pieces.entry(mover.actor).and_modify(|piece| (piece.trail, piece.velocity) = (mover.trail, velocity));
+    let work = (0..steps as usize).map(|_| island.step(terrain, struck)).sum();
+    for mover in island.movers {
+        let velocity = capped(mover.velocity, active.speed_max);
+        active.pieces.entry(mover.actor).and_modify(|piece| (piece.trail, piece.velocity) = (mover.trail, velocity));
     }
     work
 }

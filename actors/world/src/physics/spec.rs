@@ -1,4 +1,4 @@
-//! What a body is made of.
+//! A body's shape and material.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +15,9 @@ pub struct BodySpec {
     pub mass: f64,
     /// Left alone, speed falls by a factor of e to this power each second.
     pub damping: f64,
-    /// The lesser of two bodies' counts. Against a wall, the body's own does.
+    /// Between two bodies the lower value applies. Against a wall, the body's own applies.
     pub friction: f64,
-    /// The greater of two bodies' counts. Against a wall, the body's own does.
+    /// Between two bodies the higher value applies. Against a wall, the body's own applies.
     pub restitution: f64,
     /// Passes through other bodies, and reports them. Walls still stop it.
     pub sensor: bool,

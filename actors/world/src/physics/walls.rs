@@ -1,6 +1,6 @@
 //! The walls near bodies, in the form that they can slide along.
 
-use super::piece::Piece;
+use super::active_body::ActiveBody;
 use super::spec::Outline;
 use crate::point::{Point, Tile};
 use crate::terrain::Terrain;
@@ -16,7 +16,7 @@ pub(super) struct Face {
 }
 
 impl Face {
-    pub fn is_near(&self, piece: &Piece) -> bool {
+    pub fn is_near(&self, piece: &ActiveBody) -> bool {
         let offset = self.centre.minus(piece.start);
         (offset.x.abs() - self.half.x).max(offset.y.abs() - self.half.y) <= piece.reach()
     }

@@ -18,16 +18,16 @@ use crate::point::Point;
 use crate::space::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passage {
+pub enum CrossingKind {
     Entered,
     Inside,
     Left,
 }
 
 /// What happened, in which zone, and to whom.
-pub type Crossing = (Passage, Name, ActorId);
+pub type Crossing = (CrossingKind, Name, ActorId);
 
-/// Rises with each zone that is added. Only the order of keys shows, so they are not saved.
+/// Increases with each zone that is added. Only the order of keys affects results, so they are not saved.
 type Key = u64;
 
 /// About what a body in a zone takes, with the event that it causes as it leaves, or in each tick.
@@ -35,7 +35,7 @@ const STAY_BYTES: usize = 768;
 /// However little memory there is, a body may be in so many zones, and enter so many in one move.
 const FREE_STAYS: usize = 4;
 
-/// Every zone of a world. Where several have something to say at one moment, the oldest speaks first.
+/// Every zone of a world. Simultaneous crossings are reported in the order in which their zones were added.
 #[derive(Clone, Default)]
 pub struct Zones {
     entries: BTreeMap<Key, Entry>,
@@ -60,7 +60,7 @@ struct Entry {
     occupants: BTreeSet<ActorId>,
 }
 
-/// A body's way passes a zone's edge, that share along one leg.
+/// A body crosses a zone's edge, at the fraction `share` of one leg of its path.
 struct Change {
     share: f64,
     enters: bool,
@@ -84,7 +84,7 @@ impl Zones {
         self.entries.is_empty()
     }
 
-    /// What it counts for in the world's memory.
+    /// The bytes that the zones count for in the world's memory.
     pub fn bytes(&self) -> usize {
         self.len() * Zone::BYTES + self.stays.len() * STAY_BYTES
     }
@@ -169,11 +169,11 @@ impl Zones {
             }
         }
         for Entry { zone, occupants, .. } in self.inhabited.iter().map(|key| &self.entries[key]) {
-            out.extend(occupants.iter().map(|&actor| (Passage::Inside, zone.name().clone(), actor)));
+            out.extend(occupants.iter().map(|&actor| (CrossingKind::Inside, zone.name().clone(), actor)));
         }
     }
 
-    /// Whether [`Self::follow`] has anything to say when nobody moved.
+    /// Whether [`Self::follow`] reports anything even if nobody moved.
     pub fn has_dwellers(&self) -> bool {
         !self.inhabited.is_empty()
     }
@@ -187,9 +187,9 @@ impl Zones {
         for key in near.drain(..) {
             let Entry { zone, occupants, .. } = &self.entries[&key];
             zone.area.cut(from, to, cuts);
-            let stretches = cuts.windows(2).map(|ends| (ends[0], from.towards(to, (ends[0] + ends[1]) / 2.0)));
+            let chunks = cuts.windows(2).map(|ends| (ends[0], from.towards(to, (ends[0] + ends[1]) / 2.0)));
             let mut is_inside = occupants.contains(&actor);
-            for (share, sample) in stretches.chain([(1.0, to)]) {
+            for (share, sample) in chunks.chain([(1.0, to)]) {
                 if zone.area.contains(sample) != is_inside {
                     is_inside = !is_inside;
                     changes.push(Change { share, enters: is_inside, key });
@@ -222,7 +222,7 @@ impl Zones {
         self.inhabited.remove(&key);
         for actor in occupants {
             self.stays.remove(&(actor, key));
-            out.push((Passage::Left, zone.name().clone(), actor));
+            out.push((CrossingKind::Left, zone.name().clone(), actor));
         }
     }
 
@@ -238,7 +238,7 @@ impl Zones {
         }
         self.free_entries = (Some(actor), free_entries + usize::from(is_full));
         self.entries_left = self.entries_left.map(|left| left.saturating_sub(1));
-        out.push((Passage::Entered, entry.zone.name().clone(), actor));
+        out.push((CrossingKind::Entered, entry.zone.name().clone(), actor));
         if entry.zone.mode == ZoneMode::Once {
             return self.remove(key, out);
         }
@@ -252,7 +252,7 @@ impl Zones {
     fn leave(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
         // A body that was kept out is no occupant.
         let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.occupants.contains(&actor)) else { return };
-        out.push((Passage::Left, entry.zone.name().clone(), actor));
+        out.push((CrossingKind::Left, entry.zone.name().clone(), actor));
         entry.occupants.remove(&actor);
         self.stays.remove(&(actor, key));
         if entry.occupants.is_empty() {

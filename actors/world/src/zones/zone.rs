@@ -41,7 +41,7 @@ pub struct Zone {
 }
 
 impl Zone {
-    /// About what one takes, with its places in the indexes.
+    /// The approximate memory of one zone, including its entries in the indexes.
     pub const BYTES: usize = 1024;
 
     /// The arguments are finite, and the sizes are not negative. A rectangle without width or height holds nothing.

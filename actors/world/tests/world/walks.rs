@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use greenroom_kernel::{ActorId, KindId, Ticket};
-use greenroom_world::{Outcome, PathFinder, Point, Space, Terrain, Walks};
+use greenroom_world::{PathFinder, Point, Space, Terrain, WalkEnd, Walks};
 use proptest::prelude::*;
 
 use crate::common::{Yard, at, centre, reloaded, saved, seeded, terrain};
@@ -10,7 +10,7 @@ const SECONDS: f64 = 0.05;
 const WALKER: ActorId = ActorId(1);
 
 type Moved = Vec<(ActorId, Point)>;
-type Ended = Vec<(ActorId, Ticket, Outcome)>;
+type Ended = Vec<(ActorId, Ticket, WalkEnd)>;
 
 fn tick(walks: &mut Walks, terrain: &Terrain) -> (Moved, Ended) {
     let (mut moved, mut ended) = Default::default();
@@ -25,7 +25,7 @@ fn walking(terrain: &Terrain, from: Point, to: Point, speed: f64) -> Walks {
 }
 
 /// Every position of the only walker, and how its walk ends.
-fn trail(mut walks: Walks, terrain: &Terrain) -> (Vec<Point>, Outcome) {
+fn trail(mut walks: Walks, terrain: &Terrain) -> (Vec<Point>, WalkEnd) {
     let mut points = Vec::new();
     for _ in 0..10_000 {
         let (moved, ended) = tick(&mut walks, terrain);
@@ -70,8 +70,8 @@ proptest! {
             for (actor, _, outcome) in ended {
                 let (here, goal, _) = walkers.remove(&actor).unwrap();
                 match outcome {
-                    Outcome::Arrived => prop_assert_eq!(here, goal),
-                    Outcome::Unreachable => prop_assert!(finder.find_path(&yard.terrain, here, goal, &mut 0).is_err()),
+                    WalkEnd::Arrived => prop_assert_eq!(here, goal),
+                    WalkEnd::Unreachable => prop_assert!(finder.find_path(&yard.terrain, here, goal, &mut 0).is_err()),
                 }
             }
             if walks.is_empty() {
@@ -86,7 +86,7 @@ proptest! {
 fn a_walk_on_open_ground_is_straight_and_takes_distance_over_speed() {
     let open = Terrain::open();
     let (points, outcome) = trail(walking(&open, at(-1.0, 0.1), at(2.0, 0.1), 3.0), &open);
-    assert_eq!((points.len(), points[19], outcome), (20, at(2.0, 0.1), Outcome::Arrived));
+    assert_eq!((points.len(), points[19], outcome), (20, at(2.0, 0.1), WalkEnd::Arrived));
     assert!(points.iter().all(|point| point.y == 0.1));
 }
 
@@ -94,7 +94,7 @@ fn a_walk_on_open_ground_is_straight_and_takes_distance_over_speed() {
 fn a_walk_of_no_length_or_at_any_great_speed_takes_one_tick() {
     let (terrain, from) = (terrain(&[".@.", "..."]), centre(0, 0));
     for (to, speed) in [(from, 1.0), (centre(2, 0), f64::MAX), (centre(2, 0), f64::INFINITY)] {
-        assert_eq!(trail(walking(&terrain, from, to, speed), &terrain), (vec![to], Outcome::Arrived));
+        assert_eq!(trail(walking(&terrain, from, to, speed), &terrain), (vec![to], WalkEnd::Arrived));
     }
 }
 
@@ -104,9 +104,9 @@ fn a_door_that_shuts_between_planning_and_starting_is_walked_round() {
     let walks = walking(&terrain, centre(0, 0), centre(4, 0), 3.0);
     terrain.set_blocked(&[(centre(2, 0), true)]);
     let (points, outcome) = trail(walks.clone(), &terrain);
-    assert!(outcome == Outcome::Arrived && points.iter().any(|point| point.y >= 2.0));
+    assert!(outcome == WalkEnd::Arrived && points.iter().any(|point| point.y >= 2.0));
     terrain.set_blocked(&[(centre(2, 2), true)]);
-    assert_eq!(trail(walks, &terrain), (vec![], Outcome::Unreachable));
+    assert_eq!(trail(walks, &terrain), (vec![], WalkEnd::Unreachable));
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_route_that_was_planned_from_elsewhere_is_checked() {
     let route = PathFinder::default().route(&terrain, centre(2, 1), centre(2, 0), &mut 0).unwrap();
     walks.start(WALKER, Ticket(7), centre(0, 0), route, 3.0);
     let (points, outcome) = trail(walks, &terrain);
-    assert!(outcome == Outcome::Arrived && points.iter().all(|&point| !terrain.blocked(point)));
+    assert!(outcome == WalkEnd::Arrived && points.iter().all(|&point| !terrain.blocked(point)));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_later_walk_replaces_the_first_and_a_stopped_one_says_nothing() {
     let mut walks = walking(&open, centre(0, 0), centre(9, 0), 1.0);
     let route = PathFinder::default().route(&open, centre(0, 0), centre(0, 1), &mut 0).unwrap();
     walks.start(WALKER, Ticket(8), centre(0, 0), route, 100.0);
-    assert_eq!(tick(&mut walks.clone(), &open).1, [(WALKER, Ticket(8), Outcome::Arrived)]);
+    assert_eq!(tick(&mut walks.clone(), &open).1, [(WALKER, Ticket(8), WalkEnd::Arrived)]);
     walks.stop(WALKER);
     assert_eq!(tick(&mut walks, &open), (vec![], vec![]));
 }
@@ -145,7 +145,7 @@ fn a_crowd_is_replanned_over_several_ticks_and_none_starves_while_another_door_f
         let (moved, ended) = tick(&mut walks, &terrain);
         assert_eq!(tick(&mut twin, &terrain).1, ended);
         assert_eq!(saved(&twin), saved(&walks));
-        assert!(moved.len() == ended.len() && ended.iter().all(|&(.., outcome)| outcome == Outcome::Arrived));
+        assert!(moved.len() == ended.len() && ended.iter().all(|&(.., outcome)| outcome == WalkEnd::Arrived));
         arrivals.push(ended.len());
     }
     assert!(arrivals.len() > 2 && arrivals.iter().sum::<usize>() == 1000, "{arrivals:?}");

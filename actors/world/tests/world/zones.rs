@@ -1,6 +1,6 @@
 use greenroom_kernel::{ActorId, KindId, Name, Payload, Random, Ticket, Value};
-use greenroom_world::Passage::{Entered, Inside, Left};
-use greenroom_world::{Form, MapObject, Passage, PathFinder, Point, Shape, Space, Walks, Zone, ZoneMode, Zones};
+use greenroom_world::CrossingKind::{Entered, Inside, Left};
+use greenroom_world::{CrossingKind, Form, MapObject, PathFinder, Point, Shape, Space, Walks, Zone, ZoneMode, Zones};
 
 use crate::common::{at, reloaded, saved, terrain};
 use crate::saves::damage;
@@ -23,7 +23,7 @@ fn object(form: Form, rotation: f64, mode: &str) -> MapObject {
     }
 }
 
-fn walk(zones: &mut Zones, from: Point, corners: &[Point], to: Point) -> Vec<(Passage, Name)> {
+fn walk(zones: &mut Zones, from: Point, corners: &[Point], to: Point) -> Vec<(CrossingKind, Name)> {
     let (mut space, mut out) = (Space::default(), Vec::new());
     space.place(WALKER, KindId(0), from);
     let corners: Vec<_> = corners.iter().map(|&corner| (WALKER, corner)).collect();

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Payload};
-use greenroom_engine::{Shelved, Value};
+use greenroom_engine::{SaveEntry, Value};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -69,7 +69,7 @@ pub async fn list(service: Data<Service>) -> Result<web::Json<Saves>, ApiError> 
     let engine = service.engine()?.clone();
     let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
     let saves = saves.map_err(|cause| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
-    let describe = |Shelved { name, bytes, modified }| {
+    let describe = |SaveEntry { name, bytes, modified }| {
         let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         Save { name, bytes, modified }
     };

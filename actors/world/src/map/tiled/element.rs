@@ -24,16 +24,16 @@ impl<'a> Source<'a> {
         let root = match self.text.trim_start().chars().next() {
             Some('<') => xml::parse(self)?,
             Some('{') => json::parse(self, kind)?,
-            _ => return Err(self.fault(0, format_args!("expected a Tiled {kind} in XML or JSON"))),
+            _ => return Err(self.error(0, format_args!("expected a Tiled {kind} in XML or JSON"))),
         };
         if root.name == kind {
             Ok(root)
         } else {
-            Err(self.fault(root.offset, format_args!("expected a {kind}, but this is a {}", root.name)))
+            Err(self.error(root.offset, format_args!("expected a {kind}, but this is a {}", root.name)))
         }
     }
 
-    pub fn fault(self, offset: usize, cause: impl Display) -> MapError {
+    pub fn error(self, offset: usize, cause: impl Display) -> MapError {
         let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         MapError::new(format_args!("{}:{line}", self.path), cause)
     }
@@ -41,9 +41,9 @@ impl<'a> Source<'a> {
     /// Refuses a tree that has grown to `depth` and `nodes` at `offset`, if that is too much.
     pub fn check_size(self, offset: usize, depth: usize, nodes: usize) -> Result<(), MapError> {
         if depth > DEPTH_MAX {
-            Err(self.fault(offset, format_args!("nested more than {DEPTH_MAX} deep")))
+            Err(self.error(offset, format_args!("nested more than {DEPTH_MAX} deep")))
         } else if nodes > NODES_MAX {
-            Err(self.fault(offset, format_args!("too large: more than {NODES_MAX} elements and attributes")))
+            Err(self.error(offset, format_args!("too large: more than {NODES_MAX} elements and attributes")))
         } else {
             Ok(())
         }
@@ -66,13 +66,13 @@ impl<'a> Element<'a> {
     }
 
     /// Names the element as well as its line, since a whole file may be on one.
-    pub fn fault(&self, cause: impl Display) -> MapError {
+    pub fn error(&self, cause: impl Display) -> MapError {
         let label = match (self.attribute("name").filter(|name| !name.is_empty()), self.attribute("id")) {
             (Some(name), _) => format!(" \"{name:.40}\""),
             (None, Some(id)) => format!(" {id:.40}"),
             (None, None) => String::new(),
         };
-        self.source.fault(self.offset, format_args!("{}{label}: {cause}", self.name))
+        self.source.error(self.offset, format_args!("{}{label}: {cause}", self.name))
     }
 
     pub fn attribute(&self, name: &str) -> Option<&str> {
@@ -93,7 +93,7 @@ impl<'a> Element<'a> {
     }
 
     pub fn integer(&self, name: &str, range: RangeInclusive<i64>) -> Result<i64, MapError> {
-        self.optional_integer(name, range)?.ok_or_else(|| self.fault(format_args!("{name} is missing")))
+        self.optional_integer(name, range)?.ok_or_else(|| self.error(format_args!("{name} is missing")))
     }
 
     pub fn optional_integer(&self, name: &str, range: RangeInclusive<i64>) -> Result<Option<i64>, MapError> {
@@ -116,7 +116,7 @@ impl<'a> Element<'a> {
         let (least, most) = (range.start(), range.end());
         match text.trim().parse() {
             Ok(value) if range.contains(&value) => Ok(Some(value)),
-            _ => Err(self.fault(format_args!("{name} must be {what} from {least} to {most}, not \"{text:.40}\""))),
+            _ => Err(self.error(format_args!("{name} must be {what} from {least} to {most}, not \"{text:.40}\""))),
         }
     }
 }

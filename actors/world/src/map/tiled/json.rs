@@ -123,7 +123,7 @@ impl<'a> Parser<'a> {
     /// An object or array where a plain value belongs gives text that no check takes for a number.
     fn text(&self, value: &RawValue) -> Result<String, MapError> {
         match opening(value) {
-            '"' => serde_json::from_str(value.get()).map_err(|error| self.fault(value, format_args!("{error}"))),
+            '"' => serde_json::from_str(value.get()).map_err(|error| self.error(value, format_args!("{error}"))),
             '{' => Ok("{...}".into()),
             '[' => Ok("[...]".into()),
             _ => Ok(without_zero_fraction(value.get()).into()),
@@ -139,10 +139,10 @@ impl<'a> Parser<'a> {
     ) -> Result<Members<'a>, MapError> {
         if opening(value) != wanted {
             let wanted = if wanted == '{' { "an object" } else { "an array" };
-            return Err(self.fault(value, format_args!("{name} must be {wanted}")));
+            return Err(self.error(value, format_args!("{name} must be {wanted}")));
         }
         let members =
-            value.deserialize_any(MembersVisitor).map_err(|error| self.fault(value, format_args!("{error}")))?;
+            value.deserialize_any(MembersVisitor).map_err(|error| self.error(value, format_args!("{error}")))?;
         self.nodes += members.len();
         self.source.check_size(self.offset(value), depth, self.nodes)?;
         Ok(members)
@@ -152,8 +152,8 @@ impl<'a> Parser<'a> {
         Element::new(self.source, self.offset(value), name)
     }
 
-    fn fault(&self, value: &RawValue, cause: fmt::Arguments) -> MapError {
-        self.source.fault(self.offset(value), cause)
+    fn error(&self, value: &RawValue, cause: fmt::Arguments) -> MapError {
+        self.source.error(self.offset(value), cause)
     }
 
     fn offset(&self, value: &RawValue) -> usize {

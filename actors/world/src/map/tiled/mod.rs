@@ -27,7 +27,7 @@ pub(super) fn load(path: &str, text: &str, collision_layer: &str, files: &Files)
     let isometric = match root.attribute("orientation").unwrap_or("orthogonal") {
         "orthogonal" => false,
         "isometric" => true,
-        other => return Err(root.fault(format_args!("{other} maps are not supported, only orthogonal and isometric"))),
+        other => return Err(root.error(format_args!("{other} maps are not supported, only orthogonal and isometric"))),
     };
     let tile_side = |name| root.integer(name, 1..=1_000_000).map(|side| side as f64);
     let (tile_width, tile_height) = (tile_side("tilewidth")?, tile_side("tileheight")?);

@@ -72,9 +72,9 @@ impl Reader<'_> {
     /// The text of a file that `referrer` refers to.
     fn text(&self, referrer: &Element, path: &str) -> Result<String, MapError> {
         if path == referrer.source.path {
-            return Err(referrer.fault("the file refers to itself"));
+            return Err(referrer.error("the file refers to itself"));
         }
-        self.files.text(path).map_err(|cause| referrer.fault(format_args!("{path:.120} {cause}")))
+        self.files.text(path).map_err(|cause| referrer.error(format_args!("{path:.120} {cause}")))
     }
 
     fn tilesets_of(&mut self, parent: &Element) -> Result<Tilesets, MapError> {
@@ -87,7 +87,7 @@ impl Reader<'_> {
             };
             tilesets.insert(first_gid, tileset);
             if tilesets.len() > TILESETS_MAX {
-                return Err(element.fault(format_args!("more than {TILESETS_MAX} tilesets")));
+                return Err(element.error(format_args!("more than {TILESETS_MAX} tilesets")));
             }
         }
         Ok(tilesets)
@@ -109,9 +109,9 @@ impl Reader<'_> {
         }
         let text = self.text(referrer, &path)?;
         let root = Source { path: &path, text: &text }.parse("template")?;
-        let object = root.child("object").ok_or_else(|| root.fault("it has no object"))?;
+        let object = root.child("object").ok_or_else(|| root.error("it has no object"))?;
         if let Some(reference) = object.attribute("template") {
-            return Err(object.fault(format_args!("a template cannot itself use a template (\"{reference:.120}\")")));
+            return Err(object.error(format_args!("a template cannot itself use a template (\"{reference:.120}\")")));
         }
         let tilesets = self.tilesets_of(&root)?;
         let template = Rc::new(self.object(object, &tilesets)?);
@@ -135,7 +135,7 @@ impl Reader<'_> {
 
     fn add(&mut self, element: &Element, tilesets: &Tilesets, offset: Point) -> Result<(), MapError> {
         if self.objects.len() == OBJECTS_MAX {
-            return Err(element.fault(format_args!("more than {OBJECTS_MAX} objects")));
+            return Err(element.error(format_args!("more than {OBJECTS_MAX} objects")));
         }
         let object = self.object(element, tilesets)?.placed(self.projection, offset);
         let form_bytes = match &object.shape.form {
@@ -147,7 +147,7 @@ impl Reader<'_> {
         if self.object_bytes > OBJECT_BYTES_MAX {
             let limit = OBJECT_BYTES_MAX >> 20;
             let cause = format!("the objects are too large: with what they inherit, they may hold {limit} MiB");
-            return Err(element.fault(cause));
+            return Err(element.error(cause));
         }
         if !object.is_valid() {
             let cause = format!("object {}: it lies too far from the origin", object.id);
@@ -167,7 +167,7 @@ impl Reader<'_> {
             0 => base.and_then(|base| base.tile.clone()),
             gid => match tilesets.range(..=gid).next_back() {
                 Some((first_gid, tileset)) => Some((tileset.clone(), gid - first_gid)),
-                None => return Err(element.fault(format_args!("no tileset holds its gid, {gid}"))),
+                None => return Err(element.error(format_args!("no tileset holds its gid, {gid}"))),
             },
         };
         let base_size = base.filter(|base| is_box(&base.form)).map_or(Point::ZERO, |base| base.size);
@@ -229,7 +229,7 @@ impl Object {
 
 fn resolve(referrer: &Element, reference: &str) -> Result<String, MapError> {
     files::resolve(referrer.source.path, reference)
-        .map_err(|cause| referrer.fault(format_args!("\"{reference:.120}\" {cause}")))
+        .map_err(|cause| referrer.error(format_args!("\"{reference:.120}\" {cause}")))
 }
 
 /// Whether the form's size is given by `width` and `height`.
@@ -258,11 +258,11 @@ fn points(shape: &Element) -> Result<Vec<Point>, MapError> {
     let parse = |pair: &str| {
         let given = pair.split_once(',').and_then(|(x, y)| Some(Point { x: x.parse().ok()?, y: y.parse().ok()? }));
         let valid = given.filter(|point| point.is_valid()).map(|Point { x, y }| Point { x: rounded(x), y: rounded(y) });
-        valid.ok_or_else(|| shape.fault(format_args!("\"{pair:.40}\" is not a point")))
+        valid.ok_or_else(|| shape.error(format_args!("\"{pair:.40}\" is not a point")))
     };
     let points: Vec<_> =
         shape.attribute("points").unwrap_or("").split_whitespace().map(parse).collect::<Result<_, _>>()?;
-    if points.is_empty() { Err(shape.fault("it has no points")) } else { Ok(points) }
+    if points.is_empty() { Err(shape.error("it has no points")) } else { Ok(points) }
 }
 
 fn point(x: Option<f64>, y: Option<f64>, default: Point) -> Point {

@@ -12,7 +12,7 @@ pub type Properties = BTreeMap<String, Value>;
 /// The properties of an object, a tile, or a property whose type is a class.
 pub fn of(owner: &Element) -> Result<Properties, MapError> {
     let entry = |property: &Element| {
-        let name = property.attribute("name").ok_or_else(|| property.fault("name is missing"))?;
+        let name = property.attribute("name").ok_or_else(|| property.error("name is missing"))?;
         Ok((name.to_owned(), value(property)?))
     };
     owner.child("properties").into_iter().flat_map(|list| list.children_named("property")).map(entry).collect()
@@ -35,7 +35,7 @@ fn value(property: &Element) -> Result<Value, MapError> {
         "bool" => text.trim().parse().ok().map(Value::Boolean),
         "int" | "object" => text.trim().parse().ok().map(Value::Integer),
         "float" => text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float),
-        _ => return Err(property.fault(format_args!("unknown type \"{kind:.40}\""))),
+        _ => return Err(property.error(format_args!("unknown type \"{kind:.40}\""))),
     };
-    value.ok_or_else(|| property.fault(format_args!("\"{text:.40}\" is not a valid {kind}")))
+    value.ok_or_else(|| property.error(format_args!("\"{text:.40}\" is not a valid {kind}")))
 }

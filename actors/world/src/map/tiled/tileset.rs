@@ -28,7 +28,7 @@ pub struct TileInfo {
 impl Tileset {
     pub fn read(tileset: &Element) -> Result<Self, MapError> {
         if let Some(reference) = tileset.attribute("source") {
-            return Err(tileset.fault(format_args!("a tileset's file cannot refer to another (\"{reference:.120}\")")));
+            return Err(tileset.error(format_args!("a tileset's file cannot refer to another (\"{reference:.120}\")")));
         }
         let alignment = alignment(tileset)?;
         let [x, y] = [pixels(tileset, "tilewidth")?, pixels(tileset, "tileheight")?].map(Option::unwrap_or_default);
@@ -63,7 +63,7 @@ fn alignment(tileset: &Element) -> Result<Option<Point>, MapError> {
         Some("bottom") => (0.5, 1.0),
         Some("bottomright") => (1.0, 1.0),
         Some(other) => {
-            return Err(tileset.fault(format_args!(
+            return Err(tileset.error(format_args!(
                 "failed to parse object alignment, valid options are `unspecified`, `topleft`, `top`, `topright`, \
                  `left`, `center`, `right`, `bottomleft`, `bottom` and `bottomright` but got `{other}` instead"
             )));

@@ -13,7 +13,7 @@ pub fn parse(source: Source<'_>) -> Result<Element<'_>, MapError> {
     let mut nodes = 0;
     loop {
         let offset = reader.buffer_position();
-        let malformed = |error: quick_xml::Error| source.fault(offset, format_args!("malformed XML: {error}"));
+        let malformed = |error: quick_xml::Error| source.error(offset, format_args!("malformed XML: {error}"));
         let text = match reader.read_event().map_err(malformed)? {
             Event::Start(tag) => {
                 let element = element_of(source, offset, &tag).map_err(malformed)?;
@@ -23,7 +23,7 @@ pub fn parse(source: Source<'_>) -> Result<Element<'_>, MapError> {
                 continue;
             }
             Event::End(_) => {
-                let element = open.pop().ok_or_else(|| source.fault(offset, "malformed XML: nothing to close"))?;
+                let element = open.pop().ok_or_else(|| source.error(offset, "malformed XML: nothing to close"))?;
                 let Some(parent) = open.last_mut() else { return Ok(element) };
                 if element.name == "tile" && matches!(parent.name.as_str(), "data" | "chunk") {
                     // A layer with an element for each tile is kept as comma-separated text, which is far smaller.
@@ -39,7 +39,7 @@ pub fn parse(source: Source<'_>) -> Result<Element<'_>, MapError> {
             Event::CData(text) => with_line_feeds(&String::from_utf8_lossy(&text)),
             Event::Eof => {
                 let unclosed = open.last().map_or("its root", |element| &element.name);
-                return Err(source.fault(offset, format_args!("malformed XML: the file ends inside {unclosed}")));
+                return Err(source.error(offset, format_args!("malformed XML: the file ends inside {unclosed}")));
             }
             _ => continue,
         };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::disk::{Disk, Entry, System};
+use crate::disk::{Disk, Entry, OsDisk};
 use crate::durable::{ensure_folder, names};
 use crate::error::{At, Cause, Error};
 use crate::{Sections, save};
@@ -13,23 +13,23 @@ const SUFFIX: &str = ".save";
 
 /// A folder of saves, each in `<name>.save`.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct SaveDirectory {
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) folder: PathBuf,
 }
 
-/// A save on a shelf.
+/// One save in a [`SaveDirectory`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shelved {
+pub struct SaveEntry {
     pub name: String,
     pub bytes: u64,
     pub modified: SystemTime,
 }
 
-impl Shelf {
+impl SaveDirectory {
     /// The folder is created on the first write.
-    pub fn at(folder: &Path) -> Shelf {
-        Self { disk: Arc::new(System), folder: folder.to_owned() }
+    pub fn at(folder: &Path) -> SaveDirectory {
+        Self { disk: Arc::new(OsDisk), folder: folder.to_owned() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -41,7 +41,7 @@ impl Shelf {
         self.stream(name, sections)
     }
 
-    /// The same for any sections.
+    /// The streaming form, for sections that need not be in memory.
     pub fn stream(&self, name: &str, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
         check_save_name(name).map_err(|why| Cause::Name(name.to_owned(), why)).at(&self.folder)?;
         ensure_folder(&*self.disk, &self.folder)?;
@@ -49,7 +49,7 @@ impl Shelf {
     }
 
     /// In order of name. It does not look inside the files.
-    pub fn list(&self) -> Result<Vec<Shelved>, Error> {
+    pub fn list(&self) -> Result<Vec<SaveEntry>, Error> {
         let mut saves = Vec::new();
         for file in names(&*self.disk, &self.folder)? {
             let path = self.folder.join(&file);
@@ -57,7 +57,7 @@ impl Shelf {
                 && check_save_name(name).is_ok()
                 && let Some(Entry::File { bytes, modified }) = self.disk.entry(&path).at(&path)?
             {
-                saves.push(Shelved { name: name.to_owned(), bytes, modified });
+                saves.push(SaveEntry { name: name.to_owned(), bytes, modified });
             }
         }
         saves.sort_by(|left, right| left.name.cmp(&right.name));
@@ -65,7 +65,7 @@ impl Shelf {
     }
 }
 
-/// A good name cannot lead out of its folder. The error's words follow the name.
+/// Refuses a name that could lead out of the folder. The error is worded to follow the name.
 pub fn check_save_name(name: &str) -> Result<(), &'static str> {
     if name.is_empty() {
         Err("is empty")

@@ -1,4 +1,4 @@
-//! A body during one tick.
+//! A body's working state during one physics step.
 
 use greenroom_kernel::ActorId;
 
@@ -10,7 +10,7 @@ use crate::point::Point;
 /// A walk with corners is followed in parts of at most this many tiles.
 const WALK_PART_MAX: f64 = 0.25;
 
-pub(super) struct Piece {
+pub(super) struct ActiveBody {
     pub spec: BodySpec,
     pub outline: Outline,
     /// Whether it can be pushed: it is dynamic, and not frozen, walking or shut in a wall.
@@ -26,7 +26,7 @@ pub(super) struct Piece {
     pub neighbours: Vec<ActorId>,
 }
 
-impl Piece {
+impl ActiveBody {
     pub fn standing(spec: BodySpec, start: Point) -> Self {
         let (trail, neighbours) = Default::default();
         Self {

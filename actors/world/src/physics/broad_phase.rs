@@ -1,4 +1,4 @@
-//! The bodies that take part in one tick, and which of them may meet.
+//! The broad phase: finds the bodies that take part in one tick, and the pairs that may collide.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use greenroom_kernel::{ActorId, IdMap};
 
 use super::PARTING_GAP;
+use super::active_body::ActiveBody;
 use super::body::{Body, SPEED_MAX};
-use super::crowd::Crowd;
-use super::piece::Piece;
+use super::neighbours::NeighbourFinder;
 use super::spec::BodySpec;
 use crate::moves::{Moves, corners_of};
 use crate::point::Point;
@@ -23,16 +23,16 @@ const NEIGHBOURS_MAX: usize = 16;
 /// with this reach, so that ordinary walkers need not look at all.
 const ORDINARY_REACH: f64 = 1.0;
 
-pub(super) struct Cast {
-    /// Its order never shows.
-    pub pieces: IdMap<ActorId, Piece>,
+pub(super) struct ActiveBodies {
+    /// Its iteration order must never affect a result.
+    pub pieces: IdMap<ActorId, ActiveBody>,
     /// The dynamic bodies that have a place, sorted.
     pub dynamic: Vec<ActorId>,
     pub seconds: f64,
     pub speed_max: f64,
 }
 
-impl Cast {
+impl ActiveBodies {
     pub fn gather(
         bodies: &BTreeMap<ActorId, Body>,
         terrain: &Terrain,
@@ -41,50 +41,50 @@ impl Cast {
         seconds: f64,
     ) -> Self {
         let speed_max = SPEED_MAX.min(TRAVEL_MAX / seconds);
-        let mut cast = Self { pieces: IdMap::default(), dynamic: Vec::new(), seconds, speed_max };
-        cast.pieces.reserve(bodies.len());
+        let mut active = Self { pieces: IdMap::default(), dynamic: Vec::new(), seconds, speed_max };
+        active.pieces.reserve(bodies.len());
         let mut seekers = Vec::new();
         for (&actor, body) in bodies {
             let Some(start) = space.position(actor) else { continue };
-            let mut piece = cast.kinematic(actor, body.spec, start, walked);
+            let mut piece = active.kinematic(actor, body.spec, start, walked);
             if body.spec.dynamic {
-                cast.dynamic.push(actor);
+                active.dynamic.push(actor);
                 piece.is_free = piece.trail.is_empty() && !body.is_frozen && !terrain.blocked(start);
             }
             if piece.is_free {
-                piece.velocity = body.drift(seconds, speed_max).during;
+                piece.velocity = body.free_motion(seconds, speed_max).during;
                 piece.travel = piece.velocity.length() * seconds;
             }
             if body.spec.dynamic || piece.reach() > ORDINARY_REACH {
                 seekers.push(actor);
             }
-            cast.pieces.insert(actor, piece);
+            active.pieces.insert(actor, piece);
         }
-        let ordinary_stride = ORDINARY_REACH - Piece::standing(BodySpec::default(), Point::ZERO).reach();
+        let ordinary_stride = ORDINARY_REACH - ActiveBody::standing(BodySpec::default(), Point::ZERO).reach();
         let mut turners = walked.corners.iter().map(|&(actor, _)| actor).peekable();
         for &(actor, end) in &walked.ends {
             let turns = std::iter::from_fn(|| turners.next_if(|&turner| turner <= actor)).last() == Some(actor);
             let is_far = |start: &Point| match turns {
-                true => cast.kinematic(actor, BodySpec::default(), *start, walked).travel > ordinary_stride,
+                true => active.kinematic(actor, BodySpec::default(), *start, walked).travel > ordinary_stride,
                 false => end.minus(*start).length() > ordinary_stride,
             };
             let start = space.position(actor).filter(is_far);
-            if let Some(start) = start.filter(|_| !cast.pieces.contains_key(&actor)) {
-                cast.pieces.insert(actor, cast.kinematic(actor, BodySpec::default(), start, walked));
+            if let Some(start) = start.filter(|_| !active.pieces.contains_key(&actor)) {
+                active.pieces.insert(actor, active.kinematic(actor, BodySpec::default(), start, walked));
                 seekers.push(actor);
             }
         }
-        let mut crowd = Crowd::new(space);
-        cast.introduce(&seekers, &mut crowd, walked);
-        let hastened = cast.hasten();
-        cast.pass_blows_on(&hastened, &mut crowd, walked);
-        cast
+        let mut finder = NeighbourFinder::new(space);
+        active.link_neighbours(&seekers, &mut finder, walked);
+        let raised = active.raise_travel();
+        active.propagate_hits(&raised, &mut finder, walked);
+        active
     }
 
     /// A body that nothing pushes. Of a stride beyond the speed limit, only the last part counts.
-    fn kinematic(&self, actor: ActorId, spec: BodySpec, start: Point, walked: &Moves) -> Piece {
-        let Some(end) = walked.end_of(actor).map(Point::made_valid) else { return Piece::standing(spec, start) };
-        let walking = |way: &[Point]| Piece::walking(spec, way, self.seconds, self.speed_max * self.seconds);
+    fn kinematic(&self, actor: ActorId, spec: BodySpec, start: Point, walked: &Moves) -> ActiveBody {
+        let Some(end) = walked.end_of(actor).map(Point::made_valid) else { return ActiveBody::standing(spec, start) };
+        let walking = |way: &[Point]| ActiveBody::walking(spec, way, self.seconds, self.speed_max * self.seconds);
         let mut corners = corners_of(actor, &walked.corners).map(Point::made_valid).peekable();
         match corners.peek() {
             Some(_) => walking(&[start].into_iter().chain(corners).chain([end]).collect::<Vec<_>>()),
@@ -92,15 +92,15 @@ impl Cast {
         }
     }
 
-    /// Makes neighbours of each seeker and the bodies that it may meet, if either is dynamic.
-    fn introduce(&mut self, seekers: &[ActorId], crowd: &mut Crowd, walked: &Moves) {
+    /// Links each seeker with the bodies that it may collide with, if either is dynamic.
+    fn link_neighbours(&mut self, seekers: &[ActorId], finder: &mut NeighbourFinder, walked: &Moves) {
         let (mut found, mut near, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
         for &seeker in seekers {
             let piece = &self.pieces[&seeker];
-            if !crowd.admits(seeker) {
+            if !finder.admits(seeker) {
                 continue;
             }
-            crowd.around(piece.start, piece.reach() + piece.reach().max(ORDINARY_REACH), &mut found);
+            finder.around(piece.start, piece.reach() + piece.reach().max(ORDINARY_REACH), &mut found);
             for &(actor, at) in found.iter().filter(|&&(actor, _)| actor != seeker) {
                 if !self.pieces.contains_key(&actor) {
                     self.pieces.insert(actor, self.kinematic(actor, BodySpec::default(), at, walked));
@@ -128,38 +128,39 @@ impl Cast {
         }
     }
 
-    /// Expects each free body to go as far as a blow from a neighbour could send it. Returns those that this changes.
-    fn hasten(&mut self) -> Vec<ActorId> {
+    /// Raises each free body's expected travel to what a hit from a neighbour could give it. Returns the bodies that
+    /// this changes.
+    fn raise_travel(&mut self) -> Vec<ActorId> {
         let travel_max = self.speed_max * self.seconds;
-        let mut hastened = Vec::new();
+        let mut raised = Vec::new();
         for (actor, piece) in self.free() {
             let blows = self
                 .solid_neighbours(piece)
                 .map(|(_, other)| other.travel * (1.0 + piece.spec.restitution.max(other.spec.restitution)));
             let travel = blows.fold(0.0, f64::max).min(travel_max);
             if travel > piece.travel {
-                hastened.push((actor, travel));
+                raised.push((actor, travel));
             }
         }
-        for &(actor, travel) in &hastened {
+        for &(actor, travel) in &raised {
             self.pieces.entry(actor).and_modify(|piece| piece.travel = travel);
         }
-        hastened.into_iter().map(|(actor, _)| actor).collect()
+        raised.into_iter().map(|(actor, _)| actor).collect()
     }
 
     /// Finds the neighbours of bodies that may be struck, and of those that these may strike in turn, to a chain's end.
     ///
     /// The hardest blow goes first and each body passes on one, so none comes back to grow without end.
-    fn pass_blows_on(&mut self, hastened: &[ActorId], crowd: &mut Crowd, walked: &Moves) {
+    fn propagate_hits(&mut self, raised: &[ActorId], finder: &mut NeighbourFinder, walked: &Moves) {
         // Floats that are not negative have the order of their bits.
         let rank = |actor: ActorId, travel: f64| (travel.to_bits(), Reverse(actor));
-        let mut waiting: BinaryHeap<_> = hastened.iter().map(|actor| rank(*actor, self.pieces[actor].travel)).collect();
+        let mut waiting: BinaryHeap<_> = raised.iter().map(|actor| rank(*actor, self.pieces[actor].travel)).collect();
         let (mut passed, mut blows) = (BTreeSet::new(), Vec::new());
         while let Some((_, Reverse(actor))) = waiting.pop() {
             if !passed.insert(actor) {
                 continue;
             }
-            self.introduce(&[actor], crowd, walked);
+            self.link_neighbours(&[actor], finder, walked);
             let piece = &self.pieces[&actor];
             for (next, other) in self.solid_neighbours(piece).filter(|(_, other)| other.is_free) {
                 let bounce = 1.0 + piece.spec.restitution.max(other.spec.restitution);
@@ -177,12 +178,12 @@ impl Cast {
         }
     }
 
-    fn free(&self) -> impl Iterator<Item = (ActorId, &Piece)> {
+    fn free(&self) -> impl Iterator<Item = (ActorId, &ActiveBody)> {
         self.dynamic.iter().map(|&actor| (actor, &self.pieces[&actor])).filter(|(_, piece)| piece.is_free)
     }
 
     /// The neighbours that it would collide with.
-    pub fn solid_neighbours<'a>(&'a self, piece: &'a Piece) -> impl Iterator<Item = (ActorId, &'a Piece)> {
+    pub fn solid_neighbours<'a>(&'a self, piece: &'a ActiveBody) -> impl Iterator<Item = (ActorId, &'a ActiveBody)> {
         let neighbours = piece.neighbours.iter().map(|&actor| (actor, &self.pieces[&actor]));
         neighbours.filter(|(_, other)| piece.collides_with(other))
     }

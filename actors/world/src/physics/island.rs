@@ -1,6 +1,6 @@
-//! A few bodies and the walls near them, handed to rapier for one tick. No other file knows rapier.
+//! An island: a few bodies and the walls near them, handed to rapier for one tick. No other file uses rapier.
 //!
-//! Rapier counts in 32 bits, so a scene has an origin of its own, and only the distances moved come back out.
+//! Rapier uses 32-bit floats, so each island has its own origin, and only the distances moved are read back.
 
 use greenroom_kernel::ActorId;
 use rapier2d::prelude::{
@@ -8,7 +8,7 @@ use rapier2d::prelude::{
     PhysicsWorld, RigidBodyBuilder, RigidBodyHandle, SolverFlags, Vector,
 };
 
-use super::piece::Piece;
+use super::active_body::ActiveBody;
 use super::spec::FRICTION_MAX;
 use super::walls::Face;
 use super::{Pair, pair};
@@ -38,7 +38,7 @@ pub(super) struct Mover {
     in_scene: Vector,
 }
 
-pub(super) struct Scene {
+pub(super) struct Island {
     world: PhysicsWorld,
     origin: Point,
     parts: Parts,
@@ -47,7 +47,7 @@ pub(super) struct Scene {
     turners: Vec<(RigidBodyHandle, Vec<Vector>)>,
 }
 
-impl Scene {
+impl Island {
     /// Each step will last `seconds`, in which nothing is expected to go further than `stride`.
     pub fn new(origin: Point, seconds: f64, stride: f64, speed_max: f64) -> Self {
         let mut world = PhysicsWorld::new();
@@ -62,7 +62,7 @@ impl Scene {
         Self { world, origin, parts: Parts(Vec::new()), movers: Vec::new(), turners: Vec::new() }
     }
 
-    pub fn add_mover(&mut self, actor: ActorId, piece: &Piece) {
+    pub fn add_mover(&mut self, actor: ActorId, piece: &ActiveBody) {
         let body = RigidBodyBuilder::dynamic().lock_rotations().can_sleep(false).linvel(narrow(piece.velocity));
         let (handle, in_scene) = self.add_body(actor, piece, body);
         self.movers.push(Mover {
@@ -75,8 +75,8 @@ impl Scene {
         });
     }
 
-    /// A body that nothing here can push. A free one belongs to another scene, and stands still in this one.
-    pub fn add_obstacle(&mut self, actor: ActorId, piece: &Piece, steps: usize) {
+    /// A body that nothing here can push. A free one belongs to another island, and stands still in this one.
+    pub fn add_obstacle(&mut self, actor: ActorId, piece: &ActiveBody, steps: usize) {
         if !piece.is_free && piece.trail.len() > 1 {
             let place = |step: usize| piece.place_at(step as f64 / steps as f64);
             let velocity = |step| narrow(place(step + 1).minus(place(step))) / self.world.integration_parameters.dt;
@@ -101,7 +101,7 @@ impl Scene {
         self.world.insert_collider(collider, None);
     }
 
-    fn add_body(&mut self, actor: ActorId, piece: &Piece, body: RigidBodyBuilder) -> (RigidBodyHandle, Vector) {
+    fn add_body(&mut self, actor: ActorId, piece: &ActiveBody, body: RigidBodyBuilder) -> (RigidBodyHandle, Vector) {
         let (spec, at) = (&piece.spec, narrow(piece.start.minus(self.origin)));
         let shape = match spec.size {
             Some((width, height)) => ColliderBuilder::cuboid(width as f32 / 2.0, height as f32 / 2.0),

@@ -1,9 +1,9 @@
-//! One pass over very many bodies, shared out between threads.
+//! Splits one pass over very many bodies between threads.
 
 use std::sync::Mutex;
 use std::thread;
 
-/// Fewer would not pay for starting it.
+/// With fewer bodies than this, a thread costs more to start than it saves.
 const BODIES_FOR_A_THREAD: usize = 8192;
 
 /// Into how many parts that many bodies are worth splitting.
@@ -11,7 +11,8 @@ pub(crate) fn parts_for(bodies: usize, threads: usize) -> usize {
     threads.min(bodies / BODIES_FOR_A_THREAD).max(1)
 }
 
-/// Does the work on each part. This thread takes those that no other has, so it matters little if one cannot start.
+/// Runs `work` on each part. The calling thread takes the parts that no other has taken, so all are done even if a
+/// thread cannot start.
 pub(crate) fn share<P: Send>(parts: Vec<P>, work: impl Fn(P) + Sync) {
     if parts.len() <= 1 {
         return parts.into_iter().for_each(work);

@@ -1,4 +1,4 @@
-//! A map by actor that is gone through far more often than it changes.
+//! A map from actor ids to values, for data that is iterated far more often than it changes.
 
 use std::collections::BTreeMap;
 
@@ -6,40 +6,40 @@ use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::grid::set_bits;
-use crate::sharing::share;
+use crate::parallel::share;
 
-/// Its values lie in one list, in the order of their ids. An actor that leaves keeps its place for a while, since it
-/// is likely to come back.
+/// The values are in one vector, sorted by id. A removed actor keeps its slot for a while, since it is likely to be
+/// added again.
 #[derive(Clone)]
-pub(crate) struct Roll<T> {
+pub(crate) struct DenseActorMap<T> {
     ids: Vec<ActorId>,
     values: Vec<Option<T>>,
-    /// A bit for each place that has a value, which spares looking at the others.
+    /// A bit for each occupied slot, so that iteration skips the empty ones.
     taken: Vec<u64>,
-    /// Those that have no place yet.
-    newcomers: BTreeMap<ActorId, T>,
+    /// The entries that have no slot yet.
+    unslotted: BTreeMap<ActorId, T>,
     len: usize,
 }
 
-impl<T> Default for Roll<T> {
+impl<T> Default for DenseActorMap<T> {
     fn default() -> Self {
-        Self { ids: Vec::new(), values: Vec::new(), taken: Vec::new(), newcomers: BTreeMap::new(), len: 0 }
+        Self { ids: Vec::new(), values: Vec::new(), taken: Vec::new(), unslotted: BTreeMap::new(), len: 0 }
     }
 }
 
-impl<T> Roll<T> {
+impl<T> DenseActorMap<T> {
     pub fn len(&self) -> usize {
         self.len
     }
 
     pub fn get(&self, id: ActorId) -> Option<&T> {
-        self.ids.binary_search(&id).map_or_else(|_| self.newcomers.get(&id), |place| self.values[place].as_ref())
+        self.ids.binary_search(&id).map_or_else(|_| self.unslotted.get(&id), |place| self.values[place].as_ref())
     }
 
     pub fn insert(&mut self, id: ActorId, value: T) {
         let earlier = match self.ids.binary_search(&id) {
             Ok(place) => self.put(place, Some(value)),
-            Err(_) => self.newcomers.insert(id, value),
+            Err(_) => self.unslotted.insert(id, value),
         };
         self.len += usize::from(earlier.is_none());
     }
@@ -47,7 +47,7 @@ impl<T> Roll<T> {
     pub fn remove(&mut self, id: ActorId) {
         let earlier = match self.ids.binary_search(&id) {
             Ok(place) => self.put(place, None),
-            Err(_) => self.newcomers.remove(&id),
+            Err(_) => self.unslotted.remove(&id),
         };
         self.len -= usize::from(earlier.is_some());
     }
@@ -61,42 +61,42 @@ impl<T> Roll<T> {
     /// In the order of the ids.
     pub fn iter(&self) -> impl Iterator<Item = (ActorId, &T)> {
         let placed = self.ids.iter().zip(&self.values).filter_map(|(id, value)| Some((*id, value.as_ref()?)));
-        merge(placed, self.newcomers.iter().map(|(id, value)| (*id, value)))
+        merge(placed, self.unslotted.iter().map(|(id, value)| (*id, value)))
     }
 
-    /// Shows `keep` each value, and removes those that it does not want. Each of `notes` goes with one stretch of the
-    /// values, in the order of the ids, and with a thread.
+    /// Calls `keep` on each value, and removes those that it rejects. The values are split into one chunk for each of
+    /// `notes`, in the order of the ids, and the chunks run in parallel.
     #[inline]
     pub fn retain<N: Send>(&mut self, notes: &mut [N], keep: impl Fn(ActorId, &mut T, &mut N) -> bool + Sync)
     where
         T: Send,
     {
-        if self.newcomers.len() > self.ids.len() / 8 || self.ids.len() > 4 * self.len + 64 {
+        if self.unslotted.len() > self.ids.len() / 8 || self.ids.len() > 4 * self.len + 64 {
             self.rebuild();
         }
-        let mut newcomers: Vec<_> = self.newcomers.iter_mut().map(|(id, value)| (*id, value)).collect();
+        let mut unslotted: Vec<_> = self.unslotted.iter_mut().map(|(id, value)| (*id, value)).collect();
         let mut rest =
-            Stretch { ids: &self.ids, values: &mut self.values, taken: &mut self.taken, newcomers: &mut newcomers };
-        let mut gone = vec![Gone::default(); notes.len()];
-        let stretches = (1..=notes.len()).rev().map(|left| rest.split_off(rest.taken.len() / left));
-        share(stretches.zip(notes).zip(&mut gone).collect(), |((stretch, notes), gone)| {
-            *gone = stretch.retain(
+            Chunk { ids: &self.ids, values: &mut self.values, taken: &mut self.taken, unslotted: &mut unslotted };
+        let mut gone = vec![Removals::default(); notes.len()];
+        let chunks = (1..=notes.len()).rev().map(|left| rest.split_off(rest.taken.len() / left));
+        share(chunks.zip(notes).zip(&mut gone).collect(), |((chunk, notes), gone)| {
+            *gone = chunk.retain(
                 #[inline(always)]
                 |id, value| keep(id, value, notes),
             );
         });
-        for Gone { placed, newcomers } in gone {
+        for Removals { placed, unslotted } in gone {
             self.len -= placed;
-            newcomers.into_iter().for_each(|id| self.remove(id));
+            unslotted.into_iter().for_each(|id| self.remove(id));
         }
     }
 
-    /// Gives the newcomers places, and drops the empty ones if they are most.
+    /// Gives the new entries slots, and drops the empty slots if they are the majority.
     fn rebuild(&mut self) {
         let keeps_empty = self.ids.len() <= 3 * self.len;
         let placed = std::mem::take(&mut self.ids).into_iter().zip(std::mem::take(&mut self.values));
-        let newcomers = std::mem::take(&mut self.newcomers).into_iter().map(|(id, value)| (id, Some(value)));
-        (self.ids, self.values) = merge(placed.filter(|(_, value)| keeps_empty || value.is_some()), newcomers).unzip();
+        let unslotted = std::mem::take(&mut self.unslotted).into_iter().map(|(id, value)| (id, Some(value)));
+        (self.ids, self.values) = merge(placed.filter(|(_, value)| keeps_empty || value.is_some()), unslotted).unzip();
         let bits =
             |values: &[Option<T>]| values.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some()));
         self.taken = self.values.chunks(64).map(bits).collect();
@@ -104,7 +104,7 @@ impl<T> Roll<T> {
 
     /// From `first` up, and then those before it.
     pub fn iter_mut_from(&mut self, first: ActorId) -> impl Iterator<Item = (ActorId, &mut T)> {
-        if !self.newcomers.is_empty() {
+        if !self.unslotted.is_empty() {
             self.rebuild();
         }
         let place = self.ids.partition_point(|id| *id < first);
@@ -114,50 +114,50 @@ impl<T> Roll<T> {
     }
 }
 
-/// Some of a roll's places, and the newcomers among them.
-struct Stretch<'a, 'v, T> {
+/// A range of the map's slots, and the new entries whose ids fall in that range.
+struct Chunk<'a, 'v, T> {
     ids: &'a [ActorId],
     values: &'a mut [Option<T>],
     taken: &'a mut [u64],
-    newcomers: &'a mut [(ActorId, &'v mut T)],
+    unslotted: &'a mut [(ActorId, &'v mut T)],
 }
 
-/// How many places a stretch has emptied, and the newcomers that are yet to be removed.
+/// How many slots a chunk has emptied, and the new entries that are yet to be removed.
 #[derive(Clone, Default)]
-struct Gone {
+struct Removals {
     placed: usize,
-    newcomers: Vec<ActorId>,
+    unslotted: Vec<ActorId>,
 }
 
-impl<T> Stretch<'_, '_, T> {
-    /// Takes off the places of the first so many words of `taken`.
+impl<T> Chunk<'_, '_, T> {
+    /// Splits off the slots that the first `words` words of `taken` cover.
     fn split_off(&mut self, words: usize) -> Self {
         let places = self.ids.len().min(64 * words);
         let next = self.ids.get(places);
-        let newcomers = self.newcomers.partition_point(|(id, _)| next.is_none_or(|next| id < next));
+        let unslotted = self.unslotted.partition_point(|(id, _)| next.is_none_or(|next| id < next));
         Self {
             ids: self.ids.split_off(..places).unwrap_or_default(),
             values: self.values.split_off_mut(..places).unwrap_or_default(),
             taken: self.taken.split_off_mut(..words).unwrap_or_default(),
-            newcomers: self.newcomers.split_off_mut(..newcomers).unwrap_or_default(),
+            unslotted: self.unslotted.split_off_mut(..unslotted).unwrap_or_default(),
         }
     }
 
     #[inline(always)]
-    fn retain(self, mut keep: impl FnMut(ActorId, &mut T) -> bool) -> Gone {
-        let (mut newcomers, mut gone) = (self.newcomers.iter_mut().peekable(), Gone::default());
+    fn retain(self, mut keep: impl FnMut(ActorId, &mut T) -> bool) -> Removals {
+        let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
         for (first, bits) in (0..).step_by(64).zip(self.taken) {
             for bit in set_bits(*bits) {
                 let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
-                while let Some((id, value)) = newcomers.next_if(|(newcomer, _)| *newcomer < id) {
-                    gone.newcomers.extend((!keep(*id, value)).then_some(*id));
+                while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
+                    gone.unslotted.extend((!keep(*id, value)).then_some(*id));
                 }
                 if place.as_mut().is_some_and(|value| !keep(id, value)) {
                     (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
                 }
             }
         }
-        newcomers.for_each(|(id, value)| gone.newcomers.extend((!keep(*id, value)).then_some(*id)));
+        unslotted.for_each(|(id, value)| gone.unslotted.extend((!keep(*id, value)).then_some(*id)));
         gone
     }
 }
@@ -173,7 +173,7 @@ fn merge<T>(
     })
 }
 
-impl<T: Serialize> Serialize for Roll<T> {
+impl<T: Serialize> Serialize for DenseActorMap<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeMap;
 
@@ -183,10 +183,10 @@ impl<T: Serialize> Serialize for Roll<T> {
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Roll<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for DenseActorMap<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let newcomers = BTreeMap::deserialize(deserializer)?;
-        Ok(Self { len: newcomers.len(), newcomers, ..Self::default() })
+        let unslotted = BTreeMap::deserialize(deserializer)?;
+        Ok(Self { len: unslotted.len(), unslotted, ..Self::default() })
     }
 }
 
@@ -202,26 +202,26 @@ mod tests {
 
         #[test]
         fn it_is_an_ordered_map(changes in prop::collection::vec((0..40u8, 0..300u64), 0..600)) {
-            let (mut roll, mut plain) = (Roll::default(), BTreeMap::new());
+            let (mut map, mut plain) = (DenseActorMap::default(), BTreeMap::new());
             for (value, (change, number)) in changes.into_iter().enumerate() {
                 let id = ActorId(number);
                 match change {
                     0 => {
                         let (keeps, mut seen) = (|id: ActorId| id.0 % 7 < number % 9, vec![Vec::new(); 1 + value % 4]);
-                        roll.retain(&mut seen, |id, _, seen| (seen.push(id), keeps(id)).1);
+                        map.retain(&mut seen, |id, _, seen| (seen.push(id), keeps(id)).1);
                         prop_assert!(seen.iter().flatten().eq(plain.keys()));
                         plain.retain(|id, _| keeps(*id));
                     }
                     1 => {
                         let rotated = plain.range(id..).chain(plain.range(..id)).map(|(id, _)| *id);
-                        prop_assert!(roll.iter_mut_from(id).map(|(id, _)| id).eq(rotated));
+                        prop_assert!(map.iter_mut_from(id).map(|(id, _)| id).eq(rotated));
                     }
-                    2..8 => _ = (roll.remove(id), plain.remove(&id)),
-                    _ => _ = (roll.insert(id, value), plain.insert(id, value)),
+                    2..8 => _ = (map.remove(id), plain.remove(&id)),
+                    _ => _ = (map.insert(id, value), plain.insert(id, value)),
                 }
-                prop_assert_eq!((roll.len(), roll.get(id)), (plain.len(), plain.get(&id)));
+                prop_assert_eq!((map.len(), map.get(id)), (plain.len(), plain.get(&id)));
             }
-            prop_assert!(roll.iter().eq(plain.iter().map(|(id, value)| (*id, value))));
+            prop_assert!(map.iter().eq(plain.iter().map(|(id, value)| (*id, value))));
         }
     }
 }

@@ -1,9 +1,9 @@
-//! A look at a data folder that changes nothing and takes no lock.
+//! Reads a data folder without changing it or taking its lock.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::disk::System;
+use crate::disk::OsDisk;
 use crate::error::{At, Cause, Error};
 use crate::layout::Layout;
 use crate::watermark::Watermark;
@@ -11,14 +11,14 @@ use crate::{Position, Save, journal, save};
 
 /// A data folder, read-only. Beside a live process, a file may be pruned before it is read, and
 /// the last batch may be one that is not yet acknowledged.
-pub struct Folder {
+pub struct ReadOnlyStore {
     layout: Layout,
     checkpoints: Vec<Position>,
 }
 
-impl Folder {
-    pub fn open(path: &Path) -> Result<Folder, Error> {
-        let layout = Layout::new(Arc::new(System), path);
+impl ReadOnlyStore {
+    pub fn open(path: &Path) -> Result<ReadOnlyStore, Error> {
+        let layout = Layout::new(Arc::new(OsDisk), path);
         layout.disk.entry(path).at(path)?.ok_or(Cause::Missing).at(path)?;
         let checkpoints = layout.list()?.checkpoints;
         Ok(Self { layout, checkpoints })
@@ -41,14 +41,14 @@ impl Folder {
         // It is read first, so that a live writer cannot put it ahead of the records.
         let watermark = Watermark::read(&self.layout)?;
         let read = || {
-            let mut reading = journal::read(&self.layout, &self.layout.list()?, from)?;
-            reading.fault.take().map_or(Ok(reading), Err)
+            let mut scan = journal::read(&self.layout, &self.layout.list()?, from)?;
+            scan.fault.take().map_or(Ok(scan), Err)
         };
         // A live writer's rollback or rotation can look like damage, but only for a moment.
-        let mut reading = read().or_else(|_| read())?;
-        if let Some(lost @ 1..) = watermark.map(|reach| reach.durable.saturating_sub(reading.end.position)) {
-            reading.warnings.push(format!("{}: its last {lost} records are missing", self.layout.journal().display()));
+        let mut scan = read().or_else(|_| read())?;
+        if let Some(lost @ 1..) = watermark.map(|reach| reach.durable.saturating_sub(scan.end.position)) {
+            scan.warnings.push(format!("{}: its last {lost} records are missing", self.layout.journal().display()));
         }
-        Ok((reading.records, reading.warnings))
+        Ok((scan.records, scan.warnings))
     }
 }

@@ -1,4 +1,4 @@
-//! Finds the bodies near a place, at a cost that a pile of them cannot raise.
+//! Finds the bodies near a point, at a bounded cost however many are piled up there.
 
 use greenroom_kernel::{ActorId, IdMap};
 
@@ -12,19 +12,19 @@ const LOOKS_PER_TICK_MAX: u64 = 4_000_000;
 
 type Placed = (ActorId, Point);
 
-pub(super) struct Crowd<'a> {
+pub(super) struct NeighbourFinder<'a> {
     space: &'a Space,
-    /// What counts of each large group, under the id of the body that the group happens to list first.
+    /// The bodies that count in each large group, keyed by the id of the group's first body.
     thinned: IdMap<ActorId, Vec<Placed>>,
     looks: u64,
 }
 
-impl<'a> Crowd<'a> {
+impl<'a> NeighbourFinder<'a> {
     pub fn new(space: &'a Space) -> Self {
         Self { space, thinned: IdMap::default(), looks: 0 }
     }
 
-    /// Whether the body is among those of its tile that count.
+    /// Whether the body is one of the [`BODIES_PER_TILE_MAX`] on its tile that collide.
     pub fn admits(&mut self, actor: ActorId) -> bool {
         let Some(at) = self.space.position(actor) else { return false };
         let mut is_admitted = true;
@@ -51,7 +51,7 @@ impl<'a> Crowd<'a> {
     }
 }
 
-/// What counts of a group, sorted by [`order`]. A small group counts whole, and is left unread.
+/// The bodies of a group that collide, sorted by [`order`]. In a small group all do, and the group is not read.
 fn thinned<'a>(
     known: &'a mut IdMap<ActorId, Vec<Placed>>,
     group: &mut dyn ExactSizeIterator<Item = Placed>,
