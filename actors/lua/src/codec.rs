@@ -132,8 +132,8 @@ impl Encoder<'_> {
         }
         // SAFETY: the table is alive, and no Lua code runs that could resize it.
         let ((items, nodes), flavour) = unsafe {
-            if (*table).view != 0 {
-                layout::gr_fill_view(self.state, table);
+            if (*table).proxy != 0 {
+                layout::gr_fill_proxy(self.state, table);
             }
             (Table::parts(table), flavour_of(self.state, table))
         };
@@ -224,7 +224,7 @@ impl Stack<'_> {
         unsafe {
             if value.tag == tag::TABLE {
                 let table = value.bits.table;
-                let is_plain = (*table).list.is_null() && (*table).metatable.is_null() && (*table).view == 0;
+                let is_plain = (*table).list.is_null() && (*table).metatable.is_null() && (*table).proxy == 0;
                 let nodes =
                     (is_plain && bounds.depth > 0).then(|| Table::parts(table).1).filter(|nodes| nodes.len() <= 8)?;
                 let fields = || nodes.iter().filter(|node| !node.value().is_nil());
@@ -384,7 +384,7 @@ impl Stack<'_> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gr_host_constant(vm: *mut Vm, state: *mut mlua::ffi::lua_State, index: usize, value: *mut TValue) {
-    // SAFETY: only an actor's state has views, and its `Vm` starts a `Home`. Decoding does not touch the stack, and
+    // SAFETY: only an actor's state has proxies, and its `Vm` starts a `Home`. Decoding does not touch the stack, and
     // the caller stores the value before anything collects.
     unsafe {
         let home = vm.cast::<Home>();

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use mlua::ffi;
 
 use crate::allocator::allocate;
-use crate::layout::{self, HOST_FUNCTIONS_MAX, Vm};
+use crate::layout::{self, Vm};
 
 /// What the host adds to Lua's standard library. A process has one.
 ///
@@ -31,11 +31,10 @@ fn c_string(text: &str) -> CString {
 }
 
 fn declare(library: &Library) {
-    assert!(library.functions.len() <= HOST_FUNCTIONS_MAX, "too many host functions");
     let declared = DECLARED.get_or_init(|| {
         // SAFETY: this runs once, and no state exists before it has finished. Each index is in range.
         unsafe {
-            layout::gr_name_library();
+            layout::gr_name_library(library.functions.len() as c_int);
             for (index, name) in library.functions.iter().enumerate() {
                 let takes_text = library.taking_text.contains(name);
                 layout::gr_name_host_function(c_string(name).as_ptr(), index as c_int, takes_text.into());
@@ -44,6 +43,10 @@ fn declare(library: &Library) {
         library.clone()
     });
     assert!(declared == library, "a process has one library");
+}
+
+pub(crate) fn is_host_function(index: usize) -> bool {
+    DECLARED.get().is_some_and(|library| index < library.functions.len())
 }
 
 /// Each with its place among the host's functions.
@@ -120,7 +123,7 @@ impl Image {
             let (library, field) = parts(name);
             // SAFETY: the image is not frozen yet.
             unsafe {
-                layout::gr_image_function(raw, library.as_ptr(), field.as_ptr(), layout::gr_host_functions[index])
+                layout::gr_image_function(raw, library.as_ptr(), field.as_ptr(), index as c_int)
             };
         }
         for (index, name) in library.constants.iter().enumerate() {

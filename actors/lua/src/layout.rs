@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::offset_of;
 
-use mlua::ffi::{lua_Alloc, lua_CFunction, lua_State};
+use mlua::ffi::{lua_Alloc, lua_State};
 
 pub(crate) mod tag {
     pub const NIL: u8 = 0;
@@ -37,7 +37,6 @@ pub(crate) union Bits {
     pub float: f64,
     pub string: *const TString,
     pub table: *mut Table,
-    pub function: lua_CFunction,
 }
 
 impl TValue {
@@ -59,8 +58,9 @@ impl TValue {
         Self { bits: Bits { table }, tag: tag::TABLE }
     }
 
-    pub fn host_function(index: usize) -> Self {
-        Self { bits: Bits { function: gr_host_functions[index] }, tag: tag::NATIVE }
+    /// As `gr_host_function` in vm/vm.h.
+    pub const fn host_function(index: usize) -> Self {
+        Self { bits: Bits { integer: index as i64 + 1 }, tag: tag::NATIVE }
     }
 
     /// Without its padding, whose copying would stall the processor.
@@ -130,7 +130,7 @@ pub(crate) struct Table {
     pub last_free: *mut Node,
     pub metatable: *mut Table,
     serial: c_uint,
-    pub view: c_uint,
+    pub proxy: c_uint,
 }
 
 impl Node {
@@ -250,23 +250,19 @@ const _: () = {
     assert!(size_of::<Vm>() == 432 && offset_of!(Vm, depth) == 60 && offset_of!(Vm, has_no_garbage) == 67);
     assert!(size_of::<TValue>() == 16 && size_of::<Node>() == 24 && offset_of!(Node, key) == 16);
     assert!(offset_of!(TString, short_length) == 11 && offset_of!(TString, contents) == 24);
-    assert!(offset_of!(Table, node_bits) == 11 && offset_of!(Table, metatable) == 40 && offset_of!(Table, view) == 52);
+    assert!(offset_of!(Table, node_bits) == 11 && offset_of!(Table, metatable) == 40 && offset_of!(Table, proxy) == 52);
     assert!(offset_of!(Thread, top) == 16 && offset_of!(Thread, frame) == 32);
 };
-
-pub(crate) const HOST_FUNCTIONS_MAX: usize = 128;
 
 pub(crate) type Receiver = unsafe extern "C" fn(*mut c_void, *const u8, usize, *const u64, usize);
 
 unsafe extern "C" {
-    pub(crate) safe static gr_host_functions: [lua_CFunction; HOST_FUNCTIONS_MAX];
-
-    pub(crate) fn gr_name_library();
+    pub(crate) fn gr_name_library(host_functions: c_int);
     pub(crate) fn gr_name_host_function(name: *const c_char, index: c_int, takes_text: c_int);
     pub(crate) fn gr_native_name(index: c_int) -> *const c_char;
 
     pub(crate) fn gr_image_new(allocate: lua_Alloc, vm: *mut Vm) -> *mut c_void;
-    pub(crate) fn gr_image_function(image: *mut c_void, library: *const c_char, field: *const c_char, f: lua_CFunction);
+    pub(crate) fn gr_image_function(image: *mut c_void, library: *const c_char, field: *const c_char, index: c_int);
     pub(crate) fn gr_image_constant(image: *mut c_void, library: *const c_char, field: *const c_char, index: usize);
     pub(crate) fn gr_image_compile(
         image: *mut c_void,
@@ -300,7 +296,7 @@ unsafe extern "C" {
     pub(crate) fn gr_set_own_table(state: *mut lua_State, index: c_int);
     pub(crate) fn gr_is_standard_module(name: *const u8, length: usize) -> c_int;
     pub(crate) fn gr_forget_modules(state: *mut lua_State);
-    pub(crate) fn gr_fill_view(state: *mut lua_State, view: *mut Table);
+    pub(crate) fn gr_fill_proxy(state: *mut lua_State, proxy: *mut Table);
     pub(crate) fn gr_anchored(state: *mut lua_State, anchor: c_int) -> *const TValue;
     pub(crate) fn gr_inherited(
         state: *mut lua_State,
@@ -310,6 +306,7 @@ unsafe extern "C" {
     ) -> *const TValue;
 
     pub(crate) fn gr_push_library(state: *mut lua_State, name: *const c_char);
+    pub(crate) fn gr_close_over(state: *mut lua_State, function: c_int);
     pub(crate) fn gr_can_pause(state: *mut lua_State) -> c_int;
     pub(crate) fn gr_can_wait(state: *mut lua_State) -> c_int;
     pub(crate) fn gr_push_task_thread(state: *mut lua_State);

@@ -52,7 +52,7 @@ impl Sketcher {
         unsafe {
             let (items, nodes) = layout::Table::parts(table);
             match self.room.checked_sub(items.len() + nodes.len()) {
-                _ if (*table).view != 0 => return "<library>".into(),
+                _ if (*table).proxy != 0 => return "<library>".into(),
                 _ if self.enclosing.contains(&table) => return "<cycle>".into(),
                 Some(room) if self.enclosing.len() < DEPTH_MAX => self.room = room,
                 _ => return "<too large>".into(),

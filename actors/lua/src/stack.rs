@@ -8,6 +8,7 @@ use greenroom_kernel::Payload;
 use mlua::ffi;
 use serde::{Deserialize, Serialize};
 
+use crate::image::is_host_function;
 use crate::layout::{self, Bits, TString, TValue, Thread, tag};
 use crate::state::Home;
 use crate::{Chunk, Image};
@@ -241,8 +242,9 @@ impl Stack<'_> {
 
     /// The host function at that place in the [`Library`](crate::Library).
     pub fn push_host_function(&mut self, index: usize) {
+        assert!(is_host_function(index));
         // SAFETY: it refers to no object.
-        unsafe { self.push_raw(TValue { bits: Bits { function: layout::gr_host_functions[index] }, tag: tag::NATIVE }) }
+        unsafe { self.push_raw(TValue::host_function(index)) }
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_int};
 
 use mlua::ffi;
 
+use crate::image::is_host_function;
 use crate::layout::{self, TValue};
 use crate::{Anchor, Slot, Stack};
 
@@ -35,9 +36,9 @@ impl Stack<'_> {
     }
 
     /// Whether it is a library's table that is still shared, and so has not copied its constants.
-    pub fn is_view(&self, place: usize) -> bool {
+    pub fn is_proxy(&self, place: usize) -> bool {
         // SAFETY: the stack keeps the table alive.
-        self.get(place) == Slot::Table && unsafe { (*self.raw(place).bits.table).view } != 0
+        self.get(place) == Slot::Table && unsafe { (*self.raw(place).bits.table).proxy } != 0
     }
 
     /// A library's table as a new state has it, or nil.
@@ -58,9 +59,10 @@ impl Stack<'_> {
 
     /// A host function as a closure over the value at `place`.
     pub fn push_host_closure(&mut self, index: usize, place: usize) {
+        assert!(is_host_function(index));
         self.push_copy(place);
         // SAFETY: its upvalue is at the top, and the host's allocations cannot fail.
-        unsafe { ffi::lua_pushcclosure(self.state, layout::gr_host_functions[index], 1) };
+        unsafe { layout::gr_close_over(self.state, index as c_int) };
     }
 
     /// The value that the running host function is a closure over, or nil.

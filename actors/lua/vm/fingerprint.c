@@ -51,7 +51,7 @@ static int gr_list_reads(const Proto *p, int index, Table *table, gr_FieldReceiv
     if (operation == OP_GETUPVAL && GETARG_B(p->code[i]) == index) return 0;
     if (operation == OP_GETTABUP && GETARG_B(p->code[i]) == index) {
       const TValue *field = luaH_getshortstr(table, tsvalue(&p->k[GETARG_C(p->code[i])]));
-      if (isempty(field) && (table->metatable != NULL || table->view)) return 0;
+      if (isempty(field) && (table->metatable != NULL || table->proxy)) return 0;
       receive(context, field);
     }
   }

@@ -25,7 +25,7 @@ enum {
   GR_SEEN,       /* number */
   GR_STRING,     /* length, bytes */
   GR_TABLE,      /* serial */
-  GR_VIEW,       /* serial, library name */
+  GR_PROXY,       /* serial, library name */
   GR_FUNCTION,   /* serial, 1 + its file's place in the list (or, before format 3, 0 and text and name), ordinal */
   GR_CLOSURE,    /* serial, id of its name */
   GR_HANDLE,     /* serial, number */

@@ -1,15 +1,15 @@
 /*
-** Host functions: one plain C function for each, which asks Rust what to do and then does the part that may jump.
-** A frame that waits in one holds only the function and its arguments, so it can be saved.
+** Host functions. To Lua each is a C function whose address is a small number, and calling it comes here. This asks
+** Rust what to do, and then does the part that may jump. A frame that waits in one holds only the function and its
+** arguments, so it can be saved.
 */
-
-#define GR_HOST_FUNCTIONS_MAX 128
 
 enum { GR_ENTERED, GR_RESUMED, GR_CALL_RETURNED, GR_CALL_FAILED };
 /* What Rust answers when it is not a count of results. GR_CALL - n calls a function with n arguments. */
 enum { GR_RAISE = -1, GR_WAIT = -2, GR_PAUSE = -3, GR_ABANDON = -4, GR_CALL = -5 };
 
-static lu_byte gr_takes_text[GR_HOST_FUNCTIONS_MAX];
+/* For each: whether its arguments pass through `tostring` first. */
+static lu_byte *gr_takes_text;
 
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function);
 static int gr_host_called(lua_State *L, int status, lua_KContext function);
@@ -51,7 +51,7 @@ static int gr_host_called(lua_State *L, int status, lua_KContext function) {
   return gr_host(L, (int)function, errorstatus(status) ? GR_CALL_FAILED : GR_CALL_RETURNED);
 }
 
-static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function) {
+static int gr_host_entered(lua_State *L, int function) {
   for (int i = 1; gr_takes_text[function] && i <= lua_gettop(L); i++) {
     luaL_tolstring(L, i, NULL);
     lua_replace(L, i);
@@ -59,18 +59,8 @@ static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function)
   return gr_host(L, function, GR_ENTERED);
 }
 
-#define GR_EIGHT(each, high) \
-  each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) each(high##7)
-#define GR_SIXTY_FOUR(each, high) \
-  GR_EIGHT(each, high##0) GR_EIGHT(each, high##1) GR_EIGHT(each, high##2) GR_EIGHT(each, high##3) \
-  GR_EIGHT(each, high##4) GR_EIGHT(each, high##5) GR_EIGHT(each, high##6) GR_EIGHT(each, high##7)
-#define GR_DEFINE(octal) static int gr_host_##octal(lua_State *L) { return gr_host_entered(L, octal); }
-#define GR_LIST(octal) gr_host_##octal,
-
-GR_SIXTY_FOUR(GR_DEFINE, 00)
-GR_SIXTY_FOUR(GR_DEFINE, 01)
-
-const lua_CFunction gr_host_functions[GR_HOST_FUNCTIONS_MAX] = {GR_SIXTY_FOUR(GR_LIST, 00) GR_SIXTY_FOUR(GR_LIST, 01)};
+/* Replaces the value at the top by a closure of a host function over it. */
+void gr_close_over(lua_State *L, int function) { lua_pushcclosure(L, gr_host_function(function), 1); }
 
 int gr_can_wait(lua_State *L) { return gr_vm(L)->can_wait && yieldable(L) && !gr_vm(L)->ending; }
 
@@ -78,21 +68,19 @@ int gr_can_pause(lua_State *L) { return gr_vm(L)->can_pause && gr_can_wait(L); }
 
 /* What the payload codec builds values with. They never collect, so nothing needs an anchor or a barrier. */
 
-static gr_inline TString *gr_uncounted_string(lua_State *L, const char *text, size_t length) {
+/*
+** Messages repeat the same few keys and tags. Counting each would bring on major collections for nothing, so those of
+** up to `free_bytes` count only from the next one.
+*/
+static gr_inline TString *gr_host_string(lua_State *L, const char *text, size_t length, size_t free_bytes) {
   /* Most are names that the scripts spell out. */
   TString *shared = length <= 8 ? gr_shared_string(G(L), text, length, gr_hash(text, length, G(L)->seed)) : NULL;
-  return shared != NULL ? shared : internshrstr(L, text, length);
+  return shared != NULL ? shared : length <= free_bytes ? internshrstr(L, text, length) : luaS_newlstr(L, text, length);
 }
 
-TString *gr_string(lua_State *L, const char *text, size_t length) {
-  if (length > LUAI_MAXSHORTLEN) return luaS_newlstr(L, text, length);
-  return gr_count_short_string(L, length), gr_uncounted_string(L, text, length);
-}
+TString *gr_string(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, 8); }
 
-/* The same for a table's key. Messages repeat the same few, so a small one counts only from the next major collection. */
-TString *gr_key(lua_State *L, const char *text, size_t length) {
-  return length <= 16 ? gr_uncounted_string(L, text, length) : gr_string(L, text, length);
-}
+TString *gr_key(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, 16); }
 
 Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
   Table *table = list == 0 && fields > 0 ? gr_small_table(L, luaO_ceillog2(fields)) : NULL;
@@ -149,7 +137,7 @@ void gr_set_own_table(lua_State *L, int index) { lua_rawseti(L, LUA_REGISTRYINDE
 /* Reads a field as Lua would, or gives NULL where that takes running code. */
 const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name, size_t length) {
   TString *key = gr_key(L, name, length);
-  for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->view; depth++) {
+  for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->proxy; depth++) {
     const TValue *found = luaH_getstr(hvalue(object), key);
     if (!isempty(found)) return found;
     object = fasttm(L, hvalue(object)->metatable, TM_INDEX);

@@ -49,9 +49,13 @@ static void gr_define(Image *image, const char *library, const char *field) {
   lua_pop(image->state, 1);
 }
 
-void gr_image_function(Image *image, const char *library, const char *field, lua_CFunction function) {
+static void gr_define_function(Image *image, const char *library, const char *field, lua_CFunction function) {
   lua_pushcfunction(image->state, function);
   gr_define(image, library, field);
+}
+
+void gr_image_function(Image *image, const char *library, const char *field, int index) {
+  gr_define_function(image, library, field, gr_host_function(index));
 }
 
 void gr_image_constant(Image *image, const char *library, const char *field, size_t index) {
@@ -96,7 +100,7 @@ Image *gr_image_new(lua_Alloc allocate, Vm *vm) {
   lua_pop(L, 1);
   for (int i = 0; gr_libraries[i].name != NULL; i++)
     for (const luaL_Reg *entry = gr_libraries[i].functions; entry->name != NULL; entry++)
-      if (entry->func != NULL) gr_image_function(image, gr_libraries[i].name, entry->name, entry->func);
+      if (entry->func != NULL) gr_define_function(image, gr_libraries[i].name, entry->name, entry->func);
   lua_pushnumber(L, PI);
   gr_define(image, "math", "pi");
   lua_pushnumber(L, HUGE_VAL);
@@ -138,11 +142,11 @@ void gr_image_free(Image *image) {
 
 /* Gives a new state its globals and the metatable of strings. */
 void gr_open(lua_State *L) {
-  Table *globals = hvalue(getGtable(L)), *strings = gr_new_view(L, GR_STRING_METATABLE);
+  Table *globals = hvalue(getGtable(L)), *strings = gr_new_proxy(L, GR_STRING_METATABLE);
   TValue key, library;
-  globals->view = GR_GLOBALS;
-  gr_fill_view(L, globals);
-  gr_fill_view(L, strings);
+  globals->proxy = GR_GLOBALS;
+  gr_fill_proxy(L, globals);
+  gr_fill_proxy(L, strings);
   setsvalue(L, &key, G(L)->tmname[TM_INDEX]);
   setobj(L, &library, luaH_getshortstr(globals, luaS_newliteral(L, "string")));
   luaH_set(L, strings, &key, &library);
@@ -150,10 +154,10 @@ void gr_open(lua_State *L) {
   gr_settle(L);
 }
 
-/* Pushes a new view of a library, or nil. */
+/* Pushes a new proxy of a library, or nil. */
 void gr_push_library(lua_State *L, const char *name) {
   const Image *image = gr_vm(L)->image;
   unsigned int index = gr_template_index(image, name);
   setnilvalue(s2v(L->top.p++));
-  if (image->names[index] != NULL) sethvalue2s(L, L->top.p - 1, gr_new_view(L, index));
+  if (image->names[index] != NULL) sethvalue2s(L, L->top.p - 1, gr_new_proxy(L, index));
 }

@@ -12,8 +12,8 @@ static Table *gr_standard_file(lua_State *L, int index) {
   vm->ceiling = SIZE_MAX;
   if (methods == NULL) {
     methods = gr_own_table(L, GR_FILE_METHODS, 1);
-    methods->view = gr_template_index(vm->image, "_file");
-    gr_fill_view(L, methods);
+    methods->proxy = gr_template_index(vm->image, "_file");
+    gr_fill_proxy(L, methods);
   }
   file = gr_own_table(L, index, 1);
   file->metatable = methods;

@@ -144,7 +144,13 @@ static const struct {
                     {"io", gr_io_library}, {"_file", gr_file_methods},        {"package", gr_package_library},
                     {"_hidden", gr_hidden}, {NULL, NULL}};
 
-void gr_name_library(void) {
+/* More than the functions and continuations that are named here. */
+#define GR_OWN_NATIVES_MAX 256
+
+/* The host then names each of its `host_functions`. */
+void gr_name_library(int host_functions) {
+  gr_reserve_names(GR_OWN_NATIVES_MAX + host_functions);
+  if ((gr_takes_text = calloc((size_t)host_functions + 1, 1)) == NULL) abort();
   for (int i = 0; gr_libraries[i].name != NULL; i++)
     for (const luaL_Reg *entry = gr_libraries[i].functions; entry->name != NULL; entry++)
       if (entry->func != NULL) gr_name(gr_libraries[i].name, entry->name, (void (*)(void))entry->func, 0, -1);
@@ -157,5 +163,5 @@ void gr_name_library(void) {
 
 void gr_name_host_function(const char *name, int index, int takes_text) {
   gr_takes_text[index] = (lu_byte)takes_text;
-  gr_name("", name, (void (*)(void))gr_host_functions[index], 0, index);
+  gr_name("", name, (void (*)(void))gr_host_function(index), 0, index);
 }

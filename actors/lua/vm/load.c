@@ -60,7 +60,7 @@ static const Native *gr_get_native(Loader *l, int is_continuation) {
 }
 
 static int gr_upvalues_of(lua_CFunction function) {
-  return function == gr_gmatch_next ? 4 : function == gr_coroutine_wrapped || function == gr_host_functions[2] ? 1 : 0;
+  return function == gr_gmatch_next ? 4 : function == gr_coroutine_wrapped || function == gr_host_function(2) ? 1 : 0;
 }
 
 static GCObject *gr_get_tagged_object(Loader *l, int tag);
@@ -159,12 +159,12 @@ static GCObject *gr_get_header(Loader *l, int tag) {
   switch (tag) {
     case GR_STRING: case GR_CONSTANT: return obj2gco(gr_get_text(l, tag == GR_CONSTANT));
     case GR_CHUNK: return obj2gco(gr_get_chunk(l));
-    case GR_TABLE: case GR_VIEW: {
+    case GR_TABLE: case GR_PROXY: {
       Table *table = luaH_new(L);
-      const TString *name = tag == GR_VIEW ? gr_get_string(l) : NULL;
+      const TString *name = tag == GR_PROXY ? gr_get_string(l) : NULL;
       table->serial = serial;
-      while (name != NULL && gr_vm(L)->image->names[++table->view] != name)
-        gr_require(l, table->view < GR_TEMPLATES_MAX - 1, "it names an unknown library");
+      while (name != NULL && gr_vm(L)->image->names[++table->proxy] != name)
+        gr_require(l, table->proxy < GR_TEMPLATES_MAX - 1, "it names an unknown library");
       return obj2gco(table);
     }
     case GR_FUNCTION: case GR_LOADED_FUNCTION: {
@@ -294,7 +294,7 @@ static void gr_get_table(Loader *l, Table *table) {
   unsigned int size, limit, flags;
   int node_bits;
   table->metatable = (Table *)gr_get_object(l, LUA_TTABLE, 1);
-  if (table->view) return;
+  if (table->proxy) return;
   flags = (unsigned int)gr_get(l, 0xff);
   size = (unsigned int)gr_get(l, gr_bytes_left(l) < INT_MAX ? gr_bytes_left(l) : INT_MAX);
   limit = (unsigned int)gr_get(l, size);

@@ -5,32 +5,38 @@
 ** The names are declared once, before any actor's state exists, and only read after that.
 */
 
-#define GR_NATIVE_SLOTS 1024
-
 typedef struct Native {
   void (*code)(void);
   unsigned int id;
   int is_continuation;
   int host_index; /* -1 unless it is a host function */
-  char name[40];
+  char *name;
 } Native;
 
-static Native gr_natives[GR_NATIVE_SLOTS / 2];
+static Native *gr_natives;
 static int gr_native_count;
-static const Native *gr_by_code[GR_NATIVE_SLOTS];
-static const Native *gr_by_id[GR_NATIVE_SLOTS];
+/* Open addressing, in twice as many slots as there is room in gr_natives. */
+static const Native **gr_by_code, **gr_by_id;
+static size_t gr_native_slots;
 
-#define gr_code_slot(code) ((size_t)(((size_t)(code) * 0x9e3779b97f4a7c15u) >> 40) % GR_NATIVE_SLOTS)
+#define gr_code_slot(code) ((size_t)(((size_t)(code) * 0x9e3779b97f4a7c15u) >> 40) & (gr_native_slots - 1))
+
+static void gr_reserve_names(int count) {
+  gr_native_slots = (size_t)2 << luaO_ceillog2((unsigned int)count);
+  gr_natives = calloc(gr_native_slots / 2, sizeof *gr_natives);
+  gr_by_code = calloc(gr_native_slots, sizeof *gr_by_code), gr_by_id = calloc(gr_native_slots, sizeof *gr_by_id);
+  if (gr_natives == NULL || gr_by_code == NULL || gr_by_id == NULL) abort();
+}
 
 static const Native *gr_native_of(void (*code)(void)) {
   size_t slot = gr_code_slot(code);
-  while (gr_by_code[slot] != NULL && gr_by_code[slot]->code != code) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  while (gr_by_code[slot] != NULL && gr_by_code[slot]->code != code) slot = (slot + 1) & (gr_native_slots - 1);
   return gr_by_code[slot];
 }
 
 static const Native *gr_native_with_id(unsigned int id) {
-  size_t slot = id % GR_NATIVE_SLOTS;
-  while (gr_by_id[slot] != NULL && gr_by_id[slot]->id != id) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  size_t slot = id & (gr_native_slots - 1);
+  while (gr_by_id[slot] != NULL && gr_by_id[slot]->id != id) slot = (slot + 1) & (gr_native_slots - 1);
   return gr_by_id[slot];
 }
 
@@ -48,18 +54,18 @@ static void gr_name(const char *library, const char *name, void (*code)(void), i
   Native *native = &gr_natives[gr_native_count];
   size_t slot;
   if (gr_native_of(code) != NULL) return;
-  snprintf(native->name, sizeof native->name, "%s%s%s", library, *library ? "." : "", name);
+  if (asprintf(&native->name, "%s%s%s", library, *library ? "." : "", name) < 0) abort();
   native->code = code;
   native->is_continuation = is_continuation;
   native->host_index = host_index;
   native->id = gr_id_of_name(native->name);
-  if (gr_native_with_id(native->id) != NULL || ++gr_native_count == GR_NATIVE_SLOTS / 2) {
+  if (gr_native_with_id(native->id) != NULL || (size_t)++gr_native_count == gr_native_slots / 2) {
     fprintf(stderr, "the function name %s is taken, or one too many\n", native->name);
     abort();
   }
-  for (slot = gr_code_slot(code); gr_by_code[slot] != NULL;) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  for (slot = gr_code_slot(code); gr_by_code[slot] != NULL;) slot = (slot + 1) & (gr_native_slots - 1);
   gr_by_code[slot] = native;
-  for (slot = native->id % GR_NATIVE_SLOTS; gr_by_id[slot] != NULL;) slot = (slot + 1) % GR_NATIVE_SLOTS;
+  for (slot = native->id & (gr_native_slots - 1); gr_by_id[slot] != NULL;) slot = (slot + 1) & (gr_native_slots - 1);
   gr_by_id[slot] = native;
 }
 

@@ -60,8 +60,8 @@ static void gr_put_object(Saver *s, GCObject *object) {
       gr_put(s, gr_is_long_constant(object) ? GR_CONSTANT : GR_STRING), gr_put(s, tsslen(gco2ts(object)));
       return gr_put_bytes(s, getstr(gco2ts(object)), tsslen(gco2ts(object)));
     case LUA_VTABLE:
-      gr_put(s, gco2t(object)->view ? GR_VIEW : GR_TABLE), gr_put(s, gco2t(object)->serial);
-      if (gco2t(object)->view) gr_put_object(s, obj2gco(gr_vm(s->L)->image->names[gco2t(object)->view]));
+      gr_put(s, gco2t(object)->proxy ? GR_PROXY : GR_TABLE), gr_put(s, gco2t(object)->serial);
+      if (gco2t(object)->proxy) gr_put_object(s, obj2gco(gr_vm(s->L)->image->names[gco2t(object)->proxy]));
       return;
     case LUA_VLCL: return gr_put_function(s, gco2lcl(object));
     case LUA_VPROTO:
@@ -95,7 +95,7 @@ static void gr_put_value(Saver *s, const TValue *value) {
 static void gr_put_table(Saver *s, Table *table) {
   unsigned int size = luaH_realasize(table);
   gr_put_object(s, (GCObject *)table->metatable);
-  if (table->view) return;
+  if (table->proxy) return;
   gr_put(s, table->flags), gr_put(s, size), gr_put(s, table->alimit);
   for (unsigned int i = 0; i < size; i++) gr_put_value(s, &table->array[i]);
   gr_put(s, isdummy(table) ? 0 : 1 + table->lsizenode);

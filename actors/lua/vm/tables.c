@@ -49,7 +49,7 @@ static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *ke
 static gr_inline int gr_add_field(lua_State *L, const TValue *object, const TValue *slot, const TValue *key,
                                   const TValue *value) {
   Table *table = slot == &absentkey ? hvalue(object) : NULL;
-  if (table == NULL || table->metatable != NULL || table->view || !gr_set_at_home(L, table, key, value)) return 0;
+  if (table == NULL || table->metatable != NULL || table->proxy || !gr_set_at_home(L, table, key, value)) return 0;
   invalidateTMcache(table);
   luaC_barrier(L, table, value);
   return 1;

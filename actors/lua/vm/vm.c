@@ -108,7 +108,7 @@ typedef void *gr_jump[5];
 #include "collector.c"
 #include "profile.c"
 #include "budget.c"
-#include "views.c"
+#include "proxies.c"
 #include "host.c"
 #include "coroutines.c"
 #include "trail.c"

@@ -1,6 +1,7 @@
 /* What the patched Lua calls, and what C and Rust share. src/layout.rs mirrors every struct that is asserted here. */
 
-#define GR_TEMPLATES_MAX 32
+/* Libraries, such as `string` and `actor`. */
+#define GR_TEMPLATES_MAX 256
 #define gr_inline inline __attribute__((always_inline))
 
 #define GR_TRAIL_MAX 39
@@ -42,7 +43,7 @@ typedef struct Image {
   lua_Unsigned serial;                /* no other image of the process has had it */
   lua_State *state;
   stringtable strings;                /* its state's, once it is frozen */
-  Table *templates[GR_TEMPLATES_MAX]; /* by Table.view, from 1 */
+  Table *templates[GR_TEMPLATES_MAX]; /* by Table.proxy, from 1 */
   TString *names[GR_TEMPLATES_MAX];
 } Image;
 
@@ -68,9 +69,15 @@ _Static_assert(offsetof(Image, serial) == 0, "Image");
 _Static_assert(sizeof(TValue) == 16 && sizeof(StackValue) == 16 && sizeof(Node) == 24, "values");
 _Static_assert(offsetof(Node, u.key_tt) == 9 && offsetof(Node, u.key_val) == 16, "Node");
 _Static_assert(offsetof(TString, shrlen) == 11 && offsetof(TString, contents) == 24, "TString");
-_Static_assert(offsetof(Table, lsizenode) == 11 && offsetof(Table, metatable) == 40 && offsetof(Table, view) == 52, "Table");
+_Static_assert(offsetof(Table, lsizenode) == 11 && offsetof(Table, metatable) == 40 && offsetof(Table, proxy) == 52, "Table");
 _Static_assert(offsetof(lua_State, top) == 16 && offsetof(lua_State, ci) == 32, "lua_State");
 _Static_assert(offsetof(CallInfo, func) == 0 && offsetof(CallInfo, top) == 8, "CallInfo");
+
+/* No code lies in the first pages of memory, so such an address can stand for a place in the host's list. */
+#define gr_host_function(index) ((lua_CFunction)((size_t)(index) + 1))
+#define gr_is_host_function(function) ((size_t)(function) <= 1 << 15)
+#define gr_host_index(function) ((int)(size_t)(function) - 1)
+static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function);
 
 /* In Rust. None of them raises. */
 int gr_host_call(Vm *vm, lua_State *L, int function, int phase);
@@ -123,8 +130,8 @@ static int gr_share_names(global_State *g);
 static Table *gr_standard_file(lua_State *L, int index);
 static void gr_list_standard_modules(lua_State *L, Table *loaded);
 Table *gr_own_table(lua_State *L, int index, int create);
-void gr_fill_view(lua_State *L, Table *view);
-static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result);
+void gr_fill_proxy(lua_State *L, Table *proxy);
+static inline int gr_read_proxy(lua_State *L, Table *proxy, const TValue *key, StkId result);
 
 /* Rare paths that would make the common ones around them save more registers. */
 static __attribute__((noinline)) void rehash(lua_State *L, Table *table, const TValue *key);

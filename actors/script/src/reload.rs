@@ -35,7 +35,7 @@ impl ScriptActor {
         stack.set_constants(&program.constants);
         stack.push_globals();
         stack.push_field(1, "world");
-        if !stack.is_view(2) {
+        if !stack.is_proxy(2) {
             for (name, constant) in ["settings", "name"].into_iter().zip(program.constants.iter()) {
                 stack.push_payload(constant);
                 stack.set_field(2, name);

@@ -1,9 +1,9 @@
 /*
 ** Library tables that cost an actor nothing until it changes them.
 **
-** A view is an empty table that reads through to a template in the image. Anything but a plain read of a function,
+** A proxy is an empty table that reads through to a template in the image. Anything but a plain read of a function,
 ** number or string first fills it with a copy of the template, so a script cannot tell it from an ordinary table.
-** In a template, a table stands for a new view of it. A light userdata stands for the host's constant of that index,
+** In a template, a table stands for a new proxy of it. A light userdata stands for the host's constant of that index,
 ** or if that is negative for one of the host's own tables.
 */
 
@@ -20,29 +20,29 @@ static Table *gr_own_table_for_scripts(lua_State *L, int index) {
   return table;
 }
 
-static Table *gr_new_view(lua_State *L, unsigned int index) {
-  Table *view = luaH_new(L);
-  view->view = index;
-  return view;
+static Table *gr_new_proxy(lua_State *L, unsigned int index) {
+  Table *proxy = luaH_new(L);
+  proxy->proxy = index;
+  return proxy;
 }
 
 /* Never fails, collects or moves the stack, so its callers may hold pointers to values. */
-void gr_fill_view(lua_State *L, Table *view) {
+void gr_fill_proxy(lua_State *L, Table *proxy) {
   Vm *vm = gr_vm(L);
-  const Table *template = vm->image->templates[view->view];
+  const Table *template = vm->image->templates[proxy->proxy];
   size_t ceiling = vm->ceiling;
   vm->ceiling = SIZE_MAX;
-  view->node = luaM_newvector(L, sizenode(template), Node);
-  memcpy(view->node, template->node, sizenode(template) * sizeof(Node));
-  view->lsizenode = template->lsizenode;
-  view->lastfree = view->node + (template->lastfree - template->node);
-  view->view = 0;
-  invalidateTMcache(view);
-  for (Node *node = view->node; node < gnodelast(view); node++) {
+  proxy->node = luaM_newvector(L, sizenode(template), Node);
+  memcpy(proxy->node, template->node, sizenode(template) * sizeof(Node));
+  proxy->lsizenode = template->lsizenode;
+  proxy->lastfree = proxy->node + (template->lastfree - template->node);
+  proxy->proxy = 0;
+  invalidateTMcache(proxy);
+  for (Node *node = proxy->node; node < gnodelast(proxy); node++) {
     TValue own;
     if (ttistable(gval(node))) {
       Table *inner = hvalue(gval(node));
-      sethvalue(L, &own, inner == template ? view : gr_new_view(L, inner->serial));
+      sethvalue(L, &own, inner == template ? proxy : gr_new_proxy(L, inner->serial));
     } else if (ttislightuserdata(gval(node)) && (ptrdiff_t)pvalue(gval(node)) < 0) {
       sethvalue(L, &own, gr_own_table_for_scripts(L, (int)(ptrdiff_t)pvalue(gval(node))));
     } else if (ttislightuserdata(gval(node))) {
@@ -52,17 +52,17 @@ void gr_fill_view(lua_State *L, Table *view) {
     }
     setobj2t(L, gval(node), &own);
   }
-  if (isblack(view)) linkgclist(view, G(L)->gray);
+  if (isblack(proxy)) linkgclist(proxy, G(L)->gray);
   vm->ceiling = ceiling;
 }
 
-static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, StkId result) {
+static inline int gr_read_proxy(lua_State *L, Table *proxy, const TValue *key, StkId result) {
   const TValue *found;
   if (!ttisshrstring(key)) return 0;
-  found = luaH_getshortstr(gr_vm(L)->image->templates[view->view], tsvalue(key));
+  found = luaH_getshortstr(gr_vm(L)->image->templates[proxy->proxy], tsvalue(key));
   if (ttistable(found) || ttislightuserdata(found)) {
-    gr_fill_view(L, view);
-    found = luaH_getshortstr(view, tsvalue(key));
+    gr_fill_proxy(L, proxy);
+    found = luaH_getshortstr(proxy, tsvalue(key));
   }
   if (isempty(found)) return 0;
   setobj2s(L, result, found);
@@ -72,8 +72,8 @@ static inline int gr_read_view(lua_State *L, Table *view, const TValue *key, Stk
 /* The commonest such read, for the interpreter: a function of a library. */
 static gr_inline int gr_read_library(lua_State *L, const TValue *object, TString *key, StkId result) {
   const TValue *found;
-  if (!ttistable(object) || !hvalue(object)->view) return 0;
-  found = luaH_getshortstr(gr_vm(L)->image->templates[hvalue(object)->view], key);
+  if (!ttistable(object) || !hvalue(object)->proxy) return 0;
+  found = luaH_getshortstr(gr_vm(L)->image->templates[hvalue(object)->proxy], key);
   if (!ttislcf(found)) return 0;
   setobj2s(L, result, found);
   return 1;
