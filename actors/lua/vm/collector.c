@@ -93,7 +93,7 @@ static void gr_collect_all(lua_State *L, int is_emergency) {
   gr_open_nursery(L);
 }
 
-static void gr_collect_all_if_due(lua_State *L) {
+static gr_inline void gr_collect_all_if_due(lua_State *L) {
   Vm *vm = gr_vm(L);
   if (vm->live == 0) vm->live = vm->used; /* what a new actor has built so far is nearly all in use */
   else if (vm->used > 2 * vm->live + GR_GROWTH_BYTES_MIN) gr_collect_all(L, 0);
@@ -111,27 +111,30 @@ static void gr_collect(lua_State *L) {
 }
 
 /* Leaves the state as loading its save would: all old, with its threads tidy. L is the main thread, and is idle. */
-void gr_settle(lua_State *L) {
+static gr_inline void gr_make_all_old(lua_State *L) {
   global_State *g = G(L);
   gr_reset_main_thread(L);
   if (g->allgc != g->survival) {
     gr_collect_young(L);
   } else {
     /* With nothing young there is nothing to mark. */
-    for (GCObject *object = g->gray; object != NULL; object = *getgclist(object)) {
-      if (object->tt == LUA_VTHREAD) gr_tidy_thread(gco2th(object));
+    for (GCObject *object = g->gray; object != NULL;) {
       nw2black(object);
+      if (l_likely(object->tt == LUA_VTHREAD)) gr_tidy_thread(gco2th(object)), object = gco2th(object)->gclist;
+      else object = *getgclist(object);
     }
     g->gray = NULL;
   }
   g->GCdebt = -GR_NURSERY_BYTES;
 }
 
+void gr_settle(lua_State *L) { gr_make_all_old(L); }
+
 /* A turn is over. One in which nothing ran must change nothing, since a loaded world may have more of those. */
 void gr_end_turn(lua_State *L, int may_sleep) {
   Vm *vm = gr_vm(L);
   int has_run = G(L)->gray != NULL;
-  gr_settle(L);
+  gr_make_all_old(L);
   if (!has_run) return;
   if (l_unlikely(vm->used > 2 * vm->least_live + GR_NURSERY_BYTES) && may_sleep) {
     /* It must not keep for long what one busy turn needed. */

@@ -10,17 +10,20 @@ static gr_inline void gr_clear_slots(StkId first, StkId end) {
   for (; first < end; first++) setnilvalue(s2v(first));
 }
 
-/* Gives each frame the room that it had when it was called, or as much more as it uses. */
-static gr_inline void gr_reset_frame_tops(lua_State *th) {
+/* Gives a C function's frame the room that it had when it was called, or up to `used` if that is more. */
+static gr_inline void gr_reset_c_frame(CallInfo *ci, StkId used) {
+  ci->top.p = ci->func.p + 1 + LUA_MINSTACK < used ? used : ci->func.p + 1 + LUA_MINSTACK;
+}
+
+static void gr_reset_frame_tops(lua_State *th) {
   StkId used = th->top.p;
   for (CallInfo *ci = th->ci; ci != NULL; used = ci->func.p, ci = ci->previous) {
-    ci->top.p = ci->func.p + 1 + (isLua(ci) ? ci_func(ci)->p->maxstacksize : LUA_MINSTACK);
-    if (!isLua(ci) && ci->top.p < used) ci->top.p = used;
+    if (isLua(ci)) ci->top.p = ci->func.p + 1 + ci_func(ci)->p->maxstacksize;
+    else gr_reset_c_frame(ci, used);
   }
 }
 
-/* Before the collector marks a thread. A value that no code will read must not keep an object alive. */
-static void gr_tidy_thread(lua_State *th) {
+static __attribute__((noinline)) void gr_tidy_any_thread(lua_State *th) {
   size_t slots = (size_t)(th->top.p - th->stack.p);
   StkId end = th->top.p;
   if (th->status != LUA_OK) gr_clear_stale_slots(th);
@@ -28,7 +31,26 @@ static void gr_tidy_thread(lua_State *th) {
   for (CallInfo *ci = th->ci; ci != &th->base_ci; ci = ci->previous)
     if (isLua(ci) && ci->top.p > end) end = ci->top.p;
   gr_clear_slots(th->top.p, end);
-  if (l_unlikely(slots > GR_SHALLOW_SLOTS_MAX)) gr_charge_for_collection(gr_vm(th), slots / 16);
+  if (slots > GR_SHALLOW_SLOTS_MAX) gr_charge_for_collection(gr_vm(th), slots / 16);
+}
+
+/*
+** Before the collector marks a thread. A value that no code will read must not keep an object alive. Nearly every turn
+** leaves its task idle, or waiting in a call that its outermost function made, so those two have a short path.
+*/
+static gr_inline void gr_tidy_thread(lua_State *th) {
+  CallInfo *ci = th->ci, *caller = ci->previous;
+  if (l_unlikely(!th->task || th->top.p > th->stack.p + LUA_MINSTACK)) return gr_tidy_any_thread(th);
+  if (caller != NULL) {
+    if (th->status != LUA_YIELD || caller->previous != &th->base_ci || isLua(ci) || !isLua(caller) ||
+        GET_OPCODE(caller->u.l.savedpc[-1]) != OP_CALL)
+      return gr_tidy_any_thread(th);
+    ci->top.p = ci->func.p + 1 + LUA_MINSTACK;
+    gr_clear_slots(th->top.p, caller->top.p);
+  } else if (l_unlikely(th->status != LUA_OK)) {
+    return gr_tidy_any_thread(th);
+  }
+  th->base_ci.top.p = th->stack.p + 1 + LUA_MINSTACK;
 }
 
 static void gr_free_spare_frames(lua_State *th) {

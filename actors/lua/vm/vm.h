@@ -115,7 +115,7 @@ static gr_inline Count gr_suspend_count(lua_State *L);
 static gr_inline void gr_restore_count(lua_State *L, Count count);
 static gr_inline void gr_count_short_string(lua_State *L, size_t length);
 static gr_inline void gr_clear_slots(StkId first, StkId end);
-static void gr_tidy_thread(lua_State *th);
+static gr_inline void gr_tidy_thread(lua_State *th);
 static void gr_free_spare_frames(lua_State *th);
 static size_t gr_identity(lua_State *L, const TValue *value);
 static int gr_replace_by_name(lua_State *L);
