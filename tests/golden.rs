@@ -110,7 +110,7 @@ fn this_build_saves_what_the_newest_golden_save_holds() {
 
 #[test]
 fn no_released_function_has_disappeared() {
-    let present = BTreeSet::from_iter(greenroom_script::function_names());
+    let present = BTreeSet::from_iter(greenroom_engine::host_api().function_names());
     let gone = &released_functions() - &present;
     assert!(
         gone.is_empty(),
@@ -121,7 +121,7 @@ fn no_released_function_has_disappeared() {
 
 #[test]
 fn every_function_is_listed() {
-    let new = &BTreeSet::from_iter(greenroom_script::function_names()) - &released_functions();
+    let new = &BTreeSet::from_iter(greenroom_engine::host_api().function_names()) - &released_functions();
     assert!(
         new.is_empty(),
         "{new:?} are not in tests/golden/functions.txt. For each that can wait, pause or call, add a pose to the \
@@ -153,6 +153,6 @@ fn regenerate() {
     for part in ["data/checkpoints", "data/journal"] {
         copy_folder(&world.beside(part), &of_version(FORMAT_VERSION, part));
     }
-    let names = &released_functions() | &BTreeSet::from_iter(greenroom_script::function_names());
+    let names = &released_functions() | &BTreeSet::from_iter(greenroom_engine::host_api().function_names());
     fs::write(golden("functions.txt"), names.into_iter().map(|name| name + "\n").collect::<String>()).unwrap();
 }

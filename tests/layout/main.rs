@@ -19,13 +19,11 @@ fn assert_no_import_cycle(folder: &str) {
 }
 
 #[test]
-#[ignore = "the crate does not have this layout yet"]
 fn engine_has_no_import_cycle() {
     assert_no_import_cycle("actors/engine/src");
 }
 
 #[test]
-#[ignore = "the crate does not have this layout yet"]
 fn script_has_no_import_cycle() {
     assert_no_import_cycle("actors/script/src");
 }
@@ -36,7 +34,6 @@ fn program_has_no_import_cycle() {
 }
 
 #[test]
-#[ignore = "the crates do not have this layout yet"]
 fn crates_have_few_loose_files() {
     let crowded: String = ["actors/engine/src", "actors/script/src", "src"]
         .into_iter()
@@ -48,7 +45,6 @@ fn crates_have_few_loose_files() {
 }
 
 #[test]
-#[ignore = "the crate does not have this layout yet"]
 fn scheduler_and_runtime_name_no_subsystem() {
     let mut lines = String::new();
     for folder in ["actors/engine/src/scheduler", "actors/engine/src/runtime"] {

@@ -96,11 +96,9 @@ fn assert_same(what: &str, found: &Names, wanted: &Names) {
 
 #[test]
 fn explorer_finds_every_host_function() {
-    let source = read_project_file("actors/script/src/api/mod.rs");
-    let table = source.split_once("const FUNCTIONS").unwrap().1.split_once("];").unwrap().0;
-    let names = table.split('"').skip(1).step_by(2).filter(|name| !name.starts_with('_'));
+    let names = greenroom_engine::host_api().host_function_names().filter(|name| !name.starts_with('_'));
     let (listed, functions): (Names, _) = (names.map(String::from).collect(), api().0);
-    assert!(listed.contains("actor.send"), "the table of functions was not understood");
+    assert!(listed.contains("actor.send"));
     assert_eq!(listed.difference(&functions).collect::<Vec<_>>(), [""; 0]);
 }
 

@@ -1,60 +1,48 @@
-//! The actix actors that run a world, one module each, under the name that its metrics carry.
+//! The actix actors that run a world.
 //!
-//! There is no global queue. The clock sends each stage that has work one message a round; at the barrier that
-//! follows, it hands each subsystem that has mail its batch, and gets back the view that scripts read next.
+//! There is no global queue. In each round the scheduler sends one message to each shard that has work. At the barrier
+//! that follows, it hands each subsystem that has commands its batch, and gets back the view that scripts read next.
+//!
+//! Each module uses only those above it in this table.
+//!
+//! | module | holds |
+//! |---|---|
+//! | `telemetry` | metrics, the log, recent errors and the profile |
+//! | `runtime` | mailboxes, and the `Subsystem` trait with all that runs one |
+//! | `subsystems` | one folder for each subsystem, and the list that registers them |
+//! | `gateway` | showing the world to its clients |
+//! | `persistence` | saves, the journal and its inputs |
+//! | `shard` | one thread's share of the script actors |
+//! | `scheduler` | ticks, rounds and barriers |
+//! | `api` | [`Engine`]: starting a world, and talking to it |
 
-mod asking;
-mod blackboard;
-mod clock;
-mod cluster;
-mod cues;
-mod directory;
-mod engine;
-mod errors;
-mod events;
+mod api;
 mod gateway;
-mod holds;
-mod hosting;
-mod inspect;
-mod journal;
-mod keys;
-mod level;
-mod log;
-mod metrics;
-mod navigation;
-mod news;
-mod oversight;
-mod physics;
-mod profile;
-mod recovery;
-mod requests;
-mod restore;
-mod snapshot;
-mod space;
-mod spool;
-mod stage;
-mod start;
-mod store;
-mod zones;
+mod persistence;
+mod runtime;
+mod scheduler;
+mod shard;
+mod subsystems;
+mod telemetry;
 
-pub use asking::Spawn;
-pub use clock::{Detail, Edition, Layout, Pending, Summary};
-pub use cluster::{Backlog, Ledger, LinkState, PACKET_FORMAT, Peer, SequenceNumbers, Tidings, Traffic};
-pub use engine::{Ending, Engine, Pace, Reloaded, Report, Status};
-pub use errors::RecentError;
-pub use gateway::{Allowance, Client, Closing, Heard, Outbox, Parcel, PlayedCue, Sighting, View, Viewpoint};
+pub use api::{
+    Client, DataFolder, Detail, Engine, Layout, LayoutVersion, Options, Origin, Pending, Reloaded, Spawn, StartError,
+    Status, Storage, Summary, THREADS_MAX, World, inspect, was_recovery_interrupted,
+};
+pub use gateway::{Allowance, Closing, Heard, Outbox, OutboxItem, PlayedCue, Sighting, View, Viewpoint};
 pub use greenroom_kernel::{
     ActorId, DEPTH_MAX, Failure, Flavour, Limits, Name, NotJson, Payload, Rules, Table, Target, Value, key_path,
 };
 pub use greenroom_script::Scripts;
+pub use greenroom_script::{HostApi, Program};
 pub use greenroom_storage::{SESSION_KEY, SaveEntry, check_replaceable};
 pub use greenroom_world::{Map, MapError, Point};
-pub use inspect::inspect;
-pub use level::MapReader;
-pub use metrics::latency_buckets;
-pub use oversight::{Freeze, Observer, Progress, RoundId, Suspect};
-pub use profile::{Cost, Profile};
-pub use recovery::was_recovery_interrupted;
-pub use requests::Refusal;
-pub use stage::Portrait;
-pub use start::{DataFolder, Divergence, Options, Origin, StartError, Storage, THREADS_MAX, World};
+pub use persistence::{Freeze, Observer, Progress, RoundId, Suspect};
+pub use runtime::{MapReader, Refusal};
+pub use scheduler::{Divergence, Ending, Pace, Report};
+pub use shard::Inspection;
+pub use subsystems::cluster::{
+    Backlog, ClusterStatus, LinkState, PACKET_FORMAT, Peer, SequenceNumbers, Traffic, TransportEvent,
+};
+pub use subsystems::host_api;
+pub use telemetry::{Cost, Profile, RecentError, latency_buckets};

@@ -56,6 +56,10 @@ pub enum Purpose {
     Eval {
         ticket: Ticket,
     },
+    /// A scene's command to a body, by its name, with its arguments as the payload. It never enters a mailbox.
+    Steer {
+        ticket: Ticket,
+    },
     /// Ends a quarantine. It never enters a mailbox.
     Revive {
         ticket: Ticket,

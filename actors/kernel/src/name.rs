@@ -134,18 +134,3 @@ pub fn check_actor_name(name: &[u8]) -> Result<(), &'static str> {
         Ok(())
     }
 }
-
-/// Says what keeps anyone but the engine from sending a message or event of this name.
-#[inline]
-pub fn check_message_name(name: &[u8]) -> Result<(), &'static str> {
-    check_name_length(name)?;
-    match name {
-        b"actor_created" | b"actor_destroyed" | b"said" | b"actor_moved" | b"arrived" | b"teleported"
-        | b"collision" | b"zone_entered" | b"zone_inside" | b"zone_left" | b"state_changed" | b"cue_started"
-        | b"cue_looped" | b"cue_ended" | b"map_loading" | b"map_loaded" | b"started" | b"paused" | b"resumed"
-        | b"saving" | b"saved" | b"game_over" | b"down" | b"undelivered" | b"connected" | b"disconnected" => {}
-        _ if name.starts_with(b"client_") || name.starts_with(b"engine_") => {}
-        _ => return Ok(()),
-    }
-    Err("is reserved for the engine")
-}

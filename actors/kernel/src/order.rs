@@ -2,15 +2,15 @@
 
 use crate::ActorId;
 
-/// Which of `stages` hosts an actor.
+/// Which of `shards` hosts an actor.
 ///
 /// Actors born together often talk to each other, so they stay together in runs, except in a small world, whose few
 /// actors may each be busy. Multiplying by the golden ratio spreads the runs evenly at any stride. For any count, the
-/// stages are equal slices of one line on which every actor has a fixed place.
+/// shards are equal slices of one line on which every actor has a fixed place.
 #[inline]
-pub fn stage_of(actor: ActorId, stages: usize) -> usize {
+pub fn shard_of(actor: ActorId, shards: usize) -> usize {
     let run = if actor.0 < 128 { actor.0.wrapping_sub(1) } else { actor.0 / 16 };
-    (((run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * stages as u64) >> 32) as usize
+    (((run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * shards as u64) >> 32) as usize
 }
 
 /// Empties `streams` into `take`, in the order of `author`.
@@ -50,11 +50,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn merging_undoes_any_sharing(mut authors in prop::collection::vec(0..600u64, 0..200), stages in 1..9usize) {
+        fn merging_undoes_any_sharing(mut authors in prop::collection::vec(0..600u64, 0..200), shards in 1..9usize) {
             authors.sort_unstable();
             let items: Vec<_> = authors.into_iter().map(ActorId).zip(0..).collect();
-            let mut streams = vec![Vec::new(); stages];
-            items.iter().for_each(|&item| streams[stage_of(item.0, stages)].push(item));
+            let mut streams = vec![Vec::new(); shards];
+            items.iter().for_each(|&item| streams[shard_of(item.0, shards)].push(item));
             let mut merged = Vec::new();
             merge_by_actor(&mut streams, |item| item.0, |item| merged.push(item));
             prop_assert_eq!(merged, items);
@@ -64,7 +64,7 @@ mod tests {
     #[test]
     fn every_nth_actor_spreads_over_both_stages() {
         for stride in [1, 2, 3, 16, 32, 100] {
-            let on_first = (1..=1000).filter(|n| stage_of(ActorId(n * stride), 2) == 0).count();
+            let on_first = (1..=1000).filter(|n| shard_of(ActorId(n * stride), 2) == 0).count();
             assert!((450..=550).contains(&on_first), "stride {stride}: {on_first} of 1000");
         }
     }

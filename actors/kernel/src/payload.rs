@@ -100,6 +100,36 @@ pub enum Token<'a> {
     },
 }
 
+impl From<i64> for Token<'_> {
+    fn from(integer: i64) -> Self {
+        Self::Integer(integer)
+    }
+}
+
+impl From<f64> for Token<'_> {
+    fn from(float: f64) -> Self {
+        Self::Float(float)
+    }
+}
+
+impl From<crate::ActorId> for Token<'_> {
+    fn from(id: crate::ActorId) -> Self {
+        Self::Integer(id.0 as i64)
+    }
+}
+
+impl<'a> From<&'a [u8]> for Token<'a> {
+    fn from(text: &'a [u8]) -> Self {
+        Self::String(text)
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Token<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Nil, Into::into)
+    }
+}
+
 /// Builds payloads, one after another, in a buffer that it keeps.
 #[derive(Default)]
 pub struct Writer(Vec<u8>);

@@ -36,36 +36,36 @@ pub fn prefetch<T>(first: *const T, count: usize) {
 
 /// What a turn is likely to do.
 #[derive(Clone, Copy, Default)]
-pub struct Errands {
+pub struct PrefetchHint {
     pub starts_a_task: bool,
     pub resumes_a_task: bool,
 }
 
 impl Lua {
     #[inline(always)]
-    fn for_trails(&self, errands: Errands, mut each: impl FnMut(*const Trail)) {
+    fn for_trails(&self, hint: PrefetchHint, mut each: impl FnMut(*const Trail)) {
         // SAFETY: `home` lives as long as `self`.
         let first = unsafe { &raw const (*self.home).vm.trails }.cast::<Trail>();
-        if errands.starts_a_task {
+        if hint.starts_a_task {
             each(first);
         }
-        if errands.resumes_a_task {
+        if hint.resumes_a_task {
             each(first.wrapping_add(1));
         }
     }
 
     /// Fetches what can be found without reading any of the state.
     #[inline]
-    pub fn prefetch_state(&self, errands: Errands) {
+    pub fn prefetch_state(&self, hint: PrefetchHint) {
         prefetch(self.home.cast::<[u64; 14]>(), 1);
         prefetch(self.state.cast::<u8>(), STATE_BYTES);
-        self.for_trails(errands, |trail| prefetch(trail, 1));
+        self.for_trails(hint, |trail| prefetch(trail, 1));
     }
 
     /// Fetches the objects that such turns have used before. It reads what [`Self::prefetch_state`] fetches.
     #[inline]
-    pub fn prefetch_heap(&self, errands: Errands) {
-        self.for_trails(errands, |trail| {
+    pub fn prefetch_heap(&self, hint: PrefetchHint) {
+        self.for_trails(hint, |trail| {
             // SAFETY: no Lua code is running that could change it.
             let Trail { count, lines, .. } = unsafe { &*trail };
             let fetch = |&line: &i32| fetch_line(self.home.cast::<u64>().wrapping_offset(line as isize).cast());

@@ -122,9 +122,7 @@ impl Image {
         for (index, name) in library.functions.iter().enumerate().filter(|(_, name)| !name.starts_with('_')) {
             let (library, field) = parts(name);
             // SAFETY: the image is not frozen yet.
-            unsafe {
-                layout::gr_image_function(raw, library.as_ptr(), field.as_ptr(), index as c_int)
-            };
+            unsafe { layout::gr_image_function(raw, library.as_ptr(), field.as_ptr(), index as c_int) };
         }
         for (index, name) in library.constants.iter().enumerate() {
             let (library, field) = parts(name);

@@ -32,7 +32,7 @@ mod stack;
 mod state;
 mod tables;
 
-pub use cache::{Errands, prefetch};
+pub use cache::{PrefetchHint, prefetch};
 pub use codec::{Bounds, Unsendable};
 pub use fingerprint::Fingerprinter;
 pub use frames::Frame;
@@ -40,6 +40,6 @@ pub use heap::{BadHeap, Heap};
 pub use image::{Chunk, Image, Library, SyntaxError, function_names};
 pub use modules::{Modules, is_standard_module};
 pub use profile::{Sample, steps_run, take_samples};
-pub use run::{Flow, Host, Outcome, Phase};
+pub use run::{CallPhase, Flow, Host, RunOutcome};
 pub use stack::{Anchor, Slot, Stack};
 pub use state::Lua;

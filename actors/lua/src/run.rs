@@ -10,7 +10,7 @@ use crate::{Anchor, Slot, Stack};
 /// What Lua code calls out to. It must keep all that a waiting call needs as its own plain data, or on the stack.
 pub trait Host {
     /// `function` is a place in [`Library::functions`](crate::Library::functions).
-    fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: Phase) -> Flow;
+    fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow;
 
     /// The time that the `os` library reads.
     fn seconds(&self) -> f64;
@@ -18,7 +18,7 @@ pub trait Host {
 
 /// Why a host function runs. Its stack is as it left it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum CallPhase {
     Entered,
     /// After [`Flow::Wait`] or [`Flow::Pause`].
     Resumed,
@@ -35,9 +35,9 @@ pub enum Flow {
     Return(usize),
     /// Raises the value at the top.
     Raise,
-    /// Suspends the task as [`Outcome::Waiting`]. Only where [`Stack::can_wait`].
+    /// Suspends the task as [`RunOutcome::Waiting`]. Only where [`Stack::can_wait`].
     Wait,
-    /// Suspends the task as [`Outcome::Paused`]. Only where [`Stack::can_pause`].
+    /// Suspends the task as [`RunOutcome::Paused`]. Only where [`Stack::can_pause`].
     Pause,
     /// Unwinds the task with an error that nothing catches.
     Abandon,
@@ -46,7 +46,7 @@ pub enum Flow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum RunOutcome {
     /// So many results are at the top.
     Returned(usize),
     Waiting,
@@ -62,7 +62,8 @@ pub enum Outcome {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gr_host_call(vm: *mut Vm, state: *mut ffi::lua_State, function: c_int, phase: c_int) -> c_int {
-    let phase = [Phase::Entered, Phase::Resumed, Phase::CallReturned, Phase::CallFailed][phase as usize];
+    let phase =
+        [CallPhase::Entered, CallPhase::Resumed, CallPhase::CallReturned, CallPhase::CallFailed][phase as usize];
     // SAFETY: Lua code runs only inside `Stack::enter`, which lent it this host. The current frame is the host
     // function's own, and the `Vm` starts a `Home`.
     let (host, mut stack) = unsafe { (&mut **(*vm).host.cast::<&mut dyn Host>(), Stack::new(state, vm.cast())) };
@@ -95,16 +96,16 @@ unsafe extern "C" fn gr_host_seconds(vm: *mut Vm) -> f64 {
 impl Stack<'_> {
     /// Lends `host` to the Lua code that `run` starts, and reads the outcome that it gives.
     #[inline(always)]
-    fn enter(&mut self, mut host: &mut dyn Host, run: impl FnOnce(*mut c_void, &mut c_int) -> c_int) -> Outcome {
+    fn enter(&mut self, mut host: &mut dyn Host, run: impl FnOnce(*mut c_void, &mut c_int) -> c_int) -> RunOutcome {
         self.need(3);
         let mut results = 0;
         let outcome = match run((&raw mut host).cast(), &mut results) {
-            0 => return Outcome::Returned(results as usize),
-            1 => return Outcome::Waiting,
-            2 => return Outcome::Paused,
-            3 => return Outcome::Failed,
-            4 => Outcome::Overran,
-            _ => Outcome::Abandoned,
+            0 => return RunOutcome::Returned(results as usize),
+            1 => return RunOutcome::Waiting,
+            2 => return RunOutcome::Paused,
+            3 => return RunOutcome::Failed,
+            4 => RunOutcome::Overran,
+            _ => RunOutcome::Abandoned,
         };
         self.pop(1);
         outcome
@@ -142,20 +143,20 @@ impl Stack<'_> {
     /// Starts a prepared task or goes on with a suspended one. It can pause if `may_pause`, and if the code that
     /// called the running host function, if any, could.
     #[inline]
-    pub fn resume(&mut self, thread: Anchor, host: &mut dyn Host, may_pause: bool) -> Outcome {
+    pub fn resume(&mut self, thread: Anchor, host: &mut dyn Host, may_pause: bool) -> RunOutcome {
         let state = self.state;
         // SAFETY: `enter` makes room, and `host` outlives the call. It checks the thread, and catches every jump.
         self.enter(host, |host, results| unsafe { layout::gr_resume(state, thread.0, host, may_pause.into(), results) })
     }
 
     /// Runs the `<close>` variables of a task that is not running, and leaves its thread idle.
-    pub fn close(&mut self, thread: Anchor, host: &mut dyn Host) -> Outcome {
+    pub fn close(&mut self, thread: Anchor, host: &mut dyn Host) -> RunOutcome {
         let state = self.state;
         // SAFETY: as in `resume`.
         self.enter(host, |host, _| unsafe { layout::gr_close(state, thread.0, host) })
     }
 
-    fn ask(&mut self, host: &mut dyn Host, arguments: c_int) -> Outcome {
+    fn ask(&mut self, host: &mut dyn Host, arguments: c_int) -> RunOutcome {
         let state = self.state;
         self.enter(host, |host, results| {
             *results = 1;
@@ -165,27 +166,27 @@ impl Stack<'_> {
     }
 
     /// Pushes what `tostring` makes of a value.
-    pub fn push_text(&mut self, place: usize, host: &mut dyn Host) -> Outcome {
+    pub fn push_text(&mut self, place: usize, host: &mut dyn Host) -> RunOutcome {
         self.push_copy(place);
         self.ask(host, 1)
     }
 
     /// Pushes a field of an anchored value, through its `__index` chain.
     #[inline]
-    pub fn push_inherited(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> Outcome {
+    pub fn push_inherited(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> RunOutcome {
         // SAFETY: the registry keeps the object alive, and the object what is found in it.
         unsafe {
             let anchored = layout::gr_anchored(self.state, object.0);
             if let Some(found) = layout::gr_inherited(self.state, anchored, name.as_ptr(), name.len()).as_ref() {
                 self.push_raw(if found.is_nil() { TValue::NIL } else { found.fields() });
-                return Outcome::Returned(1);
+                return RunOutcome::Returned(1);
             }
         }
         self.look_up(object, name, host)
     }
 
     #[cold]
-    fn look_up(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> Outcome {
+    fn look_up(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> RunOutcome {
         self.push_anchored(object);
         self.push_string(name);
         self.ask(host, 2)

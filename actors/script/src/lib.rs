@@ -1,55 +1,43 @@
 //! One script actor: its tasks, handlers, limits and Lua API.
 //!
 //! An actor takes a turn in a [`Round`]. It reads the round's [`Views`] and writes [`Effects`], and touches nothing
-//! else that another actor can see, so turns may run on any threads. All that it knows between turns is its Lua heap
-//! and plain data.
+//! else that another actor can see, so turns may run on any threads. Between turns an actor is a Lua heap and plain
+//! data.
+//!
+//! Each module uses only those above it in this table.
+//!
+//! | module | holds |
+//! |---|---|
+//! | `task` | an actor's tasks and timers, as plain data |
+//! | `program` | one version of the scripts, compiled |
+//! | `messaging` | what passes between actors and the engine: effects, commands, events and views |
+//! | `profile` | figures for the metrics and the profiler |
+//! | `turn` | running an actor's tasks, and what host functions are given |
+//! | `api` | the host functions that every world has; the engine's subsystems add theirs |
+//! | `actor` | [`ScriptActor`]: delivery, saving, migration and reload |
 
-mod abroad;
 mod actor;
 mod api;
-mod atomic;
-mod backlog;
-mod delivery;
-mod director;
-mod effects;
-mod ending;
-mod fault;
-mod game;
-mod library;
-mod life;
-mod listeners;
-mod mail;
-mod memory;
+mod messaging;
+mod profile;
 mod program;
-mod reload;
-mod saving;
-mod scene;
-mod schema;
-mod supervision;
-mod tally;
-mod tasks;
-mod timers;
-mod top_level;
-mod travel;
+mod task;
 mod turn;
-mod turnstile;
-mod views;
 
-pub use abroad::{Abroad, AbroadOrder, Rebase, Wish};
-pub use actor::ScriptActor;
-pub use api::function_names;
-pub use effects::{
-    Authored, Birth, BlackboardOrder, COPY_STEPS, CueOrder, DeadLetter, DirectoryOrder, Effects, EventOrder, Exit,
-    Level, MetricType, NavigationOrder, News, Output, PhysicsOrder, QueuedEvent, ScriptError, Who, ZoneOrder,
+pub use actor::{BadActor, SavedActor, ScriptActor, compile_chunks};
+pub use greenroom_lua::{CallPhase, Chunk, Flow, Heap, PrefetchHint, Slot, Stack, prefetch};
+pub use messaging::{
+    ACTOR_CREATED, ACTOR_DESTROYED, ActorLabel, AnyView, Authored, Birth, COPY_STEPS, ClusterView, CommandList,
+    Commands, DeadLetter, DirectoryCommand, Effects, EngineEvent, EventCommand, EventSpec, Exit, GAME_OVER, GameError,
+    GameFunction, GameFunctions, LogLevel, Member, MemoryBudget, MemoryUse, MigrationRequest, NavigationCommand,
+    Output, PAUSED, PhysicsCommand, QueuedEvent, RESUMED, Rebase, RemoteCommand, Roster, SAID, SEARCH_GROUPS, STARTED,
+    ScriptError, Sequencer, Streaming, Subscriptions, Views,
 };
-pub use game::{GameError, GameFunction, GameFunctions};
-pub use greenroom_lua::{Chunk, Heap};
-pub use greenroom_lua::{Errands, prefetch};
-pub use memory::{COPY_BYTES, EFFECT_BYTES, MemoryBudget, MemoryUse, PRINTED_COPIES};
-pub use program::{Program, ProgramError, Scripts};
-pub use saving::{BadActor, SavedActor, compile_chunks};
-pub use schema::Schema;
-pub use tally::{Tallies, Tally};
-pub use turn::{Pass, Round, Scratch};
-pub use turnstile::Turnstile;
-pub use views::{Blackboard, Ground, Member, Roster, Subscriptions, Views};
+pub use profile::{Tallies, Tally};
+pub use program::{Program, ProgramError, Schema, Scripts};
+pub use task::TaskId;
+pub use turn::{
+    Argument, COPY_BYTES, CallFn, Checked, EFFECT_BYTES, HostApi, HostError, HostFunction, PRINTED_COPIES, Pass,
+    ResumeFn, Round, Scratch, Turn, argument, bad_argument, point, refuse, return_boolean, return_payload,
+    return_point, return_results,
+};

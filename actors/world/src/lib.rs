@@ -9,6 +9,7 @@
 
 mod dense_map;
 mod grid;
+mod level;
 mod map;
 mod moves;
 mod parallel;
@@ -21,12 +22,13 @@ mod walks;
 mod zones;
 
 pub use grid::MAP_SIDE_MAX;
+pub use level::{Ground, Level};
 pub use map::{Form, Map, MapError, MapObject, Shape};
 pub use moves::Moves;
 pub use path::{NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route};
-pub use physics::{BodySpec, Physics, Push, SPEED_MAX};
+pub use physics::{BodySpec, PhysicsWorld, Push, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};
-pub use space::Space;
+pub use space::SpatialIndex;
 pub use terrain::{OPEN_WALL_MAX, Terrain};
 pub use walks::{WalkEnd, Walks};
-pub use zones::{Crossing, CrossingKind, ZONE_CORNERS_MAX, Zone, ZoneMode, Zones};
+pub use zones::{Crossing, CrossingKind, ZONE_CORNERS_MAX, Zone, ZoneMode, ZoneSet};

@@ -52,7 +52,7 @@ struct DeferredUpdates {
 /// No list or mask is ever left empty, so what a query visits follows from the bodies alone. The order in which it
 /// visits them does not, and so it sorts what it finds.
 #[derive(Clone, Default)]
-pub struct Space {
+pub struct SpatialIndex {
     slots: Places,
     bodies: Vec<Body>,
     vacant: Vec<u32>,
@@ -62,7 +62,7 @@ pub struct Space {
     kinds: IdMap<KindId, Vec<u32>>,
 }
 
-impl Space {
+impl SpatialIndex {
     /// Gives the actor a body, or moves the one that it has.
     pub fn place(&mut self, actor: ActorId, kind: KindId, at: Point) {
         if self.slots.get(actor).is_some_and(|slot| self.bodies[slot as usize].kind == kind) {
@@ -327,7 +327,7 @@ fn area(least: Tile, most: Tile) -> u64 {
     (most.x - least.x + 1) as u64 * (most.y - least.y + 1) as u64
 }
 
-impl Serialize for Space {
+impl Serialize for SpatialIndex {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let bodies = self.slots.values().map(|slot| &self.bodies[slot as usize]);
         let mut bodies: Vec<_> = bodies.map(|body| (body.actor, body.kind, body.at)).collect();
@@ -336,7 +336,7 @@ impl Serialize for Space {
     }
 }
 
-impl<'de> Deserialize<'de> for Space {
+impl<'de> Deserialize<'de> for SpatialIndex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bodies = Vec::<(ActorId, KindId, Point)>::deserialize(deserializer)?;
         if !bodies.is_sorted_by(|one, next| one.0 < next.0) || bodies.iter().any(|(.., at)| !at.is_valid()) {

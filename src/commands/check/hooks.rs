@@ -13,30 +13,6 @@ use crate::project::folder::Role;
 
 const HOOKS: [&str; 8] = ["init", "run", "tick", "stop", "reloaded", "body", "restart", "version"];
 const NOTICES: [&str; 5] = ["collision", "connected", "disconnected", "down", "undelivered"];
-const ENGINE_EVENTS: [&str; 22] = [
-    "actor_created",
-    "actor_destroyed",
-    "actor_moved",
-    "arrived",
-    "collision",
-    "cue_ended",
-    "cue_looped",
-    "cue_started",
-    "game_over",
-    "map_loaded",
-    "map_loading",
-    "paused",
-    "resumed",
-    "said",
-    "saved",
-    "saving",
-    "started",
-    "state_changed",
-    "teleported",
-    "zone_entered",
-    "zone_inside",
-    "zone_left",
-];
 const LISTENING: [&str; 3] = ["events.subscribe", "events.unsubscribe", "events.wait"];
 /// Other engines' names for the hooks, in lower case and without `_`.
 const SYNONYMS: [(&str, &str); 12] = [
@@ -94,7 +70,8 @@ impl<'a> HookLints<'a> {
             handled: BTreeSet::new(),
             misspelt_events: BTreeMap::new(),
         };
-        let (mut sent, mut awaited) = (BTreeSet::from(ENGINE_EVENTS), BTreeMap::new());
+        let mut sent: BTreeSet<_> = greenroom_engine::host_api().events().iter().map(|event| event.name).collect();
+        let mut awaited = BTreeMap::new();
         for ParsedScript { facts, role, .. } in sources.0.iter().filter(|source| !matches!(source.role, Role::Test(_)))
         {
             facts.words.iter().for_each(|word| *hooks.uses.entry(word).or_default() += 1);

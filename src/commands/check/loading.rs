@@ -63,7 +63,10 @@ impl LoadChecks<'_> {
 
     /// The scripts with their message types, or `None` if there is no world to make of them.
     pub fn program(&self, findings: &mut Findings) -> Option<Program> {
-        let build = |scripts| Program::new(self.settings.world.rules.clone(), scripts, &[]).map_err(|error| error.0);
+        let build = |scripts| {
+            Program::new(greenroom_engine::host_api(), self.settings.world.rules.clone(), scripts, &[])
+                .map_err(|error| error.0)
+        };
         let untyped = build(self.scripts(|source| source.role != Role::Messages));
         let untyped = untyped.map_err(|error| findings.error(self.sources.with_origin(error))).ok()?;
         let messages = self.sources.0.iter().find(|source| source.role == Role::Messages && source.compiles);

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use greenroom_engine::{Rules, Scripts};
-use greenroom_script::Program;
+use greenroom_engine::{Program, Rules, Scripts, host_api};
 
 const ERRORS_MAX: usize = 20;
 
@@ -30,7 +29,7 @@ pub fn line_starts(code: &[u8]) -> Vec<usize> {
 /// The text is compiled under a short name, since Lua cuts a long one, and so that nothing of it runs.
 fn compile(name: &str, text: &[u8]) -> Option<SyntaxError> {
     let files = BTreeMap::from([("main.lua".into(), Vec::new()), (name.into(), text.into())]);
-    let message = Program::new(Rules::default(), Scripts { files, ..Scripts::default() }, &[]).err()?.0;
+    let message = Program::new(host_api(), Rules::default(), Scripts { files, ..Scripts::default() }, &[]).err()?.0;
     let rest = message.strip_prefix(name).unwrap_or(&message).trim_start_matches(':');
     Some(match rest.split_once(": ").and_then(|(line, cause)| Some((line.parse().ok()?, cause))) {
         Some((line, cause)) => SyntaxError { line: Some(line), cause: cause.into() },

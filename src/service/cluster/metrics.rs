@@ -77,15 +77,15 @@ impl Bridge {
     pub(super) async fn update_metrics(&self) {
         let mut last = self.at_start.clone();
         loop {
-            let ledger = self.ledger();
-            for (world, link) in &ledger.links {
+            let cluster_status = self.cluster_status();
+            for (world, link) in &cluster_status.links {
                 let is_up = self.peers.borrow().known.get(world).is_some_and(|k| k.up.is_some() && k.turn == link.turn);
                 self.metrics.peer_up.with_label_values(&[world]).set(is_up.into());
                 self.metrics.show(world, link.backlog);
             }
-            self.metrics.show(UNKNOWN, ledger.unknown);
-            self.metrics.count(&last.traffic, &ledger.traffic);
-            last = ledger;
+            self.metrics.show(UNKNOWN, cluster_status.unknown);
+            self.metrics.count(&last.traffic, &cluster_status.traffic);
+            last = cluster_status;
             tokio::time::sleep(PERIOD).await;
         }
     }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use greenroom_engine::{Engine, Ledger};
+use greenroom_engine::{ClusterStatus, Engine};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
@@ -55,8 +55,8 @@ impl Membership {
         let metrics = Metrics::new(&started.registry).map_err(io::Error::other);
         let ((leave, is_leaving), (report, has_left)) = (oneshot::channel(), oneshot::channel());
         let (ready, is_ready) = oneshot::channel();
-        let (ledger, process) = (started.engine.ledger(), random()?);
-        let at_start = ledger.borrow().clone();
+        let (cluster_status, process) = (started.engine.cluster_status(), random()?);
+        let at_start = cluster_status.borrow().clone();
         let bridge = Bridge {
             names: Names::new(&settings.name),
             name: name.into(),
@@ -67,7 +67,7 @@ impl Membership {
             ready: Cell::new(Some(ready)),
             settings,
             process,
-            ledger,
+            cluster_status,
             at_start,
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -100,8 +100,8 @@ struct Bridge {
     process: u64,
     engine: Engine,
     /// Never marked as seen, so a clone treats every update since start-up as a change.
-    ledger: watch::Receiver<Arc<Ledger>>,
-    at_start: Arc<Ledger>,
+    cluster_status: watch::Receiver<Arc<ClusterStatus>>,
+    at_start: Arc<ClusterStatus>,
     peers: RefCell<Peers>,
     metrics: Metrics,
     /// Signals that start-up may continue.
@@ -109,13 +109,13 @@ struct Bridge {
 }
 
 impl Bridge {
-    fn ledger(&self) -> Arc<Ledger> {
-        self.ledger.borrow().clone()
+    fn cluster_status(&self) -> Arc<ClusterStatus> {
+        self.cluster_status.borrow().clone()
     }
 
     /// The world's incarnation, or 0 if it has not joined the cluster yet.
     fn life(&self) -> u32 {
-        self.ledger.borrow().tags.last().copied().unwrap_or(0)
+        self.cluster_status.borrow().tags.last().copied().unwrap_or(0)
     }
 
     async fn run(self, is_leaving: oneshot::Receiver<()>) -> Result<(), Error> {
@@ -188,7 +188,7 @@ impl Bridge {
             self.ready.take().into_iter().for_each(|ready| ready.send(()).unwrap_or_default());
             let talk = async {
                 // The world's incarnation is decided in its first tick.
-                drop(self.ledger.clone().changed().await);
+                drop(self.cluster_status.clone().changed().await);
                 tokio::select! {
                     error = self.exchange_heartbeats(&connection, Subscriptions { questions, hellos, receipts }) => {
                         error

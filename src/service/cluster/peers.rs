@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_nats::{Client, Message, Subscriber};
 use futures_util::StreamExt;
-use greenroom_engine::{Engine, Ledger, PACKET_FORMAT, Peer, Tidings};
+use greenroom_engine::{ClusterStatus, Engine, PACKET_FORMAT, Peer, TransportEvent};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
@@ -79,8 +79,8 @@ pub struct Peers {
 
 impl Peers {
     /// `first_turn` must be far from the numbers that any earlier process used.
-    pub fn new(engine: Engine, ledger: &Ledger, first_turn: u64) -> Self {
-        let known = ledger.links.iter().map(|(world, link)| {
+    pub fn new(engine: Engine, cluster_status: &ClusterStatus, first_turn: u64) -> Self {
+        let known = cluster_status.links.iter().map(|(world, link)| {
             (world.clone(), PeerState { life: link.life, published: link.sent, ..PeerState::default() })
         });
         Self { engine, known: known.collect(), last_turn: first_turn, incompatible: BTreeSet::new() }
@@ -111,7 +111,7 @@ impl Peers {
         self.last_turn = self.last_turn.wrapping_add(1);
         (known.turn, known.sent) = (self.last_turn, 0);
         tracing::info!("the world {:?} is up", peer.name);
-        self.engine.tell_tidings(Tidings::Up { peer, turn: known.turn });
+        self.engine.submit_transport_event(TransportEvent::Up { peer, turn: known.turn });
         true
     }
 
@@ -120,7 +120,11 @@ impl Peers {
         self.last_turn = self.last_turn.wrapping_add(1);
         (known.up, known.turn) = (None, self.last_turn);
         tracing::warn!("the world {world:?} is down, or cannot be reached");
-        self.engine.tell_tidings(Tidings::Down { world: world.into(), published: known.published, turn: known.turn });
+        self.engine.submit_transport_event(TransportEvent::Down {
+            world: world.into(),
+            published: known.published,
+            turn: known.turn,
+        });
     }
 
     pub fn lose_all(&mut self) {
@@ -140,7 +144,7 @@ impl Peers {
         };
         if let Some(known) = self.known.get_mut(&world).filter(is_news) {
             (known.acknowledged, known.progress) = (number, Some(Instant::now()));
-            self.engine.tell_tidings(Tidings::Receipt { world, life, number });
+            self.engine.submit_transport_event(TransportEvent::Receipt { world, life, number });
         }
     }
 
@@ -163,13 +167,13 @@ impl Peers {
 impl Bridge {
     fn hello(&self) -> Hello {
         let (name, url) = (self.name.clone(), self.settings.public_url.clone());
-        let peer = Peer { name, tags: self.ledger().tags.clone(), url };
+        let peer = Peer { name, tags: self.cluster_status().tags.clone(), url };
         Hello { format: PACKET_FORMAT, peer, is_leaving: false, process: self.process, seen: None }
     }
 
     pub(super) fn hello_to(&self, world: &str) -> Vec<u8> {
-        let ledger = self.ledger();
-        let link = ledger.links.get(world);
+        let cluster_status = self.cluster_status();
+        let link = cluster_status.links.get(world);
         let seen = self.peers.borrow().known.get(world).map(|known| Seen {
             life: known.life,
             process: known.process,
@@ -182,7 +186,7 @@ impl Bridge {
 
     pub(super) fn ack_for(&self, world: &str) -> Ack {
         let (to, number) =
-            self.ledger().links.get(world).map_or((0, 0), |link| (link.life, link.received.of(link.life)));
+            self.cluster_status().links.get(world).map_or((0, 0), |link| (link.life, link.received.of(link.life)));
         Ack { world: self.name.clone(), life: self.life(), to, number }
     }
 
@@ -196,7 +200,7 @@ impl Bridge {
         let hello =
             serde_json::from_slice::<Hello>(&message.payload).ok().filter(|hello| hello.peer.name != self.name)?;
         let (mut peers, world) = (self.peers.borrow_mut(), &hello.peer.name);
-        if let Some(objection) = peers.objection(&hello, &self.ledger().tags) {
+        if let Some(objection) = peers.objection(&hello, &self.cluster_status().tags) {
             if peers.incompatible.len() < PEERS_MAX && peers.incompatible.insert(world.clone()) {
                 tracing::error!("the world {world:?} is ignored: {objection}");
             }
@@ -216,7 +220,7 @@ impl Bridge {
         }
         let (known, mut awaits_reply) = (peers.note_process(world, life, process), false);
         if let Some(seen) = seen.filter(|seen| seen.life == self.life()) {
-            if let Some(missing) = seen.missing_from(self.ledger().links.get(world), world, life) {
+            if let Some(missing) = seen.missing_from(self.cluster_status().links.get(world), world, life) {
                 return Err(ConnectionError::RolledBack(missing));
             }
             // Numbers that were meant for an earlier process may still rise, by packets that it has left in NATS.

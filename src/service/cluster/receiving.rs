@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
 use futures_util::StreamExt;
-use greenroom_engine::Tidings;
+use greenroom_engine::TransportEvent;
 
 use super::Bridge;
 use super::connection::{Connection, ConnectionError, json, open_stream};
@@ -61,7 +61,7 @@ impl Bridge {
             split(message).filter(|(label, _)| label.to == self.life())?;
         let mut peers = self.peers.borrow_mut();
         let known = peers.known.get_mut(&label.world).filter(|known| known.has_compared && known.process == process)?;
-        let stored = self.ledger().links.get(&label.world).map_or(0, |link| link.received.of(life));
+        let stored = self.cluster_status().links.get(&label.world).map_or(0, |link| link.received.of(life));
         let due = known.taken.max(stored).saturating_add(1).max(first);
         if number != due {
             self.metrics.repeats.inc_by((number < due && label.part == 0).into());
@@ -82,7 +82,7 @@ impl Bridge {
             return None;
         }
         known.taken = number;
-        self.engine.tell_tidings(Tidings::Packet {
+        self.engine.submit_transport_event(TransportEvent::Packet {
             world: label.world.clone(),
             life,
             first,
@@ -97,7 +97,7 @@ impl Bridge {
         connection: &Connection,
         mut inbox: pull::Stream,
     ) -> Result<Infallible, ConnectionError> {
-        let (mut changes, mut partials, mut unstored) = (self.ledger.clone(), BTreeMap::new(), Vec::new());
+        let (mut changes, mut partials, mut unstored) = (self.cluster_status.clone(), BTreeMap::new(), Vec::new());
         let failed = |error| ConnectionError::Away(format!("cannot acknowledge a packet: {error}"));
         loop {
             tokio::select! {
@@ -110,10 +110,10 @@ impl Bridge {
                     }
                 }
                 Ok(()) = changes.changed() => {
-                    let (ledger, mut senders) = (changes.borrow_and_update().clone(), Vec::new());
+                    let (cluster_status, mut senders) = (changes.borrow_and_update().clone(), Vec::new());
                     let is_stored = |label: &PartHeader| {
                         let has_ended = self.peers.borrow().known.get(&label.world).is_none_or(|now| now.life != label.life);
-                        let link = ledger.links.get(&label.world).filter(|link| link.life == label.life);
+                        let link = cluster_status.links.get(&label.world).filter(|link| link.life == label.life);
                         has_ended || link.is_some_and(|link| link.received.of(link.life) >= label.number)
                     };
                     for (label, acker) in unstored.extract_if(.., |(label, _)| is_stored(label)).collect::<Vec<_>>() {

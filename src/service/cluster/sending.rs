@@ -11,7 +11,7 @@ use std::time::Duration;
 use async_nats::jetstream::context::PublishErrorKind;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use greenroom_engine::{Ledger, LinkState};
+use greenroom_engine::{ClusterStatus, LinkState};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -56,13 +56,14 @@ impl PeerState {
 impl Bridge {
     /// One world that is slow to answer holds up no other.
     pub(super) async fn send(&self, connection: &Connection) -> Result<Infallible, ConnectionError> {
-        let (mut changes, mut busy, mut deliveries) = (self.ledger.clone(), BTreeSet::new(), FuturesUnordered::new());
+        let (mut changes, mut busy, mut deliveries) =
+            (self.cluster_status.clone(), BTreeSet::new(), FuturesUnordered::new());
         loop {
-            let ledger = changes.borrow_and_update().clone();
-            for (world, link) in &ledger.links {
+            let cluster_status = changes.borrow_and_update().clone();
+            for (world, link) in &cluster_status.links {
                 let is_due = self.peers.borrow().known.get(world).is_some_and(|known| known.due_above(link).is_some());
                 if is_due && busy.insert(world.clone()) {
-                    deliveries.push(self.deliver(connection, world.clone(), ledger.clone()));
+                    deliveries.push(self.deliver(connection, world.clone(), cluster_status.clone()));
                 }
             }
             tokio::select! {
@@ -78,9 +79,9 @@ impl Bridge {
         &self,
         connection: &Connection,
         world: String,
-        ledger: Arc<Ledger>,
+        cluster_status: Arc<ClusterStatus>,
     ) -> Result<String, ConnectionError> {
-        let link = &ledger.links[&world];
+        let link = &cluster_status.links[&world];
         let reply = connection.client.request(self.names.questions(&world), self.hello_to(&world).into()).await;
         let receipt = reply.ok().and_then(|reply| serde_json::from_slice::<Ack>(&reply.payload).ok());
         let Some(above) = self.note_departure(&world, link, receipt) else { return Ok(world) };

@@ -1,11 +1,10 @@
-//! The gateway shows the world to its clients, on a thread of its own. The clock never waits for it or for them.
+//! The gateway shows the world to its clients, on a thread of its own. The scheduler never waits for it or for them.
 //!
-//! After a tick the clock leaves a [`Scene`]. The gateway works out what has changed for each client, and puts that in
+//! After a tick the scheduler leaves a [`WorldFrame`]. The gateway works out what has changed for each client, and puts that in
 //! the client's outbox, unless the last view is still there. So views merge while a client lags.
 
-mod client;
+mod frame;
 mod outbox;
-mod scene;
 mod viewer;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,24 +15,24 @@ use dashmap::DashMap;
 use greenroom_kernel::{ActorId, Name, Payload};
 use prometheus::IntCounter;
 
-pub use self::client::{Client, Viewpoint};
-pub use self::outbox::{Allowance, Closing, Outbox, Parcel};
-use self::scene::Survey;
-pub(crate) use self::scene::{Happening, Scene, shown};
+use self::frame::FrameIndex;
+pub(crate) use self::frame::WorldFrame;
+pub use self::outbox::{Allowance, Closing, Outbox, OutboxItem};
 use self::viewer::Viewer;
-pub use self::viewer::{Heard, PlayedCue, Sighting, View};
-use crate::hosting::{Address, Handles, Subsystem};
+pub use self::viewer::{Heard, PlayedCue, Sighting, View, Viewpoint};
+use crate::runtime::{Address, Handles};
+use crate::telemetry::Metrics;
 
-/// What the clock, the gateway and the clients share.
+/// What the scheduler, the gateway and the clients share.
 #[derive(Default)]
 pub(crate) struct Audience {
     /// It is started for the first client.
     gateway: OnceLock<Address<Gateway>>,
-    players: DashMap<ActorId, Arc<Outbox>>,
+    pub players: DashMap<ActorId, Arc<Outbox>>,
     clients: AtomicUsize,
     admins: AtomicUsize,
-    /// The scene that the gateway has yet to take.
-    next: Arc<Mutex<Option<Scene>>>,
+    /// The frame that the gateway has yet to take.
+    next: Arc<Mutex<Option<WorldFrame>>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -49,40 +48,56 @@ impl Audience {
         self.admins.load(Ordering::Relaxed) > 0
     }
 
+    /// Adds a client, and starts the gateway for the first.
+    pub fn admit(&self, outbox: Arc<Outbox>, viewpoint: Viewpoint, metrics: &Metrics) -> std::io::Result<()> {
+        if self.gateway.get().is_none() {
+            let gateway =
+                Gateway { next: self.next.clone(), viewers: Vec::new(), merged: metrics.views_merged.clone() };
+            let address = Address::start_apart("gateway".into(), "gateway", gateway, metrics, false)?;
+            // Of two that start one at once, the later one's thread ends here.
+            self.gateway.set(address).unwrap_or_default();
+        }
+        self.gateway.get().into_iter().for_each(|gateway| gateway.tell(Viewer::new(outbox.clone(), viewpoint)));
+        self.clients.fetch_add(1, Ordering::Relaxed);
+        self.admins.fetch_add((viewpoint == Viewpoint::Admin).into(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn count_departure(&self, viewpoint: Viewpoint) {
+        self.clients.fetch_sub(1, Ordering::Relaxed);
+        self.admins.fetch_sub((viewpoint == Viewpoint::Admin).into(), Ordering::Relaxed);
+    }
+
     pub fn has_player(&self, actor: ActorId) -> bool {
         self.players.contains_key(&actor)
     }
 
-    /// It takes the place of a scene that is still waiting, and takes over what happened in that.
-    pub fn show(&self, mut scene: Scene) {
+    /// It takes the place of a frame that is still waiting, and takes over what happened in that.
+    pub fn show(&self, mut frame: WorldFrame) {
         let mut next = lock(&self.next);
         let Some(gateway) = self.gateway.get() else { return };
         match next.take() {
-            Some(earlier) => scene.follow(earlier),
+            Some(earlier) => frame.follow(earlier),
             None => gateway.tell(Show),
         }
-        *next = Some(scene);
+        *next = Some(frame);
     }
 
     /// `client.send`. It goes straight to the outbox, so that it is ahead of the handler's reply.
     pub fn send(&self, actor: ActorId, name: Name, payload: Payload) {
         if let Some(outbox) = self.players.get(&actor) {
-            outbox.push(Parcel::Message { name, payload });
+            outbox.push(OutboxItem::Message { name, payload });
         }
     }
 }
 
 pub(crate) struct Gateway {
-    next: Arc<Mutex<Option<Scene>>>,
+    next: Arc<Mutex<Option<WorldFrame>>>,
     viewers: Vec<Viewer>,
     merged: IntCounter,
 }
 
 struct Show;
-
-impl Subsystem for Gateway {
-    const NAME: &'static str = "gateway";
-}
 
 impl Handles<Viewer> for Gateway {
     type Reply = ();
@@ -96,8 +111,8 @@ impl Handles<Show> for Gateway {
     type Reply = ();
 
     fn handle(&mut self, _: Show) {
-        let Some(scene) = lock(&self.next).take() else { return };
-        let (mut survey, now) = (Survey::of(&scene), Instant::now());
-        self.viewers.retain_mut(|viewer| viewer.look(&mut survey, now, &self.merged));
+        let Some(frame) = lock(&self.next).take() else { return };
+        let (mut index, now) = (FrameIndex::of(&frame), Instant::now());
+        self.viewers.retain_mut(|viewer| viewer.look(&mut index, now, &self.merged));
     }
 }

@@ -8,20 +8,21 @@ use std::time::{Duration, Instant};
 use greenroom_kernel::{Name, Payload};
 use tokio::sync::Notify;
 
-use super::{Heard, View, lock};
+use super::lock;
+use super::viewer::{Heard, View};
 
-/// What a parcel counts for beside its contents.
+/// What a item counts for beside its contents.
 const OVERHEAD_BYTES: usize = 64;
 
 /// Past either, a client is a slow consumer.
 #[derive(Clone, Copy)]
 pub struct Allowance {
     pub bytes: usize,
-    /// How long parcels may wait while none is taken.
+    /// How long items may wait while none is taken.
     pub stall: Duration,
 }
 
-pub enum Parcel {
+pub enum OutboxItem {
     View(View),
     /// For an admin, with the number of events that are left out.
     Events(Vec<Heard>, u64),
@@ -109,16 +110,16 @@ pub struct Outbox {
 }
 
 struct State {
-    parcels: VecDeque<Parcel>,
+    items: VecDeque<OutboxItem>,
     bytes: usize,
     has_view: bool,
-    /// When a parcel was last taken, or came to an empty outbox.
+    /// When a item was last taken, or came to an empty outbox.
     last_progress: Instant,
     closing: Option<Closing>,
     taker: Option<Waker>,
 }
 
-impl Parcel {
+impl OutboxItem {
     /// Only one view waits at a time, with one batch of events, so those need no other bound.
     fn size(&self) -> usize {
         match self {
@@ -135,25 +136,25 @@ impl Parcel {
 
 impl Outbox {
     pub fn new(allowance: Allowance) -> Self {
-        let (parcels, last_progress) = (VecDeque::new(), Instant::now());
-        let state = State { parcels, bytes: 0, has_view: false, last_progress, closing: None, taker: None };
+        let (items, last_progress) = (VecDeque::new(), Instant::now());
+        let state = State { items, bytes: 0, has_view: false, last_progress, closing: None, taker: None };
         Self { allowance, state: Mutex::new(state), has_closed: Notify::new() }
     }
 
-    /// A parcel that finds the outbox empty always fits. A closed outbox drops it.
-    pub fn push(&self, parcel: Parcel) {
+    /// A item that finds the outbox empty always fits. A closed outbox drops it.
+    pub fn push(&self, item: OutboxItem) {
         let mut state = lock(&self.state);
         if state.closing.is_some() {
             return;
-        } else if state.bytes > 0 && state.bytes + parcel.size() > self.allowance.bytes.max(state.bytes) {
+        } else if state.bytes > 0 && state.bytes + item.size() > self.allowance.bytes.max(state.bytes) {
             drop(state);
             return self.close(Closing::SlowConsumer);
-        } else if state.parcels.is_empty() {
+        } else if state.items.is_empty() {
             state.last_progress = Instant::now();
         }
-        state.bytes += parcel.size();
-        state.has_view |= parcel.is_from_gateway();
-        state.parcels.push_back(parcel);
+        state.bytes += item.size();
+        state.has_view |= item.is_from_gateway();
+        state.items.push_back(item);
         state.taker.take().into_iter().for_each(Waker::wake);
     }
 
@@ -161,7 +162,7 @@ impl Outbox {
     pub fn close(&self, closing: Closing) {
         let mut state = lock(&self.state);
         if *state.closing.get_or_insert(closing) == Closing::SlowConsumer {
-            (state.parcels, state.bytes) = (VecDeque::new(), 0);
+            (state.items, state.bytes) = (VecDeque::new(), 0);
         }
         state.taker.take().into_iter().for_each(Waker::wake);
         self.has_closed.notify_one();
@@ -181,22 +182,22 @@ impl Outbox {
         }
     }
 
-    /// For one taker: the next parcel, or why there will be none.
-    pub fn poll_take(&self, context: &Context<'_>) -> Poll<Result<Parcel, Closing>> {
+    /// For one taker: the next item, or why there will be none.
+    pub fn poll_take(&self, context: &Context<'_>) -> Poll<Result<OutboxItem, Closing>> {
         let mut state = lock(&self.state);
-        let Some(parcel) = state.parcels.pop_front() else {
+        let Some(item) = state.items.pop_front() else {
             state.taker = Some(context.waker().clone());
             return state.closing.map_or(Poll::Pending, |closing| Poll::Ready(Err(closing)));
         };
-        (state.bytes, state.last_progress) = (state.bytes - parcel.size(), Instant::now());
-        state.has_view &= !parcel.is_from_gateway();
-        Poll::Ready(Ok(parcel))
+        (state.bytes, state.last_progress) = (state.bytes - item.size(), Instant::now());
+        state.has_view &= !item.is_from_gateway();
+        Poll::Ready(Ok(item))
     }
 
     /// Whether the last view is still waiting, or `None` once it is closed. `held` bytes wait with the gateway.
     pub(super) fn lags(&self, held: usize, now: Instant) -> Option<bool> {
         let state = lock(&self.state);
-        let has_stalled = !state.parcels.is_empty() && now - state.last_progress > self.allowance.stall;
+        let has_stalled = !state.items.is_empty() && now - state.last_progress > self.allowance.stall;
         if has_stalled || held > 0 && state.has_view && state.bytes + held > self.allowance.bytes {
             drop(state);
             self.close(Closing::SlowConsumer);

@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use greenroom_kernel::{
-    ActorId, Failure, KindId, Letter, Name, Payload, Purpose, Target, Value, check_actor_name, check_message_name,
-};
+use greenroom_kernel::{ActorId, Failure, Letter, Name, Payload, Purpose, Target, Value, check_actor_name};
 use greenroom_lua::{Flow, Slot, Stack};
 use greenroom_world::Point;
 
-use super::{leave, return_boolean, return_values};
-use crate::fault::{Argument, Checked, argument, refuse};
-use crate::memory::NEWBORN_BYTES;
-use crate::tasks::{Role, TaskId, Wait};
-use crate::turn::Turn;
-use crate::turnstile::Claim;
-use crate::{AbroadOrder, Birth, DirectoryOrder, EFFECT_BYTES, Exit};
+use super::leave;
+use crate::messaging::{ACTOR_CREATED, ACTOR_DESTROYED, Birth, Claim, DirectoryCommand, Exit, RemoteCommand};
+use crate::task::{Role, TaskId, Wait};
+use crate::turn::{Checked, EFFECT_BYTES, NEWBORN_BYTES, Turn, argument, refuse, return_boolean, return_values};
 
 const CALL_SECONDS: f64 = 5.0;
 /// A world has one watch at most for so many bytes of its memory.
@@ -28,7 +23,7 @@ impl Turn<'_, '_> {
             Target::Id(ActorId::OUTSIDE) => None,
             Target::Id(id) => Some((*id, None)),
             Target::Name(name) => {
-                let own = || self.round.scratch.own.as_ref()?.names.get(name);
+                let own = || self.round.scratch.overlay.as_ref()?.names.get(name);
                 self.round.views.roster.named(name.as_bytes()).or_else(own).map(|(id, name)| (*id, Some(name.clone())))
             }
         }
@@ -39,17 +34,6 @@ impl Turn<'_, '_> {
         Letter { from: self.me.id, to, purpose, name, payload, sent: self.now(), stamp: self.round.tallies.stamp() }
     }
 
-    pub(super) fn kind(&self, stack: &mut Stack<'_>, argument: Argument<'_>) -> Checked<KindId> {
-        let name = argument.string(stack)?;
-        if let Some(kind) = self.round.program.kind(name) {
-            return Ok(kind);
-        }
-        let problem =
-            format!("unknown kind '{}'{}", Name::new(&name[..name.len().min(64)]), self.round.program.kind_like(name));
-        stack.charge(10_000);
-        argument.bad(problem)
-    }
-
     /// Whether it is a handler or listener, or races on behalf of one.
     #[inline]
     fn works_for_a_handler(&self, task: TaskId) -> bool {
@@ -57,13 +41,13 @@ impl Turn<'_, '_> {
     }
 
     fn notify_down(&mut self, id: Value, reason: &str) {
-        let news = Payload::of(&Value::record([("id", id), ("reason", reason.into())]));
-        self.round.notify(self.me.id, self.me.id, "down", news);
+        let payload = Payload::of(&Value::record([("id", id), ("reason", reason.into())]));
+        self.round.notify(self.me.id, self.me.id, "down", payload);
     }
 }
 
 pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let kind = turn.kind(stack, argument(1))?;
+    let kind = turn.kind_argument(stack, argument(1))?;
     let args = turn.copy(stack, 2, "args")?;
     let (mut name, mut at) = (None, None);
     if let Some(options) = argument(3).given(stack) {
@@ -89,12 +73,12 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     }
     turn.hold_memory(stack, args.as_bytes().len())?;
     turn.spend(NEWBORN_BYTES)?;
-    stack.charge(40 + at.map_or(0, |_| turn.steps_among_zones()));
-    turn.charge_for_news(stack, &["actor_created", "actor_destroyed"]);
+    stack.charge(40 + at.map_or(0, |_| views.placement_steps));
+    turn.charge_for_events(stack, &[&ACTOR_CREATED, &ACTOR_DESTROYED]);
 
     let room_by_count = limits.actors.saturating_sub(views.roster.total());
     let room_by_memory = (limits.world_memory - views.budget.used).div_ceil(NEWBORN_BYTES);
-    let (id, holder) = match turn.round.turnstile.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
+    let (id, holder) = match turn.round.sequencer.claim(turn.me.id, name.as_ref(), room_by_count.min(room_by_memory)) {
         Claim::Granted(id) => (id, id),
         Claim::NameTaken { id, holder } => (id, holder),
         Claim::NoRoom if room_by_count <= room_by_memory => {
@@ -105,15 +89,15 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     turn.note_spawn(kind, name.as_ref(), id);
     let name = name.map(Arc::new);
     if let Some(name) = &name {
-        turn.own().names.insert(Name::clone(name), (holder, name.clone()));
+        turn.own_changes().names.insert(Name::clone(name), (holder, name.clone()));
     }
     if id == holder {
         turn.round
             .effects
             .directory
-            .push((turn.me.id, DirectoryOrder::Spawn(Box::new(Birth { id, kind, name, args, at }))));
+            .push((turn.me.id, DirectoryCommand::Spawn(Box::new(Birth { id, kind, name, args, at }))));
     } else {
-        turn.own().stillborn.push(id);
+        turn.own_changes().stillborn.push(id);
         turn.notify_down(id.into(), "name_taken");
     }
     stack.push_integer(id.0 as i64);
@@ -122,12 +106,12 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 
 pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let mut target = argument(1).target(stack)?;
-    let name = argument(2).name(stack, check_message_name)?;
+    let name = argument(2).name(stack, |name| turn.round.api.check_message_name(name))?;
     let payload = turn.payload(stack, 3, &name)?;
     stack.charge(10);
     let returns = turn.me.hears_refusals;
-    if turn.is_abroad(&mut target) {
-        turn.post_abroad(target, Purpose::Message { alias: None, returns }, name, payload);
+    if turn.is_remote(&mut target) {
+        turn.post_remote(target, Purpose::Message { alias: None, returns }, name, payload);
         return Ok(Flow::Return(0));
     }
     match turn.address(&target) {
@@ -146,7 +130,7 @@ pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 
 pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let mut target = argument(1).target(stack)?;
-    let name = argument(2).name(stack, check_message_name)?;
+    let name = argument(2).name(stack, |name| turn.round.api.check_message_name(name))?;
     let (mut seconds, mut may_hold) = (CALL_SECONDS, true);
     if stack.get(4) == Slot::Table {
         let options = argument(4).options(stack, &["timeout", "hold"])?;
@@ -159,9 +143,9 @@ pub(super) fn call(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let payload = turn.payload(stack, 3, &name)?;
     stack.truncate(0);
     stack.charge(20);
-    if turn.is_abroad(&mut target) {
+    if turn.is_remote(&mut target) {
         let holds = may_hold && turn.works_for_a_handler(task);
-        return Ok(turn.call_abroad(task, holds, seconds, target, name, payload));
+        return Ok(turn.call_remote(task, holds, seconds, target, name, payload));
     }
     let Some((callee, _)) = turn.address(&target) else {
         turn.round.count_dead_letter(turn.me.id, turn.me.id, target, name, Failure::NoActor);
@@ -187,15 +171,15 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     // Only a missing argument means the caller: a nil one is more likely an id that was never set.
     if stack.top() == 0 {
         match turn.current.and_then(|id| turn.me.tasks.get_mut(id)) {
-            Some(task) if turn.is_ending => task.rare().cancelled = true,
+            Some(task) if turn.is_ending => task.extras().cancelled = true,
             _ => turn.exit = turn.exit.or((!turn.is_ending).then_some(Exit::Stopped)),
         }
         return Ok(leave(stack));
     }
     let mut target = argument(1).target(stack)?;
     turn.hold_memory(stack, 0)?;
-    if turn.is_abroad(&mut target) {
-        turn.post_abroad(target, Purpose::Stop, Name::default(), Payload::default());
+    if turn.is_remote(&mut target) {
+        turn.post_remote(target, Purpose::Stop, Name::default(), Payload::default());
     } else if let Some((to, _)) = turn.address(&target) {
         let letter = turn.letter(to, Purpose::Stop, Name::default(), Payload::default());
         turn.round.effects.post(letter);
@@ -213,13 +197,13 @@ pub(super) fn watch(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         return refuse(format!("the world has its limit of {most} watches (limits.world_memory)"));
     }
     turn.check_room_to_keep(EFFECT_BYTES)?;
-    if turn.is_abroad(&mut target) {
-        turn.round.effects.abroad.push((turn.me.id, AbroadOrder::Watch(target)));
+    if turn.is_remote(&mut target) {
+        turn.round.effects.cluster.push((turn.me.id, RemoteCommand::Watch(target)));
         return Ok(Flow::Return(0));
     }
     match (turn.address(&target), target) {
-        (Some((id, _)), _) if turn.own().stillborn.binary_search(&id).is_ok() => {}
-        (Some((id, _)), _) => turn.round.effects.directory.push((turn.me.id, DirectoryOrder::Watch(id))),
+        (Some((id, _)), _) if turn.own_changes().stillborn.binary_search(&id).is_ok() => {}
+        (Some((id, _)), _) => turn.round.effects.directory.push((turn.me.id, DirectoryCommand::Watch(id))),
         (None, Target::Id(id)) => turn.notify_down(id.into(), "no_actor"),
         (None, Target::Name(name)) => turn.notify_down((&name).into(), "no_actor"),
     }
@@ -247,7 +231,7 @@ pub(super) fn alive(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 }
 
 pub(super) fn count(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let kind = argument(1).given(stack).map(|kind| turn.kind(stack, kind)).transpose()?;
+    let kind = argument(1).given(stack).map(|kind| turn.kind_argument(stack, kind)).transpose()?;
     let roster = &turn.round.views.roster;
     stack.push_integer(kind.map_or(roster.total(), |kind| roster.count(kind)) as i64);
     Ok(Flow::Return(1))

@@ -3,9 +3,8 @@
 use greenroom_kernel::check_name_length;
 use greenroom_lua::{Flow, Stack};
 
-use crate::Output;
-use crate::fault::{Checked, argument, refuse};
-use crate::turn::Turn;
+use crate::messaging::Output;
+use crate::turn::{Checked, Turn, argument, refuse};
 
 pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let is_text = |name: &[u8]| str::from_utf8(name).map(drop).map_err(|_| "is not UTF-8");

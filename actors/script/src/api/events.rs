@@ -1,14 +1,12 @@
 //! `events`: publishing to whoever listens.
 
-use greenroom_kernel::{ActorId, Name, Purpose, check_message_name, check_name_length};
-use greenroom_lua::{Flow, Phase, Stack};
+use greenroom_kernel::{ActorId, Name, Purpose, check_name_length};
+use greenroom_lua::{CallPhase, Flow, Stack};
+use greenroom_world::SpatialIndex;
 
-use super::{results, return_boolean};
-use crate::fault::{Checked, argument, refuse};
-use crate::listeners::{Ear, Listener, Listeners};
-use crate::tasks::Wait;
-use crate::turn::Turn;
-use crate::{AbroadOrder, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EventOrder, QueuedEvent};
+use crate::messaging::{COPY_STEPS, EventCommand, Listener, ListenerKind, Listeners, QueuedEvent, RemoteCommand};
+use crate::task::Wait;
+use crate::turn::{COPY_BYTES, Checked, EFFECT_BYTES, Turn, argument, refuse, return_boolean, return_results};
 
 const TRIGGER_SECONDS: f64 = 5.0;
 /// An actor may listen to so many names however little memory the world has.
@@ -23,19 +21,21 @@ impl Turn<'_, '_> {
     }
 
     /// The listener that the second argument stands for, if it is there.
-    fn subscribed(&self, stack: &mut Stack<'_>, name: &Name) -> Checked<Option<Ear>> {
+    fn subscribed(&self, stack: &mut Stack<'_>, name: &Name) -> Checked<Option<ListenerKind>> {
         let function = argument(2).given(stack).map(|function| function.function(stack)).transpose()?;
         let listeners = self.me.listeners.of(name);
         stack.charge(20 + listeners.len());
-        Ok(listeners.iter().map(|listener| listener.ear).find(|ear| match (ear, function) {
-            (Ear::Handler, None) => true,
-            (Ear::Function(anchor), Some(())) => {
-                stack.push_anchored(*anchor);
-                let same = stack.same(2, stack.top());
-                stack.pop(1);
-                same
+        Ok(listeners.iter().map(|listener| listener.listener_kind).find(|listener_kind| {
+            match (listener_kind, function) {
+                (ListenerKind::Handler, None) => true,
+                (ListenerKind::Function(anchor), Some(())) => {
+                    stack.push_anchored(*anchor);
+                    let same = stack.same(2, stack.top());
+                    stack.pop(1);
+                    same
+                }
+                _ => false,
             }
-            _ => false,
         }))
     }
 
@@ -51,42 +51,44 @@ impl Turn<'_, '_> {
     }
 
     /// One that belongs where the running task does. A waiter goes with its task instead.
-    fn listener(&mut self, ear: Ear) -> Listener {
-        let top_level = if matches!(ear, Ear::Waiter(_)) { None } else { self.top_level_behind(self.current) };
+    fn listener(&mut self, listener_kind: ListenerKind) -> Listener {
+        let top_level =
+            if matches!(listener_kind, ListenerKind::Waiter(_)) { None } else { self.top_level_behind(self.current) };
         let from_run = self.current.and_then(|id| self.me.tasks.get(id)).is_some_and(|task| task.from_run);
-        Listener { ear, from_run: from_run && top_level.is_none(), top_level }
+        Listener { listener_kind, from_run: from_run && top_level.is_none(), top_level }
     }
 
-    fn listen(&mut self, name: &Name, ear: Ear) {
-        let listener = self.listener(ear);
+    fn listen(&mut self, name: &Name, listener_kind: ListenerKind) {
+        let listener = self.listener(listener_kind);
         self.me.listeners.add(self.me.id, name, listener, &mut self.round.effects.events);
     }
 }
 
 pub(super) fn subscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    if let Some(ear) = turn.subscribed(stack, &name)? {
-        let listener = turn.listener(ear);
+    if let Some(listener_kind) = turn.subscribed(stack, &name)? {
+        let listener = turn.listener(listener_kind);
         turn.me.listeners.take_over(name.as_bytes(), listener);
         return return_boolean(stack, false);
     }
     turn.check_room_to_listen(stack, &name)?;
     stack.truncate(2);
-    let ear = argument(2).given(stack).map_or(Ear::Handler, |_| Ear::Function(stack.anchor()));
-    turn.listen(&name, ear);
+    let listener_kind =
+        argument(2).given(stack).map_or(ListenerKind::Handler, |_| ListenerKind::Function(stack.anchor()));
+    turn.listen(&name, listener_kind);
     return_boolean(stack, true)
 }
 
 pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    let Some(ear) = turn.subscribed(stack, &name)? else { return return_boolean(stack, false) };
+    let Some(listener_kind) = turn.subscribed(stack, &name)? else { return return_boolean(stack, false) };
     turn.me.listeners.remove(
         turn.me.id,
         name.as_bytes(),
-        |listener| listener.ear == ear,
+        |listener| listener.listener_kind == listener_kind,
         &mut turn.round.effects.events,
     );
-    if let Ear::Function(function) = ear {
+    if let ListenerKind::Function(function) = listener_kind {
         stack.release(function);
     }
     return_boolean(stack, true)
@@ -94,20 +96,20 @@ pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Che
 
 pub(super) fn listen_for_states(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    let is_theirs = |listener: &Listener| listener.ear == Ear::States;
+    let is_theirs = |listener: &Listener| listener.listener_kind == ListenerKind::States;
     stack.charge(20 + turn.me.listeners.of(&name).len());
     if !argument(2).boolean(stack)? {
         turn.me.listeners.remove(turn.me.id, name.as_bytes(), is_theirs, &mut turn.round.effects.events);
     } else if !turn.me.listeners.of(&name).iter().any(is_theirs) {
         turn.check_room_to_listen(stack, &name)?;
-        let listener = Listener { ear: Ear::States, from_run: false, top_level: None };
+        let listener = Listener { listener_kind: ListenerKind::States, from_run: false, top_level: None };
         turn.me.listeners.add(turn.me.id, &name, listener, &mut turn.round.effects.events);
     }
     Ok(Flow::Return(0))
 }
 
 pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let name = argument(1).name(stack, check_message_name)?;
+    let name = argument(1).name(stack, |name| turn.round.api.check_message_name(name))?;
     let (mut earshot, mut everywhere) = (None, false);
     if let Some(options) = argument(3).given(stack) {
         options.options(stack, &["radius", "everywhere"])?;
@@ -127,7 +129,7 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         return turn.refuse_for_lack_of_memory();
     }
     let (queue, limits) = (&turn.round.views.subscriptions, &turn.round.program.rules.limits);
-    let own = turn.round.scratch.own.get_or_insert_default();
+    let own = turn.round.scratch.overlay.get_or_insert_default();
     if queue.queued_events + own.queued_events >= limits.queued_events {
         return refuse(format!(
             "the event queue has its limit of {} events (limits.queued_events)",
@@ -147,19 +149,19 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     let (views, mut steps) = (turn.round.views, 0);
     let reached = earshot.map_or(audience, |(centre, radius)| {
         let listeners = views.subscriptions.listeners.get(&letter.name);
-        listeners.map_or(0, |listeners| views.space.among(listeners, centre, radius, &mut steps).len())
+        listeners.map_or(0, |listeners| views.get::<SpatialIndex>().among(listeners, centre, radius, &mut steps).len())
     });
     stack.charge(20 + COPY_STEPS * reached + steps as usize);
-    if let Some(abroad) = turn.round.views.abroad.as_ref().filter(|_| everywhere) {
-        stack.charge(20 * abroad.urls.len());
-        turn.round.effects.abroad.push((turn.me.id, AbroadOrder::Event(Box::new(letter.clone()))));
+    if let Some(cluster) = turn.round.views.cluster.as_ref().filter(|_| everywhere) {
+        stack.charge(20 * cluster.urls.len());
+        turn.round.effects.cluster.push((turn.me.id, RemoteCommand::Event(Box::new(letter.clone()))));
     }
-    turn.round.effects.events.push((turn.me.id, EventOrder::Queue(Box::new(QueuedEvent { letter, earshot }))));
+    turn.round.effects.events.push((turn.me.id, EventCommand::Queue(Box::new(QueuedEvent { letter, earshot }))));
     return_boolean(stack, audience > 0)
 }
 
 pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let name = argument(1).name(stack, check_message_name)?;
+    let name = argument(1).name(stack, |name| turn.round.api.check_message_name(name))?;
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 2, &name)?;
     let audience = turn.audience(&name);
@@ -169,18 +171,18 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     let (ticket, _) = turn.wait(task, Wait::Trigger { audience: None, heard: 0, ran: false }, TRIGGER_SECONDS);
     let letter =
         turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: Some(ticket), waited_out: false }, name, payload);
-    turn.round.effects.events.push((turn.me.id, EventOrder::Trigger(Box::new(letter))));
+    turn.round.effects.events.push((turn.me.id, EventCommand::Trigger(Box::new(letter))));
     Ok(Flow::Wait)
 }
 
 pub(super) fn abort(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let name = argument(1).name(stack, check_message_name)?;
+    let name = argument(1).name(stack, |name| turn.round.api.check_message_name(name))?;
     let all = argument(2).given(stack).map_or(Ok(false), |all| all.boolean(stack))?;
     let task = turn.waiter(stack)?;
     turn.hold_memory(stack, name.as_bytes().len())?;
     stack.charge(40);
     let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
-    turn.round.effects.events.push((turn.me.id, EventOrder::Abort { name, all, ticket }));
+    turn.round.effects.events.push((turn.me.id, EventCommand::Abort { name, all, ticket }));
     Ok(Flow::Wait)
 }
 
@@ -191,13 +193,13 @@ pub(super) fn wait(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     turn.check_room_to_listen(stack, &name)?;
     stack.charge(20 + turn.me.listeners.of(&name).len() / 4);
     let (ticket, _) = turn.wait(task, Wait::Event(name.clone()), seconds);
-    turn.listen(&name, Ear::Waiter(ticket));
+    turn.listen(&name, ListenerKind::Waiter(ticket));
     Ok(Flow::Wait)
 }
 
-pub(super) fn waited(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
+pub(super) fn waited(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
     let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
-    let Some(sender) = task.rare().event_sender.take() else { return results(turn, stack, phase) };
+    let Some(sender) = task.extras().event_sender.take() else { return return_results(turn, stack, phase) };
     stack.charge(task.results.as_bytes().len() / 16);
     stack.push_payload(&std::mem::take(&mut task.results));
     if sender == ActorId::OUTSIDE {

@@ -6,10 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use greenroom_kernel::{Payload, Value, Writer, check_name_length};
 use greenroom_lua::{Bounds, Flow, Slot, Stack};
 
-use super::{library, return_boolean, return_values};
-use crate::fault::{Checked, argument};
-use crate::turn::Turn;
-use crate::{GameError, GameFunction};
+use super::library;
+use crate::messaging::{GameError, GameFunction};
+use crate::turn::{Checked, Turn, argument, return_boolean, return_values};
 
 /// What a call costs besides its values, since real time cannot be counted.
 const CALL_STEPS: usize = 100;

@@ -1,18 +1,15 @@
 //! What only the Lua library may call. Each `_library.NAME` is `host.NAME` there; lua/host.lua declares them.
 
-use greenroom_kernel::check_name_length;
-use greenroom_lua::{Flow, Phase, Slot, Stack};
+use greenroom_kernel::{Name, check_name_length};
+use greenroom_lua::{CallPhase, Flow, Slot, Stack};
 
-use super::{ENTER, FUNCTIONS, JSON_ARRAY, NOTE_CAUSE, return_boolean};
-use crate::actor::Step;
-use crate::fault::{Checked, argument};
-use crate::library::is_library;
-use crate::tasks::{Race, Role, State, TaskId};
-use crate::turn::Turn;
-use crate::{EventOrder, News};
+use super::{ENTER, JSON_ARRAY, NOTE_CAUSE};
+use crate::messaging::STATE_CHANGED;
+use crate::task::{Race, Role, State, TaskId};
+use crate::turn::{Checked, Step, Turn, argument, place_of_caller, return_boolean};
 
 /// Pushes `host` and `kept`, with which a file of the library is called.
-pub(super) fn push_arguments(stack: &mut Stack<'_>) {
+pub(super) fn push_arguments(turn: &Turn<'_, '_>, stack: &mut Stack<'_>) {
     stack.charge(40);
     let (host, kept) = (stack.top() + 1, stack.top() + 2);
     stack.push_kept(true);
@@ -25,8 +22,8 @@ pub(super) fn push_arguments(stack: &mut Stack<'_>) {
     stack.push_copy(host);
     stack.set_field(kept, "host");
     // A loaded actor may have the table of a release that had fewer functions.
-    for (index, (name, ..)) in FUNCTIONS.iter().enumerate() {
-        if let Some(name) = name.strip_prefix("_library.") {
+    for (index, function) in turn.round.api.functions.iter().enumerate() {
+        if let Some(name) = function.name.strip_prefix("_library.") {
             stack.push_host_function(index);
             stack.set_field(host, name);
         }
@@ -35,23 +32,6 @@ pub(super) fn push_arguments(stack: &mut Stack<'_>) {
     stack.set_field(host, "array");
     stack.push_null();
     stack.set_field(host, "null");
-}
-
-/// The file and line of the nearest function that is not the library's.
-fn place_of_caller(stack: &Stack<'_>) -> Option<String> {
-    stack.callers().filter_map(|frame| frame.place).find(|place| !is_library(place))
-}
-
-/// If the error at the top names a line of the library, it pushes one that names the line that used the library.
-#[cold]
-pub(super) fn blame_caller(stack: &mut Stack<'_>) {
-    if let Slot::String(error) = stack.get(stack.top())
-        && is_library(error)
-        && let Some((_, problem)) = String::from_utf8_lossy(error).split_once(": ")
-        && let Some(place) = place_of_caller(stack)
-    {
-        stack.push_string(format!("{place}: {problem}"));
-    }
 }
 
 /// Wraps a function of the library in a native one. A tail call of that keeps the caller's frame, and so its line.
@@ -68,8 +48,8 @@ pub(super) fn enter(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow
     Ok(Flow::Call(stack.top() - 2))
 }
 
-pub(super) fn entered(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
-    Ok(if phase == Phase::CallFailed { Flow::Raise } else { Flow::Return(stack.top().saturating_sub(1)) })
+pub(super) fn entered(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
+    Ok(if phase == CallPhase::CallFailed { Flow::Raise } else { Flow::Return(stack.top().saturating_sub(1)) })
 }
 
 pub(super) fn raise(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
@@ -102,8 +82,8 @@ pub(super) fn behaviour(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Check
 pub(super) fn adopt(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
     task.from_run = false;
-    task.rare.iter_mut().for_each(|rare| rare.top_level = None);
-    let handle = task.rare.as_ref().and_then(|rare| rare.handle);
+    task.extras.iter_mut().for_each(|extras| extras.top_level = None);
+    let handle = task.extras.as_ref().and_then(|extras| extras.handle);
     handle.into_iter().for_each(|handle| stack.push_anchored(handle));
     Ok(Flow::Return(handle.is_some().into()))
 }
@@ -119,7 +99,8 @@ pub(super) fn defer(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
 
 pub(super) fn is_loading(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let is_loading = turn.current.and_then(|id| turn.me.tasks.get(id)).is_some_and(|task| {
-        matches!(task.role, Role::Load | Role::Reloaded) || task.rare.as_ref().is_some_and(|rare| rare.requiring > 0)
+        matches!(task.role, Role::Load | Role::Reloaded)
+            || task.extras.as_ref().is_some_and(|extras| extras.requiring > 0)
     });
     return_boolean(stack, is_loading)
 }
@@ -133,7 +114,7 @@ pub(super) fn is_running(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Chec
         if matches!(task.state, State::Running) {
             return return_boolean(stack, true);
         }
-        if let Some(Race::Open(racers)) = task.rare.as_ref().and_then(|rare| rare.race.as_ref()) {
+        if let Some(Race::Open(racers)) = task.extras.as_ref().and_then(|extras| extras.race.as_ref()) {
             family.extend(racers);
         }
     }
@@ -142,11 +123,11 @@ pub(super) fn is_running(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Chec
 
 pub(super) fn state_changed(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = |place| argument(place).name(stack, check_name_length);
-    let change = (name(1)?, argument(2).given(stack).map(|_| name(2)).transpose()?, name(3)?);
+    let (machine, from, to) = (name(1)?, argument(2).given(stack).map(|_| name(2)).transpose()?, name(3)?);
     turn.hold_memory(stack, 0)?;
     stack.charge(20);
-    turn.charge_for_news(stack, &["state_changed"]);
-    let news = News::StateChanged(turn.me.id, Box::new(change));
-    turn.round.effects.events.push((turn.me.id, EventOrder::Announce(news)));
+    turn.charge_for_events(stack, &[&STATE_CHANGED]);
+    let from = from.as_ref().map(Name::as_bytes);
+    turn.emit(STATE_CHANGED.with(&[turn.me.id.into(), machine.as_bytes().into(), from.into(), to.as_bytes().into()]));
     Ok(Flow::Return(0))
 }

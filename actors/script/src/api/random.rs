@@ -3,8 +3,7 @@
 use greenroom_kernel::Random;
 use greenroom_lua::{Flow, Slot, Stack};
 
-use crate::fault::{Checked, argument, bad_argument, refuse};
-use crate::turn::Turn;
+use crate::turn::{Checked, Turn, argument, bad_argument, refuse};
 
 pub(super) fn random(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let random = &mut turn.me.random;

@@ -1,12 +1,12 @@
 //! `require`: the world's lib/ folder, and the modules that are built in.
 
 use greenroom_kernel::{Name, check_name_length};
-use greenroom_lua::{Flow, Modules, Phase, Slot, Stack, is_standard_module};
+use greenroom_lua::{CallPhase, Flow, Modules, Slot, Stack, is_standard_module};
 
-use super::{NOTE_CAUSE, library};
-use crate::fault::{Checked, argument, refuse};
-use crate::library::is_library;
-use crate::turn::Turn;
+use super::NOTE_CAUSE;
+use super::library::push_arguments;
+use crate::program::is_library;
+use crate::turn::{Checked, Turn, argument, refuse};
 
 /// The stack while a module runs.
 const NAME: usize = 1;
@@ -19,7 +19,7 @@ const MISSING_MAX: usize = 64;
 impl Turn<'_, '_> {
     fn count_requiring(&mut self, change: i32) {
         if let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) {
-            task.rare().requiring = task.rare().requiring.saturating_add_signed(change);
+            task.extras().requiring = task.extras().requiring.saturating_add_signed(change);
         }
     }
 
@@ -33,7 +33,7 @@ impl Turn<'_, '_> {
     }
 
     pub(super) fn depend_on(&mut self, module: Name, chunk: u64) {
-        let modules = &mut self.me.seldom.module_chunks;
+        let modules = &mut self.me.cold.module_chunks;
         let has_room = chunk != 0 || modules.iter().filter(|(_, chunk)| *chunk == 0).count() < MISSING_MAX;
         if has_room && !modules.iter().any(|(known, _)| *known == module) {
             modules.push((module, chunk));
@@ -98,7 +98,7 @@ pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
             turn.begin_module(stack, &dotted, chunk.name());
             stack.push_chunk(chunk);
             if is_library(chunk.name()) {
-                library::push_arguments(stack);
+                push_arguments(turn, stack);
             } else {
                 stack.push_string(given.as_bytes());
                 stack.push_copy(FILE);
@@ -118,12 +118,12 @@ pub(super) fn require(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     }
 }
 
-pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
+pub(super) fn required(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
     turn.count_requiring(-1);
     let name = argument(NAME).name(stack, check_name_length)?;
     note_requiring(stack, name.as_bytes(), false);
-    turn.note_module_ended(stack, &name, phase == Phase::CallFailed);
-    if phase == Phase::CallFailed {
+    turn.note_module_ended(stack, &name, phase == CallPhase::CallFailed);
+    if phase == CallPhase::CallFailed {
         stack.push_nil();
         stack.set_field(LOADED, name.as_bytes());
         return Ok(Flow::Raise);

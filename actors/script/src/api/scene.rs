@@ -1,65 +1,39 @@
 //! What `greenroom.scene` needs to make any actor speak and walk, whatever its behaviour is.
 //!
-//! A scene **leads** a body by having its actor evaluate a call of `greenroom.internal.walk`, as an operator could.
+//! A scene **leads** a body by sending its actor a command, which `greenroom.internal.walk` carries out.
 
-use greenroom_kernel::{ActorId, Name, Payload, Purpose, Target, check_name_length};
-use greenroom_lua::{Flow, Phase, Stack};
+use greenroom_kernel::{ActorId, Purpose, Target, Ticket, Token, check_name_length};
+use greenroom_lua::{Flow, Stack};
 
-use super::{body, return_boolean};
-use crate::fault::{Checked, argument, refuse};
-use crate::tasks::{Role, Wait};
-use crate::turn::Turn;
-use crate::{EFFECT_BYTES, EventOrder, News, scene};
+use super::speech::speak;
+use crate::program::scene_key;
+use crate::task::Wait;
+use crate::turn::{Checked, EFFECT_BYTES, Turn, argument, refuse, return_boolean};
 
-impl Turn<'_, '_> {
-    /// The actor whose scene is walking this one's body.
-    fn leader(&self) -> Option<ActorId> {
-        match self.me.tasks.holder_of(self.me.walk?)?.role {
-            Role::Eval { caller } if !caller.actor.is_outside() => Some(caller.actor),
-            _ => None,
-        }
-    }
-
-    /// Makes the running task try its walk again in the next tick.
-    fn give_way(&mut self, stack: &mut Stack<'_>) -> Checked<Flow> {
-        let task = self.waiter(stack)?;
-        stack.charge(4);
-        self.wait(task, Wait::Time, 0.0);
-        Ok(Flow::Wait)
-    }
-
-    fn have_evaluated(&mut self, stack: &mut Stack<'_>, purpose: Purpose, to: ActorId, call: &str) {
-        stack.charge(200);
-        let code = Payload::of(&format!("require('greenroom.internal.walk').{call}").as_str().into());
-        let letter = self.letter(to, purpose, Name::default(), code);
-        self.round.effects.post(letter);
-    }
+fn steer(
+    turn: &mut Turn<'_, '_>,
+    stack: &mut Stack<'_>,
+    to: ActorId,
+    ticket: Ticket,
+    command: &str,
+    arguments: &[Token<'_>],
+) {
+    stack.charge(200);
+    let arguments = turn.round.scratch.values(arguments);
+    let letter = turn.letter(to, Purpose::Steer { ticket }, command.into(), arguments);
+    turn.round.effects.post(letter);
 }
 
 fn actor_at(stack: &mut Stack<'_>, place: usize) -> Checked<ActorId> {
     argument(place).integer(stack).map(|id| ActorId(id as u64))
 }
 
-/// `body.move_to`, which sets out only once no scene leads the body.
-pub(super) fn move_in_turn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    if turn.leader().is_some() { turn.give_way(stack) } else { body::move_to(turn, stack) }
-}
-
-pub(super) fn moved_in_turn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
-    let has_ended = |id| turn.me.tasks.get(id).is_some_and(|task| !task.results.as_bytes().is_empty());
-    if turn.leader().is_some() && !turn.current.is_some_and(has_ended) {
-        turn.give_way(stack)
-    } else {
-        body::moved(turn, stack, phase)
-    }
-}
-
 pub(super) fn load_scene(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let given = argument(1).name(stack, check_name_length)?.to_string();
     let (name, program) = (given.replace('/', "."), turn.round.program);
-    let key = scene::key(name.as_bytes());
+    let key = scene_key(name.as_bytes());
     let chunk = program.module(key.as_bytes());
-    stack.charge(20 + turn.me.seldom.module_chunks.len() / 4);
+    stack.charge(20 + turn.me.cold.module_chunks.len() / 4);
     turn.depend_on(key, chunk.map_or(0, |chunk| chunk.id()));
     let Some(chunk) = chunk else {
         stack.charge(10_000);
@@ -72,7 +46,7 @@ pub(super) fn load_scene(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Chec
 /// Unlike `actor.find`, it knows the names that this turn has spawned under.
 pub(super) fn find(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    let newborn = || Some(turn.round.scratch.own.as_ref()?.names.get(&name)?.0);
+    let newborn = || Some(turn.round.scratch.overlay.as_ref()?.names.get(&name)?.0);
     let found = turn.round.views.roster.find(&Target::Name(name.clone())).or_else(newborn);
     found.into_iter().for_each(|id| stack.push_integer(id.0 as i64));
     Ok(Flow::Return(found.is_some().into()))
@@ -80,12 +54,7 @@ pub(super) fn find(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 
 pub(super) fn say(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let speaker = actor_at(stack, 1)?;
-    let text = turn.copy(stack, 2, "the text")?;
-    turn.hold_memory(stack, text.as_bytes().len())?;
-    stack.charge(20);
-    turn.charge_for_news(stack, &["said"]);
-    turn.round.effects.events.push((turn.me.id, EventOrder::Announce(News::Said(speaker, text))));
-    Ok(Flow::Return(0))
+    speak(turn, stack, speaker, 2)
 }
 
 pub(super) fn wait_ticks(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
@@ -99,21 +68,21 @@ pub(super) fn lead(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let (to, x, y) = (actor_at(stack, 1)?, argument(2).coordinate(stack)?, argument(3).coordinate(stack)?);
     let task = turn.waiter(stack)?;
     turn.hold_memory(stack, 0)?;
-    let (ticket, _) = turn.wait(task, Wait::Subsystem, f64::INFINITY);
-    turn.have_evaluated(stack, Purpose::Eval { ticket }, to, &format!("follow({x:?}, {y:?})"));
+    let ticket = turn.await_reply(task);
+    steer(turn, stack, to, ticket, "follow", &[x.into(), y.into()]);
     Ok(Flow::Wait)
 }
 
 /// Nobody waits under the ticket, so the answer is dropped.
 pub(super) fn release(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let (to, call) = (actor_at(stack, 1)?, format!("release({})", turn.me.id.0));
+    let to = actor_at(stack, 1)?;
     turn.spend(EFFECT_BYTES)?;
-    turn.have_evaluated(stack, Purpose::Eval { ticket: greenroom_kernel::Ticket(0) }, to, &call);
+    steer(turn, stack, to, Ticket(0), "release", &[turn.me.id.into()]);
     Ok(Flow::Return(0))
 }
 
 pub(super) fn leader(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let leader = turn.leader();
+    let leader = turn.walk_leader();
     leader.into_iter().for_each(|id| stack.push_integer(id.0 as i64));
     Ok(Flow::Return(leader.is_some().into()))
 }

@@ -1,38 +1,21 @@
 //! `task`: waiting, timers, and running several things at once inside one actor.
 
 use greenroom_kernel::{Tick, Ticket};
-use greenroom_lua::{Flow, Phase, Slot, Stack};
+use greenroom_lua::{CallPhase, Flow, Slot, Stack};
 
 use super::NOTE_CAUSE;
-use crate::actor::Step;
-use crate::ending::unpack;
-use crate::fault::{Checked, Fault, argument, bad_argument, refuse};
-use crate::tasks::{Race, Role, State, TaskId, Tasks, Wait};
-use crate::turn::Turn;
+use crate::task::{Race, Role, State, TaskId, Tasks, Wait};
+use crate::turn::{Checked, HostError, Step, Turn, argument, bad_argument, refuse, unpack};
 
 /// About what a new thread takes in a Lua heap.
 const THREAD_BYTES: usize = 1024;
 
 impl Turn<'_, '_> {
-    /// Makes a task of the `values` at the top, which belongs where `parent` does.
-    fn child_of(&mut self, stack: &mut Stack<'_>, parent: Option<TaskId>, values: usize, role: Role) -> TaskId {
-        stack.charge(20);
-        let (from_run, atomic_depth) =
-            parent.and_then(|id| self.me.tasks.get(id)).map_or((false, 0), |task| (task.from_run, task.atomic_depth));
-        let top_level = self.top_level_behind(parent);
-        let task = self.me.tasks.create(stack, values, role);
-        (task.from_run, task.atomic_depth) = (from_run && top_level.is_none(), atomic_depth);
-        if top_level.is_some() {
-            task.rare().top_level = top_level;
-        }
-        task.id
-    }
-
     fn check_room_for_tasks(&mut self, stack: &mut Stack<'_>, count: usize) -> Checked<()> {
         if self.me.tasks.count() as usize + count > Tasks::MAX as usize {
             return refuse(format!("an actor has {} tasks at most", Tasks::MAX));
         }
-        if !stack.has_memory_for(count * THREAD_BYTES) { Err(Box::new(Fault::Memory)) } else { Ok(()) }
+        if !stack.has_memory_for(count * THREAD_BYTES) { Err(Box::new(HostError::Memory)) } else { Ok(()) }
     }
 
     /// Makes a task of the `values` at the top, and leaves its handle as the only value on the stack.
@@ -43,7 +26,7 @@ impl Turn<'_, '_> {
         stack.push_copy(1);
         let handle = stack.anchor();
         if let Some(task) = self.me.tasks.get_mut(id) {
-            task.rare().handle = Some(handle);
+            task.extras().handle = Some(handle);
         }
         id
     }
@@ -51,46 +34,6 @@ impl Turn<'_, '_> {
     /// What a function does after running other tasks, one of which may have paused.
     fn after_children(&self, stack: &Stack<'_>, flow: Flow) -> Flow {
         self.unless_cancelled(stack, if self.round.scratch.pausing.is_empty() { flow } else { Flow::Pause })
-    }
-
-    /// Starts the next firing of a `task.every`, and plans the one after.
-    pub(crate) fn fire(&mut self, stack: &mut Stack<'_>, timer: TaskId) {
-        let Some(Role::Every { function, fired, .. }) = self.me.tasks.get_mut(timer).map(|task| &mut task.role) else {
-            return;
-        };
-        *fired += 1;
-        let function = *function;
-        self.plan_firing(timer);
-        if self.me.tasks.count() < Tasks::MAX {
-            stack.push_anchored(function);
-            let firing = self.child_of(stack, Some(timer), 1, Role::Spawned);
-            self.resume(stack, firing);
-        }
-    }
-
-    fn plan_firing(&mut self, timer: TaskId) {
-        if let Some(&Role::Every { start, seconds, fired, head_start, .. }) =
-            self.me.tasks.get(timer).map(|task| &task.role)
-        {
-            let due =
-                start.after(self.round.program.rules.ticks((fired as f64 + 1.0) * seconds).saturating_sub(head_start));
-            self.me.tasks.begin_wait(timer, Wait::Time, due);
-        }
-    }
-
-    /// After a quarantine, which may have lasted for days.
-    pub(crate) fn skip_missed_firings(&mut self) {
-        let (now, tick_rate) = (self.now(), self.round.program.rules.tick_rate);
-        for timer in self.me.tasks.select(|task| matches!(task.state, State::Waiting(_))).into_iter().rev() {
-            let Some(task) = self.me.tasks.get_mut(timer) else { continue };
-            if let Role::Every { start, seconds, fired, head_start, .. } = &mut task.role {
-                *fired = (*fired)
-                    .max((now.after(*head_start).0.saturating_sub(start.0 + 1) as f64 / tick_rate / *seconds) as u64);
-                let ticket = task.ticket;
-                self.me.tasks.timers.remove(ticket);
-                self.plan_firing(timer);
-            }
-        }
     }
 }
 
@@ -113,7 +56,7 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
     Ok(turn.after_children(stack, Flow::Return(1)))
 }
 
-pub(super) fn spawned(_: &mut Turn<'_, '_>, _: &mut Stack<'_>, _: Phase) -> Checked<Flow> {
+pub(super) fn spawned(_: &mut Turn<'_, '_>, _: &mut Stack<'_>, _: CallPhase) -> Checked<Flow> {
     Ok(Flow::Return(1))
 }
 
@@ -149,7 +92,7 @@ pub(super) fn join(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     stack.truncate(1);
     stack.push_handle_value(1);
     if stack.get(2) != Slot::Nil {
-        return joined(turn, stack, Phase::Entered);
+        return joined(turn, stack, CallPhase::Entered);
     }
     let task = turn.waiter(stack)?;
     if task == other {
@@ -159,7 +102,7 @@ pub(super) fn join(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
         return bad_argument(1, "that task cannot run until task.atomic has returned");
     }
     let ticket = turn.me.tasks.begin_wait(task, Wait::Task, Tick::NEVER);
-    if let Some(mut joiners) = turn.me.tasks.get_mut(other).map(|other| std::mem::take(&mut other.rare().joiners)) {
+    if let Some(mut joiners) = turn.me.tasks.get_mut(other).map(|other| std::mem::take(&mut other.extras().joiners)) {
         // Cancelled joiners are dropped at lengths that a save keeps, and seldom enough to cost little for each join.
         if joiners.len() >= 8 && joiners.len().is_power_of_two() {
             stack.charge(joiners.len());
@@ -175,12 +118,12 @@ pub(super) fn join(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
             .get_mut(other)
             .into_iter()
             .zip([joiners])
-            .for_each(|(other, joiners)| other.rare().joiners = joiners);
+            .for_each(|(other, joiners)| other.extras().joiners = joiners);
     }
     Ok(Flow::Wait)
 }
 
-pub(super) fn joined(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: Phase) -> Checked<Flow> {
+pub(super) fn joined(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPhase) -> Checked<Flow> {
     stack.push_handle_value(1);
     unpack(stack, stack.top()).map_or_else(|| refuse("too many results"), |count| Ok(Flow::Return(count)))
 }
@@ -197,26 +140,27 @@ pub(super) fn race(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     let racers: Vec<_> = (1..=count).map(racer).collect();
     stack.truncate(0);
     if let Some(parent) = turn.me.tasks.get_mut(parent) {
-        parent.rare().race = Some(Race::Open(racers.clone()));
+        parent.extras().race = Some(Race::Open(racers.clone()));
     }
     for racer in racers {
         if !turn.round.scratch.pausing.is_empty() {
             turn.round.scratch.pausing.push(racer);
         } else if !turn.may_run(racer) {
-            turn.me.seldom.deferred.push(Step::Resume(racer));
+            turn.me.cold.deferred.push(Step::Resume(racer));
         } else if turn.unless_cancelled(stack, Flow::Pause) == Flow::Pause {
             turn.resume(stack, racer);
         }
     }
     match turn.after_children(stack, Flow::Return(0)) {
-        Flow::Return(_) => race_went_on(turn, stack, Phase::Entered),
+        Flow::Return(_) => race_went_on(turn, stack, CallPhase::Entered),
         flow => Ok(flow),
     }
 }
 
-pub(super) fn race_went_on(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: Phase) -> Checked<Flow> {
+pub(super) fn race_went_on(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPhase) -> Checked<Flow> {
     let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
-    let Some(Race::Decided { winner, results }) = task.rare().race.take_if(|race| matches!(race, Race::Decided { .. }))
+    let Some(Race::Decided { winner, results }) =
+        task.extras().race.take_if(|race| matches!(race, Race::Decided { .. }))
     else {
         let id = task.id;
         turn.me.tasks.begin_wait(id, Wait::Task, Tick::NEVER);
@@ -252,13 +196,13 @@ pub(super) fn atomic(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<
     Ok(Flow::Call(stack.top() - 2))
 }
 
-pub(super) fn atomic_went_on(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase) -> Checked<Flow> {
-    if phase == Phase::Resumed {
+pub(super) fn atomic_went_on(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
+    if phase == CallPhase::Resumed {
         return atomic(turn, stack);
     }
     if let Some(task) = turn.current {
         stack.charge(turn.me.tasks.slots() / 2);
         turn.leave_atomic_section(task);
     }
-    Ok(if phase == Phase::CallFailed { Flow::Raise } else { Flow::Return(stack.top().saturating_sub(1)) })
+    Ok(if phase == CallPhase::CallFailed { Flow::Raise } else { Flow::Return(stack.top().saturating_sub(1)) })
 }

@@ -1,11 +1,11 @@
 //! The metamethods of vectors in an actor that has not loaded `greenroom.vec`. The first use of one runs that module,
 //! which replaces them all, and is then passed on to its replacement.
 
-use greenroom_lua::{Flow, Phase, Slot, Stack};
+use greenroom_lua::{CallPhase, Flow, Slot, Stack};
 
-use super::{NOTE_CAUSE, library};
-use crate::fault::{Checked, refuse};
-use crate::turn::Turn;
+use super::NOTE_CAUSE;
+use super::library::push_arguments;
+use crate::turn::{Checked, Turn, refuse};
 
 /// Above the two operands: whether the module has run, a message handler, and a call's results.
 const HAS_LOADED: usize = 3;
@@ -17,12 +17,12 @@ pub(super) fn load(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     stack.push_boolean(false);
     stack.push_host_function(NOTE_CAUSE);
     stack.push_chunk(module);
-    library::push_arguments(stack);
+    push_arguments(turn, stack);
     Ok(Flow::Call(2))
 }
 
-pub(super) fn retry(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Phase, event: &str) -> Checked<Flow> {
-    if phase == Phase::CallFailed {
+pub(super) fn retry(_: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase, event: &str) -> Checked<Flow> {
+    if phase == CallPhase::CallFailed {
         return Ok(Flow::Raise);
     }
     if stack.get(HAS_LOADED) == Slot::Boolean(true) {

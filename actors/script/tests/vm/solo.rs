@@ -1,12 +1,15 @@
-//! A stage for one actor, with no subsystems.
+//! A shard for one actor, with no subsystems.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Payload, Purpose, Rules, Tick};
 use greenroom_script::{
-    Birth, Effects, Heap, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Tallies, Turnstile, Views,
+    Birth, Effects, Heap, HostApi, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Sequencer, Tallies,
+    Views,
 };
 
+static API: LazyLock<HostApi> = LazyLock::new(|| HostApi::new([], [], []));
 const ME: ActorId = ActorId(1);
 
 pub fn program(main: &str, steps_per_tick: u32) -> Program {
@@ -15,7 +18,7 @@ pub fn program(main: &str, steps_per_tick: u32) -> Program {
     let files = [("main.lua", main), ("lib/module.lua", module)].map(|(path, text)| (path.into(), text.into()));
     let mut rules = Rules::default();
     rules.limits.steps_per_tick = steps_per_tick;
-    Program::new(rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap()
+    Program::new(&API, rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap()
 }
 
 pub struct Solo {
@@ -58,9 +61,10 @@ impl Solo {
         let mut round = Round {
             tick: self.tick,
             pass: Pass::Run,
+            api: &API,
             program: &self.program,
-            views: &Views::empty(),
-            turnstile: &Turnstile::new(0, ME),
+            views: &Views::default(),
+            sequencer: &Sequencer::new(0, ME),
             effects: &mut effects,
             tallies: &mut Tallies::new(Instant::now()),
             scratch: &mut Scratch::default(),

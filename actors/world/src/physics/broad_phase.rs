@@ -12,7 +12,7 @@ use super::neighbours::NeighbourFinder;
 use super::spec::BodySpec;
 use crate::moves::{Moves, corners_of};
 use crate::point::Point;
-use crate::space::Space;
+use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
 /// No dynamic body goes further in one tick, in tiles. It lowers the speed limit below 12.5 ticks a second.
@@ -36,7 +36,7 @@ impl ActiveBodies {
     pub fn gather(
         bodies: &BTreeMap<ActorId, Body>,
         terrain: &Terrain,
-        space: &Space,
+        space: &SpatialIndex,
         walked: &Moves,
         seconds: f64,
     ) -> Self {

@@ -1,6 +1,6 @@
 //! Bodies that are pushed about, seen from above: there is no gravity, and nothing rotates.
 //!
-//! Nothing of rapier outlives a tick. [`Physics`] is plain data, and each step builds small islands from the bodies
+//! Nothing of rapier outlives a tick. [`PhysicsWorld`] is plain data, and each step builds small islands from the bodies
 //! that may collide and the walls near them. So a save is exact, and a body with nothing near never reaches rapier.
 
 mod active_body;
@@ -23,7 +23,7 @@ use self::broad_phase::ActiveBodies;
 pub use self::spec::BodySpec;
 use crate::moves::Moves;
 use crate::point::Point;
-use crate::space::Space;
+use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
 /// A contact begins when the gap is this small, in tiles.
@@ -38,9 +38,9 @@ fn pair(one: ActorId, other: ActorId) -> Pair {
     (one.min(other), Some(one.max(other)))
 }
 
-/// The bodies whose spec is not the default, and the contacts that are going on. Their places are in [`Space`].
+/// The bodies whose spec is not the default, and the contacts that are going on. Their places are in [`SpatialIndex`].
 #[derive(Clone, Default)]
-pub struct Physics {
+pub struct PhysicsWorld {
     bodies: BTreeMap<ActorId, Body>,
     dynamic_count: usize,
     /// Sorted, and empty if no body is dynamic.
@@ -49,7 +49,7 @@ pub struct Physics {
     removed: BTreeSet<ActorId>,
 }
 
-impl Physics {
+impl PhysicsWorld {
     /// A body that stays dynamic keeps its motion. A spec that fails [`BodySpec::check`] changes nothing.
     pub fn describe(&mut self, actor: ActorId, spec: BodySpec) {
         if spec.check().is_ok() {
@@ -101,7 +101,7 @@ impl Physics {
     pub fn step(
         &mut self,
         terrain: &Terrain,
-        space: &Space,
+        space: &SpatialIndex,
         seconds: f64,
         moves: &mut Moves,
         contacts: &mut Vec<(ActorId, Option<ActorId>)>,
@@ -172,13 +172,13 @@ impl Physics {
     }
 }
 
-impl Serialize for Physics {
+impl Serialize for PhysicsWorld {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (self.bodies.iter().collect::<Vec<_>>(), self.pairs()).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Physics {
+impl<'de> Deserialize<'de> for PhysicsWorld {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (bodies, touching) = <(Vec<(ActorId, Body)>, Vec<Pair>)>::deserialize(deserializer)?;
         let dynamic_count = bodies.iter().filter(|(_, body)| body.spec.dynamic).count();

@@ -3,7 +3,7 @@
 use greenroom_kernel::{ActorId, IdMap};
 
 use crate::point::Point;
-use crate::space::Space;
+use crate::space::SpatialIndex;
 
 /// Of the bodies whose centres are on one tile, only this many meet other bodies: those with the lowest ids.
 const BODIES_PER_TILE_MAX: usize = 16;
@@ -13,14 +13,14 @@ const LOOKS_PER_TICK_MAX: u64 = 4_000_000;
 type Placed = (ActorId, Point);
 
 pub(super) struct NeighbourFinder<'a> {
-    space: &'a Space,
+    space: &'a SpatialIndex,
     /// The bodies that count in each large group, keyed by the id of the group's first body.
     thinned: IdMap<ActorId, Vec<Placed>>,
     looks: u64,
 }
 
 impl<'a> NeighbourFinder<'a> {
-    pub fn new(space: &'a Space) -> Self {
+    pub fn new(space: &'a SpatialIndex) -> Self {
         Self { space, thinned: IdMap::default(), looks: 0 }
     }
 

@@ -15,7 +15,7 @@ use self::index::Index;
 pub use self::zone::{Zone, ZoneMode};
 use crate::moves::corners_of;
 use crate::point::Point;
-use crate::space::Space;
+use crate::space::SpatialIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CrossingKind {
@@ -37,7 +37,7 @@ const FREE_STAYS: usize = 4;
 
 /// Every zone of a world. Simultaneous crossings are reported in the order in which their zones were added.
 #[derive(Clone, Default)]
-pub struct Zones {
+pub struct ZoneSet {
     entries: BTreeMap<Key, Entry>,
     index: Index,
     names: BTreeSet<(Name, Key)>,
@@ -75,7 +75,7 @@ struct Scratch {
     changes: Vec<Change>,
 }
 
-impl Zones {
+impl ZoneSet {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -109,7 +109,7 @@ impl Zones {
     }
 
     /// The bodies that are there already enter, in the order of their ids.
-    pub fn add(&mut self, zone: Zone, is_from_map: bool, space: &Space, out: &mut Vec<Crossing>) {
+    pub fn add(&mut self, zone: Zone, is_from_map: bool, space: &SpatialIndex, out: &mut Vec<Crossing>) {
         let present = bodies_in(&zone, space);
         let key = self.insert(zone, is_from_map);
         present.into_iter().for_each(|actor| self.enter(key, actor, out));
@@ -123,7 +123,7 @@ impl Zones {
     }
 
     /// Bodies leave the old map's zones and enter the new one's, but for those in `leaving`, which is sorted.
-    pub fn change_map(&mut self, zones: Vec<Zone>, space: &Space, leaving: &[ActorId], out: &mut Vec<Crossing>) {
+    pub fn change_map(&mut self, zones: Vec<Zone>, space: &SpatialIndex, leaving: &[ActorId], out: &mut Vec<Crossing>) {
         let keys: Vec<Key> = self.entries.iter().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
         keys.into_iter().for_each(|key| self.remove(key, out));
         for zone in zones {
@@ -152,7 +152,7 @@ impl Zones {
     /// and then comes `Inside` for each body in each zone of that mode.
     pub fn follow(
         &mut self,
-        before: &Space,
+        before: &SpatialIndex,
         corners: &[(ActorId, Point)],
         moved: &[(ActorId, Point)],
         out: &mut Vec<Crossing>,
@@ -262,7 +262,7 @@ impl Zones {
 }
 
 /// In the order of their ids.
-fn bodies_in(zone: &Zone, space: &Space) -> Vec<ActorId> {
+fn bodies_in(zone: &Zone, space: &SpatialIndex) -> Vec<ActorId> {
     let mut present = Vec::new();
     space.visit_groups(zone.area.bounds(), |group| {
         present.extend(group.filter(|&(_, at)| zone.area.contains(at)).map(|(actor, _)| actor));
@@ -271,13 +271,13 @@ fn bodies_in(zone: &Zone, space: &Space) -> Vec<ActorId> {
     present
 }
 
-impl Serialize for Zones {
+impl Serialize for ZoneSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.entries.values())
     }
 }
 
-impl<'de> Deserialize<'de> for Zones {
+impl<'de> Deserialize<'de> for ZoneSet {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut zones = Self::default();
         for Entry { zone, is_from_map, occupants } in Vec::deserialize(deserializer)? {

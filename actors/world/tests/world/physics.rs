@@ -1,5 +1,5 @@
 use greenroom_kernel::{ActorId, KindId, Random};
-use greenroom_world::{BodySpec, Moves, Physics, Point, Push, SPEED_MAX, Space, Terrain};
+use greenroom_world::{BodySpec, Moves, PhysicsWorld, Point, Push, SPEED_MAX, SpatialIndex, Terrain};
 
 use crate::common::{at, centre, reloaded, saved, terrain};
 use crate::saves::damage;
@@ -9,14 +9,14 @@ const TWO: ActorId = ActorId(2);
 
 struct Table {
     terrain: Terrain,
-    space: Space,
-    physics: Physics,
+    space: SpatialIndex,
+    physics: PhysicsWorld,
     contacts: Vec<(ActorId, Option<ActorId>)>,
 }
 
 impl Table {
     fn on(terrain: Terrain) -> Self {
-        Self { terrain, space: Space::default(), physics: Physics::default(), contacts: Vec::new() }
+        Self { terrain, space: SpatialIndex::default(), physics: PhysicsWorld::default(), contacts: Vec::new() }
     }
 
     fn with(spec: BodySpec, place: Point, impulse: Point) -> Self {

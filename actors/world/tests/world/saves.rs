@@ -1,5 +1,5 @@
 use greenroom_kernel::{ActorId, KindId, Random, Ticket};
-use greenroom_world::{Map, PathFinder, Space, Terrain, Walks};
+use greenroom_world::{Map, PathFinder, SpatialIndex, Terrain, Walks};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -25,7 +25,7 @@ fn room() -> Terrain {
 
 #[test]
 fn views_can_be_shared_between_threads() {
-    let (terrain, space) = (room(), Space::default());
+    let (terrain, space) = (room(), SpatialIndex::default());
     assert!(std::thread::scope(|scope| scope
         .spawn(|| terrain.blocked(centre(2, 0)) && space.is_empty())
         .join()
@@ -47,7 +47,7 @@ fn a_damaged_terrain_is_refused_or_sound() {
 
 #[test]
 fn a_damaged_space_is_refused_or_sound() {
-    let mut space = Space::default();
+    let mut space = SpatialIndex::default();
     (1..5).for_each(|id| space.place(ActorId(id as u64), KindId(0), centre(id, -id)));
     damage(&space, |mut space| {
         space.shift(ActorId(1), centre(90, 0));

@@ -1,12 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use greenroom_kernel::{ActorId, KindId, Random};
-use greenroom_world::{COORDINATE_MAX, Point, Space};
+use greenroom_world::{COORDINATE_MAX, Point, SpatialIndex};
 use proptest::prelude::*;
 
 use crate::common::{at, reloaded, saved, seeded};
 
-fn nearby(space: &Space, centre: Point, radius: f64, kind: Option<KindId>) -> (Vec<(f64, ActorId)>, u64) {
+fn nearby(space: &SpatialIndex, centre: Point, radius: f64, kind: Option<KindId>) -> (Vec<(f64, ActorId)>, u64) {
     let (mut found, mut steps) = (vec![(0.0, ActorId::OUTSIDE)], 0);
     space.nearby(centre, radius, kind, &mut found, &mut steps);
     (found, steps)
@@ -20,7 +20,7 @@ proptest! {
         seed: u64,
         reach in prop::sample::select(vec![3.0, 20.0, 100.0, 5000.0, COORDINATE_MAX]),
     ) {
-        let (mut space, mut bodies, mut random) = (Space::default(), BTreeMap::new(), Random::new(seed, 0));
+        let (mut space, mut bodies, mut random) = (SpatialIndex::default(), BTreeMap::new(), Random::new(seed, 0));
         let point = |random: &mut Random| {
             let mut coordinate = || ((random.fraction() * 2.0 - 1.0) * reach * 2.0).round() / 2.0;
             at(coordinate(), coordinate())
@@ -48,7 +48,7 @@ proptest! {
             prop_assert_eq!(space.position(actor), bodies.get(&actor).map(|body| body.1));
             prop_assert_eq!(space.len(), bodies.len());
         }
-        let mut fresh = Space::default();
+        let mut fresh = SpatialIndex::default();
         bodies.iter().rev().for_each(|(&actor, &(kind, at))| fresh.place(actor, kind, at));
         prop_assert_eq!(saved(&fresh), saved(&space));
         let loaded = reloaded(&space);
@@ -76,7 +76,7 @@ proptest! {
 
 #[test]
 fn a_distant_crowd_costs_a_query_next_to_nothing() {
-    let (mut space, player) = (Space::default(), KindId(1));
+    let (mut space, player) = (SpatialIndex::default(), KindId(1));
     (1..=10_000).for_each(|id| space.place(ActorId(id), KindId(0), at((id % 100) as f64, (id / 100) as f64)));
     space.place(ActorId(20_000), player, at(-2000.0, 0.0));
     for (radius, kind) in [(3.0, None), (1000.0, None), (f64::INFINITY, Some(player))] {
@@ -88,7 +88,7 @@ fn a_distant_crowd_costs_a_query_next_to_nothing() {
 
 #[test]
 fn numbers_that_are_not_valid_find_nothing_and_spoil_no_save() {
-    let mut space = Space::default();
+    let mut space = SpatialIndex::default();
     space.place(ActorId(1), KindId(0), at(f64::NAN, f64::INFINITY));
     assert_eq!(reloaded(&space).position(ActorId(1)), Some(at(0.0, COORDINATE_MAX)));
     for (x, radius) in [(0.0, f64::NAN), (0.0, -1.0), (f64::NAN, f64::INFINITY)] {

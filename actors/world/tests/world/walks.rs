@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use greenroom_kernel::{ActorId, KindId, Ticket};
-use greenroom_world::{PathFinder, Point, Space, Terrain, WalkEnd, Walks};
+use greenroom_world::{PathFinder, Point, SpatialIndex, Terrain, WalkEnd, Walks};
 use proptest::prelude::*;
 
 use crate::common::{Yard, at, centre, reloaded, saved, seeded, terrain};
@@ -158,7 +158,7 @@ fn crowd_that_threads_share_moves_as_on_one() {
     let route = |(from, to)| Some((from, finder.route(&yard.terrain, from, to, &mut 0).ok()?));
     let routes: Vec<_> = journeys.into_iter().filter_map(route).collect();
     let history = |threads| {
-        let (mut walks, mut space, mut history) = (Walks::default(), Space::default(), Vec::new());
+        let (mut walks, mut space, mut history) = (Walks::default(), SpatialIndex::default(), Vec::new());
         // Some slots are out of the order of the ids, and some walkers begin late.
         for id in (1..40_000).filter(|id| id % 50 != 0).chain((50..40_000).step_by(50)) {
             space.place(ActorId(id), KindId(0), routes[id as usize % routes.len()].0);

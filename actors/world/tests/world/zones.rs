@@ -1,6 +1,8 @@
 use greenroom_kernel::{ActorId, KindId, Name, Payload, Random, Ticket, Value};
 use greenroom_world::CrossingKind::{Entered, Inside, Left};
-use greenroom_world::{CrossingKind, Form, MapObject, PathFinder, Point, Shape, Space, Walks, Zone, ZoneMode, Zones};
+use greenroom_world::{
+    CrossingKind, Form, MapObject, PathFinder, Point, Shape, SpatialIndex, Walks, Zone, ZoneMode, ZoneSet,
+};
 
 use crate::common::{at, reloaded, saved, terrain};
 use crate::saves::damage;
@@ -23,23 +25,23 @@ fn object(form: Form, rotation: f64, mode: &str) -> MapObject {
     }
 }
 
-fn walk(zones: &mut Zones, from: Point, corners: &[Point], to: Point) -> Vec<(CrossingKind, Name)> {
-    let (mut space, mut out) = (Space::default(), Vec::new());
+fn walk(zones: &mut ZoneSet, from: Point, corners: &[Point], to: Point) -> Vec<(CrossingKind, Name)> {
+    let (mut space, mut out) = (SpatialIndex::default(), Vec::new());
     space.place(WALKER, KindId(0), from);
     let corners: Vec<_> = corners.iter().map(|&corner| (WALKER, corner)).collect();
     zones.follow(&space, &corners, &[(WALKER, to)], &mut out);
     out.into_iter().map(|(passage, name, _)| (passage, name)).collect()
 }
 
-fn strips() -> Zones {
-    let mut zones = Zones::default();
+fn strips() -> ZoneSet {
+    let mut zones = ZoneSet::default();
     for (name, x, mode) in
         [("fire", 6.0, ZoneMode::Inside), ("gate", 4.0, ZoneMode::Enter), ("trap", 2.0, ZoneMode::Once)]
     {
         zones.add(
             Zone::rectangle(name.into(), at(x, 0.0), 0.001, 1e300, mode),
             false,
-            &Space::default(),
+            &SpatialIndex::default(),
             &mut Vec::new(),
         );
     }
@@ -58,7 +60,7 @@ fn thin_zones_fire_by_their_modes_in_the_order_of_the_way() {
 
 #[test]
 fn bodies_enter_a_new_zone_and_leave_a_removed_one() {
-    let (mut zones, mut space, mut out) = (Zones::default(), Space::default(), Vec::new());
+    let (mut zones, mut space, mut out) = (ZoneSet::default(), SpatialIndex::default(), Vec::new());
     space.place(WALKER, KindId(0), at(2.0, 2.0));
     for is_from_map in [true, false] {
         zones.add(
@@ -68,11 +70,11 @@ fn bodies_enter_a_new_zone_and_leave_a_removed_one() {
             &mut out,
         );
     }
-    zones.change_map(Vec::new(), &Space::default(), &[], &mut out);
+    zones.change_map(Vec::new(), &SpatialIndex::default(), &[], &mut out);
     assert_eq!(zones.len(), 1);
     zones.remove_named(&"zone 7".into(), &mut out);
     assert_eq!(out, [Entered, Entered, Left, Left].map(|passage| (passage, "zone 7".into(), WALKER)));
-    assert_eq!(saved(&zones), saved(&Zones::default()));
+    assert_eq!(saved(&zones), saved(&ZoneSet::default()));
 }
 
 #[test]
@@ -96,9 +98,9 @@ fn crossings_match_a_finely_sampled_check_across_saves() {
                 _ => x.abs() < 1.0 && y > -1.0 && y < x.abs(),
             }
         };
-        let (mut zones, mut from) = (Zones::default(), at(-9.0, -9.0));
+        let (mut zones, mut from) = (ZoneSet::default(), at(-9.0, -9.0));
         let zone = Zone::of_object(&object(form.clone(), rotation, "enter")).unwrap().unwrap();
-        zones.add(zone, true, &Space::default(), &mut Vec::new());
+        zones.add(zone, true, &SpatialIndex::default(), &mut Vec::new());
         for _ in 0..30 {
             let to = at(random.fraction() * 10.0 - 4.0, random.fraction() * 10.0 - 4.0);
             let shares = (0..=4000).map(|sample| f64::from(sample) / 4000.0);
@@ -128,9 +130,9 @@ fn damaged_zones_are_refused_or_sound() {
 #[test]
 fn a_walker_that_rounds_a_wall_in_one_tick_crosses_the_zone_on_its_way() {
     let (room, from, to) = (terrain(&[".@.", ".@.", "..."]), at(0.5, 0.5), at(2.5, 0.5));
-    let (mut walks, mut finder, mut zones) = (Walks::default(), PathFinder::default(), Zones::default());
+    let (mut walks, mut finder, mut zones) = (Walks::default(), PathFinder::default(), ZoneSet::default());
     let gap = Zone::rectangle("gap".into(), at(1.0, 2.0), 1.0, 1.0, ZoneMode::Enter);
-    zones.add(gap, false, &Space::default(), &mut Vec::new());
+    zones.add(gap, false, &SpatialIndex::default(), &mut Vec::new());
     walks.start(WALKER, Ticket(1), from, finder.route(&room, from, to, &mut 0).unwrap(), 1000.0);
     walks.advance(&room, &mut finder, 0.05, 1, &mut Vec::new(), &mut Vec::new());
     let corners: Vec<Point> = walks.corners().iter().map(|&(_, corner)| corner).collect();

@@ -140,18 +140,18 @@ pub async fn list(service: Data<Service>, request: HttpRequest) -> Result<web::J
 }
 
 pub async fn inspect(service: Data<Service>, of: Path<String>) -> Result<web::Json<Inspected>, ApiError> {
-    let Detail { summary, portrait, way, is_connected } =
+    let Detail { summary, inspection, way, is_connected } =
         service.look(service.engine()?.actor(Target::parse(&of))).await?;
     Ok(web::Json(Inspected {
         actor: summary.into(),
-        state: render(&portrait.state),
-        memory: portrait.memory,
+        state: render(&inspection.state),
+        memory: inspection.memory,
         connected: is_connected,
-        task_count: portrait.task_count,
-        tasks: serde_json::from_value(render(&portrait.tasks)).map_err(ApiError::internal)?,
-        states: portrait.states.into_iter().map(|(name, state)| ActiveState { name, state }).collect(),
-        mail: portrait.mail.into_iter().map(Mail::from).collect(),
-        recent: portrait.recent.into_iter().map(Mail::from).collect(),
+        task_count: inspection.task_count,
+        tasks: serde_json::from_value(render(&inspection.tasks)).map_err(ApiError::internal)?,
+        states: inspection.states.into_iter().map(|(name, state)| ActiveState { name, state }).collect(),
+        mail: inspection.mail.into_iter().map(Mail::from).collect(),
+        recent: inspection.recent.into_iter().map(Mail::from).collect(),
         path: places(way),
     }))
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use actix_web::http::header;
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse};
-use greenroom_engine::{Edition, Layout, Point};
+use greenroom_engine::{Layout, LayoutVersion, Point};
 use serde::Serialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
@@ -56,11 +56,11 @@ struct Way {
     points: Vec<Place>,
 }
 
-fn version_of([walls, zones]: Edition) -> String {
+fn version_text([walls, zones]: LayoutVersion) -> String {
     format!("{:x}-{walls:x}-{zones:x}", *PROCESS)
 }
 
-fn edition_in(request: &HttpRequest) -> Option<Edition> {
+fn version_in(request: &HttpRequest) -> Option<LayoutVersion> {
     let tag = request.headers().get(header::IF_NONE_MATCH)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"');
     let parts: Vec<_> = tag.split('-').map_while(|part| u64::from_str_radix(part, 16).ok()).collect();
     if let [process, walls, zones] = parts[..] {
@@ -70,7 +70,7 @@ fn edition_in(request: &HttpRequest) -> Option<Edition> {
     }
 }
 
-fn draw(Layout { edition, ground, zones }: Layout) -> Map {
+fn draw(Layout { version, ground, zones }: Layout) -> Map {
     let [left, top, width, height] = ground.terrain.extent();
     let tile = |x: i32, y: i32| if ground.terrain.blocked(Point { x: x.into(), y: y.into() }) { '#' } else { '.' };
     let zones = zones.iter().map(|zone| Zone {
@@ -79,7 +79,7 @@ fn draw(Layout { edition, ground, zones }: Layout) -> Map {
         outline: places(zone.outline()),
     });
     Map {
-        version: version_of(edition),
+        version: version_text(version),
         bounded: !ground.terrain.is_endless(),
         left,
         top,
@@ -92,10 +92,10 @@ fn draw(Layout { edition, ground, zones }: Layout) -> Map {
 }
 
 pub async fn map(service: Data<Service>, request: HttpRequest) -> Result<HttpResponse, ApiError> {
-    let known = edition_in(&request);
+    let known = version_in(&request);
     let layout = service.look(service.engine()?.layout(known)).await?;
-    let edition = layout.as_ref().map(|layout| layout.edition).or(known).unwrap_or_default();
-    let tag = (header::ETAG, format!("\"{}\"", version_of(edition)));
+    let version = layout.as_ref().map(|layout| layout.version).or(known).unwrap_or_default();
+    let tag = (header::ETAG, format!("\"{}\"", version_text(version)));
     let Some(layout) = layout else { return Ok(HttpResponse::NotModified().insert_header(tag).finish()) };
     let json = web::block(|| serde_json::to_vec(&draw(layout))).await.map_err(ApiError::internal)?;
     let mut response = HttpResponse::Ok();

@@ -2,7 +2,7 @@
 
 use actix_http::ws::{CloseCode, CloseReason, OpCode, Parser};
 use actix_web::web::BytesMut;
-use greenroom_engine::{Closing, Heard, Name, Parcel, Payload, Value, View};
+use greenroom_engine::{Closing, Heard, Name, OutboxItem, Payload, Value, View};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -90,16 +90,16 @@ fn write(into: &mut BytesMut, frame: &impl Serialize) {
     Parser::write_message(into, text, OpCode::Text, true, false);
 }
 
-pub fn of_json(frame: &Json) -> Parcel {
+pub fn of_json(frame: &Json) -> OutboxItem {
     let mut bytes = BytesMut::new();
     write(&mut bytes, frame);
-    Parcel::Bytes(bytes.into())
+    OutboxItem::Bytes(bytes.into())
 }
 
-pub fn control(code: OpCode, payload: &[u8]) -> Parcel {
+pub fn control(code: OpCode, payload: &[u8]) -> OutboxItem {
     let mut bytes = BytesMut::new();
     Parser::write_message(&mut bytes, payload, code, true, false);
-    Parcel::Bytes(bytes.into())
+    OutboxItem::Bytes(bytes.into())
 }
 
 pub fn error(code: &str, message: &str) -> Json {
@@ -110,19 +110,19 @@ fn message(name: &Name, payload: &Payload) -> Json {
     json!({ "type": "message", "name": text(name), "payload": render(&payload.value()) })
 }
 
-pub fn write_parcel(into: &mut BytesMut, parcel: Parcel) {
+pub fn write_parcel(into: &mut BytesMut, parcel: OutboxItem) {
     let event = |Heard { tick, name, sender: from, payload }| json!({ "tick": tick, "name": text(&name), "sender": sender(from), "payload": render(&payload.value()) });
     match parcel {
-        Parcel::View(view) => write(into, &ViewFrame::from(view)),
-        Parcel::Events(events, dropped) => {
+        OutboxItem::View(view) => write(into, &ViewFrame::from(view)),
+        OutboxItem::Events(events, dropped) => {
             let events: Vec<_> = events.into_iter().map(event).collect();
             write(into, &json!({ "type": "events", "events": events, "dropped": dropped }));
         }
-        Parcel::Message { name, payload } => write(into, &message(&name, &payload)),
-        Parcel::Migrated { world, url } => {
+        OutboxItem::Message { name, payload } => write(into, &message(&name, &payload)),
+        OutboxItem::Migrated { world, url } => {
             write(into, &json!({ "type": "migrated", "world": text(&world), "url": url }))
         }
-        Parcel::Bytes(bytes) => into.extend_from_slice(&bytes),
+        OutboxItem::Bytes(bytes) => into.extend_from_slice(&bytes),
     }
 }
 

@@ -1,0 +1,82 @@
+//! For a process that runs each tick itself. Between two ticks the world is as good as paused, so a request enters at
+//! once. Nothing here is journalled, and nothing waits on real time.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{Name, Payload, Target, Ticket, Value};
+use tokio::sync::oneshot::error::TryRecvError;
+use tokio::sync::oneshot::{self};
+
+use super::Engine;
+use crate::persistence::{Action, Input, Verb};
+use crate::runtime::{Refusal, RequestResult};
+use crate::scheduler::Shared;
+use crate::subsystems::blackboard::BlackboardView;
+
+/// A request that the world has. Dropping it takes nothing back.
+pub struct Pending {
+    shared: Arc<Shared>,
+    ticket: Ticket,
+    answer: oneshot::Receiver<RequestResult>,
+}
+
+impl Pending {
+    /// Gives the answer once, when there is one.
+    pub fn take(&mut self) -> Option<Result<Vec<Value>, Refusal>> {
+        match self.answer.try_recv() {
+            Ok(outcome) => Some(outcome.map(|results| results.values())),
+            Err(TryRecvError::Empty) => None,
+            Err(TryRecvError::Closed) => Some(Err(Refusal::Stopped)),
+        }
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.shared.requests.release(self.ticket, 0);
+    }
+}
+
+impl Engine {
+    async fn enter(&self, to: Target, verb: Verb, name: Name, payload: Payload) -> Result<Pending, Refusal> {
+        // Its bytes are not held here, since they go straight into a mailbox.
+        let (ticket, answer) = self.handle.shared.requests.open(0)?;
+        let pending = Pending { shared: self.handle.shared.clone(), ticket, answer };
+        let input = Input { ticket, ..Input::unasked(Action::Request { to, verb, name, payload }) };
+        let entered = self.handle.between_ticks(async move |scheduler| scheduler.take_at_once(input).await);
+        if entered.await == Some(true) { Ok(pending) } else { Err(Refusal::Stopped) }
+    }
+
+    /// Puts a message in its mailbox, and runs no tick.
+    pub async fn send_now(&self, to: Target, name: &str, payload: Value) -> Result<(), Refusal> {
+        let (name, payload) = self.letter(name, payload)?;
+        self.enter(to, Verb::Send, name, payload).await?.take().transpose().map(drop)
+    }
+
+    /// Puts a call in its mailbox, and runs no tick.
+    pub async fn call_now(&self, to: Target, name: &str, payload: Value) -> Result<Pending, Refusal> {
+        let (name, payload) = self.letter(name, payload)?;
+        self.enter(to, Verb::Call, name, payload).await
+    }
+
+    /// Runs code in an actor to its end, and runs no tick.
+    pub async fn eval_now(&self, to: Target, code: &str) -> Result<Vec<Value>, Refusal> {
+        let mut pending = self.enter(to, Verb::Eval, Name::default(), self.payload(&code.into())?).await?;
+        pending.take().unwrap_or(Err(Refusal::timeout(true)))
+    }
+
+    /// What `world.get` would give.
+    pub async fn entry(&self, key: &str) -> Result<Value, Refusal> {
+        let key = key.to_owned();
+        let read = self.handle.between_ticks(async move |scheduler| {
+            Ok(scheduler
+                .views()
+                .get::<BlackboardView>()
+                .entries
+                .get(key.as_bytes())
+                .map(Payload::value)
+                .unwrap_or_default())
+        });
+        read.await.ok_or(Refusal::Stopped)
+    }
+}

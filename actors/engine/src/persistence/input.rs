@@ -1,0 +1,110 @@
+//! What enters a world from outside. A world is a function of how it began and of its inputs, with the tick of each.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Name, Payload, Rules, Target, Ticket};
+use greenroom_script::{Program, Scripts};
+use greenroom_world::{Level, Point};
+use serde::{Deserialize, Serialize};
+
+use super::idempotency::Key;
+use crate::runtime::JobResult;
+use crate::subsystems::cluster::TransportEvent;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Input {
+    /// Under which it is answered. It is 0 where nobody asked.
+    pub ticket: Ticket,
+    pub key: Option<Key>,
+    pub action: Action,
+    #[serde(skip, default = "Instant::now")]
+    pub submitted: Instant,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Action {
+    Request {
+        to: Target,
+        verb: Verb,
+        name: Name,
+        payload: Payload,
+    },
+    /// Nobody waits for the call with this ticket any more.
+    Withdraw(Target),
+    /// The answer is the version, and then the actors that were quarantined as they took it up.
+    Reload(Box<Version>),
+    /// An empty name stands for one that is made from the tick. The answer is the name.
+    Save(String),
+    /// A subsystem's job has ended.
+    JobDone(JobResult),
+    Pause,
+    Resume,
+    Step,
+    /// The answer is the id.
+    Spawn {
+        kind: Name,
+        args: Payload,
+        name: Option<Name>,
+        at: Option<Point>,
+    },
+    /// The answer is the id, and whether the actor has ended.
+    Stop(Target),
+    Event {
+        name: Name,
+        payload: Payload,
+    },
+    /// A client has come to that actor, or gone for that reason.
+    Connected(ActorId),
+    Disconnected(ActorId, Name),
+    /// The world takes that name in a cluster, and that tag for its ids.
+    Join(Name, u32),
+    /// A new process has taken over a world that has been in a cluster.
+    Restarted,
+    #[serde(rename = "Tidings")]
+    Transport(Box<TransportEvent>),
+    /// A new process tries again the director whose first start failed.
+    StartDirector,
+    /// Only in journals before format 3, which become [`Self::JobDone`] as they are read.
+    #[serde(rename = "Saved")]
+    Format2Saved(Result<(), String>),
+    #[serde(rename = "Level")]
+    Format2Level(Result<Box<Level>, String>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub rules: Rules,
+    pub scripts: Scripts,
+    #[serde(skip)]
+    pub compiled: Option<Arc<Program>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Verb {
+    Send,
+    Call,
+    Eval,
+    Revive,
+}
+
+impl Input {
+    pub fn unasked(action: Action) -> Self {
+        Self { ticket: Ticket(0), key: None, action, submitted: Instant::now() }
+    }
+
+    /// Whether someone asked for it, and can be told that it was refused.
+    pub fn is_asked(&self) -> bool {
+        self.ticket != Ticket(0) && !matches!(self.action, Action::Withdraw(_))
+    }
+}
+
+impl Action {
+    pub fn reload(program: Arc<Program>) -> Self {
+        Self::Reload(Box::new(Version {
+            rules: program.rules.clone(),
+            scripts: program.scripts.clone(),
+            compiled: Some(program),
+        }))
+    }
+}

@@ -1,0 +1,147 @@
+//! What the journal's records say. With the checkpoint before them, they decide the world's history.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use greenroom_kernel::{ActorId, Rules, Tick};
+use greenroom_storage::FORMAT_VERSION;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::format_2::upgraded_action;
+use super::input::Input;
+use super::oversight::{Freeze, Oversight};
+
+/// How far ahead of its last entry the world may run, and so how far a recovery may jump.
+pub(crate) fn lease_ticks(rules: &Rules) -> u64 {
+    rules.ticks(0.5).min(1000)
+}
+
+/// Written, and on disk, before the tick `next` runs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JournalEntry {
+    /// How the ticks from `from` up to `next` went. One in which nothing happened is left out.
+    pub from: Tick,
+    pub ticks: Vec<TickRecord>,
+    pub next: Tick,
+    pub inputs: Vec<Input>,
+    /// The world may run up to this tick with no other input and no further entry. A recovery runs that far, so what
+    /// leaves the process meanwhile need not wait for the disk. After a clean stop it is `next`.
+    pub lease: Tick,
+    /// That of the release that wrote it, or 0 before format 3. Releases of one format run a tick in the same way.
+    #[serde(default)]
+    pub format: u32,
+    #[serde(default)]
+    pub amendment: Option<Amendment>,
+}
+
+impl JournalEntry {
+    /// Stands in for a lost entry that only renewed the lease which ran out at `next`.
+    pub fn renewal(next: Tick, rules: &Rules) -> Self {
+        let (ticks, inputs, lease) = (Vec::new(), Vec::new(), next.after(lease_ticks(rules)));
+        Self { from: next, ticks, next, inputs, lease, format: FORMAT_VERSION, amendment: None }
+    }
+
+    pub fn only_renews_the_lease(&self) -> bool {
+        self.lease > self.next
+            && self.inputs.is_empty()
+            && self.amendment.is_none()
+            && self.ticks.iter().all(|past| past.cut.is_none())
+    }
+}
+
+/// A recovery has run the ticks before this entry otherwise than they are recorded, and the world goes on from that.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Amendment {
+    pub freezes: Vec<Freeze>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct TickRecord {
+    pub tick: Tick,
+    /// Real time ran out after so many rounds.
+    pub cut: Option<u32>,
+    /// The sum of the traces of the actors whose ids end in each byte, where that is not 0.
+    pub traces: Vec<(u8, u32)>,
+}
+
+/// A hash of something that an actor has done.
+pub(crate) type Trace = (ActorId, u32);
+
+pub(crate) fn trace(actor: ActorId, deed: &[u8]) -> Trace {
+    (actor, xxh3_64_with_seed(deed, actor.0) as u32)
+}
+
+pub(crate) fn sum_up(traces: &[Trace]) -> Vec<(u8, u32)> {
+    let mut sums = [0u32; 256];
+    traces.iter().for_each(|(actor, trace)| {
+        sums[usize::from(actor.0 as u8)] = sums[usize::from(actor.0 as u8)].wrapping_add(*trace)
+    });
+    (0..=u8::MAX).zip(sums).filter(|(_, sum)| *sum != 0).collect()
+}
+
+/// A run of entries, by tick.
+#[derive(Default)]
+pub(crate) struct History {
+    /// Each entry's, with its number from 1. A tick has several only if the world was paused before it.
+    pub inputs: BTreeMap<Tick, Vec<(u64, Vec<Input>)>>,
+    /// Every tick of which it is known how it went.
+    pub ticks: BTreeMap<Tick, TickRecord>,
+    /// The tick before which the last entry was written.
+    pub reached: Tick,
+    /// The first tick that it says nothing of.
+    pub end: Tick,
+    /// The ticks that must go as recorded. Those that an earlier release ran need not.
+    pub checked: Range<Tick>,
+    /// The tick of the last [`Amendment`].
+    pub amended_before: Tick,
+    pub oversight: Oversight,
+}
+
+impl History {
+    /// No entry covers more ticks, so a damaged one cannot make a recovery endless.
+    pub const TICKS_MAX: u64 = 4096;
+
+    /// `records` follow a checkpoint that was taken before the tick `start`.
+    pub fn read(records: &[Vec<u8>], start: Tick) -> Result<Self, String> {
+        let mut history = Self { reached: start, end: start, checked: start..Tick::NEVER, ..Self::default() };
+        for (number, record) in (1..).zip(records) {
+            let damaged =
+                |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
+            let JournalEntry { from, ticks, next, inputs, lease, format, amendment } =
+                rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
+            // A new world runs with no lease until its director has started.
+            let unleased = if history.end == Tick(0) { Self::TICKS_MAX } else { 1 };
+            let is_near = next <= history.end.after(unleased) && lease <= next.after(Self::TICKS_MAX);
+            if !is_near
+                || ![history.reached, from, next, lease].is_sorted()
+                || ticks.iter().any(|past| !(from..next).contains(&past.tick))
+            {
+                return Err(damaged(&"its ticks are out of order"));
+            }
+            history
+                .ticks
+                .extend((from.0..next.0).map(Tick).map(|tick| (tick, TickRecord { tick, ..TickRecord::default() })));
+            history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
+            let inputs = inputs.into_iter().map(|input| Input { action: upgraded_action(input.action), ..input });
+            history.inputs.entry(next).or_default().push((number, inputs.collect()));
+            (history.reached, history.end) = (next, lease);
+            if format != FORMAT_VERSION {
+                (history.checked.start, history.oversight.own_from) = (lease, lease);
+            }
+            if let Some(Amendment { freezes }) = amendment {
+                history.amended_before = next;
+                history.oversight.freezes.extend(freezes.into_iter().map(|freeze| (freeze, next)));
+            }
+        }
+        Ok(history)
+    }
+
+    /// Adds freezes that the journal does not have yet. From the first of them on, the ticks go otherwise.
+    pub fn add(&mut self, freezes: &[Freeze]) {
+        for freeze in freezes {
+            self.checked.end = self.checked.end.min(Tick(freeze.from.tick));
+            self.oversight.freezes.push((freeze.clone(), self.end));
+        }
+    }
+}

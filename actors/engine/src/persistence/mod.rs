@@ -1,0 +1,23 @@
+//! What is kept on disk: saves, and the journal of inputs. docs/internals/file-formats.md describes the formats.
+
+mod format_2;
+mod idempotency;
+mod input;
+mod journal;
+mod oversight;
+mod restore;
+mod sections;
+mod snapshot;
+mod spool;
+mod store;
+
+pub(crate) use self::idempotency::{IdempotencyKeys, Key, Verdict};
+pub(crate) use self::input::{Action, Input, Verb, Version};
+pub(crate) use self::journal::{Amendment, History, JournalEntry, TickRecord, Trace, lease_ticks, sum_up, trace};
+pub use self::oversight::{Freeze, Observer, Progress, RoundId, Suspect};
+pub(crate) use self::oversight::{Oversight, RoundOversight};
+pub(crate) use self::restore::{WorldState, read_actor, read_records};
+pub(crate) use self::sections::{NamedSections, tick_of};
+pub(crate) use self::snapshot::{Bookkeeping, Record, SchedulerSection, SchedulerState, Snapshot, digest, write_actor};
+pub(crate) use self::spool::{Spool, SpoolLimits};
+pub(crate) use self::store::{Append, Checkpoint, Store, Writing};

@@ -1,0 +1,183 @@
+//! A whole world between two ticks, and how it is laid out in a save.
+//!
+//! Each part is MessagePack with structs as arrays, so a field may be added at the end with `#[serde(default)]` and a
+//! variant anywhere, but nothing may be renamed, removed or moved without a new format version.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use greenroom_kernel::{ActorId, Limits, Name, Rules, Tick};
+use greenroom_script::{Birth, Chunk, Program, ScriptActor, Scripts};
+use greenroom_storage::Sections;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::idempotency::IdempotencyKeys;
+use super::sections::{ACTORS_SECTION, KEYS_SECTION, SCHEDULER_SECTION, SCRIPTS_SECTION};
+use super::spool::{Spool, SpoolLimits, Spooled};
+use crate::runtime::{Encoding, JobResult, encode};
+
+/// The scheduler's part of the world's state.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct SchedulerState {
+    /// The one that is running, or the next.
+    pub tick: Tick,
+    /// Spawned before the first round of the next tick.
+    pub pending_births: Vec<Birth>,
+    /// The ids of the actors that the present map placed.
+    pub map_actors: Range<ActorId>,
+    pub has_changed_map: bool,
+    pub is_paused: bool,
+    /// The actors that have heard `connected` last.
+    pub connected: BTreeSet<ActorId>,
+}
+
+/// What a save keeps that no script can find out, and that is not part of the world's hash.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Bookkeeping {
+    pub messages: u64,
+    pub errors: u64,
+    /// The highest ticket of a request from outside.
+    pub last_ticket: u64,
+    /// Those of jobs that have ended, and that must not run again after a load.
+    pub job_results: Vec<JobResult>,
+    /// A digest of the walls and zones of the map that the world began with. Format 1 has none.
+    pub first_layout: Option<u64>,
+    /// The director's first start has failed, and the next process is to try it again.
+    pub has_failed_director: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SchedulerSection {
+    pub state: SchedulerState,
+    pub last_id: ActorId,
+    pub books: Bookkeeping,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ScriptsSection {
+    pub rules: Rules,
+    pub scripts: Scripts,
+    pub kinds: Vec<Name>,
+    /// Files of earlier versions that tasks still run in, by name and text.
+    pub earlier: Vec<(String, Vec<u8>)>,
+}
+
+/// One actor as a save has it: its plain data, the ids of its heap's chunks, and then the heap.
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub id: ActorId,
+    pub bytes: Spooled,
+    earlier_chunks: Vec<Arc<Chunk>>,
+}
+
+/// The two parts of its record, and the chunks that those refer to.
+fn write_parts(actor: &mut ScriptActor) -> ([Vec<u8>; 2], Vec<Arc<Chunk>>) {
+    let (data, heap) = actor.save();
+    let chunks: Vec<_> = heap.chunks.iter().map(|chunk| chunk.id()).collect();
+    ([encode(&(data, chunks)), heap.bytes], heap.chunks)
+}
+
+/// The bytes of its record, and the chunks that those refer to.
+pub(crate) fn write_actor(actor: &mut ScriptActor) -> (Vec<u8>, Vec<Arc<Chunk>>) {
+    let (parts, chunks) = write_parts(actor);
+    (parts.concat(), chunks)
+}
+
+/// Saving an actor takes twice its size for a moment, so the threads take turns with those that are large.
+fn wait_if_large(actor: &ScriptActor, program: &Program) -> Option<MutexGuard<'static, ()>> {
+    static SAVING: Mutex<()> = Mutex::new(());
+    let is_large = actor.heap_bytes() > program.rules.limits.world_memory / 256;
+    is_large.then(|| SAVING.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// A hash of the bytes of its record.
+pub(crate) fn digest(actor: &mut ScriptActor, program: &Program) -> u128 {
+    let (_turn, mut hash) = (wait_if_large(actor, program), Xxh3::new());
+    write_parts(actor).0.iter().for_each(|part| hash.update(part));
+    hash.digest128()
+}
+
+impl Record {
+    pub fn of(actor: &mut ScriptActor, program: &Program, spool: &mut Spool, limits: &SpoolLimits) -> Self {
+        let _turn = wait_if_large(actor, program);
+        let (parts, mut chunks) = write_parts(actor);
+        chunks.retain(|chunk| !program.has_chunk(chunk.id()));
+        Self { id: actor.id(), bytes: spool.keep(&parts, limits), earlier_chunks: chunks }
+    }
+}
+
+/// Taking one holds the world up. Laying it out does not, and can be done on any thread.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub scheduler: SchedulerSection,
+    pub program: Arc<Program>,
+    pub keys: IdempotencyKeys,
+    /// Each with its name.
+    pub subsystems: Vec<(&'static str, Encoding)>,
+    pub records: Vec<Record>,
+}
+
+/// A save's sections.
+pub(crate) struct LaidOut {
+    /// All but the last, which is made from `records` as it is written.
+    sections: Vec<Vec<u8>>,
+    records: Vec<Record>,
+}
+
+impl Sections for LaidOut {
+    fn lengths(&self) -> Vec<u64> {
+        let actors = self.records.iter().map(|record| 16 + record.bytes.length() as u64).sum();
+        self.sections.lengths().into_iter().chain([actors]).collect()
+    }
+
+    fn write_section(&self, index: usize, out: &mut dyn Write) -> io::Result<()> {
+        if index < self.sections.len() {
+            return self.sections.write_section(index, out);
+        }
+        self.records.iter().try_for_each(|Record { id, bytes, .. }| {
+            out.write_all([id.0, bytes.length() as u64].map(u64::to_le_bytes).as_flattened())?;
+            bytes.write_to(out)
+        })
+    }
+}
+
+impl Snapshot {
+    /// The same world gives the same bytes on any number of threads.
+    pub fn lay_out(mut self) -> LaidOut {
+        self.records.sort_unstable_by_key(|record| record.id);
+        let earlier: BTreeMap<_, _> =
+            self.records.iter().flat_map(|record| &record.earlier_chunks).map(|chunk| (chunk.id(), chunk)).collect();
+        let scripts = ScriptsSection {
+            rules: self.program.rules.clone(),
+            scripts: self.program.scripts.clone(),
+            kinds: self.program.kind_names(),
+            earlier: earlier.values().map(|chunk| (chunk.name().into(), chunk.text().into())).collect(),
+        };
+        let own = [
+            (SCHEDULER_SECTION, encode(&self.scheduler)),
+            (SCRIPTS_SECTION, encode(&scripts)),
+            (KEYS_SECTION, encode(&self.keys)),
+        ];
+        let subsystems = self.subsystems.into_iter().map(|(name, state)| (name, state.bytes()));
+        let (mut names, mut sections): (Vec<_>, Vec<_>) = own.into_iter().chain(subsystems).unzip();
+        names.push(ACTORS_SECTION);
+        sections.insert(0, encode(&names));
+        LaidOut { sections, records: self.records }
+    }
+
+    /// The world's hash. `digests` are those of its actors, which need not be among its records.
+    pub fn hash(self, mut digests: Vec<(ActorId, u128)>) -> String {
+        digests.sort_unstable();
+        let mut hash = Xxh3::new();
+        // The default follows the machine, and changes nothing in a world that stays below it.
+        let mut rules = self.program.rules.clone();
+        (rules.limits.world_memory, rules.limits.is_world_memory_fitted) = (Limits::default().world_memory, false);
+        hash.update(&encode(&(&self.scheduler.state, self.scheduler.last_id, &self.program.version, rules)));
+        self.subsystems.into_iter().for_each(|(_, section)| hash.update(&section.bytes()));
+        digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
+        format!("{:032x}", hash.digest128())
+    }
+}

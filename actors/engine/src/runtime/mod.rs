@@ -1,0 +1,25 @@
+//! Mailboxes, and all that it takes to run a [`Subsystem`]. Nothing here knows any particular subsystem.
+
+mod context;
+mod dispatch;
+mod encoding;
+mod jobs;
+mod mailbox;
+mod registration;
+mod requests;
+mod set;
+mod stream;
+mod subsystem;
+
+pub(crate) use self::context::{BodyChanges, Context, Reaction, Situation, Waiter};
+pub(crate) use self::dispatch::Work;
+pub(crate) use self::encoding::{Encode, Encoding, encode};
+pub use self::jobs::MapReader;
+pub(crate) use self::jobs::{Job, JobOutput, JobResult, NoJob, Resources, in_the_background};
+pub(crate) use self::mailbox::{Address, Crashed, Handles, STACK_BYTES, on_new_thread};
+pub(crate) use self::registration::{Registration, SavedSubsystems, Schedule};
+pub use self::requests::Refusal;
+pub(crate) use self::requests::{REQUESTS_MAX, RequestResult, Requests};
+pub(crate) use self::set::SubsystemSet;
+pub(crate) use self::stream::{StreamEvent, shown};
+pub(crate) use self::subsystem::{Batch, Interests, MapChange, Phase, Subsystem};

@@ -1,0 +1,148 @@
+//! What a subsystem is. CONTRIBUTING.md walks through adding one.
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, merge_by_actor};
+use greenroom_script::{Authored, EventSpec, HostFunction, Program};
+use greenroom_world::Level;
+use prometheus::Registry;
+use serde::de::DeserializeOwned;
+
+use super::context::Context;
+use super::encoding::Encoding;
+use super::jobs::Job;
+
+/// A part of the game with its own state and mailbox.
+///
+/// Scripts call its [`API`](Self::API), which reads its view and sends it commands. When a round ends it gets those
+/// commands as one batch, and publishes a new view. It is woken for nothing else unless it asks to be.
+///
+/// All that it does must follow from its saved state and its messages: no real time, no addresses, no hash order.
+pub(crate) trait Subsystem: Sized + 'static {
+    /// The `actor` label of its mailbox's metrics, and the name of its section of a save.
+    const NAME: &'static str;
+    const API: &'static [HostFunction] = &[];
+    /// The events that it emits.
+    const EVENTS: &'static [&'static EventSpec] = &[];
+
+    /// What its API sends with `Turn::command`. No two subsystems may have the same type.
+    type Command: Send + 'static;
+    /// What scripts and other subsystems read, by its type. `()` if there is nothing to read.
+    type View: Default + Send + Sync + 'static;
+    /// What [`save`](Self::save) writes. A new world has the default, and so does a save without the section.
+    type Saved: Default + DeserializeOwned + Send + 'static;
+    /// Its work on other threads, or [`NoJob`].
+    type Job: Job;
+
+    /// Registers its own metrics, if it has any.
+    fn restore(saved: Self::Saved, metrics: &Registry) -> prometheus::Result<Self>;
+
+    fn save(&self) -> Encoding;
+
+    /// Runs at a barrier at which it has commands, or at which something of its [`Interests`] has happened.
+    fn apply(&mut self, commands: Batch<Self::Command>, context: &mut Context<'_, Self::Job>);
+
+    /// Whether a save could hold this. It is asked before anything is restored.
+    fn is_sound(_saved: &Self::Saved, _program: &Program) -> bool {
+        true
+    }
+
+    /// Asked after each message. Nobody holds a view while the next is handled, so `Arc::make_mut` does not copy it.
+    fn view(&self) -> Arc<Self::View> {
+        Arc::default()
+    }
+
+    /// Asked after each message.
+    fn interests(&self) -> Interests {
+        Interests::default()
+    }
+
+    /// What it counts for in `limits.world_memory`. Asked after each message.
+    fn bytes(&self) -> usize {
+        0
+    }
+
+    /// The steps that a script pays for the work that a spawned or teleported body gives it. Asked after each message.
+    fn placement_steps(&self) -> usize {
+        0
+    }
+
+    /// Sets its gauges. Runs after each message.
+    fn record_metrics(&self) {}
+
+    /// Runs when [`Context::wake`] has asked for it. If there is nothing to do after all, it must change nothing.
+    fn step(&mut self, _phase: Phase, _context: &mut Context<'_, Self::Job>) {}
+
+    /// Runs after [`apply`](Self::apply), for actors that have ended or left for another world.
+    fn actors_removed(&mut self, _actors: &[ActorId], _context: &mut Context<'_, Self::Job>) {}
+
+    /// Runs when a new world gets its map, and when `world.load_map` replaces it.
+    fn map_changed(&mut self, _change: &MapChange, _context: &mut Context<'_, Self::Job>) {}
+
+    /// What must follow an actor to another world. [`actors_removed`](Self::actors_removed) comes next.
+    fn export_actor(&self, _actor: ActorId) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Takes what [`export_actor`](Self::export_actor) gave, in the other world or after a refused migration.
+    fn import_actor(&mut self, _actor: ActorId, _state: &[u8], _context: &mut Context<'_, Self::Job>) {}
+
+    /// Runs at the start of a tick, with the journalled result of a job that [`Context::start_job`] began.
+    fn job_done(
+        &mut self,
+        _job: Self::Job,
+        _output: Result<Arc<<Self::Job as Job>::Output>, String>,
+        _context: &mut Context<'_, Self::Job>,
+    ) {
+    }
+}
+
+/// The points in a tick at which a subsystem can be woken, in order. In each, subsystems run in the order of the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Before the tick's inputs.
+    Start,
+    /// After its last round. Subsystems that move bodies add to [`BodyChanges::moves`].
+    Move,
+    /// The moves are known, and the bodies are still where they were.
+    Track,
+    /// The bodies take their new places.
+    Commit,
+    /// Unlike the three before it, this runs also in a tick that ends the world.
+    End,
+}
+
+impl Phase {
+    pub const COUNT: usize = Self::End as usize + 1;
+}
+
+/// What wakes a subsystem that has no commands.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interests {
+    /// An actor has been removed.
+    pub removals: bool,
+    /// A body has been spawned, teleported or brought from another world.
+    pub bodies: bool,
+    /// A body has moved. The subsystem is then stepped in this phase.
+    pub moves: Option<Phase>,
+}
+
+/// One round's commands, as one list from each shard that has any.
+pub(crate) struct Batch<C>(pub(super) Vec<Authored<C>>);
+
+impl<C> Batch<C> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Goes through them in the order of their authors' ids, which is the same on any number of threads.
+    pub fn for_each(mut self, mut apply: impl FnMut(ActorId, C)) {
+        merge_by_actor(&mut self.0, |(author, _)| *author, |(author, command)| apply(author, command));
+    }
+}
+
+pub(crate) struct MapChange {
+    pub level: Arc<Level>,
+    /// The old map's actors, sorted. They are about to be stopped.
+    pub leaving: Vec<ActorId>,
+}

@@ -1,0 +1,62 @@
+//! The world's side of its clients: telling actors of their coming and going, and showing them each tick.
+
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Letter, Name, Payload, Purpose, Value};
+
+use super::Scheduler;
+use crate::gateway::WorldFrame;
+use crate::persistence::Action;
+
+impl Scheduler {
+    /// An actor that is under way to another world is told if it comes back.
+    pub(super) fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
+        if self.is_under_way(actor) {
+            return;
+        }
+        let blank = Letter::new(ActorId::OUTSIDE, actor, Purpose::Notice, self.state.tick);
+        self.deliver(Letter { name: name.into(), payload, stamp: self.stamp(Instant::now()), ..blank });
+    }
+
+    fn is_under_way(&self, actor: ActorId) -> bool {
+        self.views.cluster.as_ref().is_some_and(|cluster| cluster.under_way.contains_key(&actor))
+    }
+
+    /// An actor hears `connected` and `disconnected` strictly in turn.
+    pub(super) fn connect(&mut self, actor: ActorId) {
+        self.disconnect(actor, &"replaced".into());
+        if self.views.roster.get(actor).is_some() || self.is_under_way(actor) {
+            self.state.connected.insert(actor);
+            self.notify(actor, "connected", Payload::of(&Value::record([])));
+        }
+    }
+
+    pub(super) fn disconnect(&mut self, actor: ActorId, reason: &Name) {
+        if self.state.connected.remove(&actor) {
+            self.notify(actor, "disconnected", Payload::of(&Value::record([("reason", reason.into())])));
+        }
+    }
+
+    /// No connection outlasts the process that had it.
+    pub fn drop_earlier_clients(&mut self) {
+        for actor in self.state.connected.clone() {
+            self.hold(Some(Action::Disconnected(actor, "restart".into())));
+        }
+    }
+
+    pub(super) fn show_frame(&mut self) {
+        if !self.shared.audience.is_present() {
+            self.current.stream_events.clear();
+        } else if self.is_on_disk() {
+            self.shared.audience.show(WorldFrame {
+                tick: self.state.tick,
+                last_id: self.sequencer.last_id(),
+                space: self.views.share(),
+                roster: self.views.roster.clone(),
+                cluster: self.views.cluster.clone(),
+                program: self.program.clone(),
+                stream_events: std::mem::take(&mut self.current.stream_events),
+            });
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Keeping a running world on disk: no tick runs before the journal has what decides it.
+
+use std::sync::mpsc::TryRecvError;
+use std::time::{Duration, Instant};
+
+use greenroom_kernel::{Answer, Failure, Tick};
+use greenroom_storage::FORMAT_VERSION;
+
+use super::Scheduler;
+use super::clock::Ending;
+use super::input::text;
+use crate::persistence::{
+    Amendment, Append, Checkpoint, History, Input, JournalEntry, Snapshot, SpoolLimits, Store, TickRecord, Writing,
+    lease_ticks,
+};
+use crate::runtime::{Address, Crashed, encode};
+use crate::shard::Prepare;
+
+/// A checkpoint is also due after this much journal.
+const JOURNAL_BYTES_MAX: usize = 64 << 20;
+/// The share of a tick's time that getting ready for a checkpoint may take.
+const PREPARING_SHARE: f64 = 0.4;
+
+pub(crate) struct Journal {
+    store: Address<Store>,
+    /// A new world's first checkpoint. It is written with the first entry.
+    genesis: Option<Box<Snapshot>>,
+    spool_limits: SpoolLimits,
+    /// Before this tick only an input needs an entry, so that a director that fails to start leaves no history. It is 0
+    /// once the director has started.
+    unrecorded_before: Tick,
+    /// For the next entry.
+    amendment: Option<Amendment>,
+    /// The ticks since the last entry.
+    from: Tick,
+    ticks: Vec<TickRecord>,
+    lease: Tick,
+    /// Inputs that nobody waits for, which a failed write must not lose.
+    held: Vec<Input>,
+    is_failing: bool,
+    checkpoint_period: Duration,
+    last_checkpoint: Instant,
+    bytes_since_checkpoint: usize,
+    /// Of the checkpoint that is being got ready.
+    longest_pause: Duration,
+    writing: Option<Writing>,
+}
+
+impl Journal {
+    fn may_stay_empty(&self, tick: Tick) -> bool {
+        self.genesis.is_some() && tick < self.unrecorded_before
+    }
+}
+
+impl Scheduler {
+    pub(crate) async fn keep_journal(
+        &mut self,
+        store: greenroom_storage::Store,
+        is_new: bool,
+        amendment: Option<Amendment>,
+        checkpoint_period: Duration,
+    ) -> Result<std::io::Result<()>, Crashed> {
+        let spool_limits = self.spool_limits(store.folder());
+        let store = match Address::start_apart("store".into(), "store", Store(store), &self.shared.metrics, false) {
+            Ok(store) => store,
+            Err(error) => return Ok(Err(error)),
+        };
+        let tick = self.state.tick;
+        // Other worlds must not hear of a tick that could be forgotten.
+        let awaits_director = tick == Tick(0) && self.views.cluster.is_none();
+        let genesis = if is_new { Some(Box::new(self.snapshot(spool_limits.clone()).await?)) } else { None };
+        self.trace_turns();
+        self.journal = Some(Journal {
+            store,
+            spool_limits,
+            genesis,
+            unrecorded_before: Tick(if awaits_director { History::TICKS_MAX } else { 0 }),
+            amendment,
+            from: tick,
+            ticks: Vec::new(),
+            lease: tick,
+            held: Vec::new(),
+            is_failing: false,
+            checkpoint_period,
+            last_checkpoint: Instant::now(),
+            bytes_since_checkpoint: 0,
+            longest_pause: Duration::ZERO,
+            writing: None,
+        });
+        Ok(Ok(()))
+    }
+
+    pub(super) fn note_director_started(&mut self) {
+        self.journal.iter_mut().for_each(|journal| journal.unrecorded_before = Tick(0));
+    }
+
+    /// Puts on disk what the next tick depends on, and gives its inputs back. If it cannot, the tick must not run.
+    pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
+        let (tick, lease) = (self.state.tick, lease_ticks(&self.program.rules));
+        inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.held.drain(..)));
+        let stays_paused = self.stays_paused(&inputs);
+        let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
+        let is_covered = tick < journal.lease || tick == Tick(0) || journal.may_stay_empty(tick) || stays_paused;
+        if inputs.is_empty() && is_covered && !journal.is_failing {
+            return Ok(Some(inputs));
+        }
+        let (inputs, written) = self.write_entry(inputs, if stays_paused { tick } else { tick.after(lease) }).await?;
+        let Err(problem) = written else { return Ok(Some(inputs)) };
+        for input in inputs {
+            match &mut self.journal {
+                Some(journal) if !input.is_asked() => journal.held.push(input),
+                _ => self.shared.requests.answer(input.ticket, Answer::Failed(Failure::Storage), text(&problem)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn write_entry(
+        &mut self,
+        inputs: Vec<Input>,
+        lease: Tick,
+    ) -> Result<(Vec<Input>, Result<(), String>), Crashed> {
+        let Some(journal) = &mut self.journal else { return Ok((inputs, Ok(()))) };
+        let mut written = Ok(());
+        if let Some(genesis) = &journal.genesis {
+            written = outcome(journal.store.post(1, Checkpoint(genesis.clone())).await?);
+            journal.genesis.take_if(|_| written.is_ok());
+        }
+        let (ticks, amendment) = (journal.ticks.clone(), journal.amendment.clone());
+        let entry = JournalEntry {
+            from: journal.from,
+            ticks,
+            next: self.state.tick,
+            inputs,
+            lease,
+            format: FORMAT_VERSION,
+            amendment,
+        };
+        if written.is_ok() {
+            let record = encode(&entry);
+            let is_expendable = entry.only_renews_the_lease();
+            journal.bytes_since_checkpoint += record.len();
+            let (meters, bytes) = (&self.shared.metrics.store, record.len() as u64);
+            let timer = meters.journal_write.start_timer();
+            written = journal.store.post(entry.inputs.len().max(1), Append { record, is_expendable }).await?;
+            timer.observe_duration();
+            meters.journal_bytes.inc_by(if written.is_ok() { bytes } else { 0 });
+        }
+        if written.is_ok() {
+            (journal.from, journal.lease, journal.amendment) = (entry.next, lease, None);
+            journal.ticks.clear();
+        }
+        match (std::mem::replace(&mut journal.is_failing, written.is_err()), &written) {
+            (false, Err(problem)) => tracing::error!("the world is paused until its journal can be written: {problem}"),
+            (true, Ok(())) => tracing::info!("the journal can be written again, and the world goes on"),
+            _ => {}
+        }
+        self.shared.metrics.store.failing.set(written.is_err().into());
+        Ok((entry.inputs, written))
+    }
+
+    /// After each tick. Real time's cutting it short is an input too, and goes on disk before anyone sees the outcome.
+    pub(super) async fn record(&mut self, past: TickRecord) -> Result<(), Crashed> {
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        let was_cut = past.cut.is_some();
+        if was_cut || !past.traces.is_empty() {
+            journal.ticks.push(past);
+        }
+        if was_cut && !journal.may_stay_empty(self.state.tick) {
+            // After a failure the next tick tries again.
+            drop(self.write_entry(Vec::new(), self.state.tick.after(lease_ticks(&self.program.rules))).await?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_on_disk(&self) -> bool {
+        self.journal.as_ref().is_none_or(|journal| !journal.is_failing)
+    }
+
+    /// Between two ticks: notes how the last checkpoint went, and works towards the next if it is due.
+    pub(super) async fn tend_checkpoints(&mut self) -> Result<(), Crashed> {
+        let (began, period, metrics) = (Instant::now(), self.period(), self.shared.metrics.clone());
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        match journal.writing.as_ref().map(Writing::try_recv) {
+            Some(Err(TryRecvError::Empty)) => return Ok(()),
+            Some(Ok(written)) => {
+                metrics.store.count_checkpoint(written.as_ref().ok().copied());
+                written
+                    .err()
+                    .into_iter()
+                    .for_each(|problem| tracing::error!("a checkpoint was not written: {problem}"));
+            }
+            Some(Err(TryRecvError::Disconnected)) | None => {}
+        }
+        journal.writing = None;
+        let is_due = began - journal.last_checkpoint >= journal.checkpoint_period
+            || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
+        if !is_due || self.current.ending.is_some() || journal.may_stay_empty(self.state.tick) {
+            return Ok(());
+        }
+        let until = began + period.mul_f64(PREPARING_SHARE);
+        let mut is_prepared = true;
+        let prepare = || Prepare { until, limits: journal.spool_limits.clone() };
+        for reply in self.shards.iter().map(|shard| shard.address.post(1, prepare())).collect::<Vec<_>>() {
+            is_prepared &= reply.await?;
+        }
+        let writing = if is_prepared { self.begin_checkpoint().await?.ok() } else { None };
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        let pause = began.elapsed();
+        metrics.store.checkpoint_pause.observe(pause.as_secs_f64());
+        journal.longest_pause = journal.longest_pause.max(pause);
+        if writing.is_some() {
+            metrics.store.longest_pause.set(std::mem::take(&mut journal.longest_pause).as_secs_f64());
+        }
+        journal.writing = writing;
+        Ok(())
+    }
+
+    /// The entry before it ends the lease, so that the journal after a checkpoint stands on its own.
+    async fn begin_checkpoint(&mut self) -> Result<Result<Writing, String>, Crashed> {
+        if let (_, Err(problem)) = self.write_entry(Vec::new(), self.state.tick).await? {
+            return Ok(Err(problem));
+        }
+        let lacking = || Ok(Err("there is no data folder".into()));
+        let Some(journal) = &self.journal else { return lacking() };
+        let snapshot = Box::new(self.snapshot(journal.spool_limits.clone()).await?);
+        let Some(journal) = &mut self.journal else { return lacking() };
+        (journal.last_checkpoint, journal.bytes_since_checkpoint) = (Instant::now(), 0);
+        journal.store.post(1, Checkpoint(snapshot)).await.map(Ok)
+    }
+
+    /// Finishes what is being written, and leaves a checkpoint of the world as it is.
+    pub async fn close(&mut self) -> Result<Result<(), String>, Crashed> {
+        self.subsystems.finish_snapshot_jobs();
+        let Some(journal) = &mut self.journal else { return Ok(Ok(())) };
+        if journal.genesis.is_some() && self.current.last_ending == Some(Ending::DirectorFailed) {
+            return Ok(Ok(()));
+        }
+        // This one is about to be outdated, so only its end matters.
+        journal.writing.take().map(outcome);
+        Ok(self.begin_checkpoint().await?.and_then(outcome))
+    }
+}
+
+fn outcome(writing: Writing) -> Result<(), String> {
+    writing.recv().unwrap_or_else(|_| Err("the writer has failed".into())).map(drop)
+}

@@ -1,0 +1,57 @@
+//! A paused world. Its time stands still, and what comes in is taken as if the last tick had not quite ended.
+
+use greenroom_kernel::Tick;
+use greenroom_script::{PAUSED, Pass, RESUMED};
+
+use super::Scheduler;
+use crate::persistence::{Action, Input};
+use crate::runtime::Crashed;
+
+impl Scheduler {
+    pub(super) fn set_paused(&mut self, is_paused: bool) {
+        if std::mem::replace(&mut self.state.is_paused, is_paused) != is_paused {
+            self.current.events.push(if is_paused { PAUSED.with(&[]) } else { RESUMED.with(&[]) });
+        }
+    }
+
+    /// A pause lasts no longer than the process that was told to make it.
+    pub fn end_earlier_pause(&mut self) {
+        self.hold(self.state.is_paused.then_some(Action::Resume));
+    }
+
+    /// Whether these inputs leave the world's time where it is. A replay has the same keys, and so the same answer.
+    pub(super) fn stays_paused(&self, inputs: &[Input]) -> bool {
+        let runs_a_tick = |input: &Input| matches!(input.action, Action::Resume | Action::Step) && self.is_new(input);
+        self.state.is_paused && !inputs.iter().any(runs_a_tick)
+    }
+
+    /// As the world outside counts them.
+    pub(super) fn ticks_run(&self) -> Tick {
+        self.state.tick.after(self.current.is_in_pause.into())
+    }
+
+    /// Lets a request enter between two ticks, as in a pause. Says whether the world was still there to take it.
+    pub async fn take_at_once(&mut self, input: Input) -> Result<bool, Crashed> {
+        if self.current.last_ending.is_some() {
+            return Ok(false);
+        }
+        self.take_in_pause(vec![input]).await?;
+        self.current.last_ending = self.current.ending.take();
+        Ok(true)
+    }
+
+    pub(super) async fn take_in_pause(&mut self, inputs: Vec<Input>) -> Result<(), Crashed> {
+        let next = self.state.tick;
+        (self.state.tick, self.current.is_in_pause) = (Tick(next.0.saturating_sub(1)), true);
+        self.announce_round();
+        let mut waiting = self.admit(inputs).await?;
+        self.round(Pass::Attend).await?;
+        self.answer_after_first_round(&mut waiting);
+        self.settle().await?;
+        self.send_off_migrants().await?;
+        (self.state.tick, self.current.is_in_pause) = (next, false);
+        self.let_out();
+        self.answer_at_end(waiting);
+        Ok(())
+    }
+}

@@ -1,0 +1,293 @@
+//! A shard hosts a share of the script actors on one thread, as a scheduler hosts Erlang's processes.
+
+mod actor_table;
+mod migration;
+mod queries;
+mod wakeups;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use greenroom_kernel::{ActorId, Letter, Tick};
+use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Sequencer, Tallies, Views};
+
+use self::actor_table::{ActorSlot, ActorTable};
+pub(crate) use self::migration::{Arrival, Arrive, Depart};
+pub use self::queries::Inspection;
+pub(crate) use self::queries::{GetInspection, GetProfile, GetStatuses, Observe};
+use crate::persistence::{Record, RoundOversight, Spool, SpoolLimits, Trace, digest, trace};
+use crate::runtime::Handles;
+use crate::subsystems::host_api;
+use crate::telemetry::{KindMeters, Metrics};
+
+/// What a shard's actors get at the start of a round, in the order in which they get it.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    pub births: Vec<Birth>,
+    /// By the shard that they come from.
+    pub letters: Vec<Vec<Letter>>,
+    /// From subsystems, and from outside.
+    pub direct: Vec<Letter>,
+    pub broadcasts: Vec<Broadcast>,
+}
+
+/// Events that go to the same actors.
+pub(crate) struct Broadcast {
+    pub events: Arc<[Letter]>,
+    /// Those on this shard, in the order of their ids.
+    pub audience: Vec<ActorId>,
+}
+
+impl Inbox {
+    /// A list that a flood has grown past `bytes_kept` gives back its room, since no limit counts that.
+    fn clear(&mut self, bytes_kept: usize) {
+        for letters in self.letters.iter_mut().chain([&mut self.direct]) {
+            letters.clear();
+            if letters.capacity() * size_of::<Letter>() > bytes_kept {
+                *letters = Vec::new();
+            }
+        }
+        self.broadcasts.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        let copies = self.broadcasts.iter().map(|broadcast| broadcast.events.len() * broadcast.audience.len());
+        self.births.len() + self.direct.len() + self.letters.iter().map(Vec::len).sum::<usize>() + copies.sum::<usize>()
+    }
+}
+
+/// The buffers that go to a shard full of mail and come back full of effects. Each has its own cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct RoundBuffers {
+    pub inbox: Inbox,
+    pub effects: Effects,
+    /// Filled if there is a list to fill.
+    pub traces: Option<Vec<Trace>>,
+}
+
+pub(crate) struct RunRound {
+    pub tick: Tick,
+    pub pass: Pass,
+    pub views: Views,
+    pub oversight: Option<RoundOversight>,
+    pub buffers: Box<RoundBuffers>,
+}
+
+pub(crate) struct RoundResult {
+    pub buffers: Box<RoundBuffers>,
+    /// It need not be woken before this, unless there is mail for it.
+    pub due: Tick,
+    pub memory_change: isize,
+    /// What its effects count for in the world's memory.
+    pub in_flight: usize,
+    pub messages: u64,
+}
+
+/// The version of the scripts, at the start and at each reload. The reply is when the shard is due, and the change in
+/// its memory.
+pub(crate) struct SetProgram(pub Arc<Program>);
+
+/// Saves actors ahead of a [`Capture`], which then has only those to do that have run since. It goes on where it left
+/// off. The reply says that it has caught up, by going through them all at once, or that it has given up trying.
+pub(crate) struct Prepare {
+    pub until: Instant,
+    pub limits: SpoolLimits,
+}
+
+/// With `keeps`, the shard holds on to the records that are in memory for the next time.
+pub(crate) struct Capture {
+    pub keeps: bool,
+    pub limits: SpoolLimits,
+}
+
+/// Actors that run faster than they are saved are never caught up with, so it gives up at so many records for each.
+const PREPARED_EACH_MAX: usize = 6;
+
+/// The reply is a hash of each actor.
+pub(crate) struct Digest;
+
+pub(crate) struct Shard {
+    index: usize,
+    actors: ActorTable,
+    program: Arc<Program>,
+    sequencer: Arc<Sequencer>,
+    /// The last tick in which it played.
+    tick: Option<Tick>,
+    /// How many records [`Prepare`] has made since the last [`Capture`], and the slot at which it left off.
+    prepared: usize,
+    last_prepared: usize,
+    spool: Spool,
+    scratch: Scratch,
+    tallies: Tallies,
+    meters: KindMeters,
+}
+
+impl Shard {
+    /// Its actors get no turns until it has been sent a [`SetProgram`].
+    pub fn new(
+        index: usize,
+        actors: Vec<ScriptActor>,
+        program: Arc<Program>,
+        sequencer: Arc<Sequencer>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let (mut table, tallies, meters) =
+            (ActorTable::default(), Tallies::new(metrics.epoch), KindMeters::new(metrics));
+        actors.into_iter().for_each(|actor| _ = table.insert(actor));
+        Self {
+            index,
+            actors: table,
+            program,
+            sequencer,
+            tick: None,
+            prepared: 0,
+            last_prepared: 0,
+            spool: Spool::default(),
+            scratch: Scratch::default(),
+            tallies,
+            meters,
+        }
+    }
+
+    /// Passes the tallies on to the metrics, and gives the number of messages in them.
+    fn report(&mut self) -> u64 {
+        let (now, mut messages) = (Instant::now(), 0);
+        let measures = self.tallies.measures;
+        self.tallies.drain(|kind, tally| {
+            messages += tally.messages;
+            if measures {
+                self.meters.of(kind).record(self.index, tally, now);
+            }
+        });
+        messages
+    }
+}
+
+/// What actors have sent and printed.
+fn trace_effects(effects: &Effects, traces: &mut Vec<Trace>) {
+    // Traces are only ever summed, so one serves for a whole run of an actor's letters.
+    let runs = effects.letters.iter().flat_map(|letters| letters.chunk_by(|letter, next| letter.from == next.from));
+    traces.extend(runs.map(|run| {
+        let each = run.iter().map(|letter| trace(letter.from, letter.payload.as_bytes()).1);
+        (run[0].from, each.fold(0, u32::wrapping_add))
+    }));
+    traces.extend(effects.output.iter().filter_map(|(author, output)| match output {
+        Output::Print(line) => Some(trace(*author, line)),
+        Output::Answer(letter) => Some(trace(*author, letter.payload.as_bytes())),
+        _ => None,
+    }));
+}
+
+/// Lets the other shards past the sequencer, also when this one panics.
+struct Finish<'a>(&'a Sequencer, usize);
+
+impl Drop for Finish<'_> {
+    fn drop(&mut self) {
+        self.0.finish(self.1);
+    }
+}
+
+impl Handles<RunRound> for Shard {
+    type Reply = RoundResult;
+
+    fn handle(&mut self, RunRound { tick, pass, views, oversight, mut buffers }: RunRound) -> RoundResult {
+        let finish = Finish(&self.sequencer, self.index);
+        let (RoundBuffers { inbox, effects, traces }, actors, mut memory_change) = (&mut *buffers, &mut self.actors, 0);
+        let begins_tick = self.tick.replace(tick) != Some(tick);
+        self.tallies.begin_round(begins_tick);
+        if begins_tick || pass == Pass::Attend {
+            actors.wake_those_due(tick);
+        }
+        let (program, sequencer, tallies, scratch) =
+            (&*self.program, &*self.sequencer, &mut self.tallies, &mut self.scratch);
+        let mut round = Round {
+            tick,
+            pass,
+            api: host_api(),
+            program,
+            views: &views,
+            sequencer,
+            effects,
+            tallies,
+            scratch,
+            memory_change: &mut memory_change,
+        };
+        round.begin();
+        inbox.births.drain(..).for_each(|birth| actors.insert_newborn(ScriptActor::new(birth, program, tick)));
+        actors.take_turns(self.index, inbox, &mut round, traces.as_mut(), oversight.as_ref());
+        drop(finish);
+
+        inbox.clear(program.rules.limits.world_memory / 64 / inbox.letters.len().max(1));
+        effects.seal();
+        traces.iter_mut().for_each(|traces| trace_effects(effects, traces));
+        let in_flight = std::mem::take(&mut self.scratch.in_flight);
+        RoundResult { buffers, due: self.actors.due(), memory_change, in_flight, messages: self.report() }
+    }
+}
+
+impl Handles<SetProgram> for Shard {
+    type Reply = (Tick, isize);
+
+    fn handle(&mut self, SetProgram(program): SetProgram) -> Self::Reply {
+        let (earlier, mut memory_change) = (std::mem::replace(&mut self.program, program), 0);
+        self.actors.revise(self.tick.map_or(Tick(0), |tick| tick.after(1)), |actor| {
+            if !Arc::ptr_eq(&self.program, &earlier) {
+                actor.set_program(&self.program, &earlier);
+            }
+            actor.report(true, &mut self.tallies, &mut memory_change);
+        });
+        self.report();
+        (self.actors.due(), memory_change)
+    }
+}
+
+impl Handles<Prepare> for Shard {
+    type Reply = bool;
+
+    fn handle(&mut self, Prepare { until, limits }: Prepare) -> bool {
+        let count = self.actors.slots.len();
+        for _ in 0..count {
+            if !self.spool.has_room_ahead(&limits) {
+                break;
+            }
+            self.last_prepared = (self.last_prepared + 1) % count;
+            if let Some(slot) = self.actors.slots[self.last_prepared].as_mut().filter(|slot| slot.record.is_none()) {
+                slot.record = Some(Record::of(&mut slot.actor, &self.program, &mut self.spool, &limits));
+                self.prepared += 1;
+                if Instant::now() >= until {
+                    return self.prepared >= PREPARED_EACH_MAX * count;
+                }
+            }
+        }
+        true
+    }
+}
+
+impl Handles<Capture> for Shard {
+    type Reply = Vec<Record>;
+
+    fn handle(&mut self, Capture { keeps, limits }: Capture) -> Vec<Record> {
+        self.prepared = 0;
+        let record = |slot: &mut ActorSlot| {
+            let record = slot
+                .record
+                .take()
+                .unwrap_or_else(|| Record::of(&mut slot.actor, &self.program, &mut self.spool, &limits));
+            slot.record = (keeps && record.bytes.is_in_memory()).then(|| record.clone());
+            record
+        };
+        let records = self.actors.slots.iter_mut().flatten().map(record).collect();
+        self.spool.close_file();
+        records
+    }
+}
+
+impl Handles<Digest> for Shard {
+    type Reply = Vec<(ActorId, u128)>;
+
+    fn handle(&mut self, _: Digest) -> Self::Reply {
+        let of_seat = |slot: &mut ActorSlot| (slot.actor.id(), digest(&mut slot.actor, &self.program));
+        self.actors.slots.iter_mut().flatten().map(of_seat).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! What a shard shows of its actors between two ticks. None of it changes the world.
+
+use greenroom_kernel::{ActorId, KindId, Value};
+
+use super::Shard;
+use super::actor_table::heard;
+use crate::gateway::Heard;
+use crate::runtime::Handles;
+use crate::telemetry::{Cost, Profile, SampledStack};
+
+const TASKS_MAX: usize = 100;
+const MAIL_MAX: usize = 20;
+
+/// What it keeps track of for those who look.
+pub(crate) enum Observe {
+    RecentMail,
+    /// No metrics by kind, and no profile.
+    Nothing,
+}
+
+/// The reply is the status and the mailbox depth of each of these that is on this shard.
+pub(crate) struct GetStatuses(pub Vec<ActorId>);
+
+pub(crate) struct GetInspection(pub ActorId);
+
+pub(crate) struct GetProfile;
+
+pub struct Inspection {
+    /// Its `self`.
+    pub state: Value,
+    pub memory: usize,
+    pub task_count: usize,
+    /// The oldest hundred.
+    pub tasks: Value,
+    /// The name and state of each machine and tree.
+    pub states: Vec<(String, String)>,
+    /// The head of its mailbox.
+    pub mail: Vec<Heard>,
+    pub recent: Vec<Heard>,
+}
+
+impl Handles<Observe> for Shard {
+    type Reply = ();
+
+    fn handle(&mut self, observe: Observe) {
+        match observe {
+            Observe::RecentMail => self.actors.remembers_mail = true,
+            Observe::Nothing => self.tallies.measures = false,
+        }
+    }
+}
+
+impl Handles<GetStatuses> for Shard {
+    type Reply = Vec<(ActorId, &'static str, usize)>;
+
+    fn handle(&mut self, GetStatuses(ids): GetStatuses) -> Self::Reply {
+        let glance = |id| self.actors.find(id).map(|slot| (id, slot.actor.status(), slot.actor.mail_count()));
+        ids.into_iter().filter_map(glance).collect()
+    }
+}
+
+impl Handles<GetInspection> for Shard {
+    type Reply = Option<Inspection>;
+
+    fn handle(&mut self, GetInspection(id): GetInspection) -> Option<Inspection> {
+        let slot = self.actors.find(id)?;
+        Some(Inspection {
+            state: slot.actor.state(),
+            memory: slot.actor.memory(),
+            task_count: slot.actor.task_count(),
+            tasks: slot.actor.tasks(TASKS_MAX, &self.program),
+            states: slot.actor.active_states(),
+            mail: slot.actor.mail().take(MAIL_MAX).map(heard).collect(),
+            recent: slot.recent.iter().cloned().collect(),
+        })
+    }
+}
+
+impl Handles<GetProfile> for Shard {
+    type Reply = Profile;
+
+    fn handle(&mut self, _: GetProfile) -> Profile {
+        let mut all = Profile::default();
+        for (kind, profile) in (0..).map(KindId).zip(self.tallies.profiles()) {
+            let handler =
+                |place: usize| (self.program.kind_name(kind).to_string(), profile.handlers[place].label.clone());
+            for (place, own) in profile.handlers.iter().enumerate() {
+                all.handlers.insert(handler(place), Cost { count: own.runs, steps: own.steps, seconds: own.seconds });
+            }
+            for ((place, frames), sampled) in &profile.stacks {
+                let (kind, handler) = handler(*place);
+                let stack = SampledStack { kind, handler, frames: frames.clone(), line: sampled.line.clone() };
+                all.stacks.insert(stack, Cost { count: sampled.samples, steps: sampled.steps, seconds: 0.0 });
+            }
+        }
+        all
+    }
+}

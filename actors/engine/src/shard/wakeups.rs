@@ -1,0 +1,106 @@
+//! Which actors are woken in a round, and why.
+
+use greenroom_kernel::{ActorId, Letter, Purpose};
+use greenroom_script::PrefetchHint;
+
+use super::Inbox;
+
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    /// The calendar has it for this tick. It may no longer be due.
+    Soon,
+    Alarm,
+    Birth,
+    /// With its place in the inbox. The list after those from the shards is the direct one.
+    Letter {
+        list: u16,
+        index: u32,
+        is_answer: bool,
+    },
+    Broadcast(u32),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Wakeup {
+    pub actor: ActorId,
+    /// Sorts one actor's wakeups.
+    rank: u64,
+    pub cause: Cause,
+}
+
+/// Mail is delivered just before its addressee's turn, so that a round brings each actor into the cache only once.
+#[derive(Default)]
+pub(super) struct Wakeups(Vec<Wakeup>);
+
+impl Wakeups {
+    /// A list that a burst has grown past this gives back its room.
+    const KEPT: usize = 1 << 17;
+
+    #[inline]
+    pub fn add(&mut self, actor: ActorId, cause: Cause) {
+        self.0.push(Wakeup { actor, rank: 0, cause });
+    }
+
+    /// An actor gets letters from actors in the order of their ids, then direct ones, and then broadcasts.
+    pub fn add_mail(&mut self, inbox: &Inbox) {
+        for (list, letters) in (0..).zip(inbox.letters.iter().chain([&inbox.direct])) {
+            let is_direct = usize::from(list) == inbox.letters.len();
+            self.0.extend(letters.iter().enumerate().map(|(index, letter): (usize, &Letter)| {
+                let is_answer = matches!(letter.purpose, Purpose::Answer { .. });
+                let cause = Cause::Letter { list, index: index as u32, is_answer };
+                Wakeup { actor: letter.to, rank: if is_direct { u64::MAX } else { letter.from.0 }, cause }
+            }));
+        }
+        for (index, broadcast) in (0..).zip(&inbox.broadcasts) {
+            let wakeup = |&actor| Wakeup { actor, rank: u64::MAX, cause: Cause::Broadcast(index) };
+            self.0.extend(broadcast.audience.iter().map(wakeup));
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Each actor's wakeups, in the order of the ids.
+    pub fn by_actor(&mut self) -> impl Iterator<Item = &[Wakeup]> {
+        self.0.sort_by_key(|wakeup| u128::from(wakeup.actor.0) << 64 | u128::from(wakeup.rank));
+        self.0.chunk_by(|wakeup, next| wakeup.actor == next.actor)
+    }
+
+    pub fn clear(&mut self) {
+        let used = self.0.len();
+        self.0.clear();
+        self.0.shrink_to(Self::KEPT.max(4 * used));
+    }
+}
+
+#[inline]
+pub(super) fn prefetch_hint_of(wakeups: &[Wakeup]) -> PrefetchHint {
+    let mut hint = PrefetchHint::default();
+    for wakeup in wakeups {
+        match wakeup.cause {
+            Cause::Soon | Cause::Alarm | Cause::Letter { is_answer: true, .. } => hint.resumes_a_task = true,
+            Cause::Letter { .. } | Cause::Broadcast(_) => hint.starts_a_task = true,
+            Cause::Birth => {}
+        }
+    }
+    hint
+}
+
+impl Inbox {
+    /// Broadcasts are copied only now, so that the copies are never all in memory at once.
+    #[inline(always)]
+    pub(super) fn hand_out(&mut self, wakeup: &Wakeup, mut take: impl FnMut(Letter)) {
+        match wakeup.cause {
+            Cause::Letter { list, index, .. } => {
+                let letter = &mut self.letters.get_mut(usize::from(list)).unwrap_or(&mut self.direct)[index as usize];
+                take(std::mem::replace(letter, Letter::new(letter.from, letter.to, Purpose::Stop, letter.sent)));
+            }
+            Cause::Broadcast(index) => self.broadcasts[index as usize]
+                .events
+                .iter()
+                .for_each(|event| take(Letter { to: wakeup.actor, ..event.clone() })),
+            Cause::Soon | Cause::Alarm | Cause::Birth => {}
+        }
+    }
+}

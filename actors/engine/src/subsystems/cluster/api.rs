@@ -1,0 +1,40 @@
+//! `actor.migrate`. Sending to another world is a part of `actor.send` and its like.
+
+use greenroom_kernel::{Failure, Payload, Value, check_name_length};
+use greenroom_script::{Checked, Flow, HostFunction, MigrationRequest, RemoteCommand, Stack, Turn, argument};
+use greenroom_world::Point;
+
+use crate::subsystems::space::teleport;
+
+pub(super) const FUNCTIONS: &[HostFunction] = &[HostFunction::new("actor.migrate", migrate)];
+
+fn check_world_name(name: &[u8]) -> Result<(), &'static str> {
+    check_name_length(name)?;
+    if name.iter().any(|byte| b":/".contains(byte)) { Err("contains ':' or '/'") } else { Ok(()) }
+}
+
+/// It waits for a tick even when the answer is plain, so that a loop which tries again does not spin.
+fn migrate(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
+    let world = argument(1).name(stack, check_world_name)?;
+    let mut at = None;
+    if let Some(place) = argument(2).given(stack) {
+        place.options(stack, &["x", "y"])?;
+        let (x, y) = (place.required(stack, "x"), place.required(stack, "y"));
+        at = Some(Point { x: x.coordinate(stack)?, y: y.coordinate(stack)? });
+    }
+    let task = turn.waiter(stack)?;
+    turn.hold_memory(stack, world.as_bytes().len())?;
+    stack.charge(200);
+    if world.as_bytes() == turn.program().rules.name.as_bytes() {
+        at.map(|at| teleport(turn, stack, at)).transpose()?;
+        turn.await_next_tick(task, Payload::of(&Value::Boolean(true)));
+    } else if turn.views().cluster.is_none() {
+        let results = turn.failure(Failure::Unreachable);
+        turn.await_next_tick(task, results);
+    } else {
+        let ticket = turn.await_reply(task);
+        turn.command_cluster(RemoteCommand::Migrate(MigrationRequest { world, at, ticket }));
+    }
+    stack.truncate(0);
+    Ok(Flow::Wait)
+}

@@ -1,0 +1,126 @@
+//! What a packet holds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, Failure, Letter, Name, Purpose, Target, Tick, Ticket};
+use greenroom_world::Point;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PacketContents {
+    /// The sender's next tick and its rate, by which the ticks in the items are to be read.
+    pub clock: (Tick, f64),
+    pub entries: Vec<QueueEntry>,
+}
+
+/// An item with its place in a queue, to which it returns if its packet never leaves.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct QueueEntry {
+    pub place: u64,
+    pub since: Tick,
+    /// It is given up at the end of this tick, unless it is in a packet by then.
+    pub expires: Tick,
+    pub item: Item,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Item {
+    Mail(Mail),
+    Event(Letter),
+    #[serde(rename = "Traveller")]
+    Migrant(Arc<Migrant>),
+    /// What has become of the migrant that waited under the ticket.
+    Verdict(ActorId, Ticket, Result<(), Failure>),
+    /// An actor that once left the addressee has ended.
+    Forget(ActorId),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Mail {
+    pub kind: MailKind,
+    pub letter: Letter,
+    /// Such as `east:smith`. Without one it goes to the letter's id, wherever that is.
+    pub addressee: Option<Name>,
+    /// The tags of the worlds that it has left, first its sender's.
+    pub via: Vec<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum MailKind {
+    Deliver,
+    Watch,
+    /// It goes the way of earlier mail to an actor that has since come here. When it is back, so is all of that.
+    Sweep,
+}
+
+/// A script's file, for tasks that run in it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct File {
+    pub name: String,
+    #[serde(with = "serde_bytes")]
+    pub text: Vec<u8>,
+}
+
+/// An actor between two worlds.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Migrant {
+    pub id: ActorId,
+    /// That of its `actor.migrate`.
+    pub ticket: Ticket,
+    pub kind: Name,
+    pub name: Option<Arc<Name>>,
+    pub at: Option<Point>,
+    pub code_version: u64,
+    /// The tick that would have been its next, and the tick rate.
+    pub clock: (Tick, f64),
+    pub watchers: Vec<ActorId>,
+    /// The worlds that it has left, which hear when it ends.
+    pub visited: Vec<Name>,
+    pub had_client: bool,
+    /// Files of earlier versions that its tasks still run in.
+    pub files: Vec<File>,
+    /// As in a save.
+    #[serde(with = "serde_bytes")]
+    pub record: Vec<u8>,
+    #[serde(default)]
+    pub subsystems: ExportedState,
+}
+
+/// What each subsystem's `export_actor` gave for an actor, by the subsystem's name.
+pub(crate) type ExportedState = BTreeMap<String, ByteBuf>;
+
+impl Mail {
+    pub fn new(kind: MailKind, letter: Letter, addressee: Option<Name>) -> Self {
+        Self { kind, letter, addressee, via: Vec::new() }
+    }
+
+    pub fn target(&self) -> Target {
+        self.addressee.clone().map_or(Target::Id(self.letter.to), Target::Name)
+    }
+
+    /// Whether it tells of something that has happened, so that nobody could be told if it were given up.
+    pub fn is_report(&self) -> bool {
+        self.kind == MailKind::Deliver && matches!(self.letter.purpose, Purpose::Answer { .. } | Purpose::Notice)
+    }
+
+    /// Whether it must not pass what its sender has sent before.
+    pub fn keeps_order(&self) -> bool {
+        self.kind == MailKind::Deliver && !self.is_report() && self.addressee.is_none()
+    }
+}
+
+impl Item {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Mail(Mail { letter, .. }) | Self::Event(letter) => letter.size(),
+            Self::Migrant(migrant) => {
+                migrant.record.len()
+                    + migrant.subsystems.values().map(|state| state.len()).sum::<usize>()
+                    + migrant.files.iter().map(|file| file.text.len()).sum::<usize>()
+            }
+            Self::Verdict(..) | Self::Forget(_) => Letter::OVERHEAD_BYTES,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The cluster subsystem owns what passes between this world and others. It knows nothing of how that is carried.
+//!
+//! For each other world, a tick's items go into numbered packets, which are kept until that world has them on disk.
+//! A bridge reads the [`ClusterStatus`], and submits [`TransportEvent`]s, which are inputs like any other. So the
+//! numbers are part of the world's state, and each world recovers and replays alone.
+
+mod api;
+mod items;
+mod link;
+mod migration;
+mod routing;
+mod sequence;
+mod state;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use greenroom_script::HostFunction;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::items::{ExportedState, File, Migrant};
+pub(crate) use self::migration::{InboundMigration, OutboundMigration};
+pub use self::sequence::SequenceNumbers;
+pub(crate) use self::state::{Cluster, ClusterCommand, ClusterEffects, ClusterMessage, GetClusterStatus};
+
+pub(crate) const CLUSTER: &str = "cluster";
+pub(crate) const CLUSTER_API: &[HostFunction] = api::FUNCTIONS;
+
+/// Worlds that differ in it cannot read each other's packets.
+pub const PACKET_FORMAT: u32 = greenroom_storage::FORMAT_VERSION;
+
+/// Another world, as it presents itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub name: String,
+    /// Those of the ids that were born there. The last is its **life**, which lasts as long as its history does.
+    pub tags: Vec<u32>,
+    pub url: Option<String>,
+}
+
+/// What the bridge has found out. [`ClusterStatus`] shows each link's last `turn`, so that the bridge can tell what it follows.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum TransportEvent {
+    Up {
+        peer: Peer,
+        turn: u64,
+    },
+    /// No packet after the one numbered `published` has left this process, and none will under that number.
+    Down {
+        world: String,
+        published: u64,
+        turn: u64,
+    },
+    /// Its sender will send none below `first` again.
+    Packet {
+        world: String,
+        life: u32,
+        first: u64,
+        number: u64,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
+    /// That world has the packets up to this one on disk.
+    Receipt {
+        world: String,
+        life: u32,
+        number: u64,
+    },
+}
+
+/// The links as they were after a tick that is on disk.
+#[derive(Default)]
+pub struct ClusterStatus {
+    /// Empty until the world has joined.
+    pub tags: Vec<u32>,
+    pub links: BTreeMap<String, LinkState>,
+    /// For worlds that it has never met.
+    pub unknown: Backlog,
+    pub traffic: Traffic,
+}
+
+pub struct LinkState {
+    pub life: u32,
+    pub turn: u64,
+    /// The number of the last packet that was made for it. None is made while it is down.
+    pub sent: u64,
+    /// The last packet that was taken from it, and the last that it has acknowledged.
+    pub received: SequenceNumbers,
+    pub acknowledged: SequenceNumbers,
+    /// Those that it has not acknowledged, oldest first.
+    pub packets: Vec<(u64, Arc<serde_bytes::ByteBuf>)>,
+    pub backlog: Backlog,
+}
+
+/// What waits for a world, or is on its way there.
+#[derive(Clone, Copy, Default)]
+pub struct Backlog {
+    pub messages: usize,
+    pub bytes: usize,
+    /// The age of the oldest, in simulated seconds.
+    pub seconds: f64,
+}
+
+/// Counts that only rise, from wherever they were when the world was loaded or recovered.
+#[derive(Clone, Default)]
+pub struct Traffic {
+    pub messages_in: u64,
+    pub messages_out: u64,
+    /// By `ok`, `arrived`, or the code of a refusal.
+    pub migrations: BTreeMap<&'static str, u64>,
+}

@@ -1,0 +1,304 @@
+//! The subsystem's state, its mail, and what it makes of the bridge's events.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, Letter, Name, NameMap, Tick, merge_by_actor};
+use greenroom_script::{Authored, ClusterView, DeadLetter, MigrationRequest, Program, Rebase, RemoteCommand, Roster};
+use serde::{Deserialize, Serialize};
+
+use super::items::{File, Item, Mail, PacketContents};
+use super::link::{Link, OutboundQueue};
+use super::migration::{Away, InboundMigration, OutboundMigration};
+use super::routing::Hold;
+use super::{Backlog, ClusterStatus, Peer, Traffic, TransportEvent};
+use crate::runtime::{Encode, Encoding, Handles};
+
+/// The tags of so many lives of this world are kept.
+const TAGS_MAX: usize = 256;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Cluster {
+    pub(super) cluster: Arc<ClusterView>,
+    pub(super) links: NameMap<Link>,
+    /// Also for worlds that it has never met.
+    pub(super) queues: NameMap<OutboundQueue>,
+    pub(super) last_place: u64,
+    /// Whose each tag is.
+    pub(super) homes: BTreeMap<u32, Name>,
+    /// Where mail for an id was last sent, and where mail from an id that is far from home came from, with the ticks.
+    pub(super) sent_to: BTreeMap<ActorId, (Name, Tick)>,
+    pub(super) heard_from: BTreeMap<ActorId, (Name, Tick)>,
+    /// For the actors that are awaited.
+    pub(super) holds: BTreeMap<ActorId, Hold>,
+    /// With the ticks at which they are given up.
+    pub(super) migration_requests: BTreeMap<ActorId, (MigrationRequest, Tick)>,
+    pub(super) away: BTreeMap<ActorId, Away>,
+    /// What those that are away run in, since a reload may come before they are refused. By the chunks' ids.
+    pub(super) files: BTreeMap<u64, File>,
+    /// The worlds that each actor here has left.
+    pub(super) visited: BTreeMap<ActorId, Vec<Name>>,
+    /// What was on its way to a world when its link began anew.
+    pub(super) abandoned: Vec<Mail>,
+
+    /// From this tick's packets.
+    #[serde(skip)]
+    pub(super) unread: Vec<(Name, Item)>,
+    #[serde(skip)]
+    pub(super) traffic: Traffic,
+}
+
+pub(crate) struct ClusterMessage {
+    pub tick: Tick,
+    pub program: Arc<Program>,
+    pub roster: Arc<Roster>,
+    pub command: ClusterCommand,
+}
+
+/// From `TransportEvent` on, in the order in which a tick has them.
+pub(crate) enum ClusterCommand {
+    /// A life begins, after so many ids.
+    Join {
+        name: Name,
+        tag: u32,
+        serials: u64,
+    },
+    /// No connection outlasts the process that had it.
+    Restarted,
+    Transport(TransportEvent),
+    /// Asks who comes in this tick.
+    ListInbound,
+    /// They have been seated, or refused. What came with them can now be read.
+    Arrived(Vec<InboundMigration>),
+    Remote(Vec<Authored<RemoteCommand>>),
+    /// Gives up what has waited too long, and asks who may leave.
+    ListOutbound,
+    Departed(Vec<OutboundMigration>),
+    /// These actors have ended. The tick's packets are made.
+    Seal {
+        ended: Vec<ActorId>,
+        next: Tick,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct ClusterEffects {
+    pub cluster: Option<Arc<ClusterView>>,
+    pub letters: Vec<Letter>,
+    pub dead_letters: Vec<DeadLetter>,
+    /// As watched and watcher.
+    pub watches: Vec<(ActorId, ActorId)>,
+    pub events: Vec<Letter>,
+    pub inbound: Vec<InboundMigration>,
+    pub migration_requests: Vec<(ActorId, MigrationRequest)>,
+    /// Those that another world has taken for good.
+    pub gone: Vec<ActorId>,
+    pub problems: Vec<String>,
+    pub cluster_status: Option<ClusterStatus>,
+}
+
+/// One piece of business while it is being done.
+pub(super) struct ClusterContext<'a> {
+    pub tick: Tick,
+    pub program: &'a Program,
+    pub roster: &'a Roster,
+    pub effects: ClusterEffects,
+}
+
+impl ClusterContext<'_> {
+    pub fn after(&self, seconds: f64) -> Tick {
+        self.tick.after(self.program.rules.ticks(seconds))
+    }
+
+    pub fn clock(&self) -> (Tick, f64) {
+        (self.tick, self.program.rules.tick_rate)
+    }
+}
+
+impl Cluster {
+    /// `None` if the world has never joined.
+    pub fn view(&self) -> Option<Arc<ClusterView>> {
+        (!self.cluster.tags.is_empty()).then(|| self.cluster.clone())
+    }
+
+    pub(super) fn view_mut(&mut self) -> &mut ClusterView {
+        Arc::make_mut(&mut self.cluster)
+    }
+
+    fn join(&mut self, name: Name, tag: u32, serials: u64) {
+        let cluster = self.view_mut();
+        if cluster.tags.is_empty() {
+            cluster.elders = serials;
+        } else if cluster.tags.len() >= TAGS_MAX {
+            cluster.tags.remove(1);
+        }
+        cluster.tags.push(tag);
+        cluster.name = name;
+        self.links.values_mut().for_each(Link::reset_numbers);
+        self.links.keys().cloned().collect::<Vec<_>>().iter().for_each(|world| self.begin_anew(world));
+    }
+
+    /// One of the two has lost its history, so nobody can tell what became of the packets on their way.
+    fn begin_anew(&mut self, world: &Name) {
+        let entries = self.links.get_mut(world).map(Link::abandon).unwrap_or_default();
+        let mail =
+            entries.into_iter().filter_map(|entry| if let Item::Mail(mail) = entry.item { Some(mail) } else { None });
+        self.abandoned.extend(mail);
+        self.call_back_from(world);
+    }
+
+    fn meet(&mut self, Peer { name, tags, url }: Peer, turn: u64) {
+        let (world, life) = (Name::from(name.as_str()), tags.last().copied().unwrap_or(0));
+        if self.links.get(&world).is_some_and(|link| link.life != life) {
+            self.begin_anew(&world);
+        }
+        let link = self.links.entry(world.clone()).or_default();
+        (link.life, link.turn, link.down_since) = (life, turn, None);
+        self.homes.retain(|_, home| *home != world);
+        self.homes.extend(tags.into_iter().map(|tag| (tag, world.clone())));
+        if self.cluster.urls.get(&world) != Some(&url) {
+            self.view_mut().urls.insert(world, url);
+        }
+    }
+
+    fn link_to(&mut self, world: &str, life: u32) -> Option<&mut Link> {
+        self.links.get_mut(world.as_bytes()).filter(|link| link.life == life)
+    }
+
+    fn hear(&mut self, event: TransportEvent, context: &mut ClusterContext<'_>) {
+        match event {
+            TransportEvent::Up { peer, turn } => self.meet(peer, turn),
+            TransportEvent::Down { world, published, turn } => {
+                let Some(link) = self.links.get_mut(world.as_bytes()) else { return };
+                (link.turn, link.down_since) = (turn, link.down_since.or(Some(context.tick)));
+                let queue = self.queues.entry(world.as_str().into()).or_default();
+                link.recall(published).into_iter().for_each(|entry| queue.insert(entry));
+            }
+            TransportEvent::Receipt { world, life, number } => {
+                self.traffic.messages_out +=
+                    self.link_to(&world, life).map_or(0, |link| link.acknowledge(number)) as u64;
+            }
+            TransportEvent::Packet { world, life, first, number, bytes } => {
+                if self.link_to(&world, life).is_some_and(|link| link.take(first, number)) {
+                    match rmp_serde::from_slice(&bytes) {
+                        Ok(contents) => self.unpack(&world.as_str().into(), contents, context),
+                        Err(error) => {
+                            context.effects.problems.push(format!("a packet from {world:?} is damaged: {error}"))
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn unpack(
+        &mut self,
+        world: &Name,
+        PacketContents { clock, entries }: PacketContents,
+        context: &mut ClusterContext<'_>,
+    ) {
+        let rebase = Rebase { then: clock, now: context.clock() };
+        self.traffic.messages_in += entries.len() as u64;
+        for mut item in entries.into_iter().map(|entry| entry.item) {
+            match &mut item {
+                Item::Verdict(id, ticket, verdict) => self.take_verdict(*id, *ticket, *verdict, context),
+                Item::Forget(id) => self.forget(*id),
+                Item::Migrant(_) => self.unread.push((world.clone(), item)),
+                Item::Mail(Mail { letter, .. }) | Item::Event(letter) => {
+                    rebase.letter(letter);
+                    self.unread.push((world.clone(), item));
+                }
+            }
+        }
+    }
+
+    fn seal(&mut self, next: Tick, context: &mut ClusterContext<'_>) {
+        let (rules, mut unknown) = (&context.program.rules, Backlog::default());
+        for (world, queue) in &mut self.queues {
+            match self.links.get_mut(world) {
+                Some(link) => link.seal(queue, (next, rules.tick_rate)),
+                None => queue.add_to(&mut unknown, context.tick, rules),
+            }
+        }
+        self.queues.retain(|_, queue| !queue.is_empty());
+        context.effects.cluster_status = Some(ClusterStatus { unknown, ..self.cluster_status(context) });
+    }
+
+    fn cluster_status(&self, context: &ClusterContext<'_>) -> ClusterStatus {
+        let state = |(world, link): (&Name, &Link)| {
+            let name = String::from_utf8_lossy(world.as_bytes()).into();
+            (name, link.state(self.queues.get(world), context.tick, &context.program.rules))
+        };
+        let links = self.links.iter().map(state).collect();
+        ClusterStatus {
+            tags: self.cluster.tags.clone(),
+            links,
+            unknown: Backlog::default(),
+            traffic: self.traffic.clone(),
+        }
+    }
+}
+
+impl Handles<ClusterMessage> for Cluster {
+    type Reply = Box<ClusterEffects>;
+
+    fn handle(&mut self, ClusterMessage { tick, program, roster, command }: ClusterMessage) -> Box<ClusterEffects> {
+        let context =
+            &mut ClusterContext { tick, program: &program, roster: &roster, effects: ClusterEffects::default() };
+        match command {
+            ClusterCommand::Join { name, tag, serials } => self.join(name, tag, serials),
+            ClusterCommand::Restarted => {
+                self.links.values_mut().for_each(|link| _ = link.down_since.get_or_insert(tick))
+            }
+            ClusterCommand::Transport(event) => self.hear(event, context),
+            ClusterCommand::ListInbound => self.list_inbound(context),
+            ClusterCommand::Arrived(inbound) => {
+                self.note_inbound(inbound, context);
+                self.read_unread(context);
+            }
+            ClusterCommand::Remote(mut commands) => {
+                merge_by_actor(
+                    &mut commands,
+                    |(author, _)| *author,
+                    |(author, order)| self.obey(author, order, context),
+                );
+            }
+            ClusterCommand::ListOutbound => {
+                self.expire(context);
+                self.list_outbound(context);
+            }
+            ClusterCommand::Departed(outbound) => {
+                outbound.into_iter().for_each(|migration| self.see_off(migration, context))
+            }
+            ClusterCommand::Seal { ended, next } => {
+                ended.into_iter().for_each(|id| self.bury(id, context));
+                self.seal(next, context);
+            }
+        }
+        Box::new(ClusterEffects { cluster: self.view(), ..std::mem::take(&mut context.effects) })
+    }
+}
+
+/// Asks for the status, and changes nothing.
+pub(crate) struct GetClusterStatus(pub Tick, pub Arc<Program>);
+
+impl Handles<GetClusterStatus> for Cluster {
+    type Reply = ClusterStatus;
+
+    fn handle(&mut self, GetClusterStatus(tick, program): GetClusterStatus) -> ClusterStatus {
+        self.cluster_status(&ClusterContext {
+            tick,
+            program: &program,
+            roster: &Roster::default(),
+            effects: ClusterEffects::default(),
+        })
+    }
+}
+
+impl Handles<Encode> for Cluster {
+    type Reply = Encoding;
+
+    fn handle(&mut self, _: Encode) -> Encoding {
+        Encoding::now(self)
+    }
+}

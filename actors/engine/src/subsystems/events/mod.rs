@@ -1,0 +1,251 @@
+//! The events subsystem owns the subscriptions, and the queue for the next tick.
+
+mod format_2;
+mod queue;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, Answer, IdMap, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
+use greenroom_script::{
+    Authored, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EngineEvent, EventCommand, Program, QueuedEvent, Subscriptions,
+};
+use greenroom_world::SpatialIndex;
+use serde::{Deserialize, Serialize};
+
+use self::queue::{Queue, Queued, SavedEntry};
+use crate::runtime::{Encode, Encoding, Handles, StreamEvent};
+
+pub(crate) const EVENTS: &str = "events";
+
+#[derive(Default, Serialize)]
+pub(crate) struct Events {
+    pub subscriptions: Arc<Subscriptions>,
+    queue: Queue,
+}
+
+#[derive(Default, Deserialize)]
+pub(crate) struct SavedEvents {
+    subscriptions: Subscriptions,
+    queue: Vec<SavedEntry>,
+}
+
+pub(crate) struct EventBatch {
+    pub tick: Tick,
+    pub stamp: Stamp,
+    pub commands: Vec<Authored<EventCommand>>,
+    /// From the other subsystems. They follow the commands.
+    pub engine_events: Vec<EngineEvent>,
+    /// With one, the reply also has what clients are shown of all this.
+    pub tap: Option<Tap>,
+    /// The memory that the copies of triggered events may take.
+    pub room: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tap {
+    pub follows_events: bool,
+}
+
+impl Tap {
+    fn hear(self, command: &EventCommand) -> Option<StreamEvent> {
+        match command {
+            EventCommand::Announce(event) => StreamEvent::of_engine(event, self.follows_events),
+            EventCommand::Queue(event) if self.follows_events => Some(StreamEvent::of_script(&event.letter)),
+            EventCommand::Trigger(event) if self.follows_events => Some(StreamEvent::of_script(event)),
+            _ => None,
+        }
+    }
+}
+
+/// Sends out the queue.
+pub(crate) struct Dispatch {
+    pub space: Arc<SpatialIndex>,
+    pub program: Arc<Program>,
+    /// The memory that the copies of the scripts' events may take, and those of the engine's as much again.
+    pub room: usize,
+}
+
+pub(crate) struct EventsReply {
+    pub subscriptions: Arc<Subscriptions>,
+    pub has_queue: bool,
+    pub engine_event_bytes: usize,
+    pub sending: Sending,
+}
+
+#[derive(Default)]
+pub(crate) struct Sending {
+    /// Runs of events, each with the actors that get it in the order of their ids.
+    pub broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)>,
+    pub letters: Vec<Letter>,
+    /// The copies for which there was no memory, counted by sender and name.
+    pub dropped: BTreeMap<(ActorId, Name), u64>,
+}
+
+impl Events {
+    pub fn has_queue(&self) -> bool {
+        self.queue.len() > 0
+    }
+
+    pub fn engine_event_bytes(&self) -> usize {
+        self.queue.engine_event_bytes()
+    }
+
+    /// `None` if no world could have been so.
+    pub fn restore(SavedEvents { subscriptions, queue: entries }: SavedEvents, program: &Program) -> Option<Self> {
+        let mut queue = Queue::default();
+        for entry in entries {
+            queue.push(entry.restore(program)?);
+        }
+        let is_sound = subscriptions.queued_events <= queue.len() && subscriptions.queued_bytes < 1 << 50;
+        is_sound.then(|| Self { subscriptions: Arc::new(subscriptions), queue })
+    }
+
+    fn post(&self, sending: Sending) -> EventsReply {
+        let (has_queue, engine_event_bytes) = (self.has_queue(), self.engine_event_bytes());
+        EventsReply { subscriptions: self.subscriptions.clone(), has_queue, engine_event_bytes, sending }
+    }
+
+    fn abort(&mut self, name: &Name, all: bool) -> i64 {
+        let (subscriptions, mut count) = (Arc::make_mut(&mut self.subscriptions), 0);
+        while (all || count == 0)
+            && let Some(event) = self.queue.abort(name)
+        {
+            subscriptions.queued_events = subscriptions.queued_events.saturating_sub(1);
+            subscriptions.queued_bytes = subscriptions.queued_bytes.saturating_sub(event.letter.size());
+            count += 1;
+        }
+        count
+    }
+}
+
+impl Handles<EventBatch> for Events {
+    type Reply = (EventsReply, Vec<StreamEvent>);
+
+    fn handle(
+        &mut self,
+        EventBatch { tick, stamp, mut commands, engine_events, tap, mut room }: EventBatch,
+    ) -> Self::Reply {
+        let (mut sending, mut heard) = (Sending::default(), Vec::new());
+        let Sending { broadcasts, letters, dropped } = &mut sending;
+        if let Some(tap) = tap {
+            heard.extend(commands.iter().flatten().filter_map(|(author, command)| Some((*author, tap.hear(command)?))));
+            heard.sort_by_key(|(author, _)| *author);
+            let streamed = |event| Some((ActorId::OUTSIDE, StreamEvent::of_engine(event, tap.follows_events)?));
+            heard.extend(engine_events.iter().filter_map(streamed));
+        }
+        let answer = |to, ticket, answer| Letter::new(ActorId::OUTSIDE, to, Purpose::Answer { ticket, answer }, tick);
+        merge_by_actor(
+            &mut commands,
+            |(author, _)| *author,
+            |(author, command)| match command {
+                EventCommand::Subscribe(name) => {
+                    Arc::make_mut(&mut self.subscriptions).listeners.entry(name).or_default().insert(author);
+                }
+                EventCommand::Unsubscribe(name) => {
+                    let listeners = &mut Arc::make_mut(&mut self.subscriptions).listeners;
+                    if listeners.get_mut(&name).is_some_and(|actors| actors.remove(&author) && actors.is_empty()) {
+                        listeners.remove(&name);
+                    }
+                }
+                EventCommand::Queue(event) => {
+                    let subscriptions = Arc::make_mut(&mut self.subscriptions);
+                    subscriptions.queued_events += 1;
+                    subscriptions.queued_bytes += event.letter.size();
+                    self.queue.push(Queued::Event(event));
+                }
+                EventCommand::Announce(event) => self.queue.push(Queued::Engine(event, tick, stamp)),
+                EventCommand::Trigger(event) => broadcasts.push((vec![*event], Vec::new())),
+                EventCommand::Abort { name, all, ticket } => {
+                    let payload = Payload::of(&Value::Integer(self.abort(&name, all)));
+                    letters.push(Letter { payload, ..answer(author, ticket, Answer::Done) });
+                }
+            },
+        );
+        // A trigger is delivered in the next round, to whoever listens then.
+        for (events, audience) in broadcasts {
+            if let Some(listeners) = self.subscriptions.listeners.get(&events[0].name) {
+                // Its sender has not paid for those who have only just subscribed.
+                match room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES)) {
+                    Some(left) => (room, *audience) = (left, listeners.iter().copied().collect()),
+                    None => {
+                        *dropped.entry((events[0].from, events[0].name.clone())).or_default() += listeners.len() as u64
+                    }
+                }
+            }
+            if let Purpose::Event { ticket: Some(ticket), .. } = events[0].purpose {
+                letters.push(answer(events[0].from, ticket, Answer::Audience(audience.len() as u32)));
+            }
+        }
+        engine_events.into_iter().for_each(|event| self.queue.push(Queued::Engine(event, tick, stamp)));
+        (self.post(sending), heard.into_iter().map(|(_, stream_event)| stream_event).collect())
+    }
+}
+
+impl Handles<Dispatch> for Events {
+    type Reply = EventsReply;
+
+    fn handle(&mut self, Dispatch { space, program, room }: Dispatch) -> EventsReply {
+        let (mut sending, mut last_is_for_all) = (Sending::default(), false);
+        // A sender has paid for those who listened then. If many more do now, its later events wait their turn.
+        let (steps_max, mut steps) =
+            (2 * program.rules.limits.steps_per_tick as usize, IdMap::<ActorId, usize>::default());
+        let (mut held_events, mut held_bytes, mut room_for_scripts, mut room_for_engine) = (0, 0, room, room);
+        for queued in self.queue.take_all() {
+            let (QueuedEvent { letter, earshot }, room) = match queued {
+                Queued::Event(event)
+                    if room_for_scripts == 0
+                        || steps.get(&event.letter.from).is_some_and(|spent| *spent > steps_max) =>
+                {
+                    (held_events, held_bytes) = (held_events + 1, held_bytes + event.letter.size());
+                    self.queue.push(Queued::Event(event));
+                    continue;
+                }
+                Queued::Event(event) => (*event, &mut room_for_scripts),
+                Queued::Engine(event, tick, stamp) => {
+                    let name = event.spec.name;
+                    let Some(listeners) = self.subscriptions.listeners.get(name.as_bytes()) else { continue };
+                    // No sender would be held up by waiting, so a queue of these would only grow.
+                    if room_for_engine == 0 {
+                        *sending.dropped.entry((ActorId::OUTSIDE, name.into())).or_default() += listeners.len() as u64;
+                        continue;
+                    }
+                    let purpose = Purpose::Event { ticket: None, waited_out: false };
+                    let (name, payload) = (name.into(), event.payload());
+                    let blank = Letter::new(ActorId::OUTSIDE, ActorId::OUTSIDE, purpose, tick);
+                    (
+                        QueuedEvent { letter: Letter { name, payload, stamp, ..blank }, earshot: None },
+                        &mut room_for_engine,
+                    )
+                }
+            };
+            let Some(listeners) = self.subscriptions.listeners.get(&letter.name) else { continue };
+            let (sender, broadcasts, mut search_steps) = (letter.from, &mut sending.broadcasts, 0);
+            match (earshot, broadcasts.last_mut()) {
+                (None, Some((events, _))) if last_is_for_all && events[0].name == letter.name => events.push(letter),
+                _ => {
+                    let audience: Vec<_> = match earshot {
+                        Some((centre, radius)) => space.among(listeners, centre, radius, &mut search_steps),
+                        None => listeners.iter().copied().collect(),
+                    };
+                    *room = room.saturating_sub(audience.len() * COPY_BYTES);
+                    broadcasts.push((vec![letter], audience));
+                }
+            }
+            last_is_for_all = earshot.is_none();
+            let copies = broadcasts.last().map_or(0, |(_, audience)| audience.len());
+            *steps.entry(sender).or_default() += copies * COPY_STEPS + search_steps as usize;
+        }
+        let subscriptions = Arc::make_mut(&mut self.subscriptions);
+        (subscriptions.queued_events, subscriptions.queued_bytes) = (held_events, held_bytes);
+        self.post(sending)
+    }
+}
+
+impl Handles<Encode> for Events {
+    type Reply = Encoding;
+
+    fn handle(&mut self, _: Encode) -> Encoding {
+        Encoding::now(self)
+    }
+}

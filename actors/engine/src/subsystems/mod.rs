@@ -1,0 +1,51 @@
+//! The subsystems, each in a folder with its state, its Lua functions and its events.
+
+pub(crate) mod blackboard;
+pub(crate) mod cluster;
+pub(crate) mod cues;
+pub(crate) mod directory;
+pub(crate) mod events;
+pub(crate) mod levels;
+pub(crate) mod navigation;
+#[cfg(test)]
+mod oracle;
+pub(crate) mod physics;
+pub(crate) mod saves;
+pub(crate) mod space;
+pub(crate) mod zones;
+
+use std::sync::LazyLock;
+
+use greenroom_script::HostApi;
+
+use crate::runtime::Registration;
+
+/// Every subsystem. Lua's libraries, the reserved names of events, the mailboxes' labels and the sections of a save all
+/// follow from this list. Subsystems run in its order, and each sees the views of those before it already updated.
+pub(crate) static SUBSYSTEMS: &[Registration] = &[
+    Registration::core(directory::DIRECTORY, &[]),
+    Registration::core(events::EVENTS, &[]),
+    Registration::core(cluster::CLUSTER, cluster::CLUSTER_API),
+    Registration::of::<levels::Levels>(),
+    Registration::of::<cues::Cues>(),
+    Registration::of::<navigation::Navigation>(),
+    Registration::of::<physics::Physics>(),
+    Registration::of::<space::Space>(),
+    Registration::of::<zones::Zones>(),
+    Registration::of::<blackboard::Blackboard>(),
+    Registration::of::<saves::Saves>(),
+    #[cfg(test)]
+    Registration::of::<oracle::Oracle>(),
+];
+
+/// All that scripts can call and hear.
+pub fn host_api() -> &'static HostApi {
+    static API: LazyLock<HostApi> = LazyLock::new(|| {
+        HostApi::new(
+            SUBSYSTEMS.iter().flat_map(|subsystem| subsystem.functions).copied(),
+            SUBSYSTEMS.iter().flat_map(|subsystem| subsystem.events).copied(),
+            SUBSYSTEMS.iter().filter_map(Registration::empty_view),
+        )
+    });
+    &API
+}

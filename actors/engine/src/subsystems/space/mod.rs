@@ -1,0 +1,87 @@
+//! Space owns the bodies' positions, and the index that finds them.
+
+mod api;
+
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, KindId};
+use greenroom_script::{EventSpec, HostFunction, Streaming};
+use greenroom_world::{Point, SpatialIndex};
+use prometheus::{IntGauge, Registry};
+
+pub(crate) use self::api::{Found, teleport};
+use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem, encode};
+use crate::telemetry::register_gauge;
+
+pub(crate) const TELEPORTED: EventSpec = EventSpec::new("teleported", &["actor", "x", "y"]);
+const ACTOR_MOVED: EventSpec = EventSpec::new("actor_moved", &["actor", "x", "y"]).streamed(Streaming::Never);
+
+pub(crate) struct Space {
+    index: Arc<SpatialIndex>,
+    bodies: IntGauge,
+}
+
+pub(crate) struct Teleport {
+    kind: KindId,
+    to: Point,
+}
+
+impl Subsystem for Space {
+    const NAME: &'static str = "space";
+    const API: &'static [HostFunction] = api::FUNCTIONS;
+    const EVENTS: &'static [&'static EventSpec] = &[&TELEPORTED, &ACTOR_MOVED];
+
+    type Command = Teleport;
+    type View = SpatialIndex;
+    type Saved = SpatialIndex;
+    type Job = NoJob;
+
+    fn restore(index: SpatialIndex, metrics: &Registry) -> prometheus::Result<Self> {
+        Ok(Self { index: Arc::new(index), bodies: register_gauge(metrics, "bodies", "Actors that have a body.")? })
+    }
+
+    fn save(&self) -> Encoding {
+        let index = self.index.clone();
+        Encoding::later(move || encode(&index))
+    }
+
+    /// Teleports join the bodies that were spawned, so that later subsystems see both.
+    fn apply(&mut self, commands: Batch<Teleport>, context: &mut Context<'_>) {
+        let spawned = std::mem::take(&mut context.bodies.placed);
+        commands.for_each(|actor, Teleport { kind, to }| context.bodies.placed.push((actor, kind, to)));
+        context.bodies.placed.extend(spawned);
+        let index = Arc::make_mut(&mut self.index);
+        context.bodies.placed.iter().for_each(|&(actor, kind, at)| index.place(actor, kind, at));
+    }
+
+    fn actors_removed(&mut self, actors: &[ActorId], _: &mut Context<'_>) {
+        let index = Arc::make_mut(&mut self.index);
+        actors.iter().for_each(|&actor| index.remove(actor));
+    }
+
+    fn step(&mut self, phase: Phase, context: &mut Context<'_>) {
+        if phase != Phase::Commit {
+            return;
+        }
+        let moved = std::mem::take(&mut context.bodies.moves.ends);
+        if context.is_heard(&ACTOR_MOVED) {
+            for &(actor, at) in moved.iter().filter(|(actor, at)| self.index.position(*actor) != Some(*at)) {
+                context.emit(ACTOR_MOVED.with(&[actor.into(), at.x.into(), at.y.into()]));
+            }
+        }
+        Arc::make_mut(&mut self.index).shift_all(&moved, context.threads());
+        context.bodies.moves.ends = moved;
+    }
+
+    fn view(&self) -> Arc<SpatialIndex> {
+        self.index.clone()
+    }
+
+    fn interests(&self) -> Interests {
+        Interests { removals: true, bodies: true, moves: Some(Phase::Commit) }
+    }
+
+    fn record_metrics(&self) {
+        self.bodies.set(self.index.len() as i64);
+    }
+}

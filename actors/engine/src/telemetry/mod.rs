@@ -1,0 +1,14 @@
+//! What operators see of a world. Nothing in the world depends on it.
+
+mod errors;
+mod log;
+mod metrics;
+mod profile;
+
+pub use self::errors::RecentError;
+pub(crate) use self::errors::RecentErrors;
+pub(crate) use self::log::{Log, look_up};
+pub use self::metrics::latency_buckets;
+pub(crate) use self::metrics::{KindMeters, MailboxMeter, Metrics, register_gauge};
+pub(crate) use self::profile::SampledStack;
+pub use self::profile::{Cost, Profile};

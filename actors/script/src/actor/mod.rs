@@ -1,0 +1,233 @@
+//! A script actor as its shard sees it.
+
+mod delivery;
+mod earlier_release;
+mod inspection;
+mod memory;
+mod migration;
+mod quarantine;
+mod reload;
+mod sandbox;
+mod saving;
+
+use std::collections::VecDeque;
+
+use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Random, Tick};
+use greenroom_lua::{Lua, PrefetchHint, prefetch};
+use greenroom_storage::FORMAT_VERSION;
+
+use self::reload::reload_actor;
+pub use self::saving::{BadActor, SavedActor, compile_chunks};
+use crate::messaging::{Birth, Listeners};
+use crate::profile::Tallies;
+use crate::program::Program;
+use crate::task::Tasks;
+use crate::turn::{ActorState, After, ColdState, ModuleRuns, NEWBORN_BYTES, Overrun, Round, Step, Turn};
+
+/// About what an actor takes outside its Lua heap and its mail. It counts towards the world's memory.
+const OWN_BYTES: usize = 2048;
+/// The same for each of its tasks, and for each name that it listens to.
+const TASK_BYTES: usize = 256;
+const SUBSCRIPTION_BYTES: usize = 512;
+
+pub struct ScriptActor {
+    pub(crate) lua: Lua,
+    pub(crate) mailbox: Mailbox,
+    pub(crate) me: ActorState,
+    args_bytes: usize,
+    /// What the tallies were last told.
+    reported: Footprint,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Footprint {
+    memory: usize,
+    waiting: usize,
+    other_bytes: usize,
+    quarantined: bool,
+}
+
+impl ScriptActor {
+    /// It runs nothing until its first turn.
+    pub fn new(birth: Birth, program: &Program, now: Tick) -> Self {
+        let mut lua = Lua::new(&program.image, &program.constants);
+        lua.stack().set_fuel(program.rules.limits.steps_per_tick.into());
+        let me = ActorState {
+            id: birth.id,
+            kind: birth.kind,
+            object: None,
+            tasks: Tasks::default(),
+            agenda: [Step::Start].into(),
+            answered: VecDeque::new(),
+            answered_bytes: 0,
+            busy_since: None,
+            paused: false,
+            holders: Vec::new(),
+            last_turn: (now, 0),
+            next_tick: Tick::NEVER,
+            listeners: Listeners::default(),
+            walk: None,
+            hears_refusals: true,
+            random: Random::new(program.rules.seed, birth.id.0),
+            cold: Box::new(ColdState {
+                name: birth.name,
+                args: birth.args,
+                format: FORMAT_VERSION,
+                ..ColdState::default()
+            }),
+            unsettled: false,
+            backlog: Overrun::None,
+        };
+        Self::assemble(lua, Mailbox::default(), me)
+    }
+
+    pub(crate) fn assemble(lua: Lua, mailbox: Mailbox, me: ActorState) -> Self {
+        Self { args_bytes: me.cold.args.as_bytes().len(), lua, mailbox, me, reported: Footprint::default() }
+    }
+
+    #[inline]
+    pub fn id(&self) -> ActorId {
+        self.me.id
+    }
+
+    /// Whether its Lua heap is at most that large, after a collection if it takes one.
+    pub fn fits_in(&mut self, bytes: usize) -> bool {
+        if self.lua.memory() > bytes {
+            self.lua.collect();
+        }
+        self.lua.memory() <= bytes
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.lua.memory()
+    }
+
+    pub fn kind(&self) -> KindId {
+        self.me.kind
+    }
+
+    /// Freeing a large heap takes milliseconds, which are better spent on another thread.
+    pub fn dispose(self) {
+        if self.lua.memory() > 1 << 20 {
+            // If no thread can be had, the failed start drops it here.
+            drop(std::thread::Builder::new().name("dispose".into()).spawn(|| drop(self)));
+        }
+    }
+
+    /// The first of two steps that fetch what its turn will need. Each reads what the one before it has fetched.
+    #[inline]
+    pub fn prefetch_own(&self, hint: PrefetchHint) {
+        self.lua.prefetch_state(hint);
+        self.me.tasks.prefetch();
+        if hint.starts_a_task {
+            prefetch(self.mailbox.head(), 1);
+        }
+        if self.me.answered.capacity() > 0 {
+            prefetch(self.me.answered.as_slices().0.as_ptr(), 1);
+            prefetch(self.me.holders.as_ptr(), 1);
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_heap(&self, hint: PrefetchHint) {
+        self.lua.prefetch_heap(PrefetchHint {
+            starts_a_task: hint.starts_a_task || self.me.next_tick != Tick::NEVER,
+            ..hint
+        });
+    }
+
+    /// Runs all that it has to do in this round, ends the visit, and says whether it is still alive.
+    #[inline]
+    pub fn turn(&mut self, round: &mut Round<'_>) -> bool {
+        let ceiling = self.limit_heap(round);
+        let alive = loop {
+            let mut stack = self.lua.stack();
+            match Turn::new(&mut self.me, &mut self.mailbox, round).run(&mut stack) {
+                After::Rest => break true,
+                After::Gone => break false,
+                After::NewState => self.renew(round.program),
+                After::Reload => self.with_room_to_reload(round, reload_actor),
+            }
+        };
+        if alive {
+            self.lua.end_turn(!self.me.paused);
+            ceiling.into_iter().for_each(|ceiling| self.hold_to_ceiling(ceiling, round));
+        }
+        if round.scratch.allowance.was_held_back {
+            self.report_lack_of_memory(round);
+        }
+        round.scratch.end_turn();
+        self.mailbox.trim();
+        if self.me.unsettled {
+            self.me.cold.overloaded &= !self.mailbox.is_empty();
+            self.me.resettle();
+        }
+        // Its spawner has answered for a newborn's first bytes.
+        let prepaid = if self.reported.other_bytes == 0 { NEWBORN_BYTES as isize } else { 0 };
+        let before = *round.memory_change + prepaid;
+        self.report(alive, round.tallies, round.memory_change);
+        round.end_visit((*round.memory_change - before).max(0) as usize);
+        alive
+    }
+
+    #[cold]
+    fn renew(&mut self, program: &Program) {
+        let fuel = self.lua.stack().fuel();
+        self.lua = Lua::new(&program.image, &program.constants);
+        self.lua.stack().set_fuel(fuel);
+        self.me.tasks = self.me.tasks.renewed();
+        (self.me.object, self.me.cold.run) = (None, None);
+        self.me.cold.module_chunks.clear();
+        (self.me.cold.module_runs, self.me.cold.own_memory_limit) = (ModuleRuns::default(), 0);
+        // Another attempt at a first start is still a first start.
+        self.me.cold.is_reborn |= !std::mem::take(&mut self.me.cold.has_failed_to_start);
+        self.me.next_tick = Tick::NEVER;
+        self.me.agenda.push_front(Step::Start);
+    }
+
+    /// Tells the tallies what has changed.
+    #[inline]
+    pub fn report(&mut self, alive: bool, tallies: &mut Tallies, memory_change: &mut isize) {
+        let (me, waiting) = (&self.me, self.mailbox.len());
+        let mail_bytes = self.mailbox.bytes() + waiting * Letter::OVERHEAD_BYTES + me.answered_bytes;
+        let lists = me.tasks.count() as usize * TASK_BYTES + me.listeners.name_count() * SUBSCRIPTION_BYTES;
+        let other_bytes = mail_bytes + lists + self.args_bytes + OWN_BYTES;
+        let now = Footprint { memory: self.lua.memory(), waiting, other_bytes, quarantined: self.me.is_quarantined() };
+        let now = if alive { now } else { Footprint::default() };
+        let then = std::mem::replace(&mut self.reported, now);
+        *memory_change += (now.memory + now.other_bytes) as isize - (then.memory + then.other_bytes) as isize;
+        if !tallies.measures {
+            return;
+        }
+        let tally = tallies.of(self.me.kind);
+        tally.memory_change += now.memory as i64 - then.memory as i64;
+        if now.waiting != then.waiting {
+            tally.restack(then.waiting, now.waiting);
+        }
+        tally.quarantined_change += i64::from(now.quarantined) - i64::from(then.quarantined);
+    }
+
+    /// The first tick in which it has something to do even if no letter comes. It is in the past if work is left over.
+    #[inline]
+    pub fn due(&self) -> Tick {
+        let me = &self.me;
+        let has_work = !me.agenda.is_empty() || !me.answered.is_empty() || !self.mailbox.is_empty() && me.takes_mail();
+        let due = if has_work { Tick(0) } else { me.tasks.timers.next() };
+        match &*me.cold {
+            _ if !me.unsettled => due.min(me.next_tick),
+            cold if !cold.urgent.is_empty() || cold.outdated => Tick(0),
+            cold if cold.supervision.quarantined => {
+                if self.mailbox.has_stop() {
+                    Tick(0)
+                } else {
+                    Tick::NEVER
+                }
+            }
+            _ if me.is_atomic() && me.awaited_event_has_come(&self.mailbox) => Tick(0),
+            cold => due
+                .min(me.next_tick)
+                .min(cold.supervision.next_restart())
+                .min(cold.stop_by.filter(|_| me.holders.is_empty()).unwrap_or(Tick::NEVER)),
+        }
+    }
+}

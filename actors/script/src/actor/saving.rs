@@ -1,0 +1,97 @@
+//! An actor between two ticks as data: for saves, and for comparing runs.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use greenroom_kernel::{KindId, Mailbox};
+use greenroom_lua::{BadHeap, Chunk, Heap, Image, Lua};
+use greenroom_storage::FORMAT_VERSION;
+use serde::{Deserialize, Serialize};
+
+use super::ScriptActor;
+use crate::program::{Program, ProgramError};
+use crate::turn::{ActorState, HostApi};
+
+/// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
+#[derive(Deserialize)]
+pub struct SavedActor(ActorState, Mailbox, i64);
+
+impl SavedActor {
+    /// Each world numbers the kinds in its own way.
+    #[must_use]
+    pub fn of_kind(mut self, kind: KindId) -> Self {
+        self.0.kind = kind;
+        self
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadActor {
+    #[error(transparent)]
+    Heap(#[from] BadHeap),
+    #[error("{0}")]
+    Data(&'static str),
+}
+
+/// Compiles files of earlier versions, in which saved tasks still run.
+pub fn compile_chunks<'a>(
+    api: &HostApi,
+    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+) -> Result<Vec<Arc<Chunk>>, ProgramError> {
+    Image::new(&api.library, files)
+        .map(|image| image.chunks().to_vec())
+        .map_err(|error| ProgramError(error.to_string()))
+}
+
+impl ScriptActor {
+    /// Its plain data, which reads back as a [`SavedActor`], and its heap.
+    pub fn save(&mut self) -> (impl Serialize + '_, Heap) {
+        let (fuel, heap) = (self.lua.stack().fuel(), self.lua.save());
+        ((&self.me, &self.mailbox, fuel), heap)
+    }
+
+    pub fn load(SavedActor(me, mailbox, fuel): SavedActor, heap: &Heap, program: &Program) -> Result<Self, BadActor> {
+        if program.behaviour(me.kind).is_none() {
+            return Err(BadActor::Data("its kind is not among the scripts"));
+        }
+        if !me.tasks.is_sound() || mailbox.iter().any(|letter| letter.to != me.id) {
+            return Err(BadActor::Data("its tasks or its mail are inconsistent"));
+        }
+        let mut lua = Lua::load(&program.image, &program.constants, heap)?;
+        lua.stack().set_fuel(fuel.min(u32::MAX.into()));
+        Ok(Self::assemble(lua, mailbox, me))
+    }
+
+    /// Gives an actor from a save of an earlier format the libraries that have been added since. A saved actor has its
+    /// own table of globals, which lacks them.
+    pub fn upgrade(&mut self, api: &HostApi, format: u32) {
+        let format = std::mem::replace(&mut self.me.cold.format, FORMAT_VERSION).max(format);
+        let mut stack = self.lua.stack();
+        if let Some(modules) = self.me.cold.modules.take() {
+            stack.push_anchored(modules);
+            stack.set_loaded_modules();
+            stack.release(modules);
+        }
+        let libraries: &[CString] = if format < FORMAT_VERSION { &api.globals } else { &[] };
+        for library in libraries {
+            stack.push_globals();
+            stack.push_field(1, library.to_bytes());
+            if stack.get(2).is_absent() {
+                stack.push_library(library);
+                stack.set_field(1, library.to_bytes());
+            }
+            stack.truncate(0);
+        }
+        self.lua.settle();
+    }
+
+    /// Changes with nearly any change in what its code has done, and costs next to nothing.
+    pub fn trace(&mut self) -> [u64; 4] {
+        [
+            self.lua.stack().fuel() as u64,
+            self.me.tasks.tickets(),
+            self.me.random.clone().bits(),
+            self.mailbox.bytes() as u64,
+        ]
+    }
+}

@@ -1,0 +1,155 @@
+//! What the subsystems publish for scripts to read. None of it changes during a round.
+
+use std::any::{Any, TypeId};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, IdMap, KindId, Name, NameMap, Target};
+use serde::{Deserialize, Serialize};
+
+use super::cluster::ClusterView;
+use super::events::EventSpec;
+use super::game::GameFunctions;
+use super::memory_budget::MemoryBudget;
+
+#[derive(Clone, Default)]
+pub struct Views {
+    pub roster: Arc<Roster>,
+    pub subscriptions: Arc<Subscriptions>,
+    /// `None` in a world that has never been in a cluster.
+    pub cluster: Option<Arc<ClusterView>>,
+    /// Those of the other subsystems, by their place in the list. One is missing while its subsystem changes it.
+    others: Arc<Vec<Option<AnyView>>>,
+    /// Bytes that the actors hold, in their heaps and mailboxes.
+    pub memory: usize,
+    pub budget: MemoryBudget,
+    /// What putting a body somewhere costs a script, for the work that it gives the subsystems.
+    pub placement_steps: usize,
+    /// In a world that a game has embedded.
+    pub game: Option<Arc<GameFunctions>>,
+}
+
+/// A subsystem's view, of any type.
+#[derive(Clone)]
+pub struct AnyView(TypeId, Arc<dyn Any + Send + Sync>);
+
+impl AnyView {
+    pub fn of<V: Any + Send + Sync>(view: Arc<V>) -> Self {
+        Self(TypeId::of::<V>(), view)
+    }
+}
+
+impl Views {
+    #[inline]
+    fn find<V: Any>(&self) -> &Arc<dyn Any + Send + Sync> {
+        let found = self.others.iter().flatten().find(|AnyView(of_type, _)| *of_type == TypeId::of::<V>());
+        &found.expect("a registered subsystem has this view").1
+    }
+
+    /// The view of the subsystem whose `View` has this type.
+    #[inline]
+    pub fn get<V: Any>(&self) -> &V {
+        self.find::<V>().downcast_ref().expect("each view is filed under its own type")
+    }
+
+    /// The same, for another thread.
+    pub fn share<V: Any + Send + Sync>(&self) -> Arc<V> {
+        self.find::<V>().clone().downcast().expect("each view is filed under its own type")
+    }
+
+    pub fn publish(&mut self, place: usize, view: AnyView) {
+        let others = Arc::make_mut(&mut self.others);
+        others.resize(others.len().max(place + 1), None);
+        others[place] = Some(view);
+    }
+
+    /// Lets go of a view, so that its subsystem can change it without making a copy.
+    pub fn withdraw(&mut self, place: usize) {
+        Arc::make_mut(&mut self.others)[place] = None;
+    }
+
+    pub fn listener_count(&self, event: &EventSpec) -> usize {
+        self.subscriptions.listeners.get(event.name.as_bytes()).map_or(0, BTreeSet::len)
+    }
+}
+
+/// Who is alive.
+#[derive(Clone, Default)]
+pub struct Roster {
+    members: IdMap<ActorId, Member>,
+    names: NameMap<(ActorId, Arc<Name>)>,
+    counts: Vec<usize>,
+    /// How many pairs of watcher and watched there are.
+    pub watches: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub kind: KindId,
+    pub name: Option<Arc<Name>>,
+}
+
+impl Roster {
+    pub fn add(&mut self, id: ActorId, member: Member) {
+        self.counts.resize(self.counts.len().max(member.kind.index() + 1), 0);
+        self.counts[member.kind.index()] += 1;
+        if let Some(name) = &member.name {
+            self.names.insert(Name::clone(name), (id, name.clone()));
+        }
+        self.members.insert(id, member);
+    }
+
+    pub fn remove(&mut self, id: ActorId) -> Option<Member> {
+        let member = self.members.remove(&id)?;
+        self.counts[member.kind.index()] -= 1;
+        if let Some(name) = &member.name {
+            self.names.remove(name.as_bytes());
+        }
+        Some(member)
+    }
+
+    pub fn get(&self, id: ActorId) -> Option<&Member> {
+        self.members.get(&id)
+    }
+
+    pub fn named(&self, name: &[u8]) -> Option<&(ActorId, Arc<Name>)> {
+        self.names.get(name)
+    }
+
+    /// The id of a live actor.
+    pub fn find(&self, target: &Target) -> Option<ActorId> {
+        match target {
+            Target::Id(id) => self.get(*id).map(|_| *id),
+            Target::Name(name) => self.named(name.as_bytes()).map(|(id, _)| *id),
+        }
+    }
+
+    pub fn count(&self, kind: KindId) -> usize {
+        self.counts.get(kind.index()).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> usize {
+        self.members.len()
+    }
+
+    /// In no fixed order.
+    pub fn iter(&self) -> impl Iterator<Item = (ActorId, &Member)> {
+        self.members.iter().map(|(id, member)| (*id, member))
+    }
+
+    /// In the order of their ids.
+    pub fn sorted(&self) -> Vec<(ActorId, &Member)> {
+        let mut members: Vec<_> = self.iter().collect();
+        members.sort_unstable_by_key(|(id, _)| *id);
+        members
+    }
+}
+
+/// Who listens to what, and how full the queue for the next tick is.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Subscriptions {
+    /// No set is empty.
+    pub listeners: NameMap<BTreeSet<ActorId>>,
+    pub queued_events: usize,
+    pub queued_bytes: usize,
+}

@@ -1,0 +1,175 @@
+//! The functions that the host gives to Lua, and how a call reaches one.
+//!
+//! A save refers to each function by its name, and holds the stack of any that is waiting. So a released function must
+//! keep its name, and its `resume` must go on accepting the stack that its `call` left.
+
+use std::collections::BTreeSet;
+use std::ffi::CString;
+
+use greenroom_kernel::{Payload, check_name_length};
+use greenroom_lua::{CallPhase, Flow, Host, Library, Slot, Stack};
+use greenroom_world::Point;
+
+use super::Turn;
+use super::arguments::{Checked, refuse};
+use crate::messaging::{EventSpec, Views};
+use crate::program::is_library;
+
+pub type CallFn = fn(&mut Turn<'_, '_>, &mut Stack<'_>) -> Checked<Flow>;
+pub type ResumeFn = fn(&mut Turn<'_, '_>, &mut Stack<'_>, CallPhase) -> Checked<Flow>;
+
+#[derive(Clone, Copy)]
+pub struct HostFunction {
+    /// `library.field`, or a bare global. Scripts cannot see a name that starts with `_`.
+    pub name: &'static str,
+    call: CallFn,
+    /// Runs when the function has waited, paused or called Lua.
+    resume: ResumeFn,
+}
+
+impl HostFunction {
+    /// After a wait it returns the results that its task was woken with.
+    pub const fn new(name: &'static str, call: CallFn) -> Self {
+        Self { name, call, resume: return_results }
+    }
+
+    #[must_use]
+    pub const fn resumed_by(self, resume: ResumeFn) -> Self {
+        Self { resume, ..self }
+    }
+}
+
+/// All that scripts can call and hear. A process has one.
+pub struct HostApi {
+    pub(crate) functions: Vec<HostFunction>,
+    pub(crate) library: Library,
+    /// The names of the libraries that are not standard Lua's, or that take the place of one.
+    pub(crate) globals: Vec<CString>,
+    events: Vec<&'static EventSpec>,
+    /// By first byte, a bit for the length of each event's name. Nearly all other names are told apart by that alone.
+    event_lengths: [u64; 256],
+    /// What scripts see while there is no world.
+    pub(crate) empty_views: Views,
+}
+
+impl HostApi {
+    pub(crate) fn assemble(
+        functions: Vec<HostFunction>,
+        library: Library,
+        events: Vec<&'static EventSpec>,
+        empty_views: Views,
+    ) -> Self {
+        let mut event_lengths = [0; _];
+        for name in events.iter().map(|event| event.name.as_bytes()) {
+            event_lengths[usize::from(name[0])] |= 1 << (name.len() % 64);
+        }
+        let libraries = functions.iter().filter_map(|function| Some(function.name.split_once('.')?.0));
+        let libraries: BTreeSet<_> = libraries.filter(|name| !name.starts_with('_')).chain(["io", "package"]).collect();
+        let globals = libraries.into_iter().filter_map(|name| CString::new(name).ok()).collect();
+        Self { functions, library, globals, events, event_lengths, empty_views }
+    }
+
+    /// The engine's own events.
+    pub fn events(&self) -> &[&'static EventSpec] {
+        &self.events
+    }
+
+    pub fn event(&self, name: &[u8]) -> Option<&'static EventSpec> {
+        self.events.iter().copied().find(|event| event.name.as_bytes() == name)
+    }
+
+    /// Says what keeps anyone but the engine from sending a message or event of this name.
+    #[inline]
+    pub fn check_message_name(&self, name: &[u8]) -> Result<(), &'static str> {
+        check_name_length(name)?;
+        let may_be_event = self.event_lengths[usize::from(name[0])] >> (name.len() % 64) & 1 != 0;
+        let is_reserved = matches!(name, b"down" | b"undelivered" | b"connected" | b"disconnected")
+            || name.starts_with(b"client_")
+            || name.starts_with(b"engine_")
+            || may_be_event && self.event(name).is_some();
+        if is_reserved { Err("is reserved for the engine") } else { Ok(()) }
+    }
+
+    pub fn host_function_names(&self) -> impl Iterator<Item = &'static str> {
+        self.functions.iter().map(|function| function.name)
+    }
+
+    /// The name of every native function and continuation that a save can refer to, Lua's own included.
+    pub fn function_names(&self) -> Vec<String> {
+        greenroom_lua::function_names(&self.library)
+    }
+}
+
+impl Host for Turn<'_, '_> {
+    fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
+        let HostFunction { name, call, resume } = &self.round.api.functions[function];
+        let flow = if phase == CallPhase::Entered { call(self, stack) } else { resume(self, stack, phase) };
+        flow.unwrap_or_else(|error| {
+            // Of the library's own functions, only those of scenes can be refused a wait.
+            let flow = error.raise(stack, if name.starts_with("_library.") { "a scene" } else { name });
+            blame_caller(stack);
+            flow
+        })
+    }
+
+    fn seconds(&self) -> f64 {
+        self.round.program.rules.seconds(self.now())
+    }
+}
+
+/// Returns the results with which the task was woken.
+pub fn return_results(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPhase) -> Checked<Flow> {
+    match turn.current.and_then(|id| turn.me.tasks.get_mut(id)) {
+        Some(task) if !task.results.as_bytes().is_empty() => {
+            turn.me.answered_bytes = turn.me.answered_bytes.saturating_sub(task.results.as_bytes().len());
+            return_values(stack, &std::mem::take(&mut task.results))
+        }
+        _ => Ok(Flow::Return(0)),
+    }
+}
+
+#[inline]
+pub(crate) fn return_values(stack: &mut Stack<'_>, values: &Payload) -> Checked<Flow> {
+    stack.charge(values.as_bytes().len() / 16);
+    stack.push_payload_values(values).map_or_else(|| refuse("too many results"), |count| Ok(Flow::Return(count)))
+}
+
+/// Returns a copy of one value, and charges for it.
+pub fn return_payload(stack: &mut Stack<'_>, payload: &Payload) -> Checked<Flow> {
+    stack.charge(8 + payload.as_bytes().len() / 8);
+    stack.push_payload(payload);
+    Ok(Flow::Return(1))
+}
+
+pub fn return_boolean(stack: &mut Stack<'_>, boolean: bool) -> Checked<Flow> {
+    stack.push_boolean(boolean);
+    Ok(Flow::Return(1))
+}
+
+/// Returns `x, y`, or nil.
+pub fn return_point(stack: &mut Stack<'_>, point: Option<Point>) -> Checked<Flow> {
+    let Some(Point { x, y }) = point else {
+        stack.push_nil();
+        return Ok(Flow::Return(1));
+    };
+    stack.push_float(x);
+    stack.push_float(y);
+    Ok(Flow::Return(2))
+}
+
+/// The file and line of the nearest function that is not the Lua library's.
+pub(crate) fn place_of_caller(stack: &Stack<'_>) -> Option<String> {
+    stack.callers().filter_map(|frame| frame.place).find(|place| !is_library(place))
+}
+
+/// If the error at the top names a line of the Lua library, this pushes one that names the line that used the library.
+#[cold]
+fn blame_caller(stack: &mut Stack<'_>) {
+    if let Slot::String(error) = stack.get(stack.top())
+        && is_library(error)
+        && let Some((_, problem)) = String::from_utf8_lossy(error).split_once(": ")
+        && let Some(place) = place_of_caller(stack)
+    {
+        stack.push_string(format!("{place}: {problem}"));
+    }
+}

@@ -1,0 +1,165 @@
+//! All of an actor but its Lua heap and its mailbox.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use greenroom_kernel::{ActorId, KindId, Letter, Name, Payload, Random, Tick, Ticket};
+use greenroom_lua::Anchor;
+use greenroom_world::BodySpec;
+use serde::{Deserialize, Serialize};
+
+use super::director::EarlySpawns;
+use super::overrun::Overrun;
+use super::supervision::Supervision;
+use super::top_level::ModuleRuns;
+use crate::messaging::{ActorLabel, Exit, Listeners};
+use crate::task::{TaskId, Tasks};
+
+/// All of an actor but its Lua heap and its mailbox.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ActorState {
+    pub id: ActorId,
+    pub kind: KindId,
+    /// `None` until the behaviour's file has run.
+    pub object: Option<Object>,
+    pub tasks: Tasks,
+    /// What runs before anything else: paused code first, then tasks that other tasks have woken.
+    pub agenda: VecDeque<Step>,
+    /// Tasks whose answers have come.
+    pub answered: VecDeque<TaskId>,
+    /// The size of the results that they have yet to take.
+    pub answered_bytes: usize,
+    /// Since when the agenda has not been empty, if its steps ran out meanwhile.
+    pub busy_since: Option<Tick>,
+    /// The first step of the agenda is code that has paused.
+    pub paused: bool,
+    /// Its handlers that are in calls that hold the mailbox, or have yet to go on after one.
+    pub holders: Vec<TaskId>,
+    /// The tick of its last turn, and the messages that it took in it.
+    pub last_turn: (Tick, u32),
+    /// When `tick` is next called.
+    pub next_tick: Tick,
+    pub listeners: Listeners,
+    /// The wait of the task that is in `body.move_to`.
+    pub walk: Option<Ticket>,
+    /// Its behaviour has `on_undelivered`, or has yet to be loaded.
+    pub hears_refusals: bool,
+    pub random: Random,
+    pub cold: Box<ColdState>,
+    /// Something in `cold` needs looking at in each turn.
+    pub unsettled: bool,
+    #[serde(default)]
+    pub backlog: Overrun,
+}
+
+/// What an ordinary turn does not touch.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ColdState {
+    pub name: Option<Arc<Name>>,
+    /// Its body, unless that is the default one.
+    pub body: Option<Box<BodySpec>>,
+    /// For a fresh restart.
+    pub args: Payload,
+    /// The ids of the chunks that it runs: its behaviour's, and each module's by name.
+    pub behaviour_chunk: u64,
+    pub module_chunks: Vec<(Name, u64)>,
+    /// Where saves before format 3 keep `package.loaded`.
+    pub modules: Option<Anchor>,
+    /// The task of `run`, from its start until it has returned, failures and restarts included.
+    pub run: Option<TaskId>,
+    pub supervision: Supervision,
+    /// The owners of its atomic sections, outermost first, and the steps that wait for those to end.
+    pub atomic_owners: Vec<TaskId>,
+    pub deferred: Vec<Step>,
+    /// Letters that bypass the mailbox and are dealt with at the start of its next turn.
+    pub urgent: Vec<Letter>,
+    /// Its scripts have changed, and it has yet to take up the new ones.
+    pub outdated: bool,
+    /// It has been told to stop, and does so by this tick unless it reads more of the mail before that.
+    pub stop_by: Option<Tick>,
+    /// It has been through a fresh restart.
+    pub is_reborn: bool,
+    /// Its mailbox has refused mail, and has not been empty since.
+    pub overloaded: bool,
+    /// It has all the libraries of this format of saves. Before format 3 only the save says which that is.
+    #[serde(default)]
+    pub format: u32,
+    #[serde(default)]
+    pub module_runs: ModuleRuns,
+    /// It is the director, its file or `init` has failed, and it has not been started again since.
+    #[serde(default)]
+    pub has_failed_to_start: bool,
+    /// Only the director has them, until its `init` has returned.
+    #[serde(default)]
+    pub early_spawns: Option<Box<EarlySpawns>>,
+    /// What its heap may keep while the world is out of memory.
+    #[serde(default)]
+    pub heap_ceiling: Option<usize>,
+    /// Applies in place of `limits.actor_memory` if it is higher. It is 0 unless an earlier release filled its heap.
+    #[serde(default)]
+    pub own_memory_limit: usize,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Object {
+    pub this: Anchor,
+    pub behaviour: Anchor,
+    /// The metatable of `self`, whose `__index` is the behaviour.
+    pub link: Anchor,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Start,
+    Resume(TaskId),
+    /// Tells the sender of a triggered event that the listeners before this step have had it.
+    Acknowledge {
+        to: ActorId,
+        ticket: Ticket,
+        ran: bool,
+    },
+    RestartRun,
+    RestartFresh,
+    Exit(Exit),
+}
+
+impl ActorState {
+    pub fn who(&self) -> ActorLabel {
+        ActorLabel { id: self.id, kind: self.kind, name: self.cold.name.clone() }
+    }
+
+    #[inline]
+    pub fn is_quarantined(&self) -> bool {
+        self.unsettled && self.cold.supervision.quarantined
+    }
+
+    #[inline]
+    pub fn is_atomic(&self) -> bool {
+        self.unsettled && !self.cold.atomic_owners.is_empty()
+    }
+
+    #[inline]
+    pub fn takes_mail(&self) -> bool {
+        self.holders.is_empty() && !self.is_atomic()
+    }
+
+    /// For changing something that each turn must then look at.
+    pub fn unsettle(&mut self) -> &mut ColdState {
+        self.unsettled = true;
+        &mut self.cold
+    }
+
+    #[cold]
+    pub fn resettle(&mut self) {
+        let ColdState { supervision, atomic_owners, urgent, outdated, overloaded, stop_by, heap_ceiling, .. } =
+            &*self.cold;
+        self.unsettled = supervision.is_pending()
+            || !atomic_owners.is_empty()
+            || !urgent.is_empty()
+            || *outdated
+            || *overloaded
+            || stop_by.is_some()
+            || heap_ceiling.is_some()
+            || self.cold.own_memory_limit > 0;
+    }
+}
