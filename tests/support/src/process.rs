@@ -34,6 +34,7 @@ pub(crate) fn poll_within<T>(patience: Duration, mut look: impl FnMut() -> Optio
 /// Says that this user lacks a privilege that the test needs. A missing program is no reason to skip: the test fails.
 ///
 /// It writes directly, since the harness hides what a passing test prints.
+#[expect(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
 pub fn skip(why: &str) {
     writeln!(std::io::stderr(), "skipped: {why}").unwrap();
 }

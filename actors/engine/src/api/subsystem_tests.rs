@@ -145,7 +145,7 @@ async fn its_event_reaches_listeners_and_the_stream_and_scripts_cannot_send_it()
         }
     };
     let payload = tokio::time::timeout(Duration::from_secs(60), streamed).await.unwrap();
-    assert!(format!("{payload:?}").contains("won"));
+    assert!(payload.value().to_string().contains("won"));
 }
 
 /// Does the work of the bridge between two worlds, in one direction.

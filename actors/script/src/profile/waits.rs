@@ -33,6 +33,7 @@ impl WaitSampler {
     }
 
     /// Gives how many messages the picked one stands for, and draws the next. `chance` is at least 0 and less than 1.
+    #[expect(clippy::disallowed_methods, reason = "only metrics depend on the result")]
     pub fn take(&mut self, chance: f64) -> u32 {
         let odds = self.this_tick.max(self.last_tick) / SAMPLES_PER_TICK + 1;
         // The geometric distribution gives the same gaps as a draw for each message would.

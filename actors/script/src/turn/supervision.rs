@@ -1,6 +1,6 @@
 //! What follows a failure: restarts with growing pauses, quarantine, and the operator's ways in.
 
-use greenroom_kernel::{Answer, Failure, Letter, Payload, Purpose, Tick, Value};
+use greenroom_kernel::{Answer, Letter, Payload, Purpose, Tick, Value};
 use greenroom_lua::{Slot, Stack};
 use serde::{Deserialize, Serialize};
 

@@ -90,7 +90,7 @@ fn crossings_match_a_finely_sampled_check_across_saves() {
     for form in [Form::Rectangle, Form::Ellipse, notched].iter().cycle().take(18) {
         let rotation = random.up_to(2) as f64 * random.fraction() * 180.0;
         let holds = |point: Point| {
-            let ((sine, cosine), dx, dy) = (rotation.to_radians().sin_cos(), point.x - 1.0, point.y - 1.0);
+            let ((sine, cosine), dx, dy) = (libm::sincos(rotation.to_radians()), point.x - 1.0, point.y - 1.0);
             let (x, y) = ((dx * cosine + dy * sine) / 2.0 - 1.0, dy * cosine - dx * sine - 1.0);
             match form {
                 Form::Rectangle => x.abs() < 1.0 && y.abs() < 1.0,
