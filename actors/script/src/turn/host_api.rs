@@ -15,6 +15,10 @@ use super::arguments::{Checked, refuse};
 use crate::messaging::{EventSpec, Views};
 use crate::program::is_library;
 
+/// The messages that only the engine sends, besides its events.
+const NOTICES: [&[u8]; 4] = [b"down", b"undelivered", b"connected", b"disconnected"];
+const RESERVED_PREFIXES: [&[u8]; 2] = [b"client_", b"engine_"];
+
 pub type CallFn = fn(&mut Turn<'_, '_>, &mut Stack<'_>) -> Checked<Flow>;
 pub type ResumeFn = fn(&mut Turn<'_, '_>, &mut Stack<'_>, CallPhase) -> Checked<Flow>;
 
@@ -46,8 +50,8 @@ pub struct HostApi {
     /// The names of the libraries that are not standard Lua's, or that take the place of one.
     pub(crate) globals: Vec<CString>,
     events: Vec<&'static EventSpec>,
-    /// By first byte, a bit for the length of each event's name. Nearly all other names are told apart by that alone.
-    event_lengths: [u64; 256],
+    /// By first byte, a bit for each length of a reserved name. That alone tells most other names apart.
+    reserved_lengths: [u64; 256],
     /// What scripts see while there is no world.
     pub(crate) empty_views: Views,
 }
@@ -59,14 +63,17 @@ impl HostApi {
         events: Vec<&'static EventSpec>,
         empty_views: Views,
     ) -> Self {
-        let mut event_lengths = [0; _];
-        for name in events.iter().map(|event| event.name.as_bytes()) {
-            event_lengths[usize::from(name[0])] |= 1 << (name.len() % 64);
+        let mut reserved_lengths = [0; _];
+        for name in events.iter().map(|event| event.name.as_bytes()).chain(NOTICES) {
+            reserved_lengths[usize::from(name[0])] |= 1 << (name.len() % 64);
+        }
+        for prefix in RESERVED_PREFIXES {
+            reserved_lengths[usize::from(prefix[0])] = u64::MAX;
         }
         let libraries = functions.iter().filter_map(|function| Some(function.name.split_once('.')?.0));
         let libraries: BTreeSet<_> = libraries.filter(|name| !name.starts_with('_')).chain(["io", "package"]).collect();
         let globals = libraries.into_iter().filter_map(|name| CString::new(name).ok()).collect();
-        Self { functions, library, globals, events, event_lengths, empty_views }
+        Self { functions, library, globals, events, reserved_lengths, empty_views }
     }
 
     /// The engine's own events.
@@ -79,15 +86,18 @@ impl HostApi {
     }
 
     /// Says what keeps anyone but the engine from sending a message or event of this name.
-    #[inline]
+    #[inline(always)]
     pub fn check_message_name(&self, name: &[u8]) -> Result<(), &'static str> {
         check_name_length(name)?;
-        let may_be_event = self.event_lengths[usize::from(name[0])] >> (name.len() % 64) & 1 != 0;
-        let is_reserved = matches!(name, b"down" | b"undelivered" | b"connected" | b"disconnected")
-            || name.starts_with(b"client_")
-            || name.starts_with(b"engine_")
-            || may_be_event && self.event(name).is_some();
-        if is_reserved { Err("is reserved for the engine") } else { Ok(()) }
+        let may_be_reserved = self.reserved_lengths[usize::from(name[0])] >> (name.len() % 64) & 1 != 0;
+        if may_be_reserved && self.is_reserved(name) { Err("is reserved for the engine") } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn is_reserved(&self, name: &[u8]) -> bool {
+        NOTICES.contains(&name)
+            || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || self.event(name).is_some()
     }
 
     pub fn host_function_names(&self) -> impl Iterator<Item = &'static str> {

@@ -196,10 +196,33 @@ impl<'t, 'r> Turn<'t, 'r> {
     /// Takes work from the first queue that has any, with the task to run for it, if there is one.
     #[inline(always)]
     fn take_next(&mut self, stack: &mut Stack<'_>) -> Option<(Queue, Option<TaskId>)> {
-        let queue = match self.me.backlog {
-            Overrun::Lasting(first) => self.next_queue_from(first)?,
-            _ => Queue::ALL.into_iter().find(|queue| self.has_work_in(*queue))?,
-        };
+        if let Overrun::Lasting(first) = self.me.backlog {
+            return self.take_next_from(stack, first);
+        }
+        // Spelt out, so that each queue's test leads straight to its own code.
+        if self.has_work_in(Queue::Tick) {
+            self.take_from(stack, Queue::Tick)
+        } else if self.has_work_in(Queue::Timers) {
+            self.take_from(stack, Queue::Timers)
+        } else if self.has_work_in(Queue::Replies) {
+            self.take_from(stack, Queue::Replies)
+        } else if self.has_work_in(Queue::Mail) {
+            self.take_from(stack, Queue::Mail)
+        } else {
+            None
+        }
+    }
+
+    /// The same, where the queues go in a circle from `first`.
+    #[cold]
+    fn take_next_from(&mut self, stack: &mut Stack<'_>, first: Queue) -> Option<(Queue, Option<TaskId>)> {
+        let circle = Queue::ALL.into_iter().cycle().skip(first as usize);
+        let queue = circle.take(Queue::ALL.len()).find(|queue| self.has_work_in(*queue))?;
+        self.take_from(stack, queue)
+    }
+
+    #[inline(always)]
+    fn take_from(&mut self, stack: &mut Stack<'_>, queue: Queue) -> Option<(Queue, Option<TaskId>)> {
         let task = match queue {
             Queue::Tick => self.create_tick(stack),
             Queue::Timers => self.me.tasks.timers.pop_due(self.round.tick).and_then(|ticket| self.expire(ticket)),
@@ -218,12 +241,6 @@ impl<'t, 'r> Turn<'t, 'r> {
             }
         };
         Some((queue, task))
-    }
-
-    #[cold]
-    fn next_queue_from(&self, first: Queue) -> Option<Queue> {
-        let circle = Queue::ALL.into_iter().cycle().skip(first as usize);
-        circle.take(Queue::ALL.len()).find(|queue| self.has_work_in(*queue))
     }
 
     #[inline(always)]
@@ -285,7 +302,7 @@ impl<'t, 'r> Turn<'t, 'r> {
     }
 
     /// Ends the wait whose timer is due.
-    #[inline]
+    #[inline(always)]
     fn expire(&mut self, ticket: Ticket) -> Option<TaskId> {
         let task = self.me.tasks.waiting(ticket)?;
         let (id, scratch) = (task.id, &mut *self.round.scratch);
