@@ -14,7 +14,7 @@ impl Engine {
         self.handle.shared.cluster_status.subscribe()
     }
 
-    /// They enter at the next tick, in the order in which they were told.
+    /// Transport events enter the world at the next tick, in the order in which they were submitted.
     pub fn submit_transport_event(&self, event: TransportEvent) {
         self.handle.submit(Input::unasked(Action::Transport(Box::new(event))));
     }

@@ -92,7 +92,8 @@ impl Engine {
         self.query(async move |scheduler| Ok(scheduler.views().roster.find(&target))).await?.ok_or_else(no_actor)
     }
 
-    /// So many actors with ids above `after`, in that order, and the `after` of the next page if there is one.
+    /// A page of actors with ids above `after`, in the order of their ids, and the `after` of the next page if there is
+    /// one.
     pub async fn actors(
         &self,
         kind: Option<&str>,

@@ -51,7 +51,7 @@ pub struct Storage {
     pub read_map: Option<MapReader>,
     /// Why the world's own map could not be read. That stops only a world that has no past.
     pub unread_map: Option<String>,
-    /// With a random number, the world takes part in a cluster. It sets its ids apart from those of other worlds.
+    /// `Some` makes the world join a cluster. The number is random, and keeps its ids apart from those of other worlds.
     pub cluster_tag: Option<u32>,
 }
 
@@ -97,7 +97,7 @@ pub struct DataFolder {
     pub accepts_loss: bool,
     /// Go on although the recovery differs from the record.
     pub accepts_divergence: bool,
-    /// What gets the recovery past ticks that kill the process. They are added to the journal.
+    /// Quarantines that get the recovery past ticks that kill the process. They are added to the journal.
     pub freezes: Vec<Freeze>,
 }
 
@@ -173,7 +173,7 @@ fn has_same_map(saved: &WorldState, anew: &WorldState) -> bool {
         && (layout.is_none() || layout == anew.scheduler.books.first_layout)
 }
 
-/// What a world's past has fixed for good.
+/// Refuses a change to the rules that a saved world cannot change, such as its tick rate.
 fn check_rules(saved: &Rules, present: &Rules) -> Result<(), String> {
     let fixed = [
         ("tick_rate", saved.tick_rate.to_string(), present.tick_rate.to_string()),

@@ -10,7 +10,7 @@ use super::outbox::OutboxItem;
 use super::viewer::Heard;
 use crate::runtime::{StreamEvent, shown};
 
-/// What is kept for a gateway that has fallen behind.
+/// The most events that are kept for a gateway that has fallen behind.
 const STREAM_EVENTS_MAX: usize = 1 << 20;
 
 pub(crate) struct WorldFrame {
@@ -68,7 +68,7 @@ pub(super) struct FrameIndex<'a> {
     pub frame: &'a WorldFrame,
     /// Each actor's speech and cues, with their places in the order of all.
     pub performances: IdMap<ActorId, Vec<(usize, &'a EngineEvent)>>,
-    /// For each viewer in turn to fill.
+    /// A scratch buffer that all viewers reuse.
     pub visible: Vec<(ActorId, Point)>,
 }
 

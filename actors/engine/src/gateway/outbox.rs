@@ -11,10 +11,10 @@ use tokio::sync::Notify;
 use super::lock;
 use super::viewer::{Heard, View};
 
-/// What a item counts for beside its contents.
+/// The bytes that an item counts for besides its contents.
 const OVERHEAD_BYTES: usize = 64;
 
-/// Past either, a client is a slow consumer.
+/// An outbox's limits of size and time. A client that exceeds either is closed as a slow consumer.
 #[derive(Clone, Copy)]
 pub struct Allowance {
     pub bytes: usize,
@@ -113,7 +113,7 @@ struct State {
     items: VecDeque<OutboxItem>,
     bytes: usize,
     has_view: bool,
-    /// When a item was last taken, or came to an empty outbox.
+    /// When an item was last taken, or was added to an empty outbox.
     last_progress: Instant,
     closing: Option<Closing>,
     taker: Option<Waker>,
@@ -141,7 +141,7 @@ impl Outbox {
         Self { allowance, state: Mutex::new(state), has_closed: Notify::new() }
     }
 
-    /// A item that finds the outbox empty always fits. A closed outbox drops it.
+    /// An item always fits in an empty outbox. A closed outbox drops the item.
     pub fn push(&self, item: OutboxItem) {
         let mut state = lock(&self.state);
         if state.closing.is_some() {
@@ -172,7 +172,7 @@ impl Outbox {
         lock(&self.state).closing
     }
 
-    /// For one waiter.
+    /// Waits until the outbox is closed. Only one task may wait here.
     pub async fn closed(&self) -> Closing {
         loop {
             match self.closing() {
@@ -182,7 +182,7 @@ impl Outbox {
         }
     }
 
-    /// For one taker: the next item, or why there will be none.
+    /// Takes the next item, or says why there will be none. Only one task may poll this.
     pub fn poll_take(&self, context: &Context<'_>) -> Poll<Result<OutboxItem, Closing>> {
         let mut state = lock(&self.state);
         let Some(item) = state.items.pop_front() else {

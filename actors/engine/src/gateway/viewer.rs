@@ -66,7 +66,7 @@ pub enum Viewpoint {
 pub(crate) struct Viewer {
     outbox: Arc<Outbox>,
     viewpoint: Viewpoint,
-    /// Where the client takes the bodies to be, by id.
+    /// The positions that the client was last sent, by id.
     shown: Vec<(ActorId, Point)>,
     last_view: Option<Instant>,
     /// The speech and cues of the next view, and their size.

@@ -14,7 +14,7 @@ use crate::subsystems::cluster::TransportEvent;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Input {
-    /// Under which it is answered. It is 0 where nobody asked.
+    /// The ticket under which the input is answered, or 0 if nobody waits for an answer.
     pub ticket: Ticket,
     pub key: Option<Key>,
     pub action: Action,

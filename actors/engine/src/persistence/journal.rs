@@ -28,7 +28,8 @@ pub(crate) struct JournalEntry {
     /// The world may run up to this tick with no other input and no further entry. A recovery runs that far, so what
     /// leaves the process meanwhile need not wait for the disk. After a clean stop it is `next`.
     pub lease: Tick,
-    /// That of the release that wrote it, or 0 before format 3. Releases of one format run a tick in the same way.
+    /// The format version of the release that wrote the entry, or 0 before format 3. Releases of one format run a tick
+    /// in the same way.
     #[serde(default)]
     pub format: u32,
     #[serde(default)]
@@ -83,7 +84,8 @@ pub(crate) fn sum_up(traces: &[Trace]) -> Vec<(u8, u32)> {
 /// A run of entries, by tick.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Each entry's, with its number from 1. A tick has several only if the world was paused before it.
+    /// Each entry's inputs, with the entry's number from 1. A tick has several entries only if the world was paused
+    /// before it.
     pub inputs: BTreeMap<Tick, Vec<(u64, Vec<Input>)>>,
     /// Every tick of which it is known how it went.
     pub ticks: BTreeMap<Tick, TickRecord>,

@@ -82,7 +82,7 @@ fn load_actor(record: &[u8], program: &Program, chunks: &BTreeMap<u64, &Arc<Chun
     ScriptActor::load(data, &heap, program).map_err(|error| error.to_string())
 }
 
-/// Each shard's on a thread of its own.
+/// Loads the actors, with one thread for each shard.
 fn load_actors(
     records: &[(ActorId, Vec<u8>)],
     program: &Program,

@@ -41,7 +41,7 @@ pub(crate) struct Bookkeeping {
     pub errors: u64,
     /// The highest ticket of a request from outside.
     pub last_ticket: u64,
-    /// Those of jobs that have ended, and that must not run again after a load.
+    /// The results of jobs that have ended, so that those jobs do not run again after a load.
     pub job_results: Vec<JobResult>,
     /// A digest of the walls and zones of the map that the world began with. Format 1 has none.
     pub first_layout: Option<u64>,
@@ -115,7 +115,7 @@ pub(crate) struct Snapshot {
     pub scheduler: SchedulerSection,
     pub program: Arc<Program>,
     pub keys: IdempotencyKeys,
-    /// Each with its name.
+    /// Each subsystem's name and section.
     pub subsystems: Vec<(&'static str, Encoding)>,
     pub records: Vec<Record>,
 }

@@ -16,7 +16,8 @@ pub(crate) struct SpoolLimits {
     pub memory_bytes: usize,
     /// Once the file is this long, no more actors are saved ahead of time, since they may have to be saved again.
     pub file_bytes_ahead: usize,
-    /// That of the save, since the system's folder for temporary files may itself be in memory.
+    /// The folder for the temporary file. It is the save's folder, since the system's temporary folder may be in
+    /// memory.
     pub folder: Arc<Path>,
 }
 
@@ -24,7 +25,7 @@ pub(crate) struct SpoolLimits {
 pub(crate) struct Spool {
     /// The bytes that it has in memory, wherever they have been passed to.
     in_memory: Arc<AtomicUsize>,
-    /// With its length. It has no name, and goes when nothing refers to it.
+    /// The temporary file and its length. The file has no name, and is deleted when its last handle is dropped.
     file: Option<(Arc<File>, u64)>,
 }
 

@@ -13,7 +13,7 @@ use super::encoding::encode;
 use super::jobs::{Job, NoJob};
 use super::subsystem::{MapChange, Phase};
 
-/// Who waits for a reply: a task of an actor, or with `ActorId::OUTSIDE` a request.
+/// Who waits for a reply: an actor and its task's ticket, or `ActorId::OUTSIDE` and an outside request's ticket.
 pub(crate) type Waiter = (ActorId, Ticket);
 
 /// `J` is the subsystem's [`Job`].
@@ -53,7 +53,7 @@ pub(crate) struct Reaction {
     pub events: Vec<EngineEvent>,
     pub letters: Vec<Letter>,
     pub out_of_memory: Option<ActorId>,
-    /// Each with its topic.
+    /// Lines for the log: the level, the topic under which repeats are summarised, and the text.
     pub log: Vec<(LogLevel, &'static str, String)>,
     pub map_change: Option<MapChange>,
     pub map_actors: Option<Vec<Birth>>,
@@ -68,7 +68,7 @@ impl<'a, J> Context<'a, J> {
         self.world.tick
     }
 
-    /// In a paused world no phase comes until it is resumed, and the tick is the last that ran.
+    /// While the world is paused no [`Phase`] runs, and [`Self::tick`] is the last tick that ran.
     pub fn is_paused(&self) -> bool {
         self.world.is_paused
     }
@@ -81,12 +81,13 @@ impl<'a, J> Context<'a, J> {
         &self.world.views.roster
     }
 
-    /// Another subsystem's view, as of its last message.
+    /// Another subsystem's view, as of its last message. Panics if `V` is the caller's own view, which is withdrawn
+    /// while the caller runs.
     pub fn view<V: Any>(&self) -> &'a V {
         self.world.views.get()
     }
 
-    /// Whether any actor listens, for events that are too many to emit for nothing.
+    /// Whether any actor listens. Check it before emitting an event that occurs often, such as once for each body.
     pub fn is_heard(&self, event: &EventSpec) -> bool {
         self.world.views.listener_count(event) > 0
     }
@@ -107,7 +108,7 @@ impl<'a, J> Context<'a, J> {
     }
 }
 
-/// Changing it.
+/// Changing the world.
 impl<J: Job> Context<'_, J> {
     /// Ends a wait with these results, or with `nil, code, detail`.
     pub fn reply(&mut self, (actor, ticket): Waiter, result: Result<Payload, (Failure, Payload)>) {
@@ -117,7 +118,8 @@ impl<J: Job> Context<'_, J> {
         self.reaction.letters.push(Letter { payload, ..Letter::new(ActorId::OUTSIDE, actor, purpose, self.tick()) });
     }
 
-    /// Sends a message to the actor's `on_<name>`.
+    /// Sends a notice to the actor's `on_<name>`. Notices bypass the mailbox's limits and a quarantine, so the
+    /// subsystem must bound how many it sends.
     pub fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
         let blank = Letter::new(ActorId::OUTSIDE, actor, Purpose::Notice, self.tick());
         self.reaction.letters.push(Letter { name: name.into(), payload, stamp: self.world.stamp, ..blank });

@@ -39,7 +39,7 @@ pub(super) struct WorkReply {
     pub published: Published,
 }
 
-/// What a subsystem says of itself after each message.
+/// What the runtime reads from a subsystem after each message.
 pub(super) struct Published {
     pub view: AnyView,
     pub interests: Interests,

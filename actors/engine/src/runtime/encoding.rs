@@ -7,7 +7,7 @@ use serde::Serialize;
 /// Asks for all of an actor's state, as bytes that do not depend on how it got there.
 pub(crate) struct Encode;
 
-/// Gives those bytes, on any thread and at any later time.
+/// The reply to [`Encode`]: a closure that produces the bytes, on any thread and at any later time.
 #[derive(Clone)]
 pub(crate) struct Encoding(Arc<dyn Fn() -> Vec<u8> + Send + Sync>);
 

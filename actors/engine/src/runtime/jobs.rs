@@ -61,7 +61,8 @@ pub(crate) struct JobResult {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct JobOutput {
     bytes: Arc<ByteBuf>,
-    /// The same value, unless it comes from the disk. The world need not wait while a large one is decoded.
+    /// The output before it was encoded, so that the world need not wait to decode a large one. `None` if the result
+    /// was read from disk.
     #[serde(skip)]
     decoded: Option<Arc<dyn Any + Send + Sync>>,
 }

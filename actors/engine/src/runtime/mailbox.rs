@@ -75,7 +75,7 @@ impl<S: Handles<M>, M: 'static> Handler<Posted<S, M>> for Hosted<S> {
     }
 }
 
-/// Handled just after a reply has left.
+/// A message to self, handled just after a reply has left. It keeps the thread spinning briefly for the next batch.
 struct Linger;
 
 impl Message for Linger {
@@ -95,7 +95,7 @@ impl<S: Unpin + 'static> Handler<Linger> for Hosted<S> {
     }
 }
 
-/// The way to a subsystem's mailbox.
+/// The address of a mailbox: a subsystem's, a shard's, the store's or the gateway's.
 pub(crate) struct Address<S: Unpin + 'static> {
     address: Addr<Hosted<S>>,
     meter: Arc<MailboxMeter>,

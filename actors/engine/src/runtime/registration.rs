@@ -81,9 +81,9 @@ impl Registration {
 /// What the runtime saves for a subsystem, ahead of the subsystem's own state.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Schedule {
-    /// By [`Phase`].
+    /// For each [`Phase`], the earliest tick in which the subsystem has asked to be woken.
     pub(super) wakes: [Tick; Phase::COUNT],
-    /// Those whose results have not entered the world, by id.
+    /// The encoded jobs whose results have not entered the world yet, by id.
     pub(super) jobs: BTreeMap<u64, ByteBuf>,
     pub(super) last_job: u64,
 }

@@ -6,11 +6,11 @@ use dashmap::DashMap;
 use greenroom_kernel::{Answer, Failure, Payload, Ticket, Value};
 use tokio::sync::oneshot;
 
-/// So many requests may wait for their answers, and their payloads may have so many bytes.
+/// The most requests that may wait for their answers. `BYTES_MAX` limits the total size of their payloads.
 pub(crate) const REQUESTS_MAX: usize = 10_000;
 const BYTES_MAX: usize = 96 << 20;
 
-/// Why a request came to nothing.
+/// Why a request failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("{}{}", failure.code(), detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default())]
@@ -55,7 +55,8 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
-    /// A loaded world may still answer the requests of an earlier process, so their tickets are not drawn again.
+    /// Makes new tickets higher than `ticket`, since a loaded world may still answer the requests of an earlier
+    /// process.
     pub fn draw_above(&self, ticket: Ticket) {
         self.tickets.fetch_max(ticket.0.min(u64::MAX / 2), Ordering::Relaxed);
     }
@@ -76,7 +77,7 @@ impl Requests {
         Err(refusal)
     }
 
-    /// Says whether it was still waiting to begin.
+    /// Forgets a request. Returns true if it was unanswered and its handler had not begun.
     pub fn release(&self, ticket: Ticket, bytes: usize) -> bool {
         self.count.fetch_sub(1, Ordering::Relaxed);
         self.bytes.fetch_sub(bytes, Ordering::Relaxed);
@@ -87,12 +88,13 @@ impl Requests {
         self.open.get(&ticket).is_some_and(|open| open.has_begun)
     }
 
-    /// Says whether someone still waits for it. From then on it cannot be [recalled](Self::recall).
+    /// Marks a request as having entered the world, after which it cannot be [recalled](Self::recall). Returns false if
+    /// nobody waits for it any more.
     pub fn admit(&self, ticket: Ticket) -> bool {
         self.open.get_mut(&ticket).map(|mut open| open.is_admitted = true).is_some()
     }
 
-    /// Takes it back, unless the world has it already.
+    /// Cancels a request that has not entered the world yet. Returns whether it did.
     pub fn recall(&self, ticket: Ticket) -> bool {
         self.open.remove_if(&ticket, |_, open| !open.is_admitted).is_some()
     }

@@ -30,11 +30,11 @@ struct Running {
     progress: BTreeMap<u64, JobProgress>,
 }
 
-/// A subsystem is known by its place here, which is also that of its view in [`Views`].
+/// The running subsystems. A subsystem's `place` is its index here, and also the index of its view in [`Views`].
 pub(crate) struct SubsystemSet {
     all: Vec<Running>,
     pub bodies: BodyChanges,
-    /// Sums over `all`, so that idle subsystems need no look.
+    /// This field and the next two summarise `all`, so that an idle tick need not look at each subsystem.
     bytes: usize,
     first_wake: Tick,
     job_count: usize,
@@ -94,12 +94,13 @@ impl SubsystemSet {
         &self.resources
     }
 
-    /// What they all count for in the world's memory.
+    /// The bytes that all subsystems count towards `limits.world_memory`.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Takes a subsystem's commands from each shard. Gives its work at this barrier and the size of that, if it has any.
+    /// Takes a subsystem's commands from each shard. Returns the number of items, for the mailbox's metrics, and the
+    /// work. `None` if the subsystem has no work at this barrier.
     pub fn take_batch<'a>(
         &self,
         place: usize,
@@ -118,7 +119,7 @@ impl SubsystemSet {
         self.first_wake <= tick
     }
 
-    /// Gives a subsystem's work in a phase and the size of that, if it has any.
+    /// Like [`Self::take_batch`], for a phase. It uses up the subsystem's wake-up for that phase, if that is due.
     pub fn take_step(&mut self, place: usize, phase: Phase, tick: Tick) -> Option<(usize, Work)> {
         let Running { schedule, interests, .. } = &mut self.all[place];
         let moves = if interests.moves == Some(phase) { self.bodies.moves.ends.len() } else { 0 };
@@ -233,7 +234,8 @@ impl SubsystemSet {
         results
     }
 
-    /// Gives the subsystem that a result is for, and its work. The id 0 stands for its oldest job.
+    /// Removes the finished job, and returns its subsystem's place and work. The id 0, which journals before format 3
+    /// use, means the subsystem's oldest job.
     pub fn take_finished_job(&mut self, JobResult { subsystem, id, output }: JobResult) -> Option<(usize, Work)> {
         let place = self.all.iter().position(|running| running.name == subsystem)?;
         let Running { schedule, progress, .. } = &mut self.all[place];

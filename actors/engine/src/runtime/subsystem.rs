@@ -42,12 +42,13 @@ pub(crate) trait Subsystem: Sized + 'static {
     /// Runs at a barrier at which it has commands, or at which something of its [`Interests`] has happened.
     fn apply(&mut self, commands: Batch<Self::Command>, context: &mut Context<'_, Self::Job>);
 
-    /// Whether a save could hold this. It is asked before anything is restored.
+    /// Validates loaded state before anything is restored. If it returns false, the save is refused as damaged.
     fn is_sound(_saved: &Self::Saved, _program: &Program) -> bool {
         true
     }
 
-    /// Asked after each message. Nobody holds a view while the next is handled, so `Arc::make_mut` does not copy it.
+    /// Asked after each message. The scheduler drops the view before it sends the next message, so `Arc::make_mut`
+    /// copies the view only if a client's frame or a save that is being written still shares it.
     fn view(&self) -> Arc<Self::View> {
         Arc::default()
     }
@@ -62,7 +63,8 @@ pub(crate) trait Subsystem: Sized + 'static {
         0
     }
 
-    /// The steps that a script pays for the work that a spawned or teleported body gives it. Asked after each message.
+    /// The steps that a script pays for each body that it spawns or teleports, to cover this subsystem's work on that
+    /// body. Asked after each message.
     fn placement_steps(&self) -> usize {
         0
     }

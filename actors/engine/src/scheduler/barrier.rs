@@ -1,4 +1,4 @@
-//! Between two rounds: each effect goes to the mailbox of whoever carries it out. Who has none is not woken.
+//! The barrier between two rounds: each effect goes to the subsystem that carries it out. Idle ones are not woken.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,7 +14,7 @@ use crate::subsystems::cluster::ClusterCommand;
 use crate::subsystems::directory::{DirectoryBatch, DirectoryChanges};
 use crate::subsystems::events::{EventBatch, EventsReply, Sending, Tap};
 
-/// A list of letters that a burst has grown past this gives back its room once it is mostly unused.
+/// A list of letters that a burst has grown past this capacity is shrunk once it is mostly unused.
 const LETTERS_KEPT: usize = 1 << 14;
 
 impl Scheduler {
@@ -56,7 +56,8 @@ impl Scheduler {
         self.tell_events().await
     }
 
-    /// Each shard's letters for each other change places with the list that the other has emptied.
+    /// Hands each shard's outgoing letters to the receiving shard, in exchange for a list that the receiver has
+    /// emptied.
     fn exchange_letters(&mut self) {
         for from in 0..self.shards.len() {
             for to in 0..self.shards.len() {

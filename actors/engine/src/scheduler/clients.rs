@@ -9,7 +9,7 @@ use crate::gateway::WorldFrame;
 use crate::persistence::Action;
 
 impl Scheduler {
-    /// An actor that is under way to another world is told if it comes back.
+    /// Sends a notice, unless the actor is migrating. If its migration is refused, `tell_of_client` informs it.
     pub(super) fn notify(&mut self, actor: ActorId, name: &str, payload: Payload) {
         if self.is_under_way(actor) {
             return;

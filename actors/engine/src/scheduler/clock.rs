@@ -20,7 +20,7 @@ const INTERLUDE_GRACE: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
-    /// Without a pause, for so many more ticks.
+    /// As fast as possible, for this many more ticks, or with `None` until the world ends.
     Fast {
         ticks: Option<u64>,
     },
@@ -47,7 +47,7 @@ pub(crate) enum ClockMessage {
     Run(Pace, oneshot::Sender<Ending>),
     Submit(Input),
     BetweenTicks(Interlude),
-    /// Something that it should notice has changed.
+    /// Makes the clock check its state again, for example after `is_halted` has been set.
     Look,
 }
 
@@ -62,7 +62,7 @@ struct Run {
 }
 
 pub(crate) struct Clock {
-    /// Away while it runs a tick or an interlude.
+    /// `None` while the scheduler is lent to a tick or an interlude.
     scheduler: Option<Box<Scheduler>>,
     shared: Arc<Shared>,
     period: Duration,

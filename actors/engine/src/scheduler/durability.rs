@@ -41,7 +41,7 @@ pub(crate) struct Journal {
     checkpoint_period: Duration,
     last_checkpoint: Instant,
     bytes_since_checkpoint: usize,
-    /// Of the checkpoint that is being got ready.
+    /// The longest pause so far for the checkpoint that is being prepared.
     longest_pause: Duration,
     writing: Option<Writing>,
 }
@@ -159,7 +159,7 @@ impl Scheduler {
         Ok((entry.inputs, written))
     }
 
-    /// After each tick. Real time's cutting it short is an input too, and goes on disk before anyone sees the outcome.
+    /// Records how a tick went. If real time cut the tick short, that is journalled before anyone sees the outcome.
     pub(super) async fn record(&mut self, past: TickRecord) -> Result<(), Crashed> {
         let Some(journal) = &mut self.journal else { return Ok(()) };
         let was_cut = past.cut.is_some();
@@ -236,7 +236,7 @@ impl Scheduler {
         if journal.genesis.is_some() && self.current.last_ending == Some(Ending::DirectorFailed) {
             return Ok(Ok(()));
         }
-        // This one is about to be outdated, so only its end matters.
+        // The final checkpoint supersedes the one in progress, so wait for that one and ignore its result.
         journal.writing.take().map(outcome);
         Ok(self.begin_checkpoint().await?.and_then(outcome))
     }

@@ -17,9 +17,9 @@ use crate::subsystems::saves::SaveRequest;
 /// The tickets of the inputs that are answered later in their tick.
 #[derive(Default)]
 pub(super) struct LateAnswers {
-    /// After the first round.
+    /// Answered after the first round.
     pub reloads: Vec<Ticket>,
-    /// At its end.
+    /// Pauses, resumes and steps. These and `stops` are answered at the end of the tick.
     pub controls: Vec<Ticket>,
     pub stops: Vec<(Ticket, ActorId)>,
 }
@@ -51,12 +51,12 @@ impl Scheduler {
         chosen
     }
 
-    /// One whose key is known is a repeat or is refused, and takes no effect.
+    /// False if the input's idempotency key is known. Such an input is a repeat or is refused, and has no effect.
     pub(super) fn is_new(&self, input: &Input) -> bool {
         input.key.as_ref().is_none_or(|key| !self.inputs.keys.knows(key))
     }
 
-    /// At the start of a tick.
+    /// Carries out the inputs, at the start of a tick.
     pub(super) async fn admit(&mut self, inputs: Vec<Input>) -> Result<LateAnswers, Crashed> {
         let mut waiting = LateAnswers::default();
         for Input { ticket, key, action, submitted } in inputs {
@@ -113,7 +113,7 @@ impl Scheduler {
         Ok(waiting)
     }
 
-    /// To a request from outside, and to its repeats.
+    /// Answers a request from outside, and the repeats that have its idempotency key.
     pub(super) fn answer(&mut self, ticket: Ticket, answer: Answer, payload: Payload) {
         for ticket in self.inputs.keys.note(ticket, answer, &payload).into_iter().chain([ticket]) {
             self.shared.requests.answer(ticket, answer, payload.clone());
@@ -157,7 +157,7 @@ impl Scheduler {
         program.check_covers(&self.program, &self.views).map(|()| program).map_err(|error| error.0)
     }
 
-    /// Makes it the version that runs.
+    /// Makes `program` the running version of the scripts, on every shard.
     pub(crate) async fn introduce(&mut self, program: Arc<Program>) -> Result<(), Crashed> {
         self.shared.metrics.introduce(&program);
         let replies: Vec<_> =

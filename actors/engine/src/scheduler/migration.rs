@@ -44,7 +44,7 @@ impl Scheduler {
         self.views.cluster.as_ref().map(|cluster| &cluster.name)
     }
 
-    /// At a start. A world with a `tag` is in a cluster, and goes on in its old life only if it has been recovered.
+    /// Joins the cluster at startup, if there is a `tag`. Only a recovered world continues its earlier incarnation.
     pub(crate) async fn take_place(&mut self, tag: Option<u32>, name: &str, is_new: bool) -> Result<(), Crashed> {
         let joined = self.name_in_cluster();
         let is_member = joined.is_some_and(|joined| joined.as_bytes() == name.as_bytes());
@@ -73,7 +73,7 @@ impl Scheduler {
         self.tell_cluster(1, ClusterCommand::Join { name, tag, serials }).await.map(drop)
     }
 
-    /// After the inputs.
+    /// Takes in the actors and events that have arrived from other worlds. Runs after the tick's inputs.
     pub(super) async fn admit_migrants(&mut self) -> Result<(), Crashed> {
         if self.views.cluster.is_none() {
             return Ok(());
@@ -125,7 +125,7 @@ impl Scheduler {
         }
     }
 
-    /// Gives each its verdict.
+    /// Accepts or refuses each arriving actor, and returns the migrations with their verdicts.
     async fn receive(&mut self, inbound: Vec<InboundMigration>) -> Result<Vec<InboundMigration>, Crashed> {
         let (mut arrivals, mut names, mut judged) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
         let code_version = self.program.code_version();
@@ -193,7 +193,7 @@ impl Scheduler {
         self.take_effects().await.map(|()| judged)
     }
 
-    /// Its client stays behind, or may have come or gone while it was under way.
+    /// Tells an arriving actor if it has lost or gained a client while it was in transit.
     fn tell_of_client(&mut self, InboundMigration { migrant, refusal, .. }: &InboundMigration) {
         let reason = if refusal.is_some() { "closed" } else { "migrated" };
         let (name, fields) = match (migrant.had_client, self.state.connected.contains(&migrant.id)) {
@@ -215,7 +215,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Once no letter is on its way. Nobody leaves a world that is paused, and nothing in it waits too long.
+    /// Sends off migrating actors and seals the tick's packets, once all mail is delivered. In a paused world no actor
+    /// leaves, and nothing times out.
     pub(super) async fn send_off_migrants(&mut self) -> Result<(), Crashed> {
         if self.views.cluster.is_none() {
             return Ok(());

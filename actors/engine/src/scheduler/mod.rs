@@ -77,7 +77,7 @@ struct CoreSubsystems {
     directory: Address<Directory>,
     events: Address<Events>,
     cluster: Address<Cluster>,
-    /// Each takes the place of a view while its subsystem changes it, so that the real view is not copied.
+    /// Empty placeholders. Each replaces a view while its subsystem changes that view, so that the view is not copied.
     no_roster: Arc<Roster>,
     no_subscriptions: Arc<Subscriptions>,
     has_queued_events: bool,
@@ -89,7 +89,7 @@ struct CoreSubsystems {
 
 struct PendingInputs {
     keys: IdempotencyKeys,
-    /// The scheduler's own, for the next tick.
+    /// Inputs that the scheduler itself has made, for the next tick.
     held: Vec<Input>,
     /// Pauses, resumes and steps that wait for their turn. They have not entered the world yet.
     later_controls: Vec<Input>,
@@ -108,7 +108,7 @@ struct CurrentTick {
     oversight: Oversight,
     /// What the effects of the last round count for in the world's memory. It is zero between ticks.
     bytes_in_flight: usize,
-    /// Those that the events subsystem has yet to be given.
+    /// The engine's events that have yet to be passed to the events subsystem.
     events: Vec<EngineEvent>,
     stream_events: Vec<(Tick, StreamEvent)>,
     quarantined: Vec<ActorId>,

@@ -25,7 +25,7 @@ impl Scheduler {
         self.state.is_paused && !inputs.iter().any(runs_a_tick)
     }
 
-    /// As the world outside counts them.
+    /// The number of ticks that have run. It differs from `state.tick` only while a paused world takes inputs.
     pub(super) fn ticks_run(&self) -> Tick {
         self.state.tick.after(self.current.is_in_pause.into())
     }

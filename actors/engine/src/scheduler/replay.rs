@@ -68,7 +68,8 @@ impl Scheduler {
             self.current.ending.take().filter(|ending| !has_later_entry && *ending != Ending::DirectorFailed);
     }
 
-    /// At a start, after the present scripts have been put in line.
+    /// Queues another start of a director that failed. Call it at startup, after queueing the reload of the current
+    /// scripts.
     pub fn retry_failed_director(&mut self) {
         self.hold(self.books.has_failed_director.then_some(Action::StartDirector));
     }

@@ -27,7 +27,7 @@ pub struct Report {
 }
 
 impl Scheduler {
-    /// All but the actors.
+    /// A snapshot of everything but the actors.
     pub(super) async fn outline(&mut self) -> Result<Snapshot, Crashed> {
         let mut subsystems = vec![
             (DIRECTORY, self.core.directory.post(1, Encode).await?),
@@ -51,7 +51,7 @@ impl Scheduler {
         })
     }
 
-    /// For a save in that folder.
+    /// How much memory and temporary disk space each shard may use for a save in that folder.
     pub(super) fn spool_limits(&self, folder: &Path) -> SpoolLimits {
         let (limit, shards) = (self.program.rules.limits.world_memory, self.shards.len());
         let memory_bytes = (limit / 16).max(SPOOL_MEMORY_MIN) / shards;

@@ -79,7 +79,7 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Between two ticks.
+    /// Starts the threads of the jobs that this process has not started yet. Runs between two ticks.
     pub(super) async fn start_jobs(&mut self) -> Result<(), Crashed> {
         while let Some(mut job) = self.subsystems.next_waiting_job() {
             let mut snapshot = None;

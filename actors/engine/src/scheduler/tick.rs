@@ -28,7 +28,7 @@ impl Scheduler {
         &mut self.shards[shard].buffers.inbox
     }
 
-    /// In the next round, after the letters from other script actors.
+    /// Delivers the letter in the next round, after the letters from script actors.
     pub(super) fn deliver(&mut self, letter: Letter) {
         self.inbox_of(letter.to).direct.push(letter);
     }

@@ -14,12 +14,12 @@ use crate::runtime::shown;
 type Place = u32;
 
 const RECENT_MAX: usize = 8;
-/// So few actors stay in the cache by themselves.
+/// Up to this many actors stay in the CPU's cache without prefetching.
 const CACHED_MAX: usize = 64;
 
 pub(super) struct ActorSlot {
     pub actor: ScriptActor,
-    /// Its entry in `later`, if it has one. It may be earlier than the actor is due.
+    /// The tick of the actor's entry in [`Calendar::later`], if it has one. It may be earlier than the actor is due.
     alarm: Tick,
     /// The actor in its saved form, kept until its next turn.
     pub record: Option<Record>,

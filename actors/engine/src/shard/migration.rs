@@ -12,7 +12,8 @@ use crate::runtime::Handles;
 use crate::subsystems::cluster::{File, InboundMigration, Migrant};
 use crate::subsystems::host_api;
 
-/// Each in the order of their ids, with the ticket of its `actor.migrate`. One that no longer waits for that stays.
+/// Removes migrating actors, given in the order of their ids with the tickets of their `actor.migrate` calls. An actor
+/// that no longer waits under its ticket stays.
 pub(crate) struct Depart {
     pub tick: Tick,
     pub cluster: Arc<ClusterView>,
@@ -27,7 +28,7 @@ pub(crate) struct Departed {
     pub records: BTreeMap<ActorId, (Vec<u8>, Vec<Arc<Chunk>>)>,
 }
 
-/// In the order of their ids.
+/// Loads actors that have come from other worlds, in the order of their ids.
 pub(crate) struct Arrive {
     pub tick: Tick,
     pub arrivals: Vec<Arrival>,

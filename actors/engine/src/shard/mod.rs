@@ -112,7 +112,7 @@ pub(crate) struct Shard {
     actors: ActorTable,
     program: Arc<Program>,
     sequencer: Arc<Sequencer>,
-    /// The last tick in which it played.
+    /// The last tick in which the shard ran a round.
     tick: Option<Tick>,
     /// How many records [`Prepare`] has made since the last [`Capture`], and the slot at which it left off.
     prepared: usize,

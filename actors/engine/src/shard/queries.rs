@@ -11,7 +11,7 @@ use crate::telemetry::{Cost, Profile, SampledStack};
 const TASKS_MAX: usize = 100;
 const MAIL_MAX: usize = 20;
 
-/// What it keeps track of for those who look.
+/// Changes what a shard records for operators to inspect.
 pub(crate) enum Observe {
     RecentMail,
     /// No metrics by kind, and no profile.

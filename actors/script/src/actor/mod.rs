@@ -35,7 +35,7 @@ pub struct ScriptActor {
     pub(crate) mailbox: Mailbox,
     pub(crate) me: ActorState,
     args_bytes: usize,
-    /// What the tallies were last told.
+    /// The figures that were last reported to the tallies.
     reported: Footprint,
 }
 
@@ -162,7 +162,7 @@ impl ScriptActor {
             self.me.cold.overloaded &= !self.mailbox.is_empty();
             self.me.resettle();
         }
-        // Its spawner has answered for a newborn's first bytes.
+        // A new actor's first bytes were already counted against its spawner.
         let prepaid = if self.reported.other_bytes == 0 { NEWBORN_BYTES as isize } else { 0 };
         let before = *round.memory_change + prepaid;
         self.report(alive, round.tallies, round.memory_change);

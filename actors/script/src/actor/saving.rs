@@ -17,7 +17,7 @@ use crate::turn::{ActorState, HostApi};
 pub struct SavedActor(ActorState, Mailbox, i64);
 
 impl SavedActor {
-    /// Each world numbers the kinds in its own way.
+    /// Replaces the kind's id, since each world numbers the kinds in its own way.
     #[must_use]
     pub fn of_kind(mut self, kind: KindId) -> Self {
         self.0.kind = kind;

@@ -50,7 +50,7 @@ impl Turn<'_, '_> {
         self.hold_memory(stack, 0)
     }
 
-    /// One that belongs where the running task does. A waiter goes with its task instead.
+    /// Makes a listener with the same owner as the running task. An `events.wait` listener ends with its task instead.
     fn listener(&mut self, listener_kind: ListenerKind) -> Listener {
         let top_level =
             if matches!(listener_kind, ListenerKind::Waiter(_)) { None } else { self.top_level_behind(self.current) };

@@ -9,15 +9,16 @@ use serde::{Deserialize, Serialize};
 /// The cluster subsystem's view.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ClusterView {
-    /// This world's.
+    /// This world's name.
     pub name: Name,
-    /// Those of the ids that were born here. Each start that is no recovery adds one, and new ids have the last.
+    /// The tags in the ids of actors that were spawned here. Each start that is not a recovery adds a tag, and new ids
+    /// have the last.
     pub tags: Vec<u32>,
-    /// So many ids were given out before the world first joined. Other worlds know them under the first tag.
+    /// The number of ids issued before the world first joined. Other worlds know those ids under the first tag.
     pub elders: u64,
     /// Where each actor that has left went.
     pub trail: BTreeMap<ActorId, Name>,
-    /// Those of them that the other world has yet to take or refuse, with their kinds.
+    /// The actors in `trail` that the other world has yet to accept or refuse, with their kinds.
     pub under_way: BTreeMap<ActorId, Name>,
     /// Actors that have come, while mail that was sent from here is still following them. Later mail waits for that.
     pub awaited: BTreeSet<ActorId>,
@@ -30,7 +31,7 @@ impl ClusterView {
         self.tags.last().copied().unwrap_or(0)
     }
 
-    /// What other worlds call it.
+    /// Converts a local id to the id that other worlds use.
     pub fn export(&self, id: ActorId) -> ActorId {
         match self.tags.first() {
             _ if id == ActorId::OUTSIDE => id.with_tag(self.tag()),
@@ -39,7 +40,7 @@ impl ClusterView {
         }
     }
 
-    /// What this world calls it.
+    /// Converts an id from another world's mail to the local id.
     pub fn import(&self, id: ActorId) -> ActorId {
         let is_untagged = match id.is_outside() {
             true => id.tag() == self.tag(),

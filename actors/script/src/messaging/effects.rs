@@ -67,7 +67,7 @@ impl Effects {
         sort(&mut self.output, |output| output.0);
     }
 
-    /// Those of the core subsystems, and the letters.
+    /// The core subsystems' lists of commands, and the lists of letters.
     fn lists(&mut self) -> impl Iterator<Item = &mut dyn CommandList> {
         let Self { letters, directory, events, cluster, .. } = self;
         let core: [&mut dyn CommandList; 3] = [directory, events, cluster];
@@ -205,7 +205,7 @@ pub struct ScriptError {
     pub who: ActorLabel,
     /// Such as `run` or `on_alarm`.
     pub task: String,
-    /// It is in what an operator had evaluated, and so no fault of the scripts.
+    /// The error is in an operator's `eval`, and so is no fault of the scripts.
     pub is_operators: bool,
     pub tick: Tick,
     /// It starts with a file and line wherever there is one.

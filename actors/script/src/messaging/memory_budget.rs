@@ -31,7 +31,7 @@ pub struct MemoryBudget {
     limit: usize,
     /// What each actor may add in a turn without its being counted until the round ends.
     pub(crate) share: usize,
-    /// There are two to this power of lanes.
+    /// The number of lanes is `1 << lane_bits`.
     pub(crate) lane_bits: u32,
     /// What the actors of one lane may add between them without a look at the other lanes.
     pub(crate) lane_room: usize,

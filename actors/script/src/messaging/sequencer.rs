@@ -16,7 +16,7 @@ use super::memory_budget::LANES_MAX;
 pub const SEARCH_GROUPS: usize = 4;
 
 pub struct Sequencer {
-    /// By shard.
+    /// For each shard, the actor id that it has reached in this round.
     reached: Vec<Counter>,
     allocations: Mutex<Allocations>,
     /// By group, since the tick began.

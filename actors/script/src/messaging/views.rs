@@ -18,14 +18,14 @@ pub struct Views {
     pub subscriptions: Arc<Subscriptions>,
     /// `None` in a world that has never been in a cluster.
     pub cluster: Option<Arc<ClusterView>>,
-    /// Those of the other subsystems, by their place in the list. One is missing while its subsystem changes it.
+    /// The other subsystems' views, in the order of registration. A view is `None` while its subsystem changes it.
     others: Arc<Vec<Option<AnyView>>>,
     /// Bytes that the actors hold, in their heaps and mailboxes.
     pub memory: usize,
     pub budget: MemoryBudget,
     /// What putting a body somewhere costs a script, for the work that it gives the subsystems.
     pub placement_steps: usize,
-    /// In a world that a game has embedded.
+    /// The game's functions, in a world that a game has embedded.
     pub game: Option<Arc<GameFunctions>>,
 }
 

@@ -16,7 +16,7 @@ pub struct WaitSample {
 pub(super) struct WaitSampler {
     /// Messages to pass over before the next sample.
     skip: u32,
-    /// Each of those had one chance in so many of being the sample.
+    /// Each message that is passed over had a chance of 1 in `odds` of being the sample.
     odds: u32,
     this_tick: u32,
     last_tick: u32,

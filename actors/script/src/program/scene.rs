@@ -14,7 +14,7 @@ const LINES_MAX: usize = 10_000;
 const NUMBER_MAX: f64 = 1e15;
 const KEY_PREFIX: &[u8] = b"scenes/";
 
-/// What an actor's dependence on a scene goes by. No module's name has a slash.
+/// The key under which an actor records that it depends on a scene. It has a slash, which no module's name has.
 pub(crate) fn scene_key(name: &[u8]) -> Name {
     Name::new(&[KEY_PREFIX, name].concat())
 }

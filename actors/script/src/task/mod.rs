@@ -25,7 +25,7 @@ pub struct TaskId(pub(crate) Ticket);
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub id: TaskId,
-    /// That of its latest wait. An answer with any other is late.
+    /// The ticket of the task's latest wait. An answer with any other ticket is late.
     pub ticket: Ticket,
     pub thread: Anchor,
     pub role: Role,
@@ -39,7 +39,7 @@ pub(crate) struct Task {
     pub extras: Option<Box<TaskExtras>>,
 }
 
-/// What most tasks never have.
+/// The fields that most tasks never use.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct TaskExtras {
     pub handle: Option<Anchor>,
@@ -256,7 +256,7 @@ impl Tasks {
             && self.timers.tickets().all(|ticket| self.holder_of(ticket).is_some())
     }
 
-    /// None, for a new Lua state. Tickets go on from where they were, so that old answers stay late.
+    /// An empty set of tasks, for a new Lua state. Ticket numbers continue, so that old answers stay late.
     pub fn renewed(&self) -> Self {
         Self { tickets: self.tickets, ..Self::default() }
     }
@@ -367,7 +367,7 @@ impl Tasks {
         ticket
     }
 
-    /// Its thread is still the caller's to [`recycle`](Self::recycle).
+    /// Removes and returns a task. The caller must [`recycle`](Self::recycle) its thread.
     pub fn take(&mut self, id: TaskId) -> Option<Task> {
         self.vacate(
             id,
@@ -375,7 +375,7 @@ impl Tasks {
         )?
     }
 
-    /// The same without moving it, which is dear.
+    /// Removes a task without returning it, which saves an expensive move.
     #[inline(always)]
     pub fn remove(&mut self, id: TaskId) {
         self.vacate(id, |entry, free| *entry = free);

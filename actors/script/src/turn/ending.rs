@@ -10,7 +10,7 @@ use crate::task::{Caller, Race, Role, State, Task, TaskExtras, TaskId};
 
 /// An error's text is cut here in the log and in a caller's `detail`.
 const MESSAGE_BYTES_MAX: usize = 2000;
-/// What the `<close>` variables of code that was ended may use.
+/// The steps that the `<close>` variables of a terminated task may use.
 const GRACE_STEPS: i64 = 10_000;
 
 /// Replaces `count` results at the top by the one value in which a handle keeps them, with `succeeded` first.
@@ -102,7 +102,7 @@ impl Turn<'_, '_> {
         Ok(writer.finish())
     }
 
-    /// With a picture in place of each result that cannot be copied. `None` if they are too large.
+    /// Copies the results, with a description in place of each that cannot be copied. `None` if they are too large.
     #[cold]
     fn sketch_results(&mut self, stack: &mut Stack<'_>, count: usize) -> Option<Payload> {
         let (bounds, copy, mut results) = (self.bounds(), &mut self.round.scratch.writer, Writer::default());
@@ -134,7 +134,7 @@ impl Turn<'_, '_> {
         self.round.reply(self.me.id, caller, Answer::Failed(Failure::Failed), detail);
     }
 
-    /// Takes a task out of the actor's books. Its thread is left as it is.
+    /// Removes a task from the actor's records. Its thread is left as it is.
     fn take_task(&mut self, id: TaskId) -> Option<Task> {
         let task = self.me.tasks.take(id)?;
         if let State::Waiting(wait) = &task.state {
@@ -144,7 +144,7 @@ impl Turn<'_, '_> {
         Some(task)
     }
 
-    /// Ends what a task that has gone held up, with the bytes of the results that it never took.
+    /// Releases what an ended task held: its hold on the mailbox, its atomic sections, and `unread` bytes of results.
     #[inline(always)]
     fn write_off(&mut self, id: TaskId, unread: usize) {
         self.me.answered_bytes = self.me.answered_bytes.saturating_sub(unread);

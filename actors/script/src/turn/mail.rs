@@ -14,7 +14,7 @@ impl Turn<'_, '_> {
     /// Gives the task of its handler, if that is to run at once.
     #[inline(always)]
     pub(crate) fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) -> Option<TaskId> {
-        // A notice is the dearest letter to make, and its reader is who caused it.
+        // A notice is the most expensive letter to make, and the actor that reads it is the one that caused it.
         stack.charge(if letter.purpose == Purpose::Notice { 40 } else { 4 } + letter.payload.as_bytes().len() / 16);
         let (sender, caller) = match letter.purpose {
             Purpose::Message { .. } => (letter.from, None),

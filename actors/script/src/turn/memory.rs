@@ -42,7 +42,7 @@ pub(crate) struct Allowance {
     pub heap_room: Option<usize>,
     /// Below `limits.actor_memory` if the world is short of memory.
     pub heap_limit: usize,
-    /// For each of its mailbox, its unread replies and its unread notices.
+    /// The most bytes that its mailbox, its unread replies and its unread notices may each take.
     pub unread_max: usize,
     effect_bytes: usize,
     copy_bytes: usize,

@@ -45,9 +45,9 @@ use crate::task::{Role, State, TaskId, Wait};
 pub(crate) enum After {
     Rest,
     Gone,
-    /// Then the turn goes on.
+    /// Make a new Lua state, and then continue the turn.
     NewState,
-    /// Then the turn goes on.
+    /// Reload the scripts, and then continue the turn.
     Reload,
 }
 
@@ -256,7 +256,7 @@ impl<'t, 'r> Turn<'t, 'r> {
         }
     }
 
-    /// Looks at what is seldom there, and says if the turn cannot go on as it is.
+    /// Checks the actor's cold state, and says if the turn cannot go on as it is.
     #[cold]
     fn attend(&mut self, stack: &mut Stack<'_>) -> Option<After> {
         if self.me.cold.outdated && self.can_reload() {

@@ -7,7 +7,7 @@ use crate::messaging::{DeadLetter, DirectoryCommand, Output, RemoteCommand};
 use crate::task::Caller;
 
 impl Round<'_> {
-    /// For replies and for notices, which pass a full mailbox.
+    /// The most bytes of unread replies, or of unread notices. Both bypass the mailbox's limits.
     #[inline(always)]
     pub(crate) fn unread_max(&self) -> usize {
         self.program.rules.limits.actor_memory.min(self.scratch.allowance.unread_max)
@@ -122,7 +122,7 @@ impl Round<'_> {
 }
 
 impl Round<'_> {
-    /// For a letter whose addressee is not in this world.
+    /// Forwards a letter whose addressee is not in this world, or refuses it if no other world may have that actor.
     #[cold]
     pub fn send_on(&mut self, letter: Letter) {
         let to = letter.to;

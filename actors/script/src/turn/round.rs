@@ -42,7 +42,7 @@ pub struct Round<'a> {
 #[derive(Default)]
 pub struct Scratch {
     pub(crate) writer: Writer,
-    /// Those that subsystems ask for.
+    /// The scratch buffers that subsystems' host functions ask for, by type.
     pub(crate) buffers: TypeMap,
     /// The last message that was read, and `on_` and its name.
     pub(crate) handler_name: (Name, Vec<u8>),

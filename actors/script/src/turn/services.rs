@@ -155,7 +155,8 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// Makes the task wait until a subsystem replies under the ticket.
+    /// Makes the task wait until a subsystem replies under the ticket. The wait has no timeout, and the subsystem is
+    /// not told if the task is cancelled.
     pub fn await_reply(&mut self, task: TaskId) -> Ticket {
         self.me.tasks.begin_wait(task, Wait::Subsystem, Tick::NEVER)
     }

@@ -58,7 +58,7 @@ pub(crate) struct ColdState {
     pub name: Option<Arc<Name>>,
     /// Its body, unless that is the default one.
     pub body: Option<Box<BodySpec>>,
-    /// For a fresh restart.
+    /// The arguments of `init`, kept for a fresh restart.
     pub args: Payload,
     /// The ids of the chunks that it runs: its behaviour's, and each module's by name.
     pub behaviour_chunk: u64,
@@ -81,7 +81,7 @@ pub(crate) struct ColdState {
     pub is_reborn: bool,
     /// Its mailbox has refused mail, and has not been empty since.
     pub overloaded: bool,
-    /// It has all the libraries of this format of saves. Before format 3 only the save says which that is.
+    /// The save format whose libraries the actor has. Before format 3, only the save's own version says which that is.
     #[serde(default)]
     pub format: u32,
     #[serde(default)]
@@ -143,7 +143,7 @@ impl ActorState {
         self.holders.is_empty() && !self.is_atomic()
     }
 
-    /// For changing something that each turn must then look at.
+    /// Gives the cold state for a change, and marks the actor so that each turn checks that state.
     pub fn unsettle(&mut self) -> &mut ColdState {
         self.unsettled = true;
         &mut self.cold

@@ -18,7 +18,7 @@ const RELAY_FACTOR: u64 = 3;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Supervision {
     pub quarantined: bool,
-    /// Those of the last 60 s.
+    /// The ticks of the strikes in the last 60 s.
     failures: Vec<Tick>,
     /// Failures since it last went 60 s without one.
     streak: u32,

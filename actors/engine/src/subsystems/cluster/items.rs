@@ -51,7 +51,8 @@ pub(super) struct Mail {
 pub(super) enum MailKind {
     Deliver,
     Watch,
-    /// It goes the way of earlier mail to an actor that has since come here. When it is back, so is all of that.
+    /// A marker that follows the old route to an actor that has since migrated here. When the marker returns, all
+    /// earlier mail on that route has arrived too.
     Sweep,
 }
 
@@ -67,7 +68,7 @@ pub(crate) struct File {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Migrant {
     pub id: ActorId,
-    /// That of its `actor.migrate`.
+    /// The ticket of the actor's `actor.migrate` call.
     pub ticket: Ticket,
     pub kind: Name,
     pub name: Option<Arc<Name>>,
@@ -81,7 +82,7 @@ pub(crate) struct Migrant {
     pub had_client: bool,
     /// Files of earlier versions that its tasks still run in.
     pub files: Vec<File>,
-    /// As in a save.
+    /// The actor, serialized as in a save.
     #[serde(with = "serde_bytes")]
     pub record: Vec<u8>,
     #[serde(default)]

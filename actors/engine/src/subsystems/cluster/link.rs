@@ -108,7 +108,7 @@ impl Link {
         self.down_since.is_none()
     }
 
-    /// For a new life of this world, with which the other has exchanged nothing yet.
+    /// Resets the packet numbers for a new incarnation of this world, which has exchanged nothing with the other yet.
     pub fn reset_numbers(&mut self) {
         (self.received, self.acknowledged) = Default::default();
     }

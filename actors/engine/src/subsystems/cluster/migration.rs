@@ -13,7 +13,7 @@ use super::state::{Cluster, ClusterContext};
 
 /// How long `actor.migrate` waits for a world that is down or unknown.
 pub(super) const WISH_SECONDS: f64 = 5.0;
-/// In one tick. The rest leave in the next.
+/// The most actors that leave in one tick. The rest leave in the next.
 const LEAVERS_MAX: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub(crate) struct OutboundMigration {
 pub(crate) struct InboundMigration {
     pub world: Name,
     pub migrant: Arc<Migrant>,
-    /// Why it is back.
+    /// Why the other world refused the actor, if the actor is returning.
     pub refusal: Option<Failure>,
     /// Whether this world has taken it.
     pub verdict: Result<(), Failure>,

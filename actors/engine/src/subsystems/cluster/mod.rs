@@ -33,7 +33,8 @@ pub const PACKET_FORMAT: u32 = greenroom_storage::FORMAT_VERSION;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Peer {
     pub name: String,
-    /// Those of the ids that were born there. The last is its **life**, which lasts as long as its history does.
+    /// The tags in the ids of the actors that were spawned there. The last tag is the world's **life**: its current
+    /// incarnation, which ends when the world starts without its data folder.
     pub tags: Vec<u32>,
     pub url: Option<String>,
 }

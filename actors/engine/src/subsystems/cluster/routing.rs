@@ -119,7 +119,7 @@ impl Cluster {
             .cloned()
     }
 
-    /// Not if it has been down for longer than mail waits.
+    /// False if the world has been down for longer than mail may wait.
     fn is_worth_waiting_for(&self, world: &Name, context: &ClusterContext<'_>) -> bool {
         let patience = context.program.rules.ticks(context.program.rules.limits.remote_mail_seconds);
         self.links
@@ -148,7 +148,7 @@ impl Cluster {
         }
     }
 
-    /// For an actor that has just come.
+    /// Sends a sweep along the old route of mail to an actor that has just arrived.
     pub(super) fn sweep(&mut self, id: ActorId, context: &mut ClusterContext<'_>) {
         let Some((world, _)) = self.sent_to.remove(&id) else { return };
         let mut sweep =

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// So many lives of a world are remembered, since an earlier one may return.
+/// The most lives (incarnations) of a world that are remembered. An earlier life may return.
 const LIVES_MAX: usize = 16;
 
 /// A packet's number for each recent life of another world, the latest last.

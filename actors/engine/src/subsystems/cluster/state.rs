@@ -14,34 +14,35 @@ use super::routing::Hold;
 use super::{Backlog, ClusterStatus, Peer, Traffic, TransportEvent};
 use crate::runtime::{Encode, Encoding, Handles};
 
-/// The tags of so many lives of this world are kept.
+/// The most lives (incarnations) of this world whose tags are kept.
 const TAGS_MAX: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Cluster {
     pub(super) cluster: Arc<ClusterView>,
     pub(super) links: NameMap<Link>,
-    /// Also for worlds that it has never met.
+    /// The outgoing queues by world, including worlds that this one has never met.
     pub(super) queues: NameMap<OutboundQueue>,
     pub(super) last_place: u64,
-    /// Whose each tag is.
+    /// The world to which each id tag belongs.
     pub(super) homes: BTreeMap<u32, Name>,
     /// Where mail for an id was last sent, and where mail from an id that is far from home came from, with the ticks.
     pub(super) sent_to: BTreeMap<ActorId, (Name, Tick)>,
     pub(super) heard_from: BTreeMap<ActorId, (Name, Tick)>,
-    /// For the actors that are awaited.
+    /// Mail that is held back until a sweep returns, by addressee.
     pub(super) holds: BTreeMap<ActorId, Hold>,
-    /// With the ticks at which they are given up.
+    /// The pending `actor.migrate` calls, each with the tick at which it times out.
     pub(super) migration_requests: BTreeMap<ActorId, (MigrationRequest, Tick)>,
     pub(super) away: BTreeMap<ActorId, Away>,
-    /// What those that are away run in, since a reload may come before they are refused. By the chunks' ids.
+    /// The script files that the actors in `away` run, by chunk id. They are kept because a reload may come before a
+    /// migration is refused.
     pub(super) files: BTreeMap<u64, File>,
     /// The worlds that each actor here has left.
     pub(super) visited: BTreeMap<ActorId, Vec<Name>>,
-    /// What was on its way to a world when its link began anew.
+    /// Mail that was in transit to a world when the link to that world was reset.
     pub(super) abandoned: Vec<Mail>,
 
-    /// From this tick's packets.
+    /// The items from this tick's packets that have not been read yet.
     #[serde(skip)]
     pub(super) unread: Vec<(Name, Item)>,
     #[serde(skip)]
@@ -55,9 +56,9 @@ pub(crate) struct ClusterMessage {
     pub command: ClusterCommand,
 }
 
-/// From `TransportEvent` on, in the order in which a tick has them.
+/// From `Transport` on, the variants are in the order in which they occur in a tick.
 pub(crate) enum ClusterCommand {
-    /// A life begins, after so many ids.
+    /// Joins the cluster as a new incarnation; `serials` ids were issued before.
     Join {
         name: Name,
         tag: u32,
@@ -68,7 +69,7 @@ pub(crate) enum ClusterCommand {
     Transport(TransportEvent),
     /// Asks who comes in this tick.
     ListInbound,
-    /// They have been seated, or refused. What came with them can now be read.
+    /// The arriving actors have been loaded or refused. The mail that came with them can now be read.
     Arrived(Vec<InboundMigration>),
     Remote(Vec<Authored<RemoteCommand>>),
     /// Gives up what has waited too long, and asks who may leave.
@@ -91,13 +92,13 @@ pub(crate) struct ClusterEffects {
     pub events: Vec<Letter>,
     pub inbound: Vec<InboundMigration>,
     pub migration_requests: Vec<(ActorId, MigrationRequest)>,
-    /// Those that another world has taken for good.
+    /// The actors that another world has accepted.
     pub gone: Vec<ActorId>,
     pub problems: Vec<String>,
     pub cluster_status: Option<ClusterStatus>,
 }
 
-/// One piece of business while it is being done.
+/// The world as one [`ClusterCommand`] sees it, and the effects of that command so far.
 pub(super) struct ClusterContext<'a> {
     pub tick: Tick,
     pub program: &'a Program,

@@ -74,7 +74,7 @@ pub(crate) struct SavedDirectory {
 }
 
 impl Directory {
-    /// With its view.
+    /// Returns the directory and its view.
     pub fn new(saved: SavedDirectory, mut meters: KindMeters) -> (Self, Arc<Roster>) {
         let (mut roster, mut holds) = (Roster::default(), Holds::default());
         for (id, member) in saved.members {

@@ -36,7 +36,7 @@ pub(crate) struct EventBatch {
     pub commands: Vec<Authored<EventCommand>>,
     /// From the other subsystems. They follow the commands.
     pub engine_events: Vec<EngineEvent>,
-    /// With one, the reply also has what clients are shown of all this.
+    /// If this is set, the reply also has the events that clients are shown.
     pub tap: Option<Tap>,
     /// The memory that the copies of triggered events may take.
     pub room: usize,

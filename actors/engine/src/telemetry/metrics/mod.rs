@@ -33,7 +33,7 @@ const PEAK_SECONDS: usize = 30;
 /// The deepest single mailbox of the last 30 s.
 pub(crate) struct Peak {
     epoch: Instant,
-    /// By second, round and round: the second in the high half, the depth in the low.
+    /// A ring buffer with one entry for each second: the second in the high 32 bits, and the peak depth in the low.
     seconds: [AtomicU64; PEAK_SECONDS + 1],
     /// By shard: the deepest that is not empty now, however long ago it filled.
     standing: Box<[AtomicUsize]>,
