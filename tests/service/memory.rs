@@ -78,6 +78,17 @@ fn overlapping_zones_are_contained() {
 }
 
 #[test]
+fn speeches_that_never_wait_are_checkpointed_within_the_bound() {
+    let world = crowd("return { run = function() while true do body.say(('x'):rep(20000)) end end }");
+    let service = world.serve(&["--set", LIMIT, "--data", "data", "--set", "data.checkpoint_seconds=0.5"]);
+    wait_for_refusals(&service);
+    let written = || service.metric(r#"greenroom_checkpoints_total{result="ok"}"#).unwrap();
+    let before = written();
+    poll(|| (written() >= before + 2.0).then_some(()));
+    assert_within_twice_the_limit(&service);
+}
+
+#[test]
 fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
     // Its noise does not compress: zstd looks for repeats less far back than one block is long.
     let hoarder = "

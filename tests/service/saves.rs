@@ -37,6 +37,20 @@ fn world_save_has_its_events_and_returns_true_in_the_loaded_world_too() {
 }
 
 #[test]
+fn named_save_that_a_stop_has_waited_for_is_not_taken_again() {
+    let main = "return { run = function()
+        task.spawn(function() print(world.save('camp')) world.stop() end)
+        task.wait() world.stop()
+    end }";
+    let world = World::new(&[("main.lua", main)]);
+    let serve = || Process::start(&mut world.serve_command(&["--data", "data"])).finish();
+    assert_eq!(serve().stdout, "");
+    fs::remove_file(world.beside("data/saves/camp.save")).unwrap();
+    assert_eq!(serve().stdout, "true\n");
+    assert!(!world.beside("data/saves/camp.save").exists());
+}
+
+#[test]
 fn named_saves_stay_in_their_folder_and_within_their_number() {
     let code =
         "print((pcall(world.save, '../out'))) for _, name in ipairs({'a', 'b', 'a'}) do print(world.save(name)) end";

@@ -24,8 +24,10 @@ static void gr_reset_frame_tops(lua_State *th) {
 }
 
 static __attribute__((noinline)) void gr_tidy_any_thread(lua_State *th) {
-  size_t slots = (size_t)(th->top.p - th->stack.p);
-  StkId end = th->top.p;
+  size_t slots;
+  StkId end;
+  if (th->stack.p == NULL) return; /* there was no memory for its stack, so it is garbage */
+  end = th->top.p, slots = (size_t)(end - th->stack.p);
   if (th->status != LUA_OK) gr_clear_stale_slots(th);
   if (th->status != LUA_OK || (th->ci == &th->base_ci && th != G(th)->mainthread)) gr_reset_frame_tops(th);
   for (CallInfo *ci = th->ci; ci != &th->base_ci; ci = ci->previous)
@@ -39,8 +41,9 @@ static __attribute__((noinline)) void gr_tidy_any_thread(lua_State *th) {
 ** leaves its task idle, or waiting in a call that its outermost function made, so those two have a short path.
 */
 static gr_inline void gr_tidy_thread(lua_State *th) {
-  CallInfo *ci = th->ci, *caller = ci->previous;
+  CallInfo *ci = th->ci, *caller;
   if (l_unlikely(!th->task || th->top.p > th->stack.p + LUA_MINSTACK)) return gr_tidy_any_thread(th);
+  caller = ci->previous;
   if (caller != NULL) {
     if (th->status != LUA_YIELD || caller->previous != &th->base_ci || isLua(ci) || !isLua(caller) ||
         GET_OPCODE(caller->u.l.savedpc[-1]) != OP_CALL)

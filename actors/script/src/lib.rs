@@ -38,6 +38,6 @@ pub use program::{Program, ProgramError, Schema, Scripts};
 pub use task::TaskId;
 pub use turn::{
     Argument, COPY_BYTES, CallFn, Checked, EFFECT_BYTES, HostApi, HostError, HostFunction, PRINTED_COPIES, Pass,
-    ResumeFn, Round, Scratch, Turn, argument, bad_argument, point, refuse, return_boolean, return_payload,
+    ResumeFn, Round, SAID_COPIES, Scratch, Turn, argument, bad_argument, point, refuse, return_boolean, return_payload,
     return_point, return_results,
 };

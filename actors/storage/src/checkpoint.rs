@@ -24,8 +24,9 @@ pub struct Checkpoint {
     pub(crate) layout: Layout,
     pub(crate) position: Position,
     pub(crate) retention: Retention,
-    /// The folder's lock. Jobs take turns by its mutex.
-    pub(crate) lock: Arc<Mutex<Box<dyn Handle>>>,
+    /// Jobs take turns by it.
+    pub(crate) lock: Arc<Mutex<()>>,
+    pub(crate) _lock_file: Arc<dyn Handle>,
 }
 
 impl Checkpoint {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt::Debug;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -40,6 +41,11 @@ pub(crate) trait Handle: Send + Sync {
     fn sync(&mut self) -> io::Result<()>;
     /// False if another handle has the lock, which lasts as long as its handle.
     fn try_lock(&mut self) -> io::Result<bool>;
+
+    /// Whether no folder has the file any more. Writes to such a file succeed, and are lost.
+    fn is_deleted(&self) -> io::Result<bool> {
+        Ok(false)
+    }
 }
 
 pub(crate) enum Entry {
@@ -113,6 +119,10 @@ impl Handle for File {
 
     fn sync(&mut self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    fn is_deleted(&self) -> io::Result<bool> {
+        Ok(self.metadata()?.nlink() == 0)
     }
 
     fn try_lock(&mut self) -> io::Result<bool> {

@@ -58,6 +58,8 @@ pub(crate) enum Cause {
     Lost(String),
     #[error("in use by another process")]
     Locked,
+    #[error("deleted while in use")]
+    Deleted,
     #[error("has history, but no checkpoint")]
     NoCheckpoint,
     #[error("cannot be recovered: {0}")]

@@ -167,6 +167,9 @@ impl Writer {
             return Ok(());
         }
         let path = self.layout.segment(self.start);
+        if self.file.is_deleted().at(&path)? {
+            return Err(Cause::Deleted.at(&path));
+        }
         let frame = segment::frame(self.start, self.offset, records).at(&path)?;
         if let Err(error) = self.file.write_at(self.offset, &frame).and_then(|()| self.file.sync()) {
             self.owed = Some(PendingRepair::Rollback);

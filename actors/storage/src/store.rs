@@ -46,7 +46,9 @@ pub struct Store {
     retention: Retention,
     /// Declared before the lock, since it may write as it is dropped.
     writer: Writer,
-    lock: Arc<Mutex<Box<dyn Handle>>>,
+    lock_file: Arc<dyn Handle>,
+    /// Checkpoints are written one at a time.
+    checkpointing: Arc<Mutex<()>>,
 }
 
 impl Store {
@@ -90,8 +92,7 @@ impl Store {
         for path in &plan.skipped {
             set_aside(disk, path)?;
         }
-        let lock = Arc::new(Mutex::new(lock));
-        Ok((Self { layout, retention, writer, lock }, plan.recovered))
+        Ok((Self { layout, retention, writer, lock_file: lock.into(), checkpointing: Arc::default() }, plan.recovered))
     }
 
     pub fn folder(&self) -> &Path {
@@ -109,24 +110,36 @@ impl Store {
     /// After an error none will be recovered, unless the disk also refuses every rollback until
     /// the process ends. Each later call, even with no records, retries that rollback first.
     pub fn append(&mut self, records: &[Vec<u8>]) -> Result<(), Error> {
+        self.keep_lock()?;
         self.writer.append(records, false)
     }
 
     /// The same for records that the caller can make again. If they are lost and no others are, the folder still opens.
     pub fn append_expendable(&mut self, records: &[Vec<u8>]) -> Result<(), Error> {
+        self.keep_lock()?;
         self.writer.append(records, true)
     }
 
     /// Starts a segment at the present position, and gives the job that writes its checkpoint.
     /// Of two checkpoints at one position, the one that is written last stays.
     pub fn begin_checkpoint(&mut self) -> Result<Checkpoint, Error> {
+        self.keep_lock()?;
         self.writer.rotate()?;
         Ok(Checkpoint {
             layout: self.layout.clone(),
             position: self.position(),
             retention: self.retention,
-            lock: self.lock.clone(),
+            _lock_file: self.lock_file.clone(),
+            lock: self.checkpointing.clone(),
         })
+    }
+
+    /// Someone may have deleted the lock file as stale. It is made again, unless another writer has done so first.
+    fn keep_lock(&mut self) -> Result<(), Error> {
+        if self.lock_file.is_deleted().at(&self.layout.lock())? {
+            self.lock_file = create_lock(&self.layout)?.into();
+        }
+        Ok(())
     }
 
     /// The folder's named saves.

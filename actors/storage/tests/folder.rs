@@ -326,3 +326,30 @@ fn checkpoints_and_readers_run_beside_appends() {
     std::thread::spawn(move || drop(store)).join().unwrap();
     assert_eq!(open(folder.path()).unwrap().1.records, records(29..30));
 }
+
+#[test]
+fn deleted_lock_is_made_again_or_the_first_writer_stops() {
+    let folder = history();
+    let ((mut first, _), lock) = (open(folder.path()).unwrap(), folder.path().join("lock"));
+    fs::remove_file(&lock).unwrap();
+    first.append(&records(9..10)).unwrap();
+    assert!(open(folder.path()).err().unwrap().to_string().contains("in use by another process"));
+
+    fs::remove_file(&lock).unwrap();
+    let (mut second, _) = open(folder.path()).unwrap();
+    assert!(first.append(&records(20..21)).unwrap_err().to_string().contains("in use by another process"));
+    assert!(first.begin_checkpoint().is_err());
+    second.append(&records(10..11)).unwrap();
+    drop((first, second));
+    assert_eq!(open(folder.path()).unwrap().1.records, records(6..11));
+}
+
+#[test]
+fn nothing_is_appended_to_a_deleted_journal() {
+    for deleted in ["", "journal"] {
+        let folder = history();
+        let (mut store, _) = open(folder.path()).unwrap();
+        fs::remove_dir_all(folder.path().join(deleted)).unwrap();
+        assert!(store.append(&records(9..10)).is_err());
+    }
+}

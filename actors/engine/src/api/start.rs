@@ -139,7 +139,7 @@ fn new_world(
         None => ("", Level::default()),
     };
     let placed = births_of(&level, path, &program, program.rules.limits.actors.saturating_sub(1))?;
-    let books = Bookkeeping { first_layout: map.map(|_| layout_digest(&level)), ..Bookkeeping::default() };
+    let bookkeeping = Bookkeeping { first_layout: map.map(|_| layout_digest(&level)), ..Bookkeeping::default() };
     let pending_births: Vec<_> =
         [director].into_iter().chain(placed).zip(1..).map(|(birth, id)| Birth { id: ActorId(id), ..birth }).collect();
     let last_id = ActorId(pending_births.len() as u64);
@@ -147,7 +147,7 @@ fn new_world(
         SchedulerState { pending_births, map_actors: ActorId(2)..ActorId(last_id.0 + 1), ..SchedulerState::default() };
     let (keys, directory, events, cluster) = Default::default();
     Ok(WorldState {
-        scheduler: SchedulerSection { state, last_id, books },
+        scheduler: SchedulerSection { state, last_id, bookkeeping },
         subsystems: SavedSubsystems::read(SUBSYSTEMS, &program, |_| Ok(None))?,
         program: Arc::new(program),
         first_level: Some(level),
@@ -167,10 +167,10 @@ fn layout_digest(level: &Level) -> u64 {
 
 /// The saved walls say nothing of the map, since scripts may have changed them.
 fn has_same_map(saved: &WorldState, anew: &WorldState) -> bool {
-    let layout = saved.scheduler.books.first_layout;
+    let layout = saved.scheduler.bookkeeping.first_layout;
     let (ground, _) = saved.subsystems.get::<Navigation>();
     anew.first_level.as_ref().is_some_and(|level| level.ground.description == ground.description)
-        && (layout.is_none() || layout == anew.scheduler.books.first_layout)
+        && (layout.is_none() || layout == anew.scheduler.bookkeeping.first_layout)
 }
 
 /// Refuses a change to the rules that a saved world cannot change, such as its tick rate.

@@ -37,7 +37,7 @@ pub(super) const FORMAT_2_SECTIONS: [&str; 13] = [
 struct OldSchedulerSection {
     state: OldState,
     last_id: ActorId,
-    books: OldBookkeeping,
+    bookkeeping: OldBookkeeping,
 }
 
 #[derive(Deserialize)]
@@ -83,14 +83,14 @@ pub(super) fn upgraded_section(sections: &NamedSections<'_>, name: &str) -> Resu
     };
     Ok(match name {
         SCHEDULER_SECTION => {
-            let OldSchedulerSection { state, last_id, books } = old()?;
+            let OldSchedulerSection { state, last_id, bookkeeping } = old()?;
             let OldState { tick, pending_births, map_actors, has_changed_map, is_paused, connected, .. } = state;
-            let OldBookkeeping { messages, errors, last_ticket, save_outcome, first_layout } = books;
+            let OldBookkeeping { messages, errors, last_ticket, save_outcome, first_layout } = bookkeeping;
             let job_results = save_outcome.map(|written| result_of::<Saves>(1, written)).into_iter().collect();
             Some(encode(&SchedulerSection {
                 state: SchedulerState { tick, pending_births, map_actors, has_changed_map, is_paused, connected },
                 last_id,
-                books: Bookkeeping {
+                bookkeeping: Bookkeeping {
                     messages,
                     errors,
                     last_ticket,

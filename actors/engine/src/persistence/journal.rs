@@ -47,7 +47,7 @@ impl JournalEntry {
         self.lease > self.next
             && self.inputs.is_empty()
             && self.amendment.is_none()
-            && self.ticks.iter().all(|past| past.cut.is_none())
+            && self.ticks.iter().all(|record| record.cut.is_none())
     }
 }
 
@@ -117,14 +117,14 @@ impl History {
             let is_near = next <= history.end.after(unleased) && lease <= next.after(Self::TICKS_MAX);
             if !is_near
                 || ![history.reached, from, next, lease].is_sorted()
-                || ticks.iter().any(|past| !(from..next).contains(&past.tick))
+                || ticks.iter().any(|record| !(from..next).contains(&record.tick))
             {
                 return Err(damaged(&"its ticks are out of order"));
             }
             history
                 .ticks
                 .extend((from.0..next.0).map(Tick).map(|tick| (tick, TickRecord { tick, ..TickRecord::default() })));
-            history.ticks.extend(ticks.into_iter().map(|past| (past.tick, past)));
+            history.ticks.extend(ticks.into_iter().map(|record| (record.tick, record)));
             let inputs = inputs.into_iter().map(|input| Input { action: upgraded_action(input.action), ..input });
             history.inputs.entry(next).or_default().push((number, inputs.collect()));
             (history.reached, history.end) = (next, lease);

@@ -138,7 +138,7 @@ impl WorldState {
     }
 
     fn is_consistent(&self) -> bool {
-        let SchedulerSection { state, last_id, books } = &self.scheduler;
+        let SchedulerSection { state, last_id, bookkeeping } = &self.scheduler;
         let mut loaded: Vec<_> = self.actors.iter().flatten().map(|actor| (actor.id(), actor.kind())).collect();
         loaded.sort_unstable();
         let to_come = state.pending_births.iter().map(|birth| (birth.id, birth.kind));
@@ -148,6 +148,6 @@ impl WorldState {
             && ids.is_sorted_by(|a, b| a < b)
             && ids.iter().all(|id| (1..=last_id.0).contains(&id.0) || is_guest(id))
             && to_come.clone().all(|(_, kind)| kind.index() < self.program.kind_count())
-            && [last_id.0, state.tick.0, books.messages, books.errors].iter().all(|count| *count < 1 << 62)
+            && [last_id.0, state.tick.0, bookkeeping.messages, bookkeeping.errors].iter().all(|count| *count < 1 << 62)
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct Bookkeeping {
 pub(crate) struct SchedulerSection {
     pub state: SchedulerState,
     pub last_id: ActorId,
-    pub books: Bookkeeping,
+    pub bookkeeping: Bookkeeping,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,19 +123,19 @@ pub(crate) struct Snapshot {
 /// A save's sections.
 pub(crate) struct LaidOut {
     /// All but the last, which is made from `records` as it is written.
-    sections: Vec<Vec<u8>>,
+    sections: Vec<Encoding>,
     records: Vec<Record>,
 }
 
 impl Sections for LaidOut {
     fn lengths(&self) -> Vec<u64> {
         let actors = self.records.iter().map(|record| 16 + record.bytes.length() as u64).sum();
-        self.sections.lengths().into_iter().chain([actors]).collect()
+        self.sections.iter().map(Encoding::length).chain([actors]).collect()
     }
 
     fn write_section(&self, index: usize, out: &mut dyn Write) -> io::Result<()> {
-        if index < self.sections.len() {
-            return self.sections.write_section(index, out);
+        if let Some(section) = self.sections.get(index) {
+            return section.write_to(out);
         }
         self.records.iter().try_for_each(|Record { id, bytes, .. }| {
             out.write_all([id.0, bytes.length() as u64].map(u64::to_le_bytes).as_flattened())?;
@@ -157,14 +157,13 @@ impl Snapshot {
             earlier: earlier.values().map(|chunk| (chunk.name().into(), chunk.text().into())).collect(),
         };
         let own = [
-            (SCHEDULER_SECTION, encode(&self.scheduler)),
-            (SCRIPTS_SECTION, encode(&scripts)),
-            (KEYS_SECTION, encode(&self.keys)),
+            (SCHEDULER_SECTION, Encoding::later(self.scheduler)),
+            (SCRIPTS_SECTION, Encoding::later(scripts)),
+            (KEYS_SECTION, Encoding::later(self.keys)),
         ];
-        let subsystems = self.subsystems.into_iter().map(|(name, state)| (name, state.bytes()));
-        let (mut names, mut sections): (Vec<_>, Vec<_>) = own.into_iter().chain(subsystems).unzip();
+        let (mut names, mut sections): (Vec<_>, Vec<_>) = own.into_iter().chain(self.subsystems).unzip();
         names.push(ACTORS_SECTION);
-        sections.insert(0, encode(&names));
+        sections.insert(0, Encoding::now(&names));
         LaidOut { sections, records: self.records }
     }
 
@@ -176,7 +175,7 @@ impl Snapshot {
         let mut rules = self.program.rules.clone();
         (rules.limits.world_memory, rules.limits.is_world_memory_fitted) = (Limits::default().world_memory, false);
         hash.update(&encode(&(&self.scheduler.state, self.scheduler.last_id, &self.program.version, rules)));
-        self.subsystems.into_iter().for_each(|(_, section)| hash.update(&section.bytes()));
+        self.subsystems.iter().for_each(|(_, section)| section.for_each_piece(|piece| hash.update(piece)));
         digests.iter().for_each(|(_, digest)| hash.update(&digest.to_le_bytes()));
         format!("{:032x}", hash.digest128())
     }

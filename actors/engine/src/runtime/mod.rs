@@ -13,7 +13,7 @@ mod subsystem;
 
 pub(crate) use self::context::{BodyChanges, Context, Reaction, Situation, Waiter};
 pub(crate) use self::dispatch::Work;
-pub(crate) use self::encoding::{Encode, Encoding, encode};
+pub(crate) use self::encoding::{Encode, Encoding, encode, encode_to};
 pub use self::jobs::MapReader;
 pub(crate) use self::jobs::{Job, JobOutput, JobResult, NoJob, Resources, in_the_background};
 pub(crate) use self::mailbox::{Address, Crashed, Handles, STACK_BYTES, on_new_thread};

@@ -20,19 +20,19 @@ pub(crate) struct Registration {
     pub functions: &'static [HostFunction],
     pub events: &'static [&'static EventSpec],
     /// `None` for a core subsystem, which the scheduler talks to by itself.
-    pub(super) runner: Option<Runner>,
+    pub runner: Option<Runner>,
 }
 
 type ReadState = fn(Option<&[u8]>, &Program) -> Result<Box<dyn SavedState>, String>;
 type RunJob = fn(&[u8], &Resources, Option<&dyn Sections>) -> Result<JobOutput, String>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Runner {
+pub(crate) struct Runner {
     pub command_type: fn() -> TypeId,
-    pub empty_view: fn() -> AnyView,
-    pub read: ReadState,
-    pub run_job: RunJob,
-    pub output_in_snapshot: fn(&[u8]) -> Option<JobOutput>,
+    pub(super) empty_view: fn() -> AnyView,
+    pub(super) read: ReadState,
+    pub(super) run_job: RunJob,
+    pub(super) output_in_snapshot: fn(&[u8]) -> Option<JobOutput>,
 }
 
 /// A subsystem's `Saved`.

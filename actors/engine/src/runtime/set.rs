@@ -11,7 +11,7 @@ use greenroom_storage::Sections;
 
 use super::context::{BodyChanges, Reaction, Situation};
 use super::dispatch::{AnySubsystem, Published, Query, Work, WorkMessage, WorkReply};
-use super::encoding::{Encode, Encoding, encode};
+use super::encoding::{Encode, Encoding};
 use super::jobs::{JobProgress, JobResult, Resources, in_the_background};
 use super::mailbox::{Address, Crashed};
 use super::registration::{Registration, Runner, SavedSubsystems, Schedule};
@@ -166,8 +166,8 @@ impl SubsystemSet {
     pub async fn sections(&self) -> Result<Vec<(&'static str, Encoding)>, Crashed> {
         let mut sections = Vec::new();
         for running in &self.all {
-            let (schedule, state) = (encode(&running.schedule), running.address.post(1, Encode).await?);
-            sections.push((running.name, Encoding::later(move || [schedule.clone(), state.clone().bytes()].concat())));
+            let state = running.address.post(1, Encode).await?;
+            sections.push((running.name, Encoding::now(&running.schedule).followed_by(state)));
         }
         Ok(sections)
     }

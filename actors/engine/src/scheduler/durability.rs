@@ -160,11 +160,11 @@ impl Scheduler {
     }
 
     /// Records how a tick went. If real time cut the tick short, that is journalled before anyone sees the outcome.
-    pub(super) async fn record(&mut self, past: TickRecord) -> Result<(), Crashed> {
+    pub(super) async fn record(&mut self, record: TickRecord) -> Result<(), Crashed> {
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        let was_cut = past.cut.is_some();
-        if was_cut || !past.traces.is_empty() {
-            journal.ticks.push(past);
+        let was_cut = record.cut.is_some();
+        if was_cut || !record.traces.is_empty() {
+            journal.ticks.push(record);
         }
         if was_cut && !journal.may_stay_empty(self.state.tick) {
             // After a failure the next tick tries again.
@@ -231,7 +231,7 @@ impl Scheduler {
 
     /// Finishes what is being written, and leaves a checkpoint of the world as it is.
     pub async fn close(&mut self) -> Result<Result<(), String>, Crashed> {
-        self.subsystems.finish_snapshot_jobs();
+        self.bookkeeping.job_results = self.subsystems.finish_snapshot_jobs();
         let Some(journal) = &mut self.journal else { return Ok(Ok(())) };
         if journal.genesis.is_some() && self.current.last_ending == Some(Ending::DirectorFailed) {
             return Ok(Ok(()));

@@ -61,7 +61,7 @@ impl Scheduler {
         let mut waiting = LateAnswers::default();
         for Input { ticket, key, action, submitted } in inputs {
             let began = Instant::now();
-            self.books.last_ticket = self.books.last_ticket.max(ticket.0);
+            self.bookkeeping.last_ticket = self.bookkeeping.last_ticket.max(ticket.0);
             match (key.map_or(Verdict::First, |key| self.inputs.keys.look_up(key, ticket, self.state.tick)), action) {
                 (Verdict::Settled(answer, payload), _) => self.shared.requests.answer(ticket, answer, payload),
                 // A repeat cannot withdraw the first request, so to its asker that has as good as begun.
@@ -98,7 +98,7 @@ impl Scheduler {
                 (_, Action::Restarted) => drop(self.tell_cluster(1, ClusterCommand::Restarted).await?),
                 (_, Action::Transport(event)) => drop(self.tell_cluster(1, ClusterCommand::Transport(*event)).await?),
                 (_, Action::StartDirector) => {
-                    self.books.has_failed_director = false;
+                    self.bookkeeping.has_failed_director = false;
                     let director = Target::Name("main".into());
                     self.admit_request(director, Verb::Revive, Name::default(), Payload::default(), ticket, submitted)
                 }

@@ -52,7 +52,7 @@ pub(crate) struct Scheduler {
     shared: Arc<Shared>,
     program: Arc<Program>,
     state: SchedulerState,
-    books: Bookkeeping,
+    bookkeeping: Bookkeeping,
     sequencer: Arc<Sequencer>,
     views: Views,
     shards: Vec<ShardHandle>,
@@ -146,7 +146,7 @@ impl Scheduler {
     /// must be [introduced](Self::introduce) to the program next.
     pub fn new(world: WorldState, surroundings: Surroundings, shared: Arc<Shared>) -> Result<Self, WakeError> {
         let WorldState { scheduler, program, keys, directory, events, cluster, subsystems, actors, .. } = world;
-        let (SchedulerSection { state, last_id, mut books }, metrics) = (scheduler, &shared.metrics);
+        let (SchedulerSection { state, last_id, mut bookkeeping }, metrics) = (scheduler, &shared.metrics);
         let (threads, Surroundings { output, game, resources }) = (actors.len(), surroundings);
         let sequencer = Arc::new(Sequencer::new(threads, last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
@@ -176,7 +176,7 @@ impl Scheduler {
             no_subscriptions: Arc::default(),
             cluster_status: None,
         };
-        let job_results = std::mem::take(&mut books.job_results);
+        let job_results = std::mem::take(&mut bookkeeping.job_results);
         Ok(Self {
             subsystems: SubsystemSet::start(subsystems, job_results, resources, metrics, &mut views)?,
             inputs: PendingInputs { keys, held: Vec::new(), later_controls: Vec::new() },
@@ -190,7 +190,7 @@ impl Scheduler {
             },
             program,
             state,
-            books,
+            bookkeeping,
             sequencer,
             views,
             shards,

@@ -17,7 +17,7 @@ impl Scheduler {
                 self.output.log.script(program.kind_name(who.kind), who.id, level, &text)
             }
             Output::Error(error) => {
-                self.books.errors += 1;
+                self.bookkeeping.errors += 1;
                 if !error.is_operators {
                     self.output.meters.of(error.who.kind).errors.inc();
                 }
@@ -33,7 +33,7 @@ impl Scheduler {
             }
             Output::DirectorStarted => self.note_director_started(),
             Output::DirectorFailed => {
-                (self.books.has_failed_director, self.current.ending) = (true, Some(Ending::DirectorFailed))
+                (self.bookkeeping.has_failed_director, self.current.ending) = (true, Some(Ending::DirectorFailed))
             }
             Output::OutOfMemory(who) => {
                 self.output.meters.of(who.kind).memory_refusals.inc();
@@ -74,7 +74,7 @@ impl Scheduler {
 
     /// Lets other threads see where the world is.
     pub fn publish(&self) {
-        self.shared.requests.draw_above(Ticket(self.books.last_ticket));
+        self.shared.requests.draw_above(Ticket(self.bookkeeping.last_ticket));
         self.shared.metrics.world.record(&self.views, self.state.is_paused);
         self.shared.metrics.world.record_memory(self.memory_budget().used, self.program.rules.limits.world_memory);
         let mut latest = self.shared.latest();

@@ -51,11 +51,11 @@ impl Scheduler {
             let Some(inputs) = inputs.filter(|_| self.state.tick < to.tick) else { break };
             history.inputs.remove(&self.state.tick);
             let recorded = history.ticks.remove(&self.state.tick);
-            let limit = recorded.as_ref().and_then(|past| past.cut).map_or(RoundLimit::None, RoundLimit::Rounds);
-            let past = self.play(inputs, limit).await?;
-            let recorded = recorded.filter(|_| history.checked.contains(&past.tick));
-            first = first.or_else(|| self.compare(&past, recorded.as_ref()?));
-            self.end_again(history.reached > past.tick);
+            let limit = recorded.as_ref().and_then(|record| record.cut).map_or(RoundLimit::None, RoundLimit::Rounds);
+            let record = self.run_rounds_and_phases(inputs, limit).await?;
+            let recorded = recorded.filter(|_| history.checked.contains(&record.tick));
+            first = first.or_else(|| self.compare(&record, recorded.as_ref()?));
+            self.end_again(history.reached > record.tick);
         }
         std::mem::swap(&mut self.current.oversight, &mut history.oversight);
         Ok(first)
@@ -71,7 +71,7 @@ impl Scheduler {
     /// Queues another start of a director that failed. Call it at startup, after queueing the reload of the current
     /// scripts.
     pub fn retry_failed_director(&mut self) {
-        self.hold(self.books.has_failed_director.then_some(Action::StartDirector));
+        self.hold(self.bookkeeping.has_failed_director.then_some(Action::StartDirector));
     }
 
     /// Takes what came in while the world was paused before the next tick, and gives that tick's own inputs. `None` if
@@ -93,8 +93,8 @@ impl Scheduler {
         look_up(&self.program, &self.views.roster, id)
     }
 
-    fn compare(&self, past: &TickRecord, recorded: &TickRecord) -> Option<Divergence> {
-        let (ours, theirs) = (BTreeMap::from_iter(past.traces.clone()), BTreeMap::from_iter(recorded.traces.clone()));
+    fn compare(&self, record: &TickRecord, recorded: &TickRecord) -> Option<Divergence> {
+        let (ours, theirs) = (BTreeMap::from_iter(record.traces.clone()), BTreeMap::from_iter(recorded.traces.clone()));
         let differs = |id: &ActorId| ours.get(&(id.0 as u8)) != theirs.get(&(id.0 as u8));
         if ours == theirs {
             return None;
@@ -116,7 +116,7 @@ impl Scheduler {
                 ),
             },
         };
-        Some(Divergence { tick: past.tick.0, what })
+        Some(Divergence { tick: record.tick.0, what })
     }
 
     /// Compares the whole world with a checkpoint of this tick.
@@ -137,7 +137,7 @@ impl Scheduler {
         read.unwrap_or_default();
         let actor =
             our_actors.keys().chain(their_actors.keys()).filter(|id| our_actors.get(id) != their_actors.get(id)).min();
-        let subsystem = ours.into_iter().find(|(name, state)| theirs.bytes(name) != Ok(Some(state.clone().bytes())));
+        let subsystem = ours.into_iter().find(|(name, state)| theirs.bytes(name) != Ok(Some(state.to_vec())));
         let what = actor.map(|id| self.name(*id)).or(subsystem.map(|(name, _)| format!("the {name} subsystem")));
         Ok(what.map(|what| Divergence { tick: self.state.tick.0.saturating_sub(1), what }))
     }

@@ -40,7 +40,7 @@ impl Scheduler {
         let scheduler = SchedulerSection {
             state: self.state.clone(),
             last_id: self.sequencer.last_id(),
-            books: self.books.clone(),
+            bookkeeping: self.bookkeeping.clone(),
         };
         Ok(Snapshot {
             scheduler,
@@ -75,19 +75,19 @@ impl Scheduler {
 
     pub async fn report(&mut self) -> Result<Report, Crashed> {
         let digests = self.digests().await?;
-        let (hash, books) = (self.outline().await?.hash(digests), &self.books);
+        let (hash, bookkeeping) = (self.outline().await?.hash(digests), &self.bookkeeping);
         Ok(Report {
             ticks: self.state.tick.0,
             actors: self.views.roster.total(),
-            messages: books.messages,
-            errors: books.errors,
+            messages: bookkeeping.messages,
+            errors: bookkeeping.errors,
             hash,
         })
     }
 
     pub async fn save_to(&mut self, path: &Path) -> Result<Result<(), String>, Crashed> {
         let mut snapshot = self.snapshot(self.spool_limits(&Path::new(".").join(path).with_file_name(""))).await?;
-        snapshot.scheduler.books.job_results = self.subsystems.finish_snapshot_jobs();
+        snapshot.scheduler.bookkeeping.job_results = self.subsystems.finish_snapshot_jobs();
         Ok(stream_save(path, &snapshot.lay_out()).map(drop).map_err(|error| error.to_string()))
     }
 }

@@ -85,7 +85,7 @@ impl Scheduler {
             let mut snapshot = None;
             if let Some(result) = job.result_in_snapshot.take() {
                 let limits = self.spool_limits(self.subsystems.resources().save_directory.folder());
-                snapshot.insert(self.snapshot(limits).await?).scheduler.books.job_results = vec![result];
+                snapshot.insert(self.snapshot(limits).await?).scheduler.bookkeeping.job_results = vec![result];
             }
             self.subsystems.start_job(job, snapshot.map(|snapshot| || snapshot.lay_out()));
         }

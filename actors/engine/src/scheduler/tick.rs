@@ -71,8 +71,9 @@ impl Scheduler {
         inputs.splice(..0, self.inputs.held.drain(..));
         let Some(inputs) = self.write_ahead(inputs).await? else { return Ok(None) };
         if !self.stays_paused(&inputs) {
-            let past = self.play(inputs, deadline.map_or(RoundLimit::None, RoundLimit::RealTime)).await?;
-            self.record(past).await?;
+            let record =
+                self.run_rounds_and_phases(inputs, deadline.map_or(RoundLimit::None, RoundLimit::RealTime)).await?;
+            self.record(record).await?;
             self.publish_cluster_status();
             self.show_frame();
             self.tend_checkpoints().await?;
@@ -90,8 +91,12 @@ impl Scheduler {
         Ok(self.current.last_ending)
     }
 
-    pub(super) async fn play(&mut self, inputs: Vec<Input>, limit: RoundLimit) -> Result<TickRecord, Crashed> {
-        let (began, mut past) = (Instant::now(), TickRecord { tick: self.state.tick, ..TickRecord::default() });
+    pub(super) async fn run_rounds_and_phases(
+        &mut self,
+        inputs: Vec<Input>,
+        limit: RoundLimit,
+    ) -> Result<TickRecord, Crashed> {
+        let (began, mut record) = (Instant::now(), TickRecord { tick: self.state.tick, ..TickRecord::default() });
         self.current.traces.clear();
         self.current.next_round = 0;
         self.announce_round();
@@ -127,12 +132,12 @@ impl Scheduler {
             if self.current.ending.is_some() || !self.has_mail() {
                 break;
             }
-            past.cut = match limit {
+            record.cut = match limit {
                 RoundLimit::None => None,
                 RoundLimit::RealTime(deadline) => (Instant::now() >= deadline).then_some(rounds),
                 RoundLimit::Rounds(most) => (rounds >= most).then_some(rounds),
             };
-            if past.cut.is_some() {
+            if record.cut.is_some() {
                 break;
             }
             self.round(Pass::Run).await?;
@@ -145,8 +150,8 @@ impl Scheduler {
         self.send_off_migrants().await?;
         self.end_tick(began, matches!(limit, RoundLimit::RealTime(_)));
         self.answer_at_end(waiting);
-        past.traces = if self.current.traces.is_empty() { Vec::new() } else { sum_up(&self.current.traces) };
-        Ok(past)
+        record.traces = if self.current.traces.is_empty() { Vec::new() } else { sum_up(&self.current.traces) };
+        Ok(record)
     }
 
     /// Leaves no letter on its way. A refusal is a letter too, but nothing refuses a refusal, so this ends.
@@ -169,28 +174,28 @@ impl Scheduler {
         let (tick, oversight) = (self.state.tick, self.current.oversight.of(self.announce_round()));
         self.current.next_round = self.current.next_round.saturating_add(1);
         let has_work = |(_, shard): &(usize, &ShardHandle)| shard.due <= tick || shard.buffers.inbox.len() > 0;
-        let playing: Vec<_> = self.shards.iter().enumerate().filter(has_work).map(|(index, _)| index).collect();
-        if playing.is_empty() {
+        let busy: Vec<_> = self.shards.iter().enumerate().filter(has_work).map(|(index, _)| index).collect();
+        if busy.is_empty() {
             return Ok(());
         }
         self.views.budget = self.memory_budget();
         self.current.bytes_in_flight = 0;
-        self.sequencer.begin_round(playing.iter().copied());
-        let play = |&index: &usize| {
+        self.sequencer.begin_round(busy.iter().copied());
+        let start_round = |&index: &usize| {
             let shard = &mut self.shards[index];
             let buffers = std::mem::replace(&mut shard.buffers, shard.spare_buffers.take().unwrap_or_default());
             let (views, oversight) = (self.views.clone(), oversight.clone());
             shard.address.post(buffers.inbox.len().max(1), RunRound { tick, pass, views, oversight, buffers })
         };
-        let replies: Vec<_> = playing.iter().map(play).collect();
-        for (index, reply) in playing.into_iter().zip(replies) {
+        let replies: Vec<_> = busy.iter().map(start_round).collect();
+        for (index, reply) in busy.into_iter().zip(replies) {
             let (played, shard) = (reply.await?, &mut self.shards[index]);
             shard.spare_buffers = Some(std::mem::replace(&mut shard.buffers, played.buffers));
             shard.due = played.due.max(tick.after(1));
             shard.buffers.traces.iter_mut().for_each(|traces| self.current.traces.append(traces));
             self.views.memory = self.views.memory.saturating_add_signed(played.memory_change);
             self.current.bytes_in_flight += played.in_flight;
-            self.books.messages += played.messages;
+            self.bookkeeping.messages += played.messages;
         }
         self.barrier().await
     }

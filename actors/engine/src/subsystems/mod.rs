@@ -49,3 +49,21 @@ pub fn host_api() -> &'static HostApi {
     });
     &API
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// Commands are routed by their type, and sections and metrics by name.
+    #[test]
+    fn no_two_share_a_name_or_a_type_of_command() {
+        let (mut names, mut commands) = (BTreeSet::new(), BTreeSet::new());
+        for subsystem in SUBSYSTEMS {
+            assert!(names.insert(subsystem.name), "two subsystems are called {}", subsystem.name);
+            let is_new = subsystem.runner.is_none_or(|runner| commands.insert((runner.command_type)()));
+            assert!(is_new, "{} has another subsystem's type of command", subsystem.name);
+        }
+    }
+}

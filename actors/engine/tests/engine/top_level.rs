@@ -86,3 +86,20 @@ fn work_that_has_begun_or_that_a_hook_started_is_kept() {
     sim.run(10);
     assert_eq!(sim.printed(), ["sold", "migrated", "delivered"]);
 }
+
+#[test]
+fn listener_that_subscribes_itself_again_exists_once() {
+    // With the wait, each reload comes while the old listener is unsubscribed.
+    for pause in ["", "task.wait(0.95)"] {
+        let mut sim = Sim::with_npc(&format!(
+            "local function ring() events.unsubscribe('bell', ring) print('v0') {pause} events.subscribe('bell', ring) end
+             events.subscribe('bell', ring)
+             return {{}}"
+        ));
+        for version in 0..3 {
+            assert_eq!(one_second(&sim), [format!("v{version}")], "{pause}");
+            sim.edit(NPC, &format!("v{version}"), &format!("v{}", version + 1)).reload();
+            sim.run(10);
+        }
+    }
+}

@@ -66,7 +66,12 @@ impl Turn<'_, '_> {
 
 pub(super) fn subscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
-    if let Some(listener_kind) = turn.subscribed(stack, &name)? {
+    let known = turn.subscribed(stack, &name)?;
+    let dropped = turn.take_dropped_listener(&name);
+    if dropped.as_ref().is_some_and(|dropped| dropped.owner.is_none()) {
+        return return_boolean(stack, false);
+    }
+    if let Some(listener_kind) = known {
         let listener = turn.listener(listener_kind);
         turn.me.listeners.take_over(name.as_bytes(), listener);
         return return_boolean(stack, false);
@@ -75,13 +80,24 @@ pub(super) fn subscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Check
     stack.truncate(2);
     let listener_kind =
         argument(2).given(stack).map_or(ListenerKind::Handler, |_| ListenerKind::Function(stack.anchor()));
-    turn.listen(&name, listener_kind);
+    let listener = match dropped {
+        Some(dropped) => Listener { listener_kind, from_run: false, top_level: dropped.owner },
+        None => turn.listener(listener_kind),
+    };
+    turn.me.listeners.add(turn.me.id, &name, listener, &mut turn.round.effects.events);
     return_boolean(stack, true)
 }
 
 pub(super) fn unsubscribe(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let name = argument(1).name(stack, check_name_length)?;
     let Some(listener_kind) = turn.subscribed(stack, &name)? else { return return_boolean(stack, false) };
+    let listener = turn.me.listeners.of(&name).iter().find(|listener| listener.listener_kind == listener_kind);
+    // `run` starts again after a reload, and then does all this again.
+    if let Some(owner) = listener.and_then(|listener| listener.top_level)
+        && !turn.listener(listener_kind).from_run
+    {
+        turn.note_dropped_listener(&name, owner);
+    }
     turn.me.listeners.remove(
         turn.me.id,
         name.as_bytes(),

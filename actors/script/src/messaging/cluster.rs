@@ -15,7 +15,7 @@ pub struct ClusterView {
     /// have the last.
     pub tags: Vec<u32>,
     /// The number of ids issued before the world first joined. Other worlds know those ids under the first tag.
-    pub elders: u64,
+    pub untagged_serials: u64,
     /// Where each actor that has left went.
     pub trail: BTreeMap<ActorId, Name>,
     /// The actors in `trail` that the other world has yet to accept or refuse, with their kinds.
@@ -44,7 +44,7 @@ impl ClusterView {
     pub fn import(&self, id: ActorId) -> ActorId {
         let is_untagged = match id.is_outside() {
             true => id.tag() == self.tag(),
-            false => self.tags.first() == Some(&id.tag()) && id.serial() <= self.elders,
+            false => self.tags.first() == Some(&id.tag()) && id.serial() <= self.untagged_serials,
         };
         if is_untagged { id.with_tag(0) } else { id }
     }

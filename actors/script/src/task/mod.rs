@@ -7,7 +7,7 @@ use greenroom_kernel::{ActorId, Name, Payload, Tick, Ticket};
 use greenroom_lua::{Anchor, Stack, prefetch};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::origin::TopLevel;
+pub(crate) use self::origin::{DroppedListener, TopLevel};
 use self::timers::Timers;
 
 const SLOT_BITS: u32 = 20;
@@ -61,6 +61,9 @@ pub(crate) struct TaskExtras {
     /// For each `require` call that it is inside, outermost first: the owner of what that module has started, if any.
     #[serde(default)]
     pub running_modules: Vec<Option<TopLevel>>,
+    /// The listener of a top level that it has last unsubscribed.
+    #[serde(default)]
+    pub dropped_listener: Option<Box<DroppedListener>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

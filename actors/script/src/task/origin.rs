@@ -1,5 +1,6 @@
 //! Which run of a file's top level started a task or a listener.
 
+use greenroom_kernel::Name;
 use serde::{Deserialize, Serialize};
 
 use super::{Role, Task};
@@ -11,6 +12,14 @@ pub(crate) struct TopLevel(pub u32);
 impl TopLevel {
     /// The behaviour's file, with the modules that it requires. Each reload runs those again.
     pub const BEHAVIOUR: Self = Self(0);
+}
+
+/// A task that subscribes to `event` again gives the new listener the same owner, so that a reload still replaces it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct DroppedListener {
+    pub event: Name,
+    /// `None` once that top level has run again, and has made a listener of its own.
+    pub owner: Option<TopLevel>,
 }
 
 impl Task {

@@ -24,6 +24,8 @@ pub const EFFECT_BYTES: usize = 512;
 pub const COPY_BYTES: usize = 128;
 /// A printed line counts so many times until its tick ends: it joins a buffer that doubles, and that is then copied.
 pub const PRINTED_COPIES: usize = 4;
+/// The same for the text of `body.say`, which a checkpoint may still hold while the next tick's speeches pile up.
+pub const SAID_COPIES: usize = 3;
 /// What an actor counts for from its spawn until its first turn shows its size.
 pub(crate) const NEWBORN_BYTES: usize = 8 << 10;
 

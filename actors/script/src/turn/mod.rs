@@ -30,7 +30,7 @@ pub use self::host_api::{
 };
 pub(crate) use self::host_api::{place_of_caller, return_values};
 pub(crate) use self::memory::NEWBORN_BYTES;
-pub use self::memory::{COPY_BYTES, EFFECT_BYTES, PRINTED_COPIES};
+pub use self::memory::{COPY_BYTES, EFFECT_BYTES, PRINTED_COPIES, SAID_COPIES};
 pub(crate) use self::overrun::Overrun;
 use self::overrun::Queue;
 use self::round::TurnOverlay;

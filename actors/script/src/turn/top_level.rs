@@ -5,7 +5,7 @@ use greenroom_lua::{Fingerprinter, Modules, Slot, Stack};
 use serde::{Deserialize, Serialize};
 
 use super::Turn;
-use crate::task::{Role, Task, TaskId, TopLevel};
+use crate::task::{DroppedListener, Role, Task, TaskId, TopLevel};
 
 /// The modules that other code has required, and whose top level has started something.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,6 +36,25 @@ impl Turn<'_, '_> {
         let commands = &mut self.round.effects.events;
         let functions = self.me.listeners.sweep(self.me.id, |listener| listener.top_level == Some(owner), commands);
         functions.into_iter().for_each(|function| stack.release(function));
+        let dropped = self.me.tasks.iter_mut().filter_map(|task| task.extras.as_mut()?.dropped_listener.as_mut());
+        dropped.filter(|dropped| dropped.owner == Some(owner)).for_each(|dropped| dropped.owner = None);
+    }
+
+    pub(crate) fn note_dropped_listener(&mut self, event: &Name, owner: TopLevel) {
+        if let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) {
+            task.extras().dropped_listener =
+                Some(Box::new(DroppedListener { event: event.clone(), owner: Some(owner) }));
+        }
+    }
+
+    pub(crate) fn take_dropped_listener(&mut self, event: &Name) -> Option<Box<DroppedListener>> {
+        self.me
+            .tasks
+            .get_mut(self.current?)?
+            .extras
+            .as_mut()?
+            .dropped_listener
+            .take_if(|dropped| dropped.event == *event)
     }
 
     pub(crate) fn note_module_begun(&mut self) {

@@ -9,7 +9,7 @@ use greenroom_script::{HostFunction, Program};
 use prometheus::{Counter, Gauge, IntGauge, Registry};
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::{Batch, Context, Encoding, NoJob, Subsystem, encode};
+use crate::runtime::{Batch, Context, Encoding, NoJob, Subsystem};
 use crate::telemetry::register_gauge;
 
 /// What an entry takes besides its key and value.
@@ -111,7 +111,7 @@ impl Subsystem for Blackboard {
 
     fn save(&self) -> Encoding {
         let contents = self.contents.clone();
-        Encoding::later(move || encode(&contents))
+        Encoding::later(contents)
     }
 
     fn apply(&mut self, commands: Batch<BlackboardCommand>, context: &mut Context<'_>) {

@@ -198,7 +198,7 @@ impl Cluster {
     }
 
     /// For an actor that has ended here.
-    pub(super) fn bury(&mut self, id: ActorId, context: &ClusterContext<'_>) {
+    pub(super) fn forget_ended(&mut self, id: ActorId, context: &ClusterContext<'_>) {
         self.visited
             .remove(&id)
             .into_iter()

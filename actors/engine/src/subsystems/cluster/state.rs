@@ -129,7 +129,7 @@ impl Cluster {
     fn join(&mut self, name: Name, tag: u32, serials: u64) {
         let cluster = self.view_mut();
         if cluster.tags.is_empty() {
-            cluster.elders = serials;
+            cluster.untagged_serials = serials;
         } else if cluster.tags.len() >= TAGS_MAX {
             cluster.tags.remove(1);
         }
@@ -272,7 +272,7 @@ impl Handles<ClusterMessage> for Cluster {
                 outbound.into_iter().for_each(|migration| self.see_off(migration, context))
             }
             ClusterCommand::Seal { ended, next } => {
-                ended.into_iter().for_each(|id| self.bury(id, context));
+                ended.into_iter().for_each(|id| self.forget_ended(id, context));
                 self.seal(next, context);
             }
         }

@@ -12,7 +12,7 @@ use greenroom_script::{Authored, Birth, DirectoryCommand, Member, Roster};
 use serde::Deserialize;
 
 use self::holds::Holds;
-use crate::runtime::{Encode, Encoding, Handles, encode};
+use crate::runtime::{Encode, Encoding, Handles, encode_to};
 use crate::telemetry::KindMeters;
 
 pub(crate) const DIRECTORY: &str = "directory";
@@ -187,6 +187,6 @@ impl Handles<Encode> for Directory {
 
     fn handle(&mut self, _: Encode) -> Encoding {
         let (roster, watchers, holds) = (self.roster.clone(), self.watchers.clone(), self.holds.sorted());
-        Encoding::later(move || encode(&(roster.sorted(), &watchers, &holds)))
+        Encoding::written_by(move |out| encode_to(out, &(roster.sorted(), &watchers, &holds)))
     }
 }

@@ -11,14 +11,14 @@ use greenroom_script::{
     Authored, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EngineEvent, EventCommand, Program, QueuedEvent, Subscriptions,
 };
 use greenroom_world::SpatialIndex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use self::queue::{Queue, Queued, SavedEntry};
 use crate::runtime::{Encode, Encoding, Handles, StreamEvent};
 
 pub(crate) const EVENTS: &str = "events";
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub(crate) struct Events {
     pub subscriptions: Arc<Subscriptions>,
     queue: Queue,
@@ -246,6 +246,6 @@ impl Handles<Encode> for Events {
     type Reply = Encoding;
 
     fn handle(&mut self, _: Encode) -> Encoding {
-        Encoding::now(self)
+        Encoding::later((self.subscriptions.clone(), self.queue.saved()))
     }
 }

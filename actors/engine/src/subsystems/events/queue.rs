@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use greenroom_kernel::{Name, NameMap, Payload, Purpose, Stamp, Tick};
-use greenroom_script::{EngineEvent, Program, QueuedEvent};
-use serde::{Deserialize, Serialize, Serializer};
+use greenroom_script::{EngineEvent, Program, QueuedEvent, SAID_COPIES};
+use serde::{Deserialize, Serialize};
 
 use super::format_2::Format2Event;
 use crate::subsystems::host_api;
@@ -67,10 +67,19 @@ impl Queue {
 
     pub fn push(&mut self, queued: Queued) {
         self.engine_event_bytes += match &queued {
-            Queued::Engine(event, ..) => ENGINE_EVENT_BYTES + event.values.as_bytes().len(),
+            Queued::Engine(event, ..) => ENGINE_EVENT_BYTES + SAID_COPIES * event.values.as_bytes().len(),
             Queued::Event(_) => 0,
         };
         self.entries.push(Some(queued));
+    }
+
+    /// The entries share their payloads with the queue.
+    pub fn saved(&self) -> Vec<SavedEntry> {
+        let saved = |queued: &Queued| match queued {
+            Queued::Event(event) => SavedEntry::Event(event.clone()),
+            Queued::Engine(event, tick, _) => SavedEntry::Engine(event.spec.name.into(), event.values.clone(), *tick),
+        };
+        self.entries.iter().flatten().map(saved).collect()
     }
 
     /// Leaves it empty.
@@ -93,15 +102,5 @@ impl Queue {
         let Some(Queued::Event(event)) = self.entries[place].take() else { return None };
         self.gaps += 1;
         Some(event)
-    }
-}
-
-impl Serialize for Queue {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let saved = |queued: &Queued| match queued {
-            Queued::Event(event) => SavedEntry::Event(event.clone()),
-            Queued::Engine(event, tick, _) => SavedEntry::Engine(event.spec.name.into(), event.values.clone(), *tick),
-        };
-        self.entries.iter().flatten().map(saved).collect::<Vec<_>>().serialize(serializer)
     }
 }

@@ -10,7 +10,7 @@ use greenroom_script::{EventSpec, HostFunction, NavigationCommand};
 use greenroom_world::{Ground, Moves, PathFinder, SpatialIndex, WalkEnd, Walks};
 use prometheus::{IntGauge, Registry};
 
-use crate::runtime::{Batch, Context, Encoding, MapChange, NoJob, Phase, Subsystem, encode};
+use crate::runtime::{Batch, Context, Encoding, MapChange, NoJob, Phase, Subsystem};
 use crate::telemetry::register_gauge;
 
 const ARRIVED: EventSpec = EventSpec::new("arrived", &["actor", "x", "y"]);
@@ -77,7 +77,7 @@ impl Subsystem for Navigation {
 
     fn save(&self) -> Encoding {
         let state = (self.ground.clone(), self.walks.clone());
-        Encoding::later(move || encode(&state))
+        Encoding::later(state)
     }
 
     fn apply(&mut self, commands: Batch<NavigationCommand>, context: &mut Context<'_>) {

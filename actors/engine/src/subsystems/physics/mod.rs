@@ -10,7 +10,7 @@ use greenroom_world::{Ground, PhysicsWorld, SpatialIndex};
 use prometheus::{IntGauge, Registry};
 
 pub(crate) use self::api::push_body;
-use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem, encode};
+use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem};
 use crate::telemetry::register_gauge;
 
 const COLLISION: EventSpec = EventSpec::new("collision", &["actor", "other"]);
@@ -45,7 +45,7 @@ impl Subsystem for Physics {
 
     fn save(&self) -> Encoding {
         let world = self.world.clone();
-        Encoding::later(move || encode(&world))
+        Encoding::later(world)
     }
 
     fn apply(&mut self, commands: Batch<PhysicsCommand>, context: &mut Context<'_>) {

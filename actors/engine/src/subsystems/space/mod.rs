@@ -10,7 +10,7 @@ use greenroom_world::{Point, SpatialIndex};
 use prometheus::{IntGauge, Registry};
 
 pub(crate) use self::api::{Found, teleport};
-use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem, encode};
+use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem};
 use crate::telemetry::register_gauge;
 
 pub(crate) const TELEPORTED: EventSpec = EventSpec::new("teleported", &["actor", "x", "y"]);
@@ -42,7 +42,7 @@ impl Subsystem for Space {
 
     fn save(&self) -> Encoding {
         let index = self.index.clone();
-        Encoding::later(move || encode(&index))
+        Encoding::later(index)
     }
 
     /// Teleports join the bodies that were spawned, so that later subsystems see both.
