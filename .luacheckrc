@@ -13,7 +13,7 @@ stds.greenroom = {
     world = {
       fields = {
         "add_zone", "blocked", "find_path", "game_over", "get", "line_of_sight", "load_map", "map", "name", "nearby",
-        "position", "remove_zone", "save", "set", "set_blocked", "stop", "tick", "time",
+        "objects", "position", "remove_zone", "save", "set", "set_blocked", "stop", "tick", "tile", "time",
         settings = { other_fields = true },
       },
     },

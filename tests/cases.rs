@@ -112,3 +112,8 @@ fn bodies_live_on_the_map() {
 fn library_keeps_its_promises() {
     check_all("library");
 }
+
+#[test]
+fn maps_give_their_walls_tiles_and_objects() {
+    check_all("levels");
+}

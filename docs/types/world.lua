@@ -7,15 +7,46 @@
 
 ---A box in tiles. `x` and `y` are its top-left corner.
 ---@class MapObject: Point
+---@field id integer|string Text for an LDtk entity. 0 if the file gives none.
 ---@field name string
 ---@field class string
+---@field layer string
+---@field shape "point"|"rectangle"|"ellipse"|"capsule"|"polygon"|"polyline"|"tile"|"text"
 ---@field width number
 ---@field height number
+---@field rotation number Degrees clockwise.
+---@field points? Point[] The corners of a polygon or polyline, on the map.
+---@field properties table<string, any>
+
+---An object must have each of these that is given.
+---@class ObjectFilter
+---@field class? string
+---@field name? string
+---@field layer? string
+---@field id? integer|string
+
+---@class MapLayer
+---@field name string
+---@field class string
+---@field type "tiles"|"objects"|"image"
+---@field visible boolean
+---@field properties table<string, any>
+
+---@class MapTile
+---@field id integer Its id in its tileset, or an IntGrid value.
+---@field tileset string
+---@field class string
 ---@field properties table<string, any>
 
 ---@class Map
 ---@field width integer
 ---@field height integer
+---@field tile_width? integer In pixels. A Moving AI map has none.
+---@field tile_height? integer
+---@field orientation "orthogonal"|"isometric"
+---@field origin Point The tile in Tiled that is (0, 0) here.
+---@field properties table<string, any>
+---@field layers MapLayer[] From the bottom to the top.
 ---@field objects MapObject[] In the order of the file.
 
 ---A rectangle in tiles. `x` and `y` are its top-left corner.
@@ -108,12 +139,24 @@ function world.blocked(x, y) end
 ---@param blocked boolean
 function world.set_blocked(x, y, blocked) end
 
----A fresh copy of the map's size and objects. A world without a map gets `nil`.
+---A fresh copy of the map's size, properties, layers and objects. A world without a map gets `nil`.
 ---@return Map
 function world.map() end
 
+---Fresh copies of the map's objects that fit the filter, in the order of the file.
+---@param filter? ObjectFilter
+---@return MapObject[]
+function world.objects(filter) end
+
+---The tile at a point, or `nil` if there is none.
+---@param x number
+---@param y number
+---@param layer? string Without it, the topmost layer that has a tile there.
+---@return MapTile?
+function world.tile(x, y, layer) end
+
 ---Changes level, and waits until the new map is in place.
----@param path string Inside the world's folder.
+---@param path string Inside the world's folder. `"maps/game.ldtk#Cave"` names a level of an LDtk project.
 ---@return true? loaded
 ---@return ("bad_map"|"busy")? code
 ---@return string? detail What is wrong with a bad map.

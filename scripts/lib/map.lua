@@ -1,5 +1,4 @@
--- What the designer has drawn on the map. `world.map()` makes a whole copy each time,
--- so behaviours look their places up in `init` and keep them.
+-- What the designer has drawn on the map.
 
 ---@class village.map
 local map = {}
@@ -7,27 +6,19 @@ local map = {}
 ---@param name string
 ---@return MapObject
 function map.place(name)
-  for _, object in ipairs(world.map().objects) do
-    if object.class == "place" and object.name == name then return object end
-  end
-  error(("the map has no place named '%s'"):format(name), 2)
+  local place = world.objects({ class = "place", name = name })[1]
+  return place or error(("the map has no place named '%s'"):format(name), 2)
 end
 
 ---@param class string
 ---@return MapObject[]
-function map.objects(class)
-  local found = {}
-  for _, object in ipairs(world.map().objects) do
-    if object.class == class then table.insert(found, object) end
-  end
-  return found
-end
+function map.objects(class) return world.objects({ class = class }) end
 
 ---The names of the actors that the map places, and of those that its spawners make.
 ---@return string[]
 function map.cast()
   local names = {}
-  for _, object in ipairs(world.map().objects) do
+  for _, object in ipairs(world.objects()) do
     if object.class == "spawner" then
       table.insert(names, object.properties.kind)
     elseif object.class ~= "place" and object.class ~= "zone" and object.name ~= "" then

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use greenroom_engine::{DataFolder, Engine, MapReader, Options, Origin, Scripts, Storage, World};
+use greenroom_engine::{DataFolder, Engine, MapReader, Options, Origin, Scripts, Storage, WallRules, World};
 use prometheus::Registry;
 
 use super::folder::{Folder, Mod};
@@ -93,13 +93,13 @@ impl Launch {
     }
 
     /// For `world.load_map`: from the files as they are then, under the mods that the settings last listed.
-    pub fn map_reader(&self, collision_layer: String) -> MapReader {
+    pub fn map_reader(&self, walls: WallRules) -> MapReader {
         let launch = self.clone();
         Arc::new(move |path: &str| {
             let read = || {
                 let (mut folder, mods) = (Folder::open(launch.world.as_deref())?, launch.listed().mods.clone());
                 folder.add_mods(&mods)?;
-                folder.map(path, &collision_layer)
+                folder.map(path, &walls)
             };
             read().map_err(|error| error.to_string())
         })
@@ -119,7 +119,7 @@ impl Launch {
     /// Starts only the engine, and leaves the process's log and output alone.
     pub fn engine(&self, folder: &Folder, sources: Sources, options: Options) -> Result<Engine, Error> {
         let Sources { settings: Settings { world, data, .. }, scripts } = sources;
-        let read_map = |path: String| folder.map(&path, &world.collision_layer).map(|map| (path, map));
+        let read_map = |path: String| folder.map(&path, &world.walls).map(|map| (path, map));
         let (map, unread_map) = match world.map.map(read_map).transpose() {
             Ok(map) => (map, None),
             Err(Error::Input(problem)) => (None, Some(problem)),
@@ -128,10 +128,13 @@ impl Launch {
         for warning in folder.mod_warnings() {
             tracing::warn!("{warning}");
         }
+        if let Some(report) = map.as_ref().and_then(|(_, map)| map.wall_report()) {
+            tracing::info!("{report}");
+        }
         for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
             tracing::warn!("{warning}");
         }
-        let storage = self.storage(data, world.collision_layer, unread_map);
+        let storage = self.storage(data, world.walls, unread_map);
         Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, storage)?)
     }
 
@@ -151,7 +154,7 @@ impl Launch {
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
     }
 
-    fn storage(&self, settings: DataSettings, collision_layer: String, unread_map: Option<String>) -> Storage {
+    fn storage(&self, settings: DataSettings, walls: WallRules, unread_map: Option<String>) -> Storage {
         let origin = match self.data.clone() {
             Some(path) => Origin::Data(DataFolder {
                 freezes: rescue::find_freezes(&path, self.threads),
@@ -169,7 +172,7 @@ impl Launch {
             origin,
             saves_folder,
             saves_max: settings.named_saves,
-            read_map: Some(self.map_reader(collision_layer)),
+            read_map: Some(self.map_reader(walls)),
             unread_map,
             cluster_tag: self.cluster_tag,
         }

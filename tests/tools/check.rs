@@ -8,11 +8,11 @@ const MAP: &str = r#"<map version="1.10" orientation="orthogonal" width="1" heig
 <layer id="1" name="collision" width="1" height="1"><data encoding="csv">0</data></layer><objectgroup id="2">
 <object id="1" name="a" class="CLASS" x="4" y="4"/></objectgroup></map>"#;
 
-/// It finds just these, in this order: for each, how its line starts and a part of the rest.
+/// Notes aside, it finds just these, in this order: for each, how its line starts and a part of the rest.
 #[track_caller]
 fn assert_finds(world: &World, expected: &[(&str, &str)]) {
     let outcome = on(world, "check", &[]);
-    let lines: Vec<_> = outcome.stderr.lines().collect();
+    let lines: Vec<_> = outcome.stderr.lines().filter(|line| !line.starts_with("note: ")).collect();
     assert_eq!(lines.len(), expected.len() + 1, "{}", outcome.stderr);
     for (line, (start, part)) in lines.iter().zip(expected) {
         assert!(line.starts_with(start) && line.contains(part), "{start:?} and {part:?} in {}", outcome.stderr);
@@ -40,6 +40,22 @@ fn village_and_the_other_worlds_here_raise_no_alarm() {
         copy_folder(&project(folder), &world.path(""));
         assert_finds(&world, &[]);
     }
+}
+
+#[test]
+fn walls_are_reported_for_each_map_and_so_are_actors_inside_them() {
+    let walled = MAP.replace(">0<", ">1<").replace("CLASS", "guard");
+    let world = World::new(&[
+        ("main.lua", IDLE),
+        ("behaviours/guard.lua", IDLE),
+        ("maps/a.tmx", &walled),
+        ("maps/b.tmx", &walled.replace("collision", "Rocks")),
+    ]);
+    let line = "collision_layer = \"Rocks\"";
+    assert_finds(&world, &[("warning: maps/a.tmx", "guard starts in a wall"), ("warning: maps/b.tmx", line)]);
+    assert!(on(&world, "check", &[]).stderr.starts_with("note: maps/a.tmx: 1 wall: 1 from the layer \"collision\"\n"));
+    let chosen = on(&world, "check", &["--set", r#"world.collision_layer=["trees", "rock*"]"#]).stderr;
+    assert!(chosen.starts_with("note: maps/b.tmx: 1 wall: 1 from the layer \"Rocks\"\n"), "{chosen}");
 }
 
 #[test]

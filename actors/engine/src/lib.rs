@@ -36,7 +36,10 @@ pub use greenroom_kernel::{
 pub use greenroom_script::Scripts;
 pub use greenroom_script::{HostApi, Program};
 pub use greenroom_storage::{SESSION_KEY, SaveEntry, check_replaceable};
-pub use greenroom_world::{Map, MapError, Point};
+pub use greenroom_world::{
+    Cells, GID_MASK, Image, Layer, LayerKind, Map, MapError, MapFolder, Orientation, Point, ShapeRule, Sprite,
+    TileData, Tilemap, Tileset, WallRules,
+};
 pub use persistence::{Freeze, Observer, Progress, RoundId, Suspect};
 pub use runtime::{MapReader, Refusal};
 pub use scheduler::{Divergence, Ending, Pace, Report};
@@ -45,4 +48,5 @@ pub use subsystems::cluster::{
     Backlog, ClusterStatus, LinkState, PACKET_FORMAT, Peer, SequenceNumbers, Traffic, TransportEvent,
 };
 pub use subsystems::host_api;
+pub use subsystems::levels::placement_warnings;
 pub use telemetry::{Cost, Profile, RecentError, latency_buckets};

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use greenroom_kernel::Random;
-use greenroom_world::{Map, PathFinder, Point, Terrain};
+use greenroom_world::{Map, PathFinder, Point, Terrain, WallRules};
 
 const JOURNEYS_MAX: usize = 100;
 const GENERATED_SIDE: i32 = 512;
@@ -102,7 +102,7 @@ fn read_courses(folder: &Path) -> Result<Vec<Course>, Box<dyn Error>> {
         if !name.ends_with(".map") {
             continue;
         }
-        let map = Map::load(&name, "", &|path| fs::read(folder.join(path)))?;
+        let map = Map::load(&name, &WallRules::default(), &[(&name, fs::read(folder.join(&name))?)].as_slice())?;
         let journey = |line: &str| {
             let fields: Vec<i32> = line.split_whitespace().skip(4).take(4).flat_map(str::parse).collect();
             <[i32; 4]>::try_from(fields).ok().map(|[x1, y1, x2, y2]| ((x1, y1), (x2, y2)))
@@ -131,7 +131,7 @@ fn generate_courses() -> Result<Vec<Course>, Box<dyn Error>> {
         for y in 0..GENERATED_SIDE {
             text.extend((0..GENERATED_SIDE).map(|x| if wall(x, y) { '@' } else { '.' }).chain(['\n']));
         }
-        let map = Map::load("generated.map", "", &|_| Ok(text.clone().into_bytes()));
+        let map = Map::load("generated.map", &WallRules::default(), &[("generated.map", text)].as_slice());
         map.map(|map| Course { name: name.into(), journeys: random_journeys(&map), map })
     };
     Ok(vec![course("rooms", &rooms)?, course("houses", &houses)?, course("scatter", &scatter)?])

@@ -4,10 +4,12 @@
 //! a value that was saved and loaded behaves as the original does. A step is about ten nanoseconds of work.
 //!
 //! - `map` loads map files. `terrain` has the walls as they are now, in a `grid`, and `path` finds routes around them.
+//! - `level` is what a map brings into a world, and `description` is what scripts read of it.
 //! - `space` is the spatial index of the bodies. `walks` and `physics` move them, and list their `moves` for `zones`.
 //! - `point`, `dense_map` and `parallel` are helpers.
 
 mod dense_map;
+mod description;
 mod grid;
 mod level;
 mod map;
@@ -21,9 +23,13 @@ mod terrain;
 mod walks;
 mod zones;
 
+pub use description::{Description, OBJECT_KEYS};
 pub use grid::MAP_SIDE_MAX;
 pub use level::{Ground, Level};
-pub use map::{Form, Map, MapError, MapObject, Shape};
+pub use map::{
+    Cells, FLIPPED_DIAGONALLY, FLIPPED_HORIZONTALLY, FLIPPED_VERTICALLY, Form, GID_MASK, Image, Layer, LayerKind, Map,
+    MapError, MapFolder, MapObject, Orientation, Shape, ShapeRule, Sprite, TileData, Tilemap, Tileset, WallRules,
+};
 pub use moves::Moves;
 pub use path::{NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route};
 pub use physics::{BodySpec, PhysicsWorld, Push, SPEED_MAX};

@@ -17,7 +17,11 @@ struct Finding {
 }
 
 #[derive(Default)]
-pub struct Findings(BTreeSet<Finding>);
+pub struct Findings {
+    problems: BTreeSet<Finding>,
+    /// What is worth knowing, and no fault.
+    notes: BTreeSet<String>,
+}
 
 impl Findings {
     /// `text` starts with the file and line.
@@ -29,23 +33,28 @@ impl Findings {
         self.add(text.to_string(), true);
     }
 
+    pub fn note(&mut self, text: impl Display) {
+        self.notes.insert(text.to_string());
+    }
+
     fn add(&mut self, text: String, is_warning: bool) {
         let mut parts = text.split(':');
         let (file, line) = (parts.next().unwrap_or_default().into(), parts.next().and_then(|line| line.parse().ok()));
-        self.0.insert(Finding { file, line: line.unwrap_or(0), is_warning, text });
+        self.problems.insert(Finding { file, line: line.unwrap_or(0), is_warning, text });
     }
 
     /// How many errors there are, and how many warnings.
     pub fn counts(&self) -> (usize, usize) {
-        let warnings = self.0.iter().filter(|finding| finding.is_warning).count();
-        (self.0.len() - warnings, warnings)
+        let warnings = self.problems.iter().filter(|finding| finding.is_warning).count();
+        (self.problems.len() - warnings, warnings)
     }
 
     /// Errors come last, so that they are what stays on the screen.
     pub fn report(&self) -> String {
-        let mut report = String::new();
+        let mut report: String =
+            self.notes.iter().take(SHOWN_MAX).map(|note| format!("note: {}\n", Escaped(note))).collect();
         for (word, is_warning) in [("warning", true), ("error", false)] {
-            let findings = self.0.iter().filter(|finding| finding.is_warning == is_warning);
+            let findings = self.problems.iter().filter(|finding| finding.is_warning == is_warning);
             report.extend(findings.take(SHOWN_MAX).map(|finding| format!("{word}: {}\n", Escaped(&finding.text))));
         }
         let (errors, warnings) = self.counts();

@@ -33,7 +33,7 @@ pub fn idle(rules: Rules, map: Option<(String, Map)>) -> Result<Engine, StartErr
 /// Refuses what `run` would refuse before its first tick.
 pub fn start(folder: &Folder, Sources { settings, scripts }: Sources) -> Result<(), Error> {
     let world = settings.world;
-    let map = world.map.map(|path| folder.map(&path, &world.collision_layer).map(|map| (path, map))).transpose()?;
+    let map = world.map.map(|path| folder.map(&path, &world.walls).map(|map| (path, map))).transpose()?;
     Ok(engine(World { rules: world.rules, scripts, map }).map(drop)?)
 }
 
@@ -101,7 +101,7 @@ impl LoadChecks<'_> {
 
     /// Loads a map and reports its problems. `named_at` is the script line or setting that refers to the map.
     pub fn map(&self, path: &str, named_at: Option<&str>, findings: &mut Findings) -> Option<(String, Map)> {
-        let map = self.folder.map(path, &self.settings.world.collision_layer).map_err(|error| match named_at {
+        let map = self.folder.map(path, &self.settings.world.walls).map_err(|error| match named_at {
             Some(place) if error.to_string().starts_with(&format!("{path}: cannot be read")) => {
                 let known = self.folder.maps().unwrap_or_default();
                 findings.error(format_args!("{place}: {error}{}", did_you_mean(path, &known)));
@@ -109,6 +109,7 @@ impl LoadChecks<'_> {
             _ => findings.error(error),
         });
         let map = (path.to_owned(), map.ok()?);
+        map.1.wall_report().inspect(|report| findings.note(report));
         map.1.warnings().iter().for_each(|warning| findings.warning(warning));
         let mut scripts = self.scripts(|_| false);
         if !scripts.files.keys().any(|path| path.eq_ignore_ascii_case("main.lua")) {

@@ -14,6 +14,8 @@ mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use greenroom_engine::placement_warnings;
+
 use self::api::Api;
 use self::facts::{Facts, text_of};
 use self::findings::Findings;
@@ -94,6 +96,8 @@ async fn examine(
     let mut first_map = None;
     for (path, named_at) in maps {
         let Some((path, map)) = loading.map(path, named_at.as_deref(), findings) else { continue };
+        let warnings = program.as_ref().and_then(|program| placement_warnings(&path, &map, program).ok());
+        warnings.iter().flatten().for_each(|warning| findings.warning(warning));
         let file = folder.map_file(&path).unwrap_or_default();
         hooks.check_map(&path, &map, &encoding_rs::UTF_8.decode(&file).0, findings);
         if settings.world.map.as_ref() == Some(&path) {

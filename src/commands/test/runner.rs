@@ -140,7 +140,7 @@ impl ExampleRunner {
             origin: Origin::New,
             saves_folder: saves.path().into(),
             saves_max: settings.data.named_saves,
-            read_map: Some(self.launch.map_reader(settings.world.collision_layer.clone())),
+            read_map: Some(self.launch.map_reader(settings.world.walls.clone())),
         };
         let options = Options {
             threads: self.launch.threads,
@@ -164,7 +164,7 @@ impl ExampleRunner {
         let world = &self.sources.settings.world;
         let Some(path) = chosen.or_else(|| world.map.clone()).filter(|path| !path.is_empty()) else { return Ok(None) };
         if !self.maps.contains_key(&path) {
-            self.maps.insert(path.clone(), self.folder.map(&path, &world.collision_layer)?);
+            self.maps.insert(path.clone(), self.folder.map(&path, &world.walls)?);
         }
         Ok(Some((path.clone(), self.maps[&path].clone())))
     }

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use greenroom_engine::{Map, Scripts};
+use greenroom_engine::{Map, MapFolder, Scripts, WallRules};
 use greenroom_kernel::to_utf8;
 
 pub use self::disk::read_limited;
@@ -31,7 +31,7 @@ const WORLD_TOML: &str = "world.toml";
 
 const SCRIPT_FOLDERS: [&str; 3] = ["behaviours", "lib", "scenes"];
 const MISSPELT_FOLDERS: [&str; 3] = ["behaviors", "behavior", "behaviour"];
-const MAP_EXTENSIONS: [&str; 7] = ["map", "tj", "tmj", "tmx", "tsj", "tsx", "tx"];
+const MAP_EXTENSIONS: [&str; 10] = ["ldtk", "ldtkl", "map", "tiled-project", "tj", "tmj", "tmx", "tsj", "tsx", "tx"];
 
 static VILLAGE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/village.rs"));
 
@@ -120,8 +120,8 @@ impl Folder {
         Ok(scripts)
     }
 
-    pub fn map(&self, path: &str, collision_layer: &str) -> Result<Map, Error> {
-        Map::load(path, collision_layer, &|path| self.map_file(path)).map_err(|error| Error::Input(error.to_string()))
+    pub fn map(&self, path: &str, rules: &WallRules) -> Result<Map, Error> {
+        Map::load(path, rules, self).map_err(|error| Error::Input(error.to_string()))
     }
 
     pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {
@@ -133,11 +133,22 @@ impl Folder {
     pub fn maps(&self) -> Result<BTreeSet<String>, Error> {
         let wants = |path: &str| {
             let extension = path.split_once('/').and_then(|(_, inner)| inner.rsplit_once('.'));
-            extension.is_some_and(|(_, extension)| is_among(extension, &["map", "tmj", "tmx"]))
+            extension.is_some_and(|(_, extension)| is_among(extension, &["ldtk", "map", "tmj", "tmx"]))
         };
         let selection = Selection { enters: &|name| is_among(name, &["maps"]), wants: &wants };
         let paths = self.layers().iter().map(|layer| layer.paths(selection)).collect::<Result<Vec<_>, _>>()?;
         Ok(paths.into_iter().flatten().collect())
+    }
+}
+
+impl MapFolder for Folder {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.map_file(path)
+    }
+
+    fn names(&self, folder: &str) -> Vec<String> {
+        let names: BTreeSet<_> = self.layers().iter().flat_map(|layer| layer.tree.names(folder)).collect();
+        names.into_iter().collect()
     }
 }
 

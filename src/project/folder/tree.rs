@@ -71,6 +71,21 @@ impl Tree {
         }
     }
 
+    /// The names of the files in a folder, which is `""` for the top. One that cannot be listed has none.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        match self {
+            Self::Disk(disk) => {
+                let names = disk.names(folder).unwrap_or_default().into_iter();
+                names.filter_map(|name| Some(composed(name.to_str()?))).collect()
+            }
+            Self::Memory(files) => {
+                let (folder, paths) = (composed(folder), files.keys());
+                let split = paths.map(|path| path.rsplit_once('/').unwrap_or(("", path)));
+                split.filter(|(parent, _)| *parent == folder).map(|(_, name)| name.into()).collect()
+            }
+        }
+    }
+
     /// A folder at the top that has one of these names, in any letter case.
     pub fn folder_among(&self, names: &[&str]) -> Result<Option<String>, Error> {
         Ok(match self {

@@ -9,12 +9,13 @@ mod keys;
 mod mods;
 mod token;
 mod values;
+mod walls;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use config::{Config, ConfigError, Source};
-use greenroom_engine::{DEPTH_MAX, Limits, Payload, Rules};
+use greenroom_engine::{DEPTH_MAX, Limits, Payload, Rules, WallRules};
 use tracing::Level;
 
 pub use self::assignment::Assignment;
@@ -62,7 +63,7 @@ pub struct Settings {
 pub struct WorldSettings {
     pub rules: Rules,
     pub map: Option<String>,
-    pub collision_layer: String,
+    pub walls: WallRules,
 }
 
 /// It has no `Debug`, so that the token cannot reach a log.
@@ -172,7 +173,7 @@ impl Settings {
                     limits: limits(&values)?,
                 },
                 map: optional(values.text("world.map", "a path inside the world", |_| true)?),
-                collision_layer: values.text("world.collision_layer", "a layer's name", |name| !name.is_empty())?,
+                walls: walls::read(&values)?,
             },
             server: ServerSettings {
                 listen: values.text("server.listen", "HOST:PORT, such as 127.0.0.1:7878", is_address)?,

@@ -27,6 +27,19 @@ impl Values<'_> {
         self.read(key, wanted, |kind| as_text(kind).filter(|text| fits(text)).map(str::to_owned))
     }
 
+    /// One text, which counts as none if it is empty, or a list of them. A flag or a variable writes a list as `["a", "b"]`.
+    pub fn texts(&self, key: &str, wanted: &str, fits: impl Fn(&[String]) -> bool) -> Result<Vec<String>, Error> {
+        self.read(key, wanted, |kind| {
+            let texts = match kind {
+                ValueKind::Array(items) => items.iter().map(|item| as_text(&item.kind).map(str::to_owned)).collect(),
+                ValueKind::String(text) if text.is_empty() => Some(Vec::new()),
+                ValueKind::String(text) => Some(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])),
+                _ => None,
+            };
+            texts.filter(|texts| fits(texts))
+        })
+    }
+
     /// Text that fits an HTTP header. The error does not show it.
     pub fn secret(&self, key: &str) -> Result<String, Error> {
         let value = self.get(key);

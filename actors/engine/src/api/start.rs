@@ -19,7 +19,7 @@ use crate::persistence::{
 };
 use crate::runtime::{MapReader, SavedSubsystems, encode};
 use crate::scheduler::{Divergence, Moment};
-use crate::subsystems::levels::births_of;
+use crate::subsystems::levels::{Placement, placement_of};
 use crate::subsystems::navigation::Navigation;
 use crate::subsystems::{SUBSYSTEMS, host_api};
 
@@ -127,18 +127,19 @@ fn director_of(program: &Program) -> Result<Birth, StartError> {
     Ok(Birth { id: ActorId::OUTSIDE, kind, name: Some(Arc::new("main".into())), args: Payload::default(), at: None })
 }
 
-/// The director is actor 1, and the map's actors follow. The error is what is wrong with the map.
+/// The director is actor 1, and the map's actors follow. It comes with warnings about those. The error is what is wrong with the map.
 fn new_world(
     program: Program,
     director: Birth,
     map: Option<&(String, Map)>,
     shards: usize,
-) -> Result<WorldState, String> {
+) -> Result<(WorldState, Vec<String>), String> {
     let (path, level) = match map {
         Some((path, map)) => (path.as_str(), Level::of(path, map)?),
         None => ("", Level::default()),
     };
-    let placed = births_of(&level, path, &program, program.rules.limits.actors.saturating_sub(1))?;
+    let Placement { births: placed, warnings } =
+        placement_of(&level, path, &program, program.rules.limits.actors.saturating_sub(1))?;
     let bookkeeping = Bookkeeping { first_layout: map.map(|_| layout_digest(&level)), ..Bookkeeping::default() };
     let pending_births: Vec<_> =
         [director].into_iter().chain(placed).zip(1..).map(|(birth, id)| Birth { id: ActorId(id), ..birth }).collect();
@@ -146,7 +147,7 @@ fn new_world(
     let state =
         SchedulerState { pending_births, map_actors: ActorId(2)..ActorId(last_id.0 + 1), ..SchedulerState::default() };
     let (keys, directory, events, cluster) = Default::default();
-    Ok(WorldState {
+    let world = WorldState {
         scheduler: SchedulerSection { state, last_id, bookkeeping },
         subsystems: SavedSubsystems::read(SUBSYSTEMS, &program, |_| Ok(None))?,
         program: Arc::new(program),
@@ -156,7 +157,8 @@ fn new_world(
         directory,
         events,
         cluster,
-    })
+    };
+    Ok((world, warnings))
 }
 
 /// Covers what the ground's description leaves out: the walls, and the zones' shapes.
@@ -169,7 +171,15 @@ fn layout_digest(level: &Level) -> u64 {
 fn has_same_map(saved: &WorldState, anew: &WorldState) -> bool {
     let layout = saved.scheduler.bookkeeping.first_layout;
     let (ground, _) = saved.subsystems.get::<Navigation>();
-    anew.first_level.as_ref().is_some_and(|level| level.ground.description == ground.description)
+    let is_same = |Level { ground: present, .. }: &Level| match ground.tilemap.tile_width {
+        // Formats 1 and 2 saved no tiles.
+        0 => present.description.agrees_in_format_2(&ground.description),
+        _ => {
+            present.description.table() == ground.description.table()
+                && encode(&present.tilemap) == encode(&ground.tilemap)
+        }
+    };
+    anew.first_level.as_ref().is_some_and(is_same)
         && (layout.is_none() || layout == anew.scheduler.bookkeeping.first_layout)
 }
 
@@ -256,12 +266,16 @@ impl Engine {
             tracing::warn!("{} is ignored, since {} has a history", save.display(), path.display());
         }
         let state = match (saved, anew) {
-            (None, anew) => anew.map_err(bad)?,
+            (None, anew) => {
+                let (anew, warnings) = anew.map_err(bad)?;
+                warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                anew
+            }
             (Some(saved), Err(problem)) => {
                 tracing::warn!("{problem}; the saved world keeps its own map");
                 saved
             }
-            (Some(saved), Ok(anew)) => {
+            (Some(saved), Ok((anew, _))) => {
                 if !saved.scheduler.state.has_changed_map && !has_same_map(&saved, &anew) {
                     let present = world.map.as_ref().map_or("open ground", |(path, _)| path);
                     tracing::warn!("{present} is not the map that the saved world has, and the world keeps its own");

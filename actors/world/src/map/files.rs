@@ -8,7 +8,11 @@ use greenroom_kernel::to_utf8;
 
 /// A map, its tilesets and its templates together are no larger.
 const FILE_BYTES_MAX: usize = 64 << 20;
+/// No file system takes a longer path.
+pub(super) const PATH_BYTES_MAX: usize = 4096;
 const CAUSE_CHARACTERS_MAX: usize = 300;
+const NAMES_MAX: usize = 40;
+const NAME_CHARACTERS_MAX: usize = 60;
 
 /// Why a map cannot be loaded, in one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,19 +36,59 @@ fn one_line(text: &str) -> String {
     if characters.next().is_some() { line + "..." } else { line }
 }
 
+/// Names from a file, for a message.
+pub(super) fn quoted_list(names: &[impl AsRef<str>]) -> String {
+    let quoted = |name: &str| format!("{:?}", name.chars().take(NAME_CHARACTERS_MAX).collect::<String>());
+    let list = names.iter().take(NAMES_MAX).map(|name| quoted(name.as_ref())).collect::<Vec<_>>().join(", ");
+    if names.len() > NAMES_MAX { format!("{list} and {} more", names.len() - NAMES_MAX) } else { list }
+}
+
+/// Where a map's files are. Each path that it gets is from the world's folder, and none leads out of that.
+pub trait MapFolder {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// The names in a folder, which is `""` for the world's own.
+    fn names(&self, folder: &str) -> Vec<String>;
+}
+
+/// Files by their paths.
+impl<P: AsRef<str>, B: AsRef<[u8]>> MapFolder for &[(P, B)] {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let file = self.iter().find(|(name, _)| name.as_ref() == path);
+        file.map(|(_, bytes)| bytes.as_ref().to_vec()).ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn names(&self, folder: &str) -> Vec<String> {
+        let split = self.iter().map(|(path, _)| path.as_ref().rsplit_once('/').unwrap_or(("", path.as_ref())));
+        split.filter(|(parent, _)| *parent == folder).map(|(_, name)| name.into()).collect()
+    }
+}
+
 pub(super) struct Files<'a> {
-    read: &'a dyn Fn(&str) -> io::Result<Vec<u8>>,
+    folder: &'a dyn MapFolder,
     bytes_read: Cell<usize>,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(read: &'a dyn Fn(&str) -> io::Result<Vec<u8>>) -> Self {
-        Self { read, bytes_read: Cell::new(0) }
+    pub fn new(folder: &'a dyn MapFolder) -> Self {
+        Self { folder, bytes_read: Cell::new(0) }
+    }
+
+    /// The paths of the files with that ending, in the nearest folder around the file `path` that has any. Sorted.
+    pub fn nearest(&self, path: &str, ending: &str) -> Vec<String> {
+        let folder_ends = path.rmatch_indices('/').map(|(end, _)| end + 1).chain([0]);
+        let mut in_each = folder_ends.map(|end| {
+            let mut names = self.folder.names(path[..end].trim_end_matches('/'));
+            names.retain(|name| name.to_ascii_lowercase().ends_with(ending));
+            names.sort_unstable();
+            names.iter().map(|name| format!("{}{name}", &path[..end])).collect::<Vec<_>>()
+        });
+        in_each.find(|paths| !paths.is_empty()).unwrap_or_default()
     }
 
     /// The file's text, without a byte-order mark. `path` came from [`resolve`].
     pub fn text(&self, path: &str) -> Result<String, String> {
-        let bytes = (self.read)(path).map_err(|error| format!("cannot be read: {error}"))?;
+        let bytes = self.folder.read(path).map_err(|error| format!("cannot be read: {error}"))?;
         let bytes = to_utf8(&bytes).map_err(|cause| format!("cannot be read: {cause}"))?;
         self.bytes_read.set(self.bytes_read.get() + bytes.len());
         if self.bytes_read.get() > FILE_BYTES_MAX {

@@ -1,46 +1,93 @@
 //! Maps as their files describe them. No file, however broken, makes loading panic or use memory without bound.
+//!
+//! `tiled` and `ldtk` each read their files into a `draft`, which has a `tilemap` and objects. `walls` then finds what
+//! blocks, by the same rules for both.
 
+mod cells;
+mod draft;
 mod files;
+mod ldtk;
 mod moving_ai;
 mod object;
+mod outline;
+mod projection;
 mod tiled;
+mod tilemap;
+mod walls;
 
-use std::io;
+use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use greenroom_kernel::{Payload, Value};
 
+pub use self::cells::Cells;
+use self::draft::Draft;
 use self::files::Files;
-pub use self::files::MapError;
+pub use self::files::{MapError, MapFolder};
 pub(crate) use self::object::rotated;
 pub use self::object::{Form, MapObject, Shape};
+pub use self::tilemap::{
+    FLIPPED_DIAGONALLY, FLIPPED_HORIZONTALLY, FLIPPED_VERTICALLY, GID_MASK, Image, Layer, LayerKind, Orientation,
+    Sprite, TileData, Tilemap, Tileset,
+};
+pub use self::walls::{ShapeRule, WallRules};
 use crate::grid::Grid;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Map {
     pub width: u32,
     pub height: u32,
     /// In the order of the file.
     pub objects: Vec<MapObject>,
+    /// A table with sorted keys.
+    pub properties: Payload,
+    pub tilemap: Arc<Tilemap>,
     walls: Grid,
+    wall_report: Option<String>,
     warnings: Vec<String>,
 }
 
 impl Map {
-    /// Loads a Tiled or Moving AI map. In a Tiled map, each tile of the layers named `collision_layer` blocks.
-    ///
-    /// `path` is relative to the world's folder. So is each path that `read` gets, and none leads out of it.
-    pub fn load(
-        path: &str,
-        collision_layer: &str,
-        read: &dyn Fn(&str) -> io::Result<Vec<u8>>,
-    ) -> Result<Self, MapError> {
-        let path = files::resolve("", path).map_err(|cause| MapError::new(path, cause))?;
-        let files = Files::new(read);
-        let text = || files.text(&path).map_err(|cause| MapError::new(&path, cause));
-        match path.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).as_deref() {
-            Some("map") => moving_ai::parse(&path, &text()?),
-            Some("tmx" | "tmj" | "json") => tiled::load(&path, &text()?, collision_layer, &files),
-            _ => Err(MapError::new(&path, "a map's name must end in .tmx, .tmj, .json or .map")),
+    /// Loads a Tiled, LDtk or Moving AI map. `path` is from the world's folder, and may end in `.ldtk#LEVEL`.
+    pub fn load(path: &str, rules: &WallRules, folder: &dyn MapFolder) -> Result<Self, MapError> {
+        let (file, level) = ldtk::split_path(path);
+        let file = files::resolve("", file).map_err(|cause| MapError::new(file, cause))?;
+        let files = Files::new(folder);
+        let text = || files.text(&file).map_err(|cause| MapError::new(&file, cause));
+        let draft = match file.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).as_deref() {
+            Some("map") => return moving_ai::parse(&file, &text()?),
+            Some("tmx" | "tmj" | "json") => tiled::read(&file, &text()?, rules, &files)?,
+            Some("ldtk") => ldtk::read(&file, &text()?, level, rules, &files)?,
+            _ => return Err(MapError::new(&file, "a map's name must end in .tmx, .tmj, .json, .ldtk or .map")),
+        };
+        Self::finish(&level.map_or_else(|| file.clone(), |level| format!("{file}#{level}")), draft, rules)
+    }
+
+    fn finish(path: &str, draft: Draft, rules: &WallRules) -> Result<Self, MapError> {
+        let (walls, report) = walls::find(&draft, rules).map_err(|cause| MapError::new(path, cause))?;
+        let Draft { properties, tilemap, objects, warnings, .. } = draft;
+        let placed = |line: String| format!("{path}: {line}");
+        let (wall_report, warning) =
+            if report.is_warning { (None, Some(report.line)) } else { (Some(report.line), None) };
+        Ok(Self {
+            objects,
+            properties,
+            tilemap: Arc::new(tilemap),
+            wall_report: wall_report.map(placed),
+            warnings: warnings.into_iter().chain(warning).map(placed).collect(),
+            ..Self::of_walls(walls)
+        })
+    }
+
+    fn of_walls(walls: Grid) -> Self {
+        Self {
+            width: walls.width() as u32,
+            height: walls.height() as u32,
+            objects: Vec::new(),
+            properties: Payload::of(&Value::record([])),
+            tilemap: Arc::default(),
+            walls,
+            wall_report: None,
+            warnings: Vec::new(),
         }
     }
 
@@ -49,8 +96,9 @@ impl Map {
         &self.warnings
     }
 
-    fn new(walls: Grid, objects: Vec<MapObject>, warnings: Vec<String>) -> Self {
-        Self { width: walls.width() as u32, height: walls.height() as u32, objects, walls, warnings }
+    /// Which rule gave how many walls, in one line. There is none if a warning says that nothing marks a wall.
+    pub fn wall_report(&self) -> Option<&str> {
+        self.wall_report.as_deref()
     }
 
     pub(crate) fn walls(&self) -> &Grid {
@@ -61,14 +109,5 @@ impl Map {
 impl std::fmt::Debug for Map {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "a map of {} by {} with {} objects", self.width, self.height, self.objects.len())
-    }
-}
-
-impl<'de> Deserialize<'de> for Map {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (width, height, objects, walls, warnings) = <(u32, u32, _, _, _)>::deserialize(deserializer)?;
-        let map = Self::new(walls, objects, warnings);
-        let sound = (map.width, map.height) == (width, height) && map.objects.iter().all(MapObject::is_valid);
-        if sound { Ok(map) } else { Err(de::Error::custom("a map's size or objects are out of range")) }
     }
 }

@@ -46,6 +46,6 @@ pub(super) fn parse(path: &str, text: &str) -> Result<Map, MapError> {
     }
     match lines.next() {
         Some((number, _)) => Err(error(number, format!("more rows than the height, {height}"))),
-        None => Ok(Map::new(walls, Vec::new(), Vec::new())),
+        None => Ok(Map::of_walls(walls)),
     }
 }

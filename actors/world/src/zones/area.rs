@@ -38,16 +38,17 @@ impl Area {
     pub fn of_object(object: &MapObject) -> Result<Self, String> {
         let (corner, size) = (Point { x: object.x, y: object.y }, Point { x: object.width, y: object.height });
         let rotation = object.shape.rotation;
-        let polygon =
-            |points: &[Point]| Self::Polygon(points.iter().map(|&at| corner.plus(rotated(at, rotation))).collect());
+        let polygon = || Self::Polygon(object.outline().points);
         let area = match &object.shape.form {
+            Form::Rectangle | Form::Ellipse if size == Point::ZERO => Self::rectangle(corner, size),
             Form::Rectangle if rotation == 0.0 => Self::rectangle(corner, size),
-            Form::Rectangle => polygon(&[Point::ZERO, Point { y: 0.0, ..size }, size, Point { x: 0.0, ..size }]),
+            Form::Rectangle => polygon(),
+            Form::Ellipse if object.shape.skewed_axes.is_some() => polygon(),
             Form::Ellipse => {
                 let axis = rotated(Point { x: 1.0, y: 0.0 }, rotation);
                 Self::Ellipse { centre: object.centre(), axis, radii: size.times(0.5) }
             }
-            Form::Polygon(points) if (3..=ZONE_CORNERS_MAX).contains(&points.len()) => polygon(points),
+            Form::Polygon(points) if (3..=ZONE_CORNERS_MAX).contains(&points.len()) => polygon(),
             Form::Polygon(points) => {
                 return Err(format!("a zone must have from 3 to {ZONE_CORNERS_MAX} corners, not {}", points.len()));
             }

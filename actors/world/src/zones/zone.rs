@@ -66,7 +66,7 @@ impl Zone {
             other => return Err(refusal(&format!("a {}", other.type_name()))),
         };
         let name = match object.name.len() {
-            0 => Name::from(format!("zone {}", object.id).as_str()),
+            0 => Name::from(object.label().replacen("object", "zone", 1).as_str()),
             1..=Name::BYTES_MAX => Name::from(object.name.as_str()),
             _ => return Err(format!("a zone's name must be at most {} bytes long", Name::BYTES_MAX)),
         };

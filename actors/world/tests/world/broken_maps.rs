@@ -3,6 +3,8 @@ use greenroom_world::Terrain;
 use proptest::prelude::*;
 
 use crate::common::{centre, load, mutate, seeded};
+use crate::inheritance::PROJECT_TOWN;
+use crate::ldtk::KEEP;
 use crate::maps::{JSON_TOWN, TMX_TOWN, collision_layer, encodings, json, packed, tmx};
 
 #[track_caller]
@@ -60,7 +62,7 @@ fn a_bad_number_is_named_with_its_line_and_element() {
 
 #[test]
 fn a_file_of_the_wrong_sort_or_a_cut_one_is_refused() {
-    refused(&[("a.png", "")], "must end in .tmx, .tmj, .json or .map");
+    refused(&[("a.png", "")], "must end in .tmx, .tmj, .json, .ldtk or .map");
     refused(&[("a.tmx", "")], "a.tmx:1: expected a Tiled map");
     refused(&[("a.tmx", "<map>\n<layer>")], "a.tmx:2: malformed XML: the file ends inside layer");
     refused(&[("a.json", "{\n\"layers\": [")], "a.json:2: malformed JSON");
@@ -87,7 +89,8 @@ fn no_reference_leaves_the_world() {
         ("C:/b.tsx", "\"C:/b.tsx\" is an absolute path"),
         ("./x/../b.tsx", "maps/b.tsx cannot be read"),
     ] {
-        let map = tmx("", &format!(r#"<tileset firstgid="1" source="{source}"/>"#));
+        let map =
+            tmx("", &(format!(r#"<tileset firstgid="1" source="{source}"/>"#) + &objects(r#"<object gid="1"/>"#)));
         refused(&[("maps/a.tmx", &map)], &format!("maps/a.tmx:2: tileset: {wanted}"));
     }
 }
@@ -142,7 +145,7 @@ proptest! {
         let (words, mut random) = (words.map(str::as_bytes).collect::<Vec<_>>(), Random::new(seed, 0));
         let singles = encodings();
         let singles = singles.iter().map(|(path, text)| vec![(*path, text.as_str())]);
-        for files in [TMX_TOWN, JSON_TOWN].repeat(10).into_iter().map(<[_]>::to_vec).chain(singles) {
+        for files in [TMX_TOWN, JSON_TOWN, KEEP, PROJECT_TOWN].repeat(10).into_iter().map(<[_]>::to_vec).chain(singles) {
             let mut files: Vec<_> = files.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).collect();
             let victim = random.up_to(5) as usize;
             let victim = if victim < files.len() { victim } else { 0 };

@@ -1,10 +1,9 @@
 //! What the tests share.
 
-use std::cell::RefCell;
 use std::io;
 
 use greenroom_kernel::Random;
-use greenroom_world::{Map, MapError, Point, Terrain};
+use greenroom_world::{Map, MapError, MapFolder, Point, Terrain, WallRules};
 use proptest::prelude::ProptestConfig;
 use proptest::test_runner::RngSeed;
 use serde::Serialize;
@@ -23,17 +22,35 @@ pub fn centre(x: i32, y: i32) -> Point {
     at(f64::from(x) + 0.5, f64::from(y) + 0.5)
 }
 
-/// Loads the first file, and checks that no path that was asked for could leave the world's folder.
+/// Fails the test if it is asked for a path that could leave the world's folder.
+struct Guarded<'a>(&'a dyn MapFolder);
+
+impl MapFolder for Guarded<'_> {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        assert!(path.split('/').all(|part| !["", ".", ".."].contains(&part)), "{path}");
+        self.0.read(path)
+    }
+
+    fn names(&self, folder: &str) -> Vec<String> {
+        assert!(folder.split('/').all(|part| part != "..") && !folder.starts_with('/'), "{folder}");
+        self.0.names(folder)
+    }
+}
+
+/// Loads the first file, with the default settings.
 pub fn load(files: &[(&str, impl AsRef<[u8]>)]) -> Result<Map, MapError> {
-    let asked = RefCell::new(Vec::new());
-    let loaded = Map::load(files[0].0, "collision", &|path| {
-        asked.borrow_mut().push(path.to_owned());
-        let file = files.iter().find(|(name, _)| *name == path);
-        file.map(|(_, bytes)| bytes.as_ref().to_vec()).ok_or_else(|| io::ErrorKind::NotFound.into())
-    });
-    let asked = asked.into_inner();
-    assert!(asked.iter().flat_map(|path| path.split('/')).all(|part| !["", ".", ".."].contains(&part)), "{asked:?}");
-    loaded
+    load_with(files[0].0, &WallRules::default(), files)
+}
+
+pub fn load_with(path: &str, rules: &WallRules, files: &[(&str, impl AsRef<[u8]>)]) -> Result<Map, MapError> {
+    Map::load(path, rules, &Guarded(&files))
+}
+
+/// The rows of a map, with `/` between them.
+pub fn picture(map: &Map) -> String {
+    let terrain = Terrain::of(map);
+    let row = |y| (0..map.width as i32).map(|x| if terrain.blocked(centre(x, y)) { '@' } else { '.' }).collect();
+    (0..map.height as i32).map(row).collect::<Vec<String>>().join("/")
 }
 
 pub fn terrain(rows: &[impl AsRef<str>]) -> Terrain {

@@ -2,10 +2,15 @@
 
 mod broken_maps;
 mod common;
+mod inheritance;
+mod ldtk;
 mod maps;
 mod paths;
 mod physics;
 mod saves;
 mod space;
+mod tilemaps;
 mod walks;
+mod wall_shapes;
+mod walls;
 mod zones;

@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
-use greenroom_world::{Form, Map, Terrain};
+use greenroom_world::{Form, Terrain};
 
-use crate::common::{at, centre, load};
+use crate::common::{at, centre, load, picture};
 
 pub const TMX_TOWN: &[(&str, &str)] = &[
     ("maps/town.tmx", include_str!("town/town.tmx")),
@@ -61,12 +61,6 @@ pub fn encodings() -> Vec<(&'static str, String)> {
     maps
 }
 
-fn picture(map: &Map) -> String {
-    let terrain = Terrain::of(map);
-    let row = |y| (0..map.width as i32).map(|x| if terrain.blocked(centre(x, y)) { '@' } else { '.' }).collect();
-    (0..map.height as i32).map(row).collect::<Vec<String>>().join("/")
-}
-
 #[test]
 fn every_encoding_gives_the_same_walls_also_as_windows_saves_it() {
     for (path, text) in encodings() {
@@ -111,7 +105,7 @@ fn objects_are_boxes_in_tiles_from_their_top_left_corners() {
         (Form::Tile, [0.0, 0.0, 1.0, 1.0], at(0.5, 0.5)),
         (Form::Point, [1.5, 0.5, 0.0, 0.0], at(1.5, 0.5)),
         (Form::Polygon(vec![at(1.0, 1.0), at(2.0, 0.0), at(0.0, 2.0)]), [0.0, 0.0, 2.0, 2.0], at(1.0, 1.0)),
-        (Form::Ellipse, [1.0, 0.0, 2.0, 1.0], at(0.5, 1.0)),
+        (Form::Ellipse, [1.0, 0.0, 2.0, 1.0], at(0.75, 2.0)),
         (Form::Text("Inn".into()), [0.0, 0.0, 1.0, 1.0], at(0.5, 0.5)),
     ];
     assert_eq!(found, wanted);
@@ -164,12 +158,6 @@ fn a_tile_object_follows_its_tilesets_alignment() {
     let body = r#"<tileset firstgid="1" tilewidth="16" tileheight="8" objectalignment="center"/>
         <objectgroup><object gid="1" x="16" y="8" rotation="30"/></objectgroup>"#;
     assert!(load(&[("a.tmx", tmx("", body))]).unwrap().objects[0].centre().distance_squared(at(1.0, 1.0)) < 1e-20);
-}
-
-#[test]
-fn a_missing_collision_layer_is_a_warning() {
-    let map = load(&[("a.tmx", tmx("", ""))]).unwrap();
-    assert_eq!(map.warnings(), [r#"a.tmx: no tile layer is named "collision", so nothing blocks"#]);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use greenroom_kernel::{ActorId, KindId, Random, Ticket};
-use greenroom_world::{Map, PathFinder, SpatialIndex, Terrain, Walks};
+use greenroom_world::{Ground, Level, PathFinder, SpatialIndex, Terrain, Walks};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -72,11 +72,19 @@ pub fn damaged_walks_are_refused_or_sound() {
 
 #[test]
 fn a_map_survives_a_save_and_a_damaged_one_is_refused_or_sound() {
-    let map = load(TMX_TOWN).unwrap();
-    assert_eq!(reloaded(&map).objects, map.objects);
-    assert_eq!(saved(&Terrain::of(&reloaded(&map))), saved(&Terrain::of(&map)));
-    damage(&load(JSON_TOWN).unwrap(), |map: Map| {
-        assert!(Terrain::of(&map).blocked(centre(map.width as i32, 0)));
-        assert!(map.objects.iter().all(|object| object.centre().is_valid()));
-    });
+    let level = Level::of("town", &load(TMX_TOWN).unwrap()).unwrap();
+    assert_eq!(reloaded(&level).objects, level.objects);
+    assert_eq!(saved(&reloaded(&level)), saved(&level));
+    assert_eq!(reloaded(&level).ground.map_bytes(), level.ground.map_bytes());
+    damage(
+        &Level::of("town", &load(JSON_TOWN).unwrap()).unwrap().ground,
+        |Ground { terrain, description, tilemap }| {
+            assert!(terrain.blocked(centre(5000, 0)) || terrain.is_endless());
+            assert!(description.find(&[const { None }; 4], &mut 0).len() <= 14);
+            for layer in &tilemap.layers {
+                let gid = tilemap.gid_at(layer, centre(1, 0));
+                assert!(tilemap.tile(gid).is_none_or(|(tileset, _)| tileset.first_gid <= gid));
+            }
+        },
+    );
 }

@@ -21,7 +21,10 @@ fn object(form: Form, rotation: f64, mode: &str) -> MapObject {
         width: 4.0,
         height: 2.0,
         properties,
-        shape: Shape { form, rotation },
+        shape: Shape { form, rotation, skewed_axes: None },
+        layer: String::new(),
+        text_id: None,
+        is_upright: false,
     }
 }
 

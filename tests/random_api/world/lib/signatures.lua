@@ -38,6 +38,7 @@ log.warn any; metrics.count name small; metrics.gauge name number
 *world.add_zone zone; world.blocked place place; world.find_path place place place place; world.get name; world.map
 *world.line_of_sight place place place place; world.nearby place place small kind; world.position address; world.tick
 *world.remove_zone name; world.set name data; world.set_blocked place place boolean; world.time
+*world.objects filter; world.tile place place; world.tile place place layer
 world.game_over data; world.load_map map; world.save name; world.stop small
 class.is_a any Class; class.name Class; class.of any; Object:new; Object:init; Object:is_a Class
 dialogue.define name dialogue > Dialogue; Dialogue:open table > Conversations; Conversations:begin address

@@ -46,10 +46,14 @@ local MAKERS = {
     local choices = { { text = "yes", to = "a", action = act }, { text = "no", when = act } }
     return { start = "a", nodes = { a = { text = "well?", enter = act, choices = choices } } }
   end,
+  filter = function()
+    return { class = pick(nil, "zone", "ball"), name = pick(nil, make("name")), id = pick(nil, nil, random(4)) }
+  end,
   format = function() return pick("%s", "%q", "%d", "%5.2f", "%p", "%a") end,
   ["function"] = function() return FUNCTIONS[random(#FUNCTIONS)] end,
   json = function() return pick('{"a": [1, 2.5, null], "a rather long name of a field": {}}', "[]", "{") end,
   kind = function() return pick("caller", "ball") end,
+  layer = function() return pick("collision", "cast", "none") end,
   layout = function() return pick("i2", "B", "<j") end,
   list = function() return { "b", make("text"), "a" } end,
   map = function() return pick("maps/yard.tmx", "maps/none.tmx") end,

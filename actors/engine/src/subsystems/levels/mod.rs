@@ -1,19 +1,20 @@
-//! Levels carries out `world.load_map`: it announces the change, reads the file, clears the old map's actors away, and
-//! places the new map's.
+//! Levels lets scripts read the map, and carries out `world.load_map`: it announces the change, reads the file, clears
+//! the old map's actors away, and places the new map's.
 
+mod api;
 mod objects;
 
 use std::sync::Arc;
 
-use greenroom_kernel::check_name_length;
 use greenroom_kernel::{Failure, Payload, Tick, Ticket, Value};
-use greenroom_script::{Birth, Checked, EventSpec, Flow, HostFunction, LogLevel, Program, Stack, Turn, argument};
+use greenroom_script::{Birth, EventSpec, HostFunction, LogLevel, Program};
 use greenroom_storage::Sections;
 use greenroom_world::Level;
 use prometheus::Registry;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::objects::births_of;
+pub use self::objects::placement_warnings;
+pub(crate) use self::objects::{Placement, placement_of};
 use crate::runtime::{Batch, Context, Encoding, Job, MapChange, Phase, Resources, Subsystem, Waiter};
 
 const MAP_LOADING: EventSpec = EventSpec::new("map_loading", &["path"]);
@@ -54,19 +55,10 @@ impl Job for ReadMap {
     fn run(self, resources: &Resources, _: Option<&dyn Sections>) -> Result<Level, String> {
         let Self(path) = self;
         let map = resources.read_map.as_ref().ok_or_else(|| format!("{path}: this world has no folder"))?(&path)?;
+        map.wall_report().inspect(|report| tracing::info!("{report}"));
         map.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         Level::of(&path, &map)
     }
-}
-
-fn load_map(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
-    let path = String::from_utf8_lossy(argument(1).name(stack, check_name_length)?.as_bytes()).into_owned();
-    let task = turn.waiter(stack)?;
-    turn.hold_memory(stack, 0)?;
-    stack.charge(100);
-    let ticket = turn.await_reply(task);
-    turn.command(LoadMap { path, ticket });
-    Ok(Flow::Wait)
 }
 
 fn warn(context: &mut Context<'_, ReadMap>, problem: &str) {
@@ -100,7 +92,7 @@ impl Levels {
 
 impl Subsystem for Levels {
     const NAME: &'static str = "levels";
-    const API: &'static [HostFunction] = &[HostFunction::new("world.load_map", load_map)];
+    const API: &'static [HostFunction] = api::FUNCTIONS;
     const EVENTS: &'static [&'static EventSpec] = &[&MAP_LOADING, &MAP_LOADED];
 
     type Command = LoadMap;
@@ -153,8 +145,9 @@ impl Subsystem for Levels {
         let members = roster.sorted().into_iter().map(|(id, _)| id);
         let leaving: Vec<_> = members.filter(|id| context.map_actors().contains(id)).collect();
         let room = (program.rules.limits.actors + leaving.len()).saturating_sub(roster.total());
-        match level.and_then(|level| Ok((births_of(&level, &change.path, program, room)?, level))) {
-            Ok((births, level)) => {
+        match level.and_then(|level| Ok((placement_of(&level, &change.path, program, room)?, level))) {
+            Ok((Placement { births, warnings }, level)) => {
+                warnings.iter().for_each(|warning| warn(context, warning));
                 leaving.iter().for_each(|&actor| context.stop_actor(actor));
                 context.change_map(MapChange { level, leaving });
                 context.wake(Phase::Start, context.tick().after(1));

@@ -1,9 +1,9 @@
-//! Walking, and what scripts can ask of the map and its walls.
+//! Walking, and what scripts can ask of the walls.
 
 use greenroom_kernel::{Failure, Payload};
 use greenroom_script::{
     CallPhase, Checked, Flow, HostError, HostFunction, NavigationCommand, Stack, Turn, argument, bad_argument, point,
-    refuse, return_boolean, return_payload, return_results,
+    refuse, return_boolean, return_results,
 };
 use greenroom_world::{Ground, Point, Push};
 
@@ -17,7 +17,6 @@ pub(super) const FUNCTIONS: &[HostFunction] = &[
     HostFunction::new("world.find_path", |turn, stack| find_path(turn, stack, CallPhase::Entered))
         .resumed_by(find_path),
     HostFunction::new("world.line_of_sight", line_of_sight),
-    HostFunction::new("world.map", |turn, stack| return_payload(stack, &turn.views().get::<Ground>().description)),
     HostFunction::new("world.set_blocked", set_blocked),
 ];
 

@@ -17,6 +17,8 @@ const ARRIVED: EventSpec = EventSpec::new("arrived", &["actor", "x", "y"]);
 
 pub(crate) struct Navigation {
     ground: Arc<Ground>,
+    /// What the ground's tiles and objects take.
+    map_bytes: usize,
     walks: Walks,
     finder: PathFinder,
     /// The walks that have ended in this tick. Their actors are told once their bodies have moved.
@@ -72,7 +74,15 @@ impl Subsystem for Navigation {
 
     fn restore((ground, walks): Self::Saved, metrics: &Registry) -> prometheus::Result<Self> {
         let walkers = register_gauge(metrics, "walkers", "Bodies that are walking.")?;
-        Ok(Self { ground: Arc::new(ground), walks, finder: PathFinder::default(), ended: Vec::new(), walkers })
+        let map_bytes = ground.map_bytes();
+        Ok(Self {
+            ground: Arc::new(ground),
+            map_bytes,
+            walks,
+            finder: PathFinder::default(),
+            ended: Vec::new(),
+            walkers,
+        })
     }
 
     fn save(&self) -> Encoding {
@@ -106,6 +116,7 @@ impl Subsystem for Navigation {
 
     fn map_changed(&mut self, change: &MapChange, context: &mut Context<'_>) {
         self.ground = Arc::new(change.level.ground.clone());
+        self.map_bytes = self.ground.map_bytes();
         for walk in std::mem::take(&mut self.walks).tickets() {
             context.reply(walk, Err((Failure::Interrupted, Payload::default())));
         }
@@ -113,6 +124,10 @@ impl Subsystem for Navigation {
 
     fn view(&self) -> Arc<Ground> {
         self.ground.clone()
+    }
+
+    fn bytes(&self) -> usize {
+        self.map_bytes
     }
 
     fn record_metrics(&self) {

@@ -19,7 +19,7 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The root of a file that should hold a `map`, a `tileset` or a `template`.
+    /// The root of a file that should hold a `map`, a `tileset`, a `template` or a `project`.
     pub fn parse(self, kind: &str) -> Result<Element<'a>, MapError> {
         let root = match self.text.trim_start().chars().next() {
             Some('<') => xml::parse(self)?,
@@ -89,7 +89,20 @@ impl<'a> Element<'a> {
 
     /// Tiled 1.9 says `class` where other versions say `type`.
     pub fn class(&self) -> Option<&str> {
-        ["type", "class"].into_iter().filter_map(|name| self.attribute(name)).find(|class| !class.is_empty())
+        ["class", "type"].into_iter().filter_map(|name| self.attribute(name)).find(|class| !class.is_empty())
+    }
+
+    /// `None` if it is missing or no `T`. Like Tiled, we do not refuse a map over what only affects its looks.
+    pub fn lenient<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.attribute(name)?.trim().parse().ok()
+    }
+
+    pub fn visible(&self) -> Option<bool> {
+        self.attribute("visible").map(|visible| !matches!(visible, "0" | "false"))
+    }
+
+    pub fn opacity(&self) -> Option<f64> {
+        self.lenient("opacity").filter(|opacity| (0.0..=1.0).contains(opacity))
     }
 
     pub fn integer(&self, name: &str, range: RangeInclusive<i64>) -> Result<i64, MapError> {

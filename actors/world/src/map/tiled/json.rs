@@ -1,4 +1,4 @@
-//! Reads a Tiled JSON map, tileset or template into the elements that its TMX form would have.
+//! Reads a Tiled JSON map, tileset, template or project into the elements that its TMX form would have.
 //!
 //! Values stay as slices of the file until they are needed. So each knows its line, and a layer's tiles are never
 //! held one value apiece.
@@ -40,7 +40,23 @@ impl<'a> Parser<'a> {
                 (_, _, 'n') => continue,
                 (_, "properties", _) => self.properties(value, depth)?,
                 ("property" | "item", "value", '{') => self.properties(value, depth)?,
-                ("template", "object" | "tileset", _) | ("object", "text", '{') => self.element(&key, value, depth)?,
+                ("template", "object" | "tileset", _)
+                | ("object", "text", '{')
+                | ("tileset", "tileoffset" | "grid", '{')
+                | ("tile", "objectgroup", '{') => self.element(&key, value, depth)?,
+                ("tileset", "tiles" | "tileproperties", '{') => {
+                    element.children.extend(self.tiles_by_id(&key, value, depth)?);
+                    continue;
+                }
+                ("project", "propertyTypes", _) | ("propertytype", "members", _) => {
+                    let item = if name == "project" { "propertytype" } else { "property" };
+                    element.children.extend(self.list(&key, item, value, depth)?);
+                    continue;
+                }
+                ("propertytype", "useAs", '[') => {
+                    element.attributes.push((key, value.get().into()));
+                    continue;
+                }
                 ("object", "ellipse" | "capsule" | "point", 't') => self.blank(&key, value),
                 ("object", "polygon" | "polyline", _) => self.outline(&key, value, depth)?,
                 ("layer", "data", _) => Element { text: self.tiles(value)?, ..self.blank("data", value) },
@@ -73,6 +89,20 @@ impl<'a> Parser<'a> {
         self.members(key, value, '[', depth)?.into_iter().map(|(_, item)| self.element(name, item, depth)).collect()
     }
 
+    /// Before Tiled 1.2, `tiles` and `tileproperties` were two objects with the tiles' ids for keys.
+    fn tiles_by_id(&mut self, key: &str, value: &'a RawValue, depth: usize) -> Result<Vec<Element<'a>>, MapError> {
+        let mut tiles = Vec::new();
+        for (id, value) in self.members(key, value, '{', depth)? {
+            let mut tile = match key {
+                "tiles" => self.element("tile", value, depth)?,
+                _ => Element { children: vec![self.properties(value, depth)?], ..self.blank("tile", value) },
+            };
+            tile.attributes.push(("id".into(), id));
+            tiles.push(tile);
+        }
+        Ok(tiles)
+    }
+
     /// From a list of typed properties, or from an object, as the members of a class are saved.
     fn properties(&mut self, value: &'a RawValue, depth: usize) -> Result<Element<'a>, MapError> {
         let children = match opening(value) {
@@ -86,6 +116,10 @@ impl<'a> Parser<'a> {
     fn untyped(&mut self, name: &str, value: &'a RawValue, depth: usize) -> Result<Vec<Element<'a>>, MapError> {
         let mut properties = Vec::new();
         for (key, value) in self.members(name, value, opening(value), depth)? {
+            if name == "item" && self.is_typed_item(value, depth)? {
+                properties.push(self.element(name, value, depth)?);
+                continue;
+            }
             let mut property = self.blank(name, value);
             let kind = match opening(value) {
                 'n' => continue,
@@ -106,6 +140,17 @@ impl<'a> Parser<'a> {
             properties.push(property);
         }
         Ok(properties)
+    }
+
+    /// The items of a list keep their types, even inside a class, whose members do not.
+    fn is_typed_item(&mut self, value: &'a RawValue, depth: usize) -> Result<bool, MapError> {
+        if opening(value) != '{' {
+            return Ok(false);
+        }
+        let mut keys: Vec<_> = self.members("item", value, '{', depth)?.into_iter().map(|(key, _)| key).collect();
+        keys.retain(|key| !key.eq_ignore_ascii_case("propertytype"));
+        keys.sort_unstable();
+        Ok(keys == ["type", "value"])
     }
 
     fn outline(&mut self, name: &str, value: &'a RawValue, depth: usize) -> Result<Element<'a>, MapError> {
@@ -167,22 +212,26 @@ fn opening(value: &RawValue) -> char {
 
 /// JSON gives a layer's sort as a field, and keeps on a layer or tile what TMX keeps on its children.
 fn with_tmx_names(mut element: Element<'_>) -> Element<'_> {
-    let copied = |element: &Element, names: [(&str, &str); 2]| -> Vec<(String, String)> {
+    let copied = |element: &Element, names: &[(&str, &str)]| -> Vec<(String, String)> {
         names.iter().filter_map(|&(json, tmx)| Some((tmx.into(), element.attribute(json)?.into()))).collect()
     };
     match (element.name.as_str(), element.attribute("type")) {
         ("layer", Some(sort @ ("objectgroup" | "group" | "imagelayer"))) => element.name = sort.to_owned(),
         ("layer", _) => {
-            let attributes = copied(&element, [("encoding", "encoding"), ("compression", "compression")]);
+            let attributes = copied(&element, &[("encoding", "encoding"), ("compression", "compression")]);
             if let Some(data) = element.children.iter_mut().find(|child| child.name == "data") {
                 data.attributes = attributes;
             }
         }
-        ("tile", _) => {
-            let attributes = copied(&element, [("imagewidth", "width"), ("imageheight", "height")]);
+        _ => {}
+    }
+    if matches!(element.name.as_str(), "tile" | "tileset" | "imagelayer") {
+        let names =
+            [("image", "source"), ("imagewidth", "width"), ("imageheight", "height"), ("transparentcolor", "trans")];
+        let attributes = copied(&element, &names);
+        if !attributes.is_empty() {
             element.children.push(Element { attributes, ..Element::new(element.source, element.offset, "image") });
         }
-        _ => {}
     }
     element
 }

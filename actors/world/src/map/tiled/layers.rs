@@ -1,136 +1,159 @@
-//! A map's extent and its walls, from its tile layers.
+//! Goes through a map's layers from the bottom to the top, with what each has from the groups around it.
+
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::element::Element;
-use super::tile_data;
-use crate::grid::{Grid, MAP_SIDE_MAX};
-use crate::map::MapError;
-use crate::point::{COORDINATE_MAX, Tile};
+use super::library::{Library, Tilesets};
+use super::objects::{Object, ObjectTile, point};
+use super::placement::Placement;
+use super::properties;
+use super::tile_layers::{self, Piece};
+use super::tileset::{TiledTileset, image_of};
+use crate::map::draft::{Draft, LAYERS_MAX};
+use crate::map::projection::Projection;
+use crate::map::walls::LayerMark;
+use crate::map::{GID_MASK, Layer, LayerKind, MapError, Sprite, WallRules};
+use crate::point::{Point, Tile};
 
-/// In all layers together: eight layers of the largest map.
-const TILES_MAX: usize = 8 * (MAP_SIDE_MAX * MAP_SIDE_MAX) as usize;
+/// A tileset that only a template names starts this many gids after the last one.
+const ADDED_TILESET_GIDS: u32 = 1 << 20;
 
-/// A whole layer, or one chunk of a layer of an infinite map.
-struct TileBlock<'a> {
-    /// The layer or the chunk.
+pub struct FlatLayer<'a> {
     element: &'a Element<'a>,
-    data: &'a Element<'a>,
-    text: &'a str,
-    corner: Tile,
-    size: Tile,
-    blocks: bool,
+    kind: LayerKind,
+    style: Style,
+    pub pieces: Vec<Piece<'a>>,
 }
 
-/// The walls, and the tile in Tiled's coordinates that is their first.
-pub fn walls(map: &Element, collision_layer: &str, warnings: &mut Vec<String>) -> Result<(Grid, Tile), MapError> {
-    let infinite = matches!(map.attribute("infinite"), Some("1" | "true"));
-    let mut scan = LayerScan { infinite, name: collision_layer.to_lowercase(), ..LayerScan::default() };
-    scan.layers_of(map, false)?;
-    if !scan.found {
-        warnings.push(format!("no tile layer is named \"{collision_layer}\", so nothing blocks"));
-    }
-    if scan.found_offset {
-        warnings.push(format!("the layer \"{collision_layer}\" has an offset, which does not move its walls"));
-    }
+/// What a group passes on to its layers.
+#[derive(Clone, Copy)]
+struct Style {
+    visible: bool,
+    opacity: f64,
+    /// In pixels.
+    offset: Point,
+    mark: LayerMark,
+}
 
-    let (corner, size) = match infinite && !scan.pieces.is_empty() {
-        true => extent(map, &scan.pieces)?,
-        false => (Tile::default(), size_of(map)?),
-    };
-    if let Some(piece) = scan.pieces.iter().find(|piece| piece.size.x > size.x || piece.size.y > size.y) {
-        let Tile { x, y } = piece.size;
-        return Err(piece.element.error(format!("it is {x} by {y} tiles, and the map only {} by {}", size.x, size.y)));
+pub fn flattened<'a>(map: &'a Element<'a>, rules: &WallRules) -> Result<Vec<FlatLayer<'a>>, MapError> {
+    let plain = Style { visible: true, opacity: 1.0, offset: Point::ZERO, mark: LayerMark::Unmarked };
+    let mut pending: Vec<_> = map.children.iter().rev().map(|child| (child, plain)).collect();
+    let mut layers = Vec::new();
+    while let Some((element, group)) = pending.pop() {
+        let kind = match element.name.as_str() {
+            "layer" => Some(LayerKind::Tiles),
+            "objectgroup" => Some(LayerKind::Objects),
+            "imagelayer" => Some(LayerKind::Image),
+            "group" => None,
+            _ => continue,
+        };
+        let style = Style {
+            visible: group.visible && element.visible().unwrap_or(true),
+            opacity: group.opacity * element.opacity().unwrap_or(1.0),
+            offset: group.offset.plus(point(
+                element.coordinate("offsetx")?,
+                element.coordinate("offsety")?,
+                Point::ZERO,
+            )),
+            mark: rules.mark(element.attribute("name").unwrap_or(""), group.mark),
+        };
+        let Some(kind) = kind else {
+            pending.extend(element.children.iter().rev().map(|child| (child, style)));
+            continue;
+        };
+        if layers.len() == LAYERS_MAX {
+            return Err(element.error(format_args!("more than {LAYERS_MAX} layers")));
+        }
+        let pieces = if kind == LayerKind::Tiles { tile_layers::pieces(map, element)? } else { Vec::new() };
+        layers.push(FlatLayer { element, kind, style, pieces });
     }
-    if corner != Tile::default() {
-        let Tile { x, y } = corner;
-        warnings
-            .push(format!("the map reaches left of or above Tiled's origin, so its tile ({x}, {y}) is (0, 0) here"));
-    }
+    Ok(layers)
+}
 
-    let mut walls = Grid::new(size.x as u32, size.y as u32);
-    for piece in &scan.pieces {
-        let [encoding, compression] = ["encoding", "compression"].map(|name| piece.data.attribute(name).unwrap_or(""));
-        let filled = tile_data::decode(piece.text, encoding, compression, (piece.size.x * piece.size.y) as usize);
-        let filled = filled.map_err(|cause| piece.element.error(cause))?;
-        if piece.blocks {
-            for (index, _) in (0..).zip(filled).filter(|&(_, filled)| filled) {
-                let within = Tile { x: index % piece.size.x, y: index / piece.size.x };
-                walls.set(piece.corner.minus(corner).plus(within), true);
+pub fn read(
+    map: &Element,
+    layers: &[FlatLayer],
+    tilesets: &Tilesets,
+    library: &mut Library,
+    draft: &mut Draft,
+) -> Result<(), MapError> {
+    let (projection, [x, y]) = (Projection::of(&draft.tilemap), draft.tilemap.origin);
+    let (origin, shift) = (Tile { x, y }, Point { x: f64::from(-x), y: f64::from(-y) });
+    // Tiled counts an image layer's pixels from the left of the whole map, and not from the tip of an isometric one.
+    let rows = if projection.isometric { map.lenient::<u32>("height").unwrap_or(0) } else { 0 };
+    let image_origin =
+        projection.pixels(shift).minus(Point { x: f64::from(rows) * projection.tile_width / 2.0, y: 0.0 });
+    let first_gids = tilesets.iter().map(|(&first_gid, tileset)| (Rc::as_ptr(tileset), first_gid)).collect();
+    let mut reader = ObjectReader { tilesets, first_gids, library, draft };
+
+    for &FlatLayer { element, kind, style, ref pieces } in layers {
+        let (name, classes) = (element.attribute("name").unwrap_or(""), reader.library.classes);
+        let first_object = reader.draft.objects.len();
+        let placement =
+            Placement { projection, offset: shift.plus(projection.screen(style.offset)), layer: name, classes };
+        let offset = if kind == LayerKind::Image { style.offset.plus(image_origin) } else { style.offset };
+        let layer = Layer {
+            name: name.into(),
+            class: element.attribute("class").unwrap_or("").into(),
+            kind,
+            visible: style.visible,
+            opacity: style.opacity,
+            offset: [offset.x, offset.y],
+            properties: properties::with_defaults(element, "layer", classes)?,
+            cells: tile_layers::cells(pieces, origin, reader.draft.size)?,
+            sprites: if kind == LayerKind::Objects { reader.objects(element, &placement)? } else { Vec::new() },
+            image: image_of(element).filter(|_| kind == LayerKind::Image),
+        };
+        reader.draft.add_layer(layer, style.mark, first_object).map_err(|cause| element.error(cause))?;
+    }
+    Ok(())
+}
+
+struct ObjectReader<'a, 'b> {
+    tilesets: &'a Tilesets,
+    /// Where each tileset is in the draft. `tilesets` or the library keeps every one alive.
+    first_gids: HashMap<*const TiledTileset, u32>,
+    library: &'a mut Library<'b>,
+    draft: &'a mut Draft,
+}
+
+impl ObjectReader<'_, '_> {
+    /// Adds a layer's objects to the draft, and gives their sprites in drawing order.
+    fn objects(&mut self, layer: &Element, placement: &Placement) -> Result<Vec<Sprite>, MapError> {
+        let mut sprites = Vec::new();
+        for element in layer.children_named("object") {
+            let object = Object::read(element, self.tilesets, self.library)?;
+            let index =
+                self.draft.add_object(placement.object(&object, element)?).map_err(|cause| element.error(cause))?;
+            if let Some(tile) = &object.tile
+                && let Some(gid) = self.gid(tile).map_err(|cause| element.error(cause))?
+            {
+                let depth = placement.projection.pixels(placement.projection.ground(object.position)).y;
+                sprites.push((depth, placement.sprite(&object, tile, gid, index)));
             }
         }
-    }
-    Ok((walls, corner))
-}
-
-#[derive(Default)]
-struct LayerScan<'a> {
-    infinite: bool,
-    /// The collision layer's name, in lower case.
-    name: String,
-    pieces: Vec<TileBlock<'a>>,
-    tiles: usize,
-    found: bool,
-    found_offset: bool,
-}
-
-impl<'a> LayerScan<'a> {
-    fn layers_of(&mut self, parent: &'a Element<'a>, parent_offset: bool) -> Result<(), MapError> {
-        for child in parent.children.iter().filter(|child| matches!(child.name.as_str(), "group" | "layer")) {
-            let offsets = [child.coordinate("offsetx")?, child.coordinate("offsety")?];
-            let offset = parent_offset || offsets.into_iter().flatten().any(|offset| offset != 0.0);
-            if child.name == "group" { self.layers_of(child, offset)? } else { self.layer(child, offset)? }
+        if layer.attribute("draworder") != Some("index") {
+            sprites.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         }
-        Ok(())
+        Ok(sprites.into_iter().map(|(_, sprite)| sprite).collect())
     }
 
-    fn layer(&mut self, layer: &'a Element<'a>, offset: bool) -> Result<(), MapError> {
-        if let Some(sort) = layer.attribute("type").filter(|sort| *sort != "tilelayer" && layer.child("data").is_none())
-        {
-            let sorts = "tilelayer, objectgroup, imagelayer or group";
-            return Err(layer.error(format_args!("type must be {sorts}, not \"{sort:.40}\"")));
-        }
-        let blocks = layer.attribute("name").is_some_and(|name| name.trim().to_lowercase() == self.name);
-        self.found |= blocks;
-        self.found_offset |= blocks && offset;
-        let data = layer.child("data").ok_or_else(|| layer.error("data is missing"))?;
-        if !self.infinite || !data.text.trim().is_empty() {
-            let (corner, size) = (Tile::default(), size_of(layer)?);
-            return self.add(TileBlock { element: layer, data, text: &data.text, corner, size, blocks });
-        }
-        for chunk in data.children_named("chunk") {
-            let place = |name| chunk.integer(name, -COORDINATE_MAX as i64..=COORDINATE_MAX as i64);
-            let (corner, size) = (Tile { x: place("x")? as i32, y: place("y")? as i32 }, size_of(chunk)?);
-            self.add(TileBlock { element: chunk, data, text: &chunk.text, corner, size, blocks })?;
-        }
-        Ok(())
+    /// The tile's gid in the map, to which a template's tileset is added if need be. `None` if gids have run out.
+    fn gid(&mut self, ObjectTile { tileset, id, .. }: &ObjectTile) -> Result<Option<u32>, String> {
+        let first_gid = match self.first_gids.get(&Rc::as_ptr(tileset)) {
+            Some(&first_gid) => first_gid,
+            None => {
+                let first_gid =
+                    self.draft.tilemap.tilesets.last().map_or(0, |last| last.first_gid) + ADDED_TILESET_GIDS;
+                if first_gid > GID_MASK {
+                    return Ok(None);
+                }
+                tileset.add_to(self.draft, first_gid)?;
+                self.first_gids.insert(Rc::as_ptr(tileset), first_gid);
+                first_gid
+            }
+        };
+        Ok(first_gid.checked_add(*id).filter(|&gid| gid <= GID_MASK))
     }
-
-    fn add(&mut self, piece: TileBlock<'a>) -> Result<(), MapError> {
-        self.tiles += (piece.size.x * piece.size.y) as usize;
-        if self.tiles > TILES_MAX {
-            return Err(piece.element.error(format_args!("too large: the layers may hold {TILES_MAX} tiles in all")));
-        }
-        self.pieces.push(piece);
-        Ok(())
-    }
-}
-
-fn size_of(element: &Element) -> Result<Tile, MapError> {
-    let side = |name| element.integer(name, 1..=MAP_SIDE_MAX.into()).map(|side| side as i32);
-    Ok(Tile { x: side("width")?, y: side("height")? })
-}
-
-/// The corner and size of the least rectangle that holds every piece and Tiled's origin.
-fn extent(map: &Element, pieces: &[TileBlock]) -> Result<(Tile, Tile), MapError> {
-    let (mut least, mut end) = (Tile::default(), Tile::default());
-    for piece in pieces {
-        let beyond = piece.corner.plus(piece.size);
-        least = Tile { x: least.x.min(piece.corner.x), y: least.y.min(piece.corner.y) };
-        end = Tile { x: end.x.max(beyond.x), y: end.y.max(beyond.y) };
-    }
-    let size @ Tile { x: width, y: height } = end.minus(least);
-    if width.max(height) > MAP_SIDE_MAX as i32 {
-        let cause = format!("its chunks and origin span {width} by {height} tiles, and a side may be {MAP_SIDE_MAX}");
-        return Err(map.error(cause));
-    }
-    Ok((least, size))
 }

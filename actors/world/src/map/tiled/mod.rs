@@ -1,39 +1,87 @@
 //! Maps from the Tiled editor.
 //!
-//! Each file, XML or JSON, is parsed once into a tree of [`element::Element`]s. `layers` takes the walls from the map's
-//! tree, and `objects` takes the objects, following their references to templates and tilesets.
+//! Each file, XML or JSON, is parsed once into a tree of [`element::Element`]s. `layers` goes through the map's tree.
+//! `tile_layers` decodes the tiles, and `objects` and `placement` give the objects, with what they inherit from the
+//! templates and tilesets in the `library` and from the project's `classes`.
 
+mod classes;
 mod element;
 mod json;
 mod layers;
+mod library;
 mod objects;
-mod projection;
+mod placement;
 mod properties;
 mod tile_data;
+mod tile_layers;
 mod tileset;
 mod xml;
 
+use std::collections::BTreeSet;
+
+use self::classes::Classes;
 use self::element::Source;
-use self::projection::Projection;
+use self::library::{Library, Tilesets};
+use super::draft::Draft;
 use super::files::Files;
-use super::{Map, MapError};
+use super::{GID_MASK, MapError, Orientation, Tilemap, WallRules};
+use crate::point::Tile;
 
 /// The largest id of an object or tile.
 const ID_MAX: i64 = u32::MAX as i64;
 
-pub(super) fn load(path: &str, text: &str, collision_layer: &str, files: &Files) -> Result<Map, MapError> {
-    let source = Source { path, text };
-    let root = source.parse("map")?;
-    let isometric = match root.attribute("orientation").unwrap_or("orthogonal") {
-        "orthogonal" => false,
-        "isometric" => true,
+pub(super) fn read(path: &str, text: &str, rules: &WallRules, files: &Files) -> Result<Draft, MapError> {
+    let root = Source { path, text }.parse("map")?;
+    let orientation = match root.attribute("orientation").unwrap_or("orthogonal") {
+        "orthogonal" => Orientation::Orthogonal,
+        "isometric" => Orientation::Isometric,
         other => return Err(root.error(format_args!("{other} maps are not supported, only orthogonal and isometric"))),
     };
-    let tile_side = |name| root.integer(name, 1..=1_000_000).map(|side| side as f64);
+    let tile_side = |name| root.integer(name, 1..=1_000_000).map(|side| side as u32);
     let (tile_width, tile_height) = (tile_side("tilewidth")?, tile_side("tileheight")?);
+    let layers = layers::flattened(&root, rules)?;
+    let (corner, size) = tile_layers::extent(&root, layers.iter().map(|layer| &layer.pieces[..]))?;
 
-    let mut warnings = Vec::new();
-    let (walls, corner) = layers::walls(&root, collision_layer, &mut warnings)?;
-    let objects = objects::read(&root, files, &Projection { isometric, tile_width, tile_height, corner })?;
-    Ok(Map::new(walls, objects, warnings.iter().map(|warning| format!("{path}: {warning}")).collect()))
+    let projects = files.nearest(path, ".tiled-project");
+    let classes = projects.first().map(|project| Classes::read(project, files)).transpose()?.unwrap_or_default();
+    let background = root.attribute("backgroundcolor").map(Into::into);
+    let tilemap = Tilemap {
+        orientation,
+        tile_width,
+        tile_height,
+        origin: [corner.x, corner.y],
+        background,
+        ..Tilemap::default()
+    };
+    let mut draft = Draft::new(size, properties::with_defaults(&root, "map", &classes)?, tilemap);
+    if let [first, second, ..] = &projects[..] {
+        draft.warnings.push(format!("its class defaults come from {first}, and not from {second} beside it"));
+    }
+    if corner != Tile::default() {
+        let Tile { x, y } = corner;
+        let warning = format!("the map reaches left of or above Tiled's origin, so its tile ({x}, {y}) is (0, 0) here");
+        draft.warnings.push(warning);
+    }
+
+    let mut library = Library::new(files, &classes);
+    let tilesets = library.tilesets_of(&root)?;
+    for (&first_gid, tileset) in &tilesets {
+        tileset.add_to(&mut draft, first_gid).map_err(|cause| root.error(cause))?;
+    }
+    layers::read(&root, &layers, &tilesets, &mut library, &mut draft)?;
+    warn_of_unread_tilesets(&tilesets, &mut draft);
+    Ok(draft)
+}
+
+/// Only of those whose tiles the map shows.
+fn warn_of_unread_tilesets(tilesets: &Tilesets, draft: &mut Draft) {
+    if tilesets.values().all(|tileset| tileset.unread.is_none()) {
+        return;
+    }
+    let layers = draft.tilemap.layers.iter();
+    let gids = layers.flat_map(|layer| layer.cells.gids().chain(layer.sprites.iter().map(|sprite| sprite.gid)));
+    let used: BTreeSet<_> = gids.filter_map(|gid| Some(*tilesets.range(..=gid & GID_MASK).next_back()?.0)).collect();
+    for error in used.iter().filter_map(|first_gid| tilesets[first_gid].unread.as_ref()) {
+        draft.warnings.push(format!("some tiles have no picture, class, properties or collision shapes: {error}"));
+    }
 }

@@ -1,53 +1,119 @@
-//! What an object inherits from the tile that it shows: class, properties, size and alignment.
+//! Reads a tileset: its images, what its tiles pass on to objects, and their collision shapes.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::ID_MAX;
+use greenroom_kernel::Payload;
+
+use super::classes::Classes;
 use super::element::Element;
 use super::properties::{self, Properties};
-use crate::map::MapError;
+use super::{ID_MAX, objects};
+use crate::map::draft::Draft;
+use crate::map::walls::TileShapes;
+use crate::map::{Image, MapError, Tileset, files};
 use crate::point::Point;
 
-pub struct Tileset {
+#[derive(Default)]
+pub struct TiledTileset {
+    /// Its `first_gid` is not set, since that depends on who uses it.
+    pub tileset: Tileset,
     /// Where an object's position lies in its image, from (0, 0) at the top left to (1, 1) at the bottom right. `None`
     /// leaves that to the map's orientation.
     pub alignment: Option<Point>,
-    /// In pixels.
-    pub tile_size: Point,
-    /// The tiles that have data of their own, by id.
-    pub tiles: BTreeMap<i64, TileInfo>,
+    /// What the file gives each tile, without the defaults of its class.
+    pub properties: BTreeMap<u32, Properties>,
+    shapes: Rc<TileShapes>,
+    /// Why it is empty, if its file is outside the world's folder.
+    pub unread: Option<MapError>,
 }
 
-pub struct TileInfo {
-    pub class: String,
-    /// In pixels, if the tile has its own image.
-    pub size: Option<Point>,
-    pub properties: Properties,
-}
+impl TiledTileset {
+    /// Stands for a tileset whose file is not read.
+    pub fn empty(unread: Option<MapError>) -> Self {
+        Self { unread, ..Self::default() }
+    }
 
-impl Tileset {
-    pub fn read(tileset: &Element) -> Result<Self, MapError> {
-        if let Some(reference) = tileset.attribute("source") {
-            return Err(tileset.error(format_args!("a tileset's file cannot refer to another (\"{reference:.120}\")")));
+    pub fn read(element: &Element, classes: &Classes) -> Result<Self, MapError> {
+        if let Some(reference) = element.attribute("source") {
+            return Err(element.error(format_args!("a tileset's file cannot refer to another (\"{reference:.120}\")")));
         }
-        let alignment = alignment(tileset)?;
-        let [x, y] = [pixels(tileset, "tilewidth")?, pixels(tileset, "tileheight")?].map(Option::unwrap_or_default);
-        let mut tiles = BTreeMap::new();
-        for tile in tileset.children_named("tile") {
-            let id = tile.integer("id", 0..=ID_MAX)?;
-            let size = match tile.child("image") {
-                Some(image) => pixels(image, "width")?.zip(pixels(image, "height")?).map(|(x, y)| Point { x, y }),
-                None => None,
-            };
-            let class = tile.class().unwrap_or_default().into();
-            tiles.insert(id, TileInfo { class, size, properties: properties::of(tile)? });
+        let (mut tileset, mut own) = (sheet(element)?, BTreeMap::<u32, Properties>::new());
+        let mut shapes = TileShapes { isometric_grid: isometric_grid(element), by_tile: BTreeMap::new() };
+        for tile in element.children_named("tile") {
+            let id = tile.integer("id", 0..=ID_MAX)? as u32;
+            let (data, properties) = (tileset.tiles.entry(id).or_default(), own.entry(id).or_default());
+            if let Some(group) = tile.child("objectgroup") {
+                // Before Tiled 1.1, a tile's properties could be on this group.
+                properties.extend(properties::of(group, classes)?);
+                shapes
+                    .by_tile
+                    .insert(id, group.children_named("object").map(objects::tile_shape).collect::<Result<_, _>>()?);
+            }
+            properties.extend(properties::of(tile, classes)?);
+            if let Some(class) = tile.class() {
+                data.class = class.into();
+            }
+            if let Some(image) = image_of(tile) {
+                let region = ["x", "y", "width", "height"].map(|name| tile.lenient(name).unwrap_or(0));
+                (data.image, data.region) = (Some(image), (region[2] > 0 && region[3] > 0).then_some(region));
+            }
         }
-        Ok(Self { alignment, tile_size: Point { x, y }, tiles })
+        for (data, properties) in tileset.tiles.values_mut().zip(own.values()) {
+            let defaults = classes.defaults(element, &data.class, "tile")?;
+            data.properties = Payload::of(&properties::table([&defaults, properties]));
+        }
+        Ok(Self { tileset, alignment: alignment(element)?, properties: own, shapes: Rc::new(shapes), unread: None })
+    }
+
+    pub fn add_to(&self, draft: &mut Draft, first_gid: u32) -> Result<(), String> {
+        if !self.shapes.by_tile.is_empty() {
+            draft.tile_shapes.insert(first_gid, self.shapes.clone());
+        }
+        draft.add_tileset(Tileset { first_gid, ..self.tileset.clone() })
     }
 }
 
-fn pixels(element: &Element, name: &str) -> Result<Option<f64>, MapError> {
-    Ok(element.optional_integer(name, 0..=i32::MAX.into())?.map(|pixels| pixels as f64))
+/// The image of a tileset, a tile or an image layer.
+pub fn image_of(owner: &Element) -> Option<Image> {
+    let image = owner.child("image")?;
+    let reference = image.attribute("source").filter(|reference| !reference.is_empty());
+    Some(Image {
+        path: reference.and_then(|reference| files::resolve(owner.source.path, reference).ok()),
+        width: image.lenient("width").unwrap_or(0),
+        height: image.lenient("height").unwrap_or(0),
+        transparent: image.attribute("trans").map(Into::into),
+    })
+}
+
+/// All but the tiles' own data.
+fn sheet(element: &Element) -> Result<Tileset, MapError> {
+    let side = |name| element.optional_integer(name, 0..=i32::MAX.into()).map(|side| side.unwrap_or(0) as u32);
+    let (tile_width, tile_height) = (side("tilewidth")?, side("tileheight")?);
+    let [columns, margin, spacing] =
+        ["columns", "margin", "spacing"].map(|name| element.lenient::<u32>(name).unwrap_or(0));
+    let image = image_of(element);
+    let width = image.as_ref().map_or(0, |image| image.width.saturating_sub(margin).saturating_add(spacing));
+    let fitting = width.checked_div(tile_width.saturating_add(spacing)).unwrap_or(0);
+    let offset = |axis| element.child("tileoffset").and_then(|offset| offset.lenient::<i32>(axis)).unwrap_or(0);
+    Ok(Tileset {
+        name: element.attribute("name").unwrap_or("").into(),
+        image,
+        tile_width,
+        tile_height,
+        columns: if columns > 0 { columns } else { fitting },
+        margin,
+        spacing,
+        offset: ["x", "y"].map(offset).map(f64::from),
+        fits_grid: element.attribute("tilerendersize") == Some("grid"),
+        ..Tileset::default()
+    })
+}
+
+fn isometric_grid(tileset: &Element) -> Option<Point> {
+    let grid = tileset.child("grid").filter(|grid| grid.attribute("orientation") == Some("isometric"))?;
+    let side = |name| grid.lenient::<u32>(name).filter(|&side| side > 0).map(f64::from);
+    Some(Point { x: side("width")?, y: side("height")? })
 }
 
 fn alignment(tileset: &Element) -> Result<Option<Point>, MapError> {

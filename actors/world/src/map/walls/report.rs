@@ -1,0 +1,54 @@
+//! Says in one line where a map's walls came from, or how to give it some.
+
+use super::{LayerMark, Rule, WallRules};
+use crate::map::draft::Draft;
+use crate::map::files::quoted_list;
+use crate::map::{Layer, LayerKind};
+
+/// A layer with one of these in its name is the likeliest to hold walls.
+const HINTS: [&str; 5] = ["wall", "block", "solid", "obstacle", "impass"];
+
+pub struct Report {
+    pub line: String,
+    /// There are no walls, and no layer is meant for them either.
+    pub is_warning: bool,
+}
+
+/// `counts` has the number of walls that each rule gave, in the order of [`Rule::ALL`].
+pub fn of(draft: &Draft, rules: &WallRules, counts: [usize; Rule::ALL.len()]) -> Report {
+    let layers =
+        draft.tilemap.layers.iter().zip(&draft.layer_notes).filter(|(layer, _)| layer.kind != LayerKind::Image);
+    let marked: Vec<_> =
+        layers.clone().filter(|(_, (mark, _))| *mark == LayerMark::Walls).map(|(layer, _)| &*layer.name).collect();
+    let source = |rule| match rule {
+        Rule::Layer => format!("the layer{} {}", if marked.len() == 1 { "" } else { "s" }, quoted_list(&marked)),
+        Rule::Class => "objects of the class \"collision\"".into(),
+        Rule::Property => format!("the property {:?}", rules.property),
+        Rule::TileShapes => "the tiles' collision shapes".into(),
+    };
+    let given = Rule::ALL.into_iter().zip(counts).filter(|&(_, count)| count > 0);
+    let shares: Vec<_> = given.map(|(rule, count)| format!("{count} from {}", source(rule))).collect();
+    let line = match counts.iter().sum::<usize>() {
+        0 => advice(&layers.map(|(layer, _)| layer).collect::<Vec<_>>(), rules),
+        1 => format!("1 wall: {}", shares.join("; ")),
+        total => format!("{total} walls: {}", shares.join("; ")),
+    };
+    Report { line, is_warning: shares.is_empty() && marked.is_empty() }
+}
+
+fn advice(layers: &[&Layer], rules: &WallRules) -> String {
+    let (cause, verb) = match &rules.layers[..] {
+        [] => ("nothing marks a wall".into(), "add"),
+        chosen => (format!("world.collision_layer ({}) finds no wall", quoted_list(chosen)), "write"),
+    };
+    let is_hinted = |layer: &&Layer| HINTS.iter().any(|hint| layer.name.to_lowercase().contains(hint));
+    let Some(likeliest) = layers.iter().max_by_key(|layer| (is_hinted(layer), layer.kind == LayerKind::Tiles)) else {
+        return format!("{cause}, so nothing blocks; the map has no layers");
+    };
+    let names = quoted_list(&layers.iter().map(|layer| &layer.name).collect::<Vec<_>>());
+    let name: String = likeliest.name.chars().take(200).collect();
+    format!(
+        "{cause}, so nothing blocks; its layers are {names}; to make one of them the walls, {verb} a line such as \
+         collision_layer = {name:?} under [world] in world.toml"
+    )
+}
