@@ -12,7 +12,7 @@ use crate::process::signals::{self, StopSignals};
 use crate::process::{logging, terminal};
 use crate::project::launch::Launch;
 use crate::service::cluster::{self, Membership};
-use crate::service::http::{self, Keyring, Phase, Running, Service};
+use crate::service::http::{self, ImageReader, Keyring, Phase, Running, Service};
 use crate::service::reload::Reloader;
 use crate::service::{systemd, watch};
 
@@ -55,6 +55,7 @@ pub async fn serve(mut launch: Launch, watches: bool) -> Result<u8, Error> {
         engine: engine.clone(),
         registry: started.registry.clone(),
         keyring: Keyring::open(launch.data.as_deref()).map_err(Error::system("make a key for sessions"))?,
+        images: ImageReader::new(launch.clone()),
         reloader: Arc::new(Reloader::new(engine.clone(), launch, sources.clone())),
     };
     let listeners = Listeners { address, hangups, watches, tick_rate: sources.settings.world.rules.tick_rate };

@@ -83,6 +83,12 @@ impl Launch {
         folder.add_mods(&mods).map(|()| (folder, given))
     }
 
+    /// Opens the world's files as they are now, under the mods that the settings last listed.
+    pub fn reopen(&self) -> Result<Folder, Error> {
+        let (mut folder, mods) = (Folder::open(self.world.as_deref())?, self.listed().mods.clone());
+        folder.add_mods(&mods).map(|()| folder)
+    }
+
     /// Where on the disk a reload reads: the world, the `--config` file, and where the mods were last looked for.
     pub fn source_places(&self) -> Vec<PathBuf> {
         self.world.iter().chain(&self.overrides.file).chain(&self.listed().places).cloned().collect()
@@ -96,12 +102,7 @@ impl Launch {
     pub fn map_reader(&self, walls: WallRules) -> MapReader {
         let launch = self.clone();
         Arc::new(move |path: &str| {
-            let read = || {
-                let (mut folder, mods) = (Folder::open(launch.world.as_deref())?, launch.listed().mods.clone());
-                folder.add_mods(&mods)?;
-                folder.map(path, &walls)
-            };
-            read().map_err(|error| error.to_string())
+            launch.reopen().and_then(|folder| folder.map(path, &walls)).map_err(|error| error.to_string())
         })
     }
 

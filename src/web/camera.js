@@ -1,6 +1,7 @@
 // Which part of the world the canvas shows. The screen is measured in CSS pixels, and the world in tiles.
+import { boundsAfter, Projection } from "./projection.js";
 
-/** @import { Bounds } from "./types.js" */
+/** @import { Bounds, Point } from "./types.js" */
 
 const SCALE_MIN = 0.0001;
 const SCALE_MAX = 160;
@@ -14,32 +15,56 @@ export class Camera {
   scale = 24;
   width = 1;
   height = 1;
+  projection = new Projection();
 
-  /** @param {number} x */
-  screenX(x) {
-    return (x - this.x) * this.scale + this.width / 2;
+  /** Pixels of the screen for each pixel of the map's picture. */
+  get magnification() {
+    return this.scale / this.projection.side;
   }
 
-  /** @param {number} y */
-  screenY(y) {
-    return (y - this.y) * this.scale + this.height / 2;
+  /** @param {Point} point */
+  screenX({ x, y }) {
+    const { column, row } = this.projection;
+    return ((x - this.x) * column.x + (y - this.y) * row.x) * this.magnification + this.width / 2;
+  }
+
+  /** @param {Point} point */
+  screenY({ x, y }) {
+    const { column, row } = this.projection;
+    return ((x - this.x) * column.y + (y - this.y) * row.y) * this.magnification + this.height / 2;
+  }
+
+  /** @type {(x: number, y: number) => Point} */
+  screenAt = (x, y) => ({ x: this.screenX({ x, y }), y: this.screenY({ x, y }) });
+
+  /** @type {(screenX: number, screenY: number) => Point} */
+  worldAt = (screenX, screenY) => {
+    const { x, y } = this.projection.toTiles(screenX - this.width / 2, screenY - this.height / 2);
+    return { x: this.x + x / this.magnification, y: this.y + y / this.magnification };
+  };
+
+  /**
+   * Whether a point is on the screen, or within a margin of it.
+   * @param {Point} point
+   */
+  sees(point, marginPixels = 0) {
+    const [x, y] = [this.screenX(point), this.screenY(point)];
+    return x > -marginPixels && x < this.width + marginPixels && y > -marginPixels && y < this.height + marginPixels;
+  }
+
+  /** The tiles that the screen shows, and on an isometric map some more. */
+  bounds() {
+    return boundsAfter({ left: 0, top: 0, right: this.width, bottom: this.height }, this.worldAt);
   }
 
   /**
-   * @param {number} screenX
-   * @param {number} screenY
+   * Makes a pen measure in tiles.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Point} origin The point of the world that becomes the pen's (0, 0).
    */
-  worldAt(screenX, screenY) {
-    return {
-      x: this.x + (screenX - this.width / 2) / this.scale,
-      y: this.y + (screenY - this.height / 2) / this.scale,
-    };
-  }
-
-  /** @returns {Bounds} */
-  bounds() {
-    const [start, end] = [this.worldAt(0, 0), this.worldAt(this.width, this.height)];
-    return { left: start.x, top: start.y, right: end.x, bottom: end.y };
+  transform(pen, origin) {
+    const [{ column, row }, by] = [this.projection, this.magnification];
+    pen.transform(column.x * by, column.y * by, row.x * by, row.y * by, this.screenX(origin), this.screenY(origin));
   }
 
   /**
@@ -47,8 +72,7 @@ export class Camera {
    * @param {number} down
    */
   pan(right, down) {
-    this.x += right / this.scale;
-    this.y += down / this.scale;
+    Object.assign(this, this.worldAt(this.width / 2 + right, this.height / 2 + down));
   }
 
   /**
@@ -64,11 +88,12 @@ export class Camera {
   }
 
   /** @param {Bounds} bounds */
-  fit({ left, top, right, bottom }) {
-    this.x = (left + right) / 2;
-    this.y = (top + bottom) / 2;
-    const scale = Math.min((this.width - 2 * MARGIN) / (right - left), (this.height - 2 * MARGIN) / (bottom - top));
-    this.scale = Math.min(Math.max(scale, SCALE_MIN), FITTED_SCALE_MAX);
+  fit(bounds) {
+    this.x = (bounds.left + bounds.right) / 2;
+    this.y = (bounds.top + bounds.bottom) / 2;
+    const { left, top, right, bottom } = boundsAfter(bounds, this.projection.toPixels);
+    const by = Math.min((this.width - 2 * MARGIN) / (right - left), (this.height - 2 * MARGIN) / (bottom - top));
+    this.scale = Math.min(Math.max(by * this.projection.side, SCALE_MIN), FITTED_SCALE_MAX);
   }
 
   /** It differs whenever the picture would. */

@@ -46,7 +46,7 @@ export function drawCaptions(pen, camera, { layers, selected, hovered }, visible
   if (layers.has("names") && visible.length <= NAMED_BODIES_MAX) {
     pen.font = `500 10px ${FONT}`;
     for (const body of visible) {
-      if ((body.name || body.cues) && !isFavoured(body)) drawName(pen, camera, body, radius, "#c4d2cc", taken);
+      if ((body.name || body.cues) && !isFavoured(body)) drawName(pen, camera, body, radius, "#e6eeea", taken);
     }
   }
 }
@@ -74,7 +74,7 @@ function drawName(pen, camera, body, radius, colour, taken) {
   const [cue] = body.cues?.keys() ?? [];
   const name = clip(body.name || cue === undefined ? titleOf(body) : "", 28);
   const text = cue === undefined ? name : `${name} ‹${clip(cue, 20)}›`.trim();
-  const [x, y, width] = [camera.screenX(body.x), camera.screenY(body.y) + radius + 3, pen.measureText(text).width];
+  const [x, y, width] = [camera.screenX(body), camera.screenY(body) + radius + 3, pen.measureText(text).width];
   if (!claim(taken, { x: x - width / 2 - 2, y, width: width + 4, height: 11 })) return;
 
   pen.lineWidth = 3;
@@ -97,7 +97,7 @@ function drawSpeech(pen, camera, body, radius, taken) {
   const lines = wrap(pen, body.speech.text);
   const width = Math.min(Math.max(...lines.map((line) => pen.measureText(line).width)), BUBBLE_WIDTH) + 16;
   const height = lines.length * LINE_HEIGHT + 9;
-  const [tipX, centreY] = [camera.screenX(body.x), camera.screenY(body.y)];
+  const [tipX, centreY] = [camera.screenX(body), camera.screenY(body)];
   const side = centreY - radius - height - 10 < 0 ? 1 : -1;
   const [tipY, edgeY] = [centreY + side * (radius + 2), centreY + side * (radius + 8)];
   const [x, y] = [Math.min(Math.max(tipX - width / 2, 2), camera.width - width - 2), side < 0 ? edgeY - height : edgeY];

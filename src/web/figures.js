@@ -31,11 +31,8 @@ const TURN = 2 * Math.PI;
  */
 export function drawFigures(pen, camera, picture) {
   const { scene, layers, selected, viewer } = picture;
-  const { left, top, right, bottom } = camera.bounds();
   const visible = [];
-  for (const body of scene.bodies.values()) {
-    if (body.x > left - 1 && body.x < right + 1 && body.y > top - 1 && body.y < bottom + 1) visible.push(body);
-  }
+  for (const body of scene.bodies.values()) if (camera.sees(body, camera.scale)) visible.push(body);
   const radius = Math.max(camera.scale * 0.4, visible.length > ROUND_BODIES_MAX ? 1 : 3);
 
   pen.clearRect(0, 0, camera.width, camera.height);
@@ -65,9 +62,9 @@ export function drawFigures(pen, camera, picture) {
  * @param {Point} centre
  * @param {number} radius In pixels.
  */
-function circle(pen, camera, { x, y }, radius) {
+function circle(pen, camera, centre, radius) {
   pen.beginPath();
-  pen.arc(camera.screenX(x), camera.screenY(y), radius, 0, TURN);
+  pen.arc(camera.screenX(centre), camera.screenY(centre), radius, 0, TURN);
 }
 
 /**
@@ -77,7 +74,11 @@ function circle(pen, camera, { x, y }, radius) {
  * @param {number} tiles
  */
 function drawHorizon(pen, camera, centre, tiles) {
-  circle(pen, camera, centre, tiles * camera.scale);
+  pen.save();
+  camera.transform(pen, centre);
+  pen.beginPath();
+  pen.arc(0, 0, tiles, 0, TURN);
+  pen.restore();
   pen.rect(0, 0, camera.width, camera.height);
   pen.fillStyle = "#0b100faa";
   pen.fill("evenodd");
@@ -95,7 +96,7 @@ function drawSquares(pen, camera, bodies, radius) {
   for (const body of bodies) {
     if (body.kind !== kind) pen.fillStyle = colourOf(body.kind);
     kind = body.kind;
-    pen.fillRect(Math.round(camera.screenX(body.x) - radius), Math.round(camera.screenY(body.y) - radius), side, side);
+    pen.fillRect(Math.round(camera.screenX(body) - radius), Math.round(camera.screenY(body) - radius), side, side);
   }
 }
 
@@ -107,12 +108,12 @@ function drawSquares(pen, camera, bodies, radius) {
  */
 function drawDiscs(pen, camera, bodies, radius) {
   pen.strokeStyle = "#0b100f";
-  pen.lineWidth = 1;
+  pen.lineWidth = 1.5;
   for (const body of bodies) {
     circle(pen, camera, body, radius);
     pen.fillStyle = colourOf(body.kind);
     pen.fill();
-    if (radius > 4) pen.stroke();
+    if (radius > 3) pen.stroke();
   }
 }
 
@@ -127,10 +128,10 @@ function drawPaths(pen, camera, { scene, paths, selected }) {
     const [body, goal] = [scene.bodies.get(id), points.at(-1)];
     if (!body || !goal) continue;
     const isSelected = id === selected;
-    pen.strokeStyle = isSelected ? "#4ade80" : `${colourOf(body.kind)}55`;
+    pen.strokeStyle = isSelected ? "#4ade80" : `${colourOf(body.kind)}88`;
     pen.lineWidth = isSelected ? 2 : 1;
     pen.beginPath();
-    for (const { x, y } of [body, ...ahead(body, points)]) pen.lineTo(camera.screenX(x), camera.screenY(y));
+    for (const point of [body, ...ahead(body, points)]) pen.lineTo(camera.screenX(point), camera.screenY(point));
     pen.stroke();
     circle(pen, camera, goal, isSelected ? 4 : 2);
     pen.stroke();

@@ -1,141 +1,175 @@
-// Draws what stands still: the floor, walls, objects and zones. The cost follows the screen's size, not the map's.
+// Draws what stands still: the floor, tiles, walls, objects and zones. The cost follows the screen's size, not the map's.
 import { clip } from "./format.js";
+import { boundsAfter } from "./projection.js";
+import { drawSolidWalls, drawWallOverlay } from "./walls.js";
 
 /**
  * @import { Camera } from "./camera.js"
- * @import { Terrain } from "./types.js"
+ * @import { Scenery } from "./scenery.js"
+ * @import { Bounds, Point, Terrain } from "./types.js"
  * @typedef {CanvasRenderingContext2D} Pen
  */
 
 export const FONT = "Inter, system-ui, sans-serif";
 
-const WALL = "#".charCodeAt(0);
-const WALL_COLOUR = [66, 87, 79, 255];
-/** Below this many pixels for each tile, walls are sampled and not drawn one by one. */
-const DRAWN_SCALE_MIN = 5;
+const FLOOR = "#14201b";
+/** How objects look on the bare floor, and over tiles. */
+const ON_FLOOR = { edge: "#8fd6b524", fill: "#8fd6b50d", text: "#7f9c8f" };
+const ON_TILES = { edge: "#ffffff28", fill: null, text: "#f4f1e4" };
 
 /**
  * @param {Pen} pen
  * @param {Camera} camera
  * @param {Terrain} terrain
+ * @param {Scenery | null} scenery The map's picture, if it has one to show.
  * @param {Set<string>} layers
  */
-export function drawGround(pen, camera, terrain, layers) {
+export function drawGround(pen, camera, terrain, scenery, layers) {
   pen.fillStyle = "#0b100f";
   pen.fillRect(0, 0, camera.width, camera.height);
-  drawFloor(pen, camera, terrain);
-  if (camera.scale < DRAWN_SCALE_MIN) sampleWalls(pen, camera, terrain);
-  else drawWalls(pen, camera, terrain);
+  if (scenery?.problems.length === 0) drawFloor(pen, camera, terrain, scenery.background ?? FLOOR);
+  else {
+    // This shows through wherever an image is missing.
+    const area = drawFloor(pen, camera, terrain, FLOOR);
+    if (area) drawGrid(pen, camera, area);
+    if (layers.has("walls")) drawSolidWalls(pen, camera, terrain);
+  }
+  scenery?.draw(pen, camera);
+  if (scenery && layers.has("walls")) drawWallOverlay(pen, camera, terrain);
   pen.font = `500 10px ${FONT}`;
   pen.textBaseline = "top";
-  if (layers.has("objects")) drawObjects(pen, camera, terrain);
+  if (layers.has("objects")) drawObjects(pen, camera, terrain, scenery ? ON_TILES : ON_FLOOR);
   if (layers.has("zones")) drawZones(pen, camera, terrain);
 }
 
 /**
+ * @param {Bounds} bounds
+ * @returns {Point[]}
+ */
+function cornersOf({ left, top, right, bottom }) {
+  return [
+    { x: left, y: top },
+    { x: right, y: top },
+    { x: right, y: bottom },
+    { x: left, y: bottom },
+  ];
+}
+
+/**
+ * Starts a path along points of the world, through the centres of pixels so that its line is sharp.
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Point[]} points
+ */
+function trace(pen, camera, points, nudge = 0.5) {
+  pen.beginPath();
+  for (const point of points) {
+    pen.lineTo(Math.round(camera.screenX(point)) + nudge, Math.round(camera.screenY(point)) + nudge);
+  }
+}
+
+/**
+ * @param {Camera} camera
+ * @param {Bounds} box In pixels.
+ */
+function isOffScreen(camera, { left, top, right, bottom }) {
+  return left > camera.width || top > camera.height || right < 0 || bottom < 0;
+}
+
+/**
  * @param {Pen} pen
  * @param {Camera} camera
  * @param {Terrain} terrain
+ * @param {string} colour
+ * @returns {Bounds | null} The part of the floor that is in view.
  */
-function drawFloor(pen, camera, { bounded, left, top, width, height }) {
-  const view = camera.bounds();
-  const area = bounded ? { left, top, right: left + width, bottom: top + height } : view;
-  const [fromX, toX] = [Math.max(area.left, view.left), Math.min(area.right, view.right)];
-  const [fromY, toY] = [Math.max(area.top, view.top), Math.min(area.bottom, view.bottom)];
-  if (fromX >= toX || fromY >= toY) return;
+function drawFloor(pen, camera, { bounded, left, top, width, height }, colour) {
+  const area = camera.bounds();
+  if (bounded) {
+    [area.left, area.right] = [Math.max(area.left, left), Math.min(area.right, left + width)];
+    [area.top, area.bottom] = [Math.max(area.top, top), Math.min(area.bottom, top + height)];
+  }
+  if (area.left >= area.right || area.top >= area.bottom) return null;
+  trace(pen, camera, cornersOf(area), 0);
+  pen.fillStyle = colour;
+  pen.fill();
+  return area;
+}
 
-  const [x, y] = [camera.screenX(fromX), camera.screenY(fromY)];
-  const [across, down] = [(toX - fromX) * camera.scale, (toY - fromY) * camera.scale];
-  pen.fillStyle = "#14201b";
-  pen.fillRect(x, y, across, down);
-
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Bounds} area
+ */
+function drawGrid(pen, camera, { left, top, right, bottom }) {
   const step = 4 ** Math.max(Math.ceil(Math.log(10 / camera.scale) / Math.log(4)), 0);
-  const gap = step * camera.scale;
-  pen.fillStyle = "#18261f";
-  for (let line = camera.screenX(Math.ceil(fromX / step) * step); line < x + across; line += gap) {
-    pen.fillRect(Math.round(line), y, 1, down);
-  }
-  for (let line = camera.screenY(Math.ceil(fromY / step) * step); line < y + down; line += gap) {
-    pen.fillRect(x, Math.round(line), across, 1);
-  }
-}
-
-/**
- * @param {Pen} pen
- * @param {Camera} camera
- * @param {Terrain} terrain
- */
-function drawWalls(pen, camera, { left, top, width, walls }) {
-  const view = camera.bounds();
-  const [first, last] = [Math.max(Math.floor(view.left - left), 0), Math.min(Math.ceil(view.right - left), width)];
-  const lastRow = Math.min(Math.ceil(view.bottom - top), walls.length);
-  const lip = Math.round(camera.scale * 0.22);
-  const face = `rgb(${WALL_COLOUR.slice(0, 3)})`;
-  for (let row = Math.max(Math.floor(view.top - top), 0); row < lastRow; row++) {
-    const [tiles, below] = [walls[row] ?? "", walls[row + 1] ?? ""];
-    const [y, bottom] = [Math.round(camera.screenY(top + row)), Math.round(camera.screenY(top + row + 1))];
-    for (let column = first; column < last; column++) {
-      if (tiles.charCodeAt(column) !== WALL) continue;
-      const x = Math.round(camera.screenX(left + column));
-      const across = Math.round(camera.screenX(left + column + 1)) - x;
-      pen.fillStyle = face;
-      pen.fillRect(x, y, across, bottom - y);
-      if (below.charCodeAt(column) === WALL) continue;
-      pen.fillStyle = "#2a3a34";
-      pen.fillRect(x, bottom - lip, across, lip);
-    }
-  }
-}
-
-/**
- * Colours each pixel by the tile under it.
- * @param {Pen} pen
- * @param {Camera} camera
- * @param {Terrain} terrain
- */
-function sampleWalls(pen, camera, { left, top, walls }) {
-  const image = new ImageData(Math.ceil(camera.width), Math.ceil(camera.height));
-  const pixels = new Uint32Array(image.data.buffer);
-  const [colour = 0] = new Uint32Array(new Uint8Array(WALL_COLOUR).buffer);
-  const { width, height } = image;
-  const [view, step] = [camera.bounds(), 1 / camera.scale];
-  for (let y = 0; y < height; y++) {
-    const tiles = walls[Math.floor(view.top - top + (y + 0.5) * step)];
-    if (!tiles) continue;
-    for (let x = 0; x < width; x++) {
-      const column = Math.floor(view.left - left + (x + 0.5) * step);
-      if (column >= 0 && column < tiles.length && tiles.charCodeAt(column) === WALL) pixels[y * width + x] = colour;
-    }
-  }
-  const sheet = new OffscreenCanvas(width, height);
-  sheet.getContext("2d")?.putImageData(image, 0, 0);
-  pen.drawImage(sheet, 0, 0);
-}
-
-/**
- * @param {Pen} pen
- * @param {Camera} camera
- * @param {Terrain} terrain
- */
-function drawObjects(pen, camera, { objects }) {
+  /** @type {(from: Point, to: Point) => void} */
+  const line = (from, to) => {
+    const [x, y] = [Math.round(from.x), Math.round(from.y)];
+    if (from.x === to.x || from.y === to.y) return pen.fillRect(x, y, to.x - from.x || 1, to.y - from.y || 1);
+    pen.moveTo(from.x, from.y);
+    pen.lineTo(to.x, to.y);
+  };
+  pen.fillStyle = pen.strokeStyle = "#18261f";
   pen.lineWidth = 1;
-  for (const object of objects) {
-    const [x, y] = [Math.round(camera.screenX(object.x)), Math.round(camera.screenY(object.y))];
-    const [width, height] = [Math.round(object.width * camera.scale), Math.round(object.height * camera.scale)];
-    if (object.class === "zone" || x > camera.width || y > camera.height || x + width < 0 || y + height < 0) continue;
+  pen.beginPath();
+  const { screenAt } = camera;
+  for (let x = Math.ceil(left / step) * step; x < right; x += step) line(screenAt(x, top), screenAt(x, bottom));
+  for (let y = Math.ceil(top / step) * step; y < bottom; y += step) line(screenAt(left, y), screenAt(right, y));
+  pen.stroke();
+}
 
-    pen.strokeStyle = "#8fd6b524";
-    if (object.width === 0 && object.height === 0) {
-      if (camera.scale >= 20) pen.strokeRect(x - 2.5, y - 2.5, 5, 5);
+/**
+ * Writes in the top-left corner of a box, or in its middle if the grid is turned and that corner is outside the shape.
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {string} text
+ * @param {Bounds} box In pixels.
+ * @param {string} colour
+ */
+function drawLabel(pen, camera, text, { left, top, right, bottom }, colour) {
+  if (bottom - top < 11) return;
+  const label = clip(text, 40);
+  const room = right - left - pen.measureText(label).width;
+  if (room < 6) return;
+  const [isTurned, middle] = [camera.projection.row.x !== 0, (bottom - top - 10) / 2];
+  const [x, y] = [
+    Math.round(left + (isTurned ? room / 2 : 4)),
+    Math.round(top + (isTurned ? middle : Math.min(4, middle))),
+  ];
+  pen.fillStyle = "#0b100f80";
+  pen.fillRect(x - 2, y - 1, right - left - room + 4, 12);
+  pen.fillStyle = colour;
+  pen.fillText(label, x, y);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Camera} camera
+ * @param {Terrain} terrain
+ * @param {{edge: string, fill: string | null, text: string}} look
+ */
+function drawObjects(pen, camera, { objects }, look) {
+  const view = camera.bounds();
+  pen.lineWidth = 1;
+  pen.strokeStyle = look.edge;
+  for (const { x, y, width, height, name, class: objectClass, shape, points } of objects) {
+    if (objectClass === "zone" || x > view.right || y > view.bottom) continue;
+    if (x + width < view.left || y + height < view.top) continue;
+    if (width === 0 && height === 0) {
+      const at = camera.screenAt(x, y);
+      if (camera.scale >= 20) pen.strokeRect(Math.round(at.x) - 2.5, Math.round(at.y) - 2.5, 5, 5);
       continue;
     }
-    pen.fillStyle = "#8fd6b50d";
-    pen.fillRect(x, y, width, height);
-    pen.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
-    const label = clip(object.name || object.class, 40);
-    if (height < 11 || pen.measureText(label).width > width - 6) continue;
-    pen.fillStyle = "#7f9c8f";
-    pen.fillText(label, x + 4, y + Math.min(4, (height - 10) / 2));
+    const bounds = { left: x, top: y, right: x + width, bottom: y + height };
+    trace(pen, camera, points ?? cornersOf(bounds));
+    if (shape !== "polyline") pen.closePath();
+    if (look.fill && shape !== "polyline") {
+      pen.fillStyle = look.fill;
+      pen.fill();
+    }
+    pen.stroke();
+    drawLabel(pen, camera, name || objectClass, boundsAfter(bounds, camera.screenAt), look.text);
   }
 }
 
@@ -149,19 +183,16 @@ function drawZones(pen, camera, { zones }) {
   pen.strokeStyle = "#f5c04e99";
   pen.setLineDash([5, 4]);
   for (const { name, outline } of zones) {
-    const [xs, ys] = [outline.map(({ x }) => camera.screenX(x)), outline.map(({ y }) => camera.screenY(y))];
-    const [left, top, right, bottom] = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-    if (left > camera.width || top > camera.height || right < 0 || bottom < 0) continue;
+    const [xs, ys] = [outline.map((point) => camera.screenX(point)), outline.map((point) => camera.screenY(point))];
+    const box = { left: Math.min(...xs), top: Math.min(...ys), right: Math.max(...xs), bottom: Math.max(...ys) };
+    if (isOffScreen(camera, box)) continue;
 
-    pen.beginPath();
-    for (const { x, y } of outline) pen.lineTo(camera.screenX(x), camera.screenY(y));
+    trace(pen, camera, outline);
     pen.closePath();
     pen.fillStyle = "#f5c04e0d";
     pen.fill();
     pen.stroke();
-    const label = clip(name, 40);
-    pen.fillStyle = "#f5c04e";
-    if (pen.measureText(label).width < right - left - 8) pen.fillText(label, left + 5, top + 5);
+    drawLabel(pen, camera, name, box, "#f5c04e");
   }
   pen.setLineDash([]);
 }

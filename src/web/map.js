@@ -6,7 +6,9 @@ import { onPress, part, toggle } from "./dom.js";
 import { drawFigures } from "./figures.js";
 import { drawGround } from "./ground.js";
 import { poll } from "./poll.js";
+import { Projection } from "./projection.js";
 import { everyone } from "./scene.js";
+import { Scenery } from "./scenery.js";
 
 /**
  * @import { Picture } from "./figures.js"
@@ -14,17 +16,19 @@ import { everyone } from "./scene.js";
  */
 
 const CLOSE_SCALE = 22;
+const PLAIN = new Projection();
 
 const canvas = part("canvas", "map");
 const ground = part("canvas", "ground");
 const emptyNote = part("p", "map-empty");
+const imagesNote = part("p", "map-images");
 
 export const camera = new Camera();
 
 /** @type {Picture} */
 export const picture = {
   scene: everyone,
-  layers: new Set(["names", "speech", "paths", "zones", "objects"]),
+  layers: new Set(["tiles", "walls", "names", "speech", "paths", "zones", "objects"]),
   paths: new Map(),
   selected: null,
   hovered: null,
@@ -33,6 +37,8 @@ export const picture = {
 
 /** @type {Terrain | null} */
 let terrain = null;
+/** @type {Scenery | null} */
+let scenery = null;
 /** @type {string | null} */
 let etag = null;
 /** @type {string | null} */
@@ -72,9 +78,8 @@ export function followedId() {
  */
 export function reveal(id) {
   const body = picture.scene.bodies.get(id);
-  const { left, top, right, bottom } = camera.bounds();
-  if (!body || picture.viewer || (body.x > left && body.x < right && body.y > top && body.y < bottom)) return;
-  pan((body.x - camera.x) * camera.scale, (body.y - camera.y) * camera.scale);
+  if (!body || picture.viewer || camera.sees(body)) return;
+  pan(camera.screenX(body) - camera.width / 2, camera.screenY(body) - camera.height / 2);
 }
 
 /**
@@ -127,17 +132,24 @@ function penOf(canvas, alpha) {
   return pen;
 }
 
+function viewKey() {
+  return `${camera.key()} ${devicePixelRatio}`;
+}
+
 function frame() {
   requestAnimationFrame(frame);
   if (picture.scene.advance(performance.now())) redraw();
+  const shown = picture.layers.has("tiles") && scenery?.extent ? scenery : null;
+  const projection = shown?.projection ?? PLAIN;
+  if (projection !== camera.projection) [camera.projection, needsFit, groundKey] = [projection, isFitted, ""];
   if (terrain && needsFit) fitTo(terrain);
   const leader = followed === null ? undefined : picture.scene.bodies.get(followed);
   if (leader) Object.assign(camera, { x: leader.x, y: leader.y });
 
-  const key = `${camera.key()} ${devicePixelRatio}`;
+  const key = viewKey();
   if (terrain && key !== groundKey) {
     groundKey = key;
-    drawGround(penOf(ground, false), camera, terrain, picture.layers);
+    drawGround(penOf(ground, false), camera, terrain, shown, picture.layers);
     redraw();
   }
   if (needsFigures) drawFigures(penOf(canvas, true), camera, picture);
@@ -155,6 +167,22 @@ async function fetchTerrain(signal) {
   if (isFitted && next.bounded) needsFit = true;
   terrain = next;
   groundKey = "";
+  if (next.tiles_version === scenery?.version) return;
+  scenery?.close();
+  scenery = next.bounded ? new Scenery(next.tiles_version, onScenery) : null;
+  onScenery();
+}
+
+function onScenery() {
+  groundKey = "";
+  const [first, ...others] = scenery?.problems ?? [];
+  imagesNote.hidden = first === undefined;
+  if (first) imagesNote.textContent = `Not drawn: ${first}${others.length > 0 ? `; and ${others.length} more` : ""}`;
+}
+
+/** Whether the ground on the screen is final, with no image or square still to come. */
+export function isGroundDrawn() {
+  return groundKey === viewKey() && !needsFit && !scenery?.isBusy;
 }
 
 /** @param {AbortSignal} signal */

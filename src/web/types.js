@@ -1,4 +1,4 @@
-// What the service sends. Only the type checker reads this file.
+// What the service and the worker send. Only the type checker reads this file.
 
 /**
  * @typedef {{x: number, y: number}} Point
@@ -50,16 +50,69 @@
  */
 
 /**
+ * @typedef {{shape: string, points?: Point[]}} Outline
+ * @typedef {Point & {name: string, class: string, width: number, height: number} & Outline} MapObject
+ */
+
+/**
  * @typedef {object} Terrain
  * @property {string} version
+ * @property {string} tiles_version
  * @property {boolean} bounded
  * @property {number} left
  * @property {number} top
  * @property {number} width
  * @property {number} height
  * @property {string[]} walls
- * @property {(Point & {name: string, class: string, width: number, height: number})[]} objects
+ * @property {MapObject[]} objects
  * @property {{name: string, mode: string, outline: Point[]}[]} zones
+ */
+
+/**
+ * @typedef {{index: number | null, transparent: string | null}} ImageRef
+ * @typedef {[left: number, top: number, width: number, height: number]} Rectangle
+ * @typedef {[gid: number, ...place: Rectangle, rotation: number, opacity: number]} Sprite
+ * @typedef {{orientation: string, tile_width: number, tile_height: number}} Grid
+ * @typedef {Grid & {background: string | null, images: string[], tilesets: Tileset[], layers: Layer[]}} Tiles
+ */
+
+/**
+ * @typedef {object} Tileset
+ * @property {string} name
+ * @property {number} first_gid
+ * @property {ImageRef | null} image
+ * @property {number} tile_width
+ * @property {number} tile_height
+ * @property {number} columns
+ * @property {number} margin
+ * @property {number} spacing
+ * @property {[number, number]} offset
+ * @property {boolean} fits_grid
+ * @property {{id: number, image: ImageRef | null, region: Rectangle | null, colour: string | null}[]} tiles
+ */
+
+/**
+ * @typedef {object} Layer
+ * @property {string} name
+ * @property {boolean} visible
+ * @property {number} opacity
+ * @property {[number, number]} offset
+ * @property {Rectangle} bounds
+ * @property {ImageRef | null} image
+ * @property {Sprite[]} sprites
+ */
+
+/**
+ * A part of a map's picture. `left` and `top` are in the map's pixels, and `shrink` of those make one of its own.
+ * @typedef {{left: number, top: number, side: number, shrink: number}} Square
+ */
+
+/**
+ * With no square, the worker loads the map's tilesets.
+ * @typedef {{token: string | null, square: Square | null}} WorkerRequest
+ * @typedef {{type: "loaded", grid: Grid, extent: Bounds | null, background: string | null, problems: string[]}
+ *   | {type: "painted", square: Square, bitmap: ImageBitmap}
+ *   | {type: "failed", cause: string}} WorkerAnswer
  */
 
 /**

@@ -1,5 +1,6 @@
 // Measures the console with 10,000 walking NPCs: the time between frames, and from a click to a filled inspector.
-import { launch, Service, until, visit } from "./harness.js";
+import { find, groundDrawn, launch, Service, until, visit } from "./harness.js";
+import { writeLargeMap } from "./large-map.js";
 
 const FRAME_SECONDS = 8;
 const CLICKS = 20;
@@ -33,15 +34,36 @@ function timeNextClick() {
   });
 }
 
-const service = new Service("tests/browser/worlds/crowd");
-const browser = await launch();
-try {
-  await service.start();
-  await until(async () => (await service.get("/v1/world")).actors > 10_000);
-  const { page, complaints } = await visit(browser, service);
-  await until(() => page.evaluate(async () => (await import("./web/scene.js")).everyone.bodies.size === 10_000));
-  const map = page.locator("#map");
+/** Runs in the page. Sweeps the camera across the map, and in and out, as fast as a user could. */
+async function roam(seconds) {
+  const { camera, pan, zoom } = await import("./web/map.js");
+  for (const start = performance.now(); performance.now() - start < seconds * 1000; ) {
+    const progress = ((await new Promise(requestAnimationFrame)) - start) / 1000 / seconds;
+    zoom((2 + 30 * Math.sin(Math.PI * progress) ** 2) / camera.scale);
+    Object.assign(camera, { x: 100 + 600 * progress, y: 100 + 200 * progress });
+    pan(0, 0);
+  }
+}
 
+async function withCrowd(prepare, measure) {
+  const service = new Service("tests/browser/worlds/crowd");
+  const browser = await launch();
+  try {
+    prepare(service.world);
+    await service.start();
+    await until(async () => (await service.get("/v1/world")).actors > 10_000);
+    const { page, complaints } = await visit(browser, service);
+    await until(() => page.evaluate(async () => (await import("./web/scene.js")).everyone.bodies.size === 10_000));
+    await measure(page, service);
+    if (complaints.length > 0) throw new Error(complaints.join("\n"));
+  } finally {
+    await browser.close();
+    await service.remove();
+  }
+}
+
+async function onOpenGround(page, service) {
+  const map = page.locator("#map");
   const [first, start] = [await service.get("/v1/world"), performance.now()];
   report("frame, all in view", await page.evaluate(timeFrames, FRAME_SECONDS));
   const ticks = (await service.get("/v1/world")).tick - first.tick;
@@ -58,8 +80,37 @@ try {
 
   await map.press("f");
   report("frame, following one", await page.evaluate(timeFrames, FRAME_SECONDS));
-  if (complaints.length > 0) throw new Error(complaints.join("\n"));
-} finally {
-  await browser.close();
-  await service.remove();
 }
+
+/** Each view is measured with the tiles and without. The page's processor time depends least on what else is running. */
+async function onLargeMap(page) {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const busyMs = async () =>
+    1000 * (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+  const showCrowd = async () => {
+    const [{ camera, pan }, { everyone }] = [await import("./web/map.js"), await import("./web/scene.js")];
+    pan(0, 0);
+    camera.fit(everyone.bounds());
+  };
+  const views = {
+    "whole map": { begin: () => page.locator("#map").press("0") },
+    "all in view": { begin: () => page.evaluate(showCrowd) },
+    "following one": { begin: () => find(page, "walker5050") },
+    "panning and zooming": { during: () => page.evaluate(roam, FRAME_SECONDS) },
+  };
+  for (const [name, { begin, during }] of Object.entries(views)) {
+    for (const way of ["tiles", "no tiles"]) {
+      await begin?.();
+      await groundDrawn(page);
+      const before = await busyMs();
+      const [times] = await Promise.all([page.evaluate(timeFrames, FRAME_SECONDS), during?.()]);
+      const each = ((await busyMs()) - before) / times.length;
+      report(`frame on a large map, ${name}, ${way}, ${each.toFixed(1)} ms of the page's processor time`, times);
+      await page.getByRole("button", { name: "Tiles" }).click();
+    }
+  }
+}
+
+await withCrowd(() => {}, onOpenGround);
+await withCrowd((world) => writeLargeMap(world, 4096), onLargeMap);

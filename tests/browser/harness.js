@@ -113,9 +113,11 @@ export async function visit(browser, service, options = {}) {
   page.on("request", (request) => addresses.push(request.url()));
   page.on("websocket", (socket) => addresses.push(socket.url()));
   if (process.env.GREENROOM_WEB) {
-    await page.route(`${service.url}/web/*`, (route) =>
-      route.fulfill({ path: join(ROOT, "src", new URL(route.request().url()).pathname) }),
-    );
+    await page
+      .context()
+      .route(`${service.url}/web/*`, (route) =>
+        route.fulfill({ path: join(ROOT, "src", new URL(route.request().url()).pathname) }),
+      );
   }
   await page.addInitScript(recordCanvasText);
   await page.goto(service.url);
@@ -146,8 +148,18 @@ export function captions(page) {
 export function onScreen(page, point) {
   return page.evaluate(async ({ x, y }) => {
     const { camera } = await import("./web/map.js");
-    return { x: camera.screenX(x), y: camera.screenY(y) };
+    return camera.screenAt(x, y);
   }, point);
+}
+
+export async function colourAt(page, canvas, point) {
+  const read = (canvas, { x, y }) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
+  return page.locator(canvas).evaluate(read, await onScreen(page, point));
+}
+
+/** Waits until the map's tiles are all painted. */
+export function groundDrawn(page) {
+  return until(() => page.evaluate(async () => (await import("./web/map.js")).isGroundDrawn()));
 }
 
 export async function find(page, ref) {

@@ -2,16 +2,11 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { captions, find, onScreen, shows, until, withConsole } from "./harness.js";
+import { captions, colourAt, find, onScreen, shows, until, withConsole } from "./harness.js";
 
 const YARD = "tests/browser/worlds/yard";
 const WALL = [66, 87, 79];
 const SELECTION = [74, 222, 128];
-
-async function colourAt(page, canvas, point) {
-  const read = (canvas, { x, y }) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data.slice(0, 3)];
-  return page.locator(canvas).evaluate(read, await onScreen(page, point));
-}
 
 function caption(page, wanted) {
   return until(async () => (await captions(page)).find(({ text }) => text === wanted) ?? false);

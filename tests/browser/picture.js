@@ -1,6 +1,6 @@
 // Takes docs/console.png: the village, while the guards answer an alarm.
 import { join } from "node:path";
-import { captions, launch, ROOT, Service, until, visit } from "./harness.js";
+import { captions, groundDrawn, launch, ROOT, Service, until, visit } from "./harness.js";
 
 const settings = ["world.name=village", "settings.wolf.first_raid_seconds=8", "settings.crate.first_seconds=1000"];
 const service = new Service("scripts", { flags: settings.flatMap((setting) => ["--set", setting]) });
@@ -15,6 +15,7 @@ try {
   await page.getByLabel("Filter the events").fill("-zone_ -arrived");
   await page.locator("#event-filter").blur();
   await page.mouse.move(0, 0);
+  await groundDrawn(page);
   await until(async () => (await captions(page)).some(({ text }) => text.startsWith("Wolf!")));
   await page.locator("#actor-tasks", { hasText: "alarm.x" }).waitFor();
   const { tick } = await service.get("/v1/world");

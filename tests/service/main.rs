@@ -33,3 +33,4 @@ mod serve;
 mod sessions;
 mod settings;
 mod stream;
+mod tiles;

@@ -37,7 +37,7 @@ pub use greenroom_script::Scripts;
 pub use greenroom_script::{HostApi, Program};
 pub use greenroom_storage::{SESSION_KEY, SaveEntry, check_replaceable};
 pub use greenroom_world::{
-    Cells, GID_MASK, Image, Layer, LayerKind, Map, MapError, MapFolder, Orientation, Point, ShapeRule, Sprite,
+    Cells, GID_MASK, Ground, Image, Layer, LayerKind, Map, MapError, MapFolder, Orientation, Point, ShapeRule, Sprite,
     TileData, Tilemap, Tileset, WallRules,
 };
 pub use persistence::{Freeze, Observer, Progress, RoundId, Suspect};

@@ -125,8 +125,13 @@ impl Folder {
     }
 
     pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.file(path, MAP_BYTES_MAX)
+    }
+
+    /// Reads a file from the last mod that has it, or else from the world.
+    pub fn file(&self, path: &str, bytes_max: usize) -> io::Result<Vec<u8>> {
         let Layers { own, mods, .. } = self.layers();
-        mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, MAP_BYTES_MAX)
+        mods.iter().rfind(|layer| layer.tree.has(path)).unwrap_or(own).tree.read(path, bytes_max)
     }
 
     /// The paths of the maps under maps/. A `.json` file may be anything, so none is among them.

@@ -25,6 +25,8 @@ pub use self::auth::access::bind;
 pub use self::auth::keyring::Keyring;
 use self::error::ApiError;
 use self::metrics::Metrics;
+pub use self::routes::images::ImageReader;
+use self::routes::map::TilesVersion;
 use self::routes::probes;
 use self::server::connections::Connections;
 use self::server::listener;
@@ -52,6 +54,7 @@ pub struct Running {
     pub registry: Registry,
     pub reloader: Arc<Reloader>,
     pub keyring: Keyring,
+    pub images: ImageReader,
 }
 
 /// What all requests share.
@@ -62,6 +65,7 @@ pub struct Service {
     connections: Arc<Connections>,
     metrics: Metrics,
     players: stream::PlayerLimits,
+    tiles_version: TilesVersion,
     phase: watch::Sender<Phase>,
 }
 
@@ -69,8 +73,8 @@ impl Service {
     pub fn new(access: Access, settings: Settings) -> Self {
         let (metrics, phase) = (Metrics::new().expect("the names are valid"), watch::Sender::new(Phase::Starting));
         let connections = Arc::new(Connections::new(listener::room_for(settings.server.connections)));
-        let players = stream::PlayerLimits::default();
-        Self { running: OnceLock::new(), settings, access, connections, metrics, players, phase }
+        let (players, tiles_version) = (stream::PlayerLimits::default(), TilesVersion::default());
+        Self { running: OnceLock::new(), settings, access, connections, metrics, players, tiles_version, phase }
     }
 
     /// The admin token, if the service has made it and so has to show it.

@@ -36,6 +36,9 @@ impl Route {
                 route = route.parameter("path", part, about, json!({ "type": "string", "minLength": 1 }));
             }
         }
+        if path.contains("{index}") {
+            route = route.parameter("path", "index", "From 0.", json!({ "type": "integer", "minimum": 0 }));
+        }
         if path.starts_with("/v1/") {
             route.operation["security"] = json!([{ "token": [] }, {}]);
             route = route.fails(&[401, 403, 503]);
@@ -105,6 +108,11 @@ impl Route {
 
     pub fn gives_text(mut self, media_type: &str) -> Self {
         self.response(200)["content"][media_type] = json!({ "schema": { "type": "string" } });
+        self
+    }
+
+    pub fn gives_bytes(mut self, media_type: &str) -> Self {
+        self.response(200)["content"][media_type] = json!({});
         self
     }
 

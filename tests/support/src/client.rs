@@ -126,6 +126,14 @@ impl Pending {
         self.try_finish().unwrap()
     }
 
+    /// The head in lower case, and a body that need not be text.
+    pub fn finish_bytes(mut self) -> (String, Vec<u8>) {
+        let mut bytes = Vec::new();
+        self.0.read_to_end(&mut bytes).unwrap();
+        let body = bytes.split_off(bytes.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4);
+        (String::from_utf8(bytes).unwrap().to_lowercase(), body)
+    }
+
     pub fn try_finish(mut self) -> Result<Response, String> {
         let mut bytes = Vec::new();
         // A server that refuses a body unread may reset the connection after its answer.

@@ -123,6 +123,16 @@ impl Engine {
         self.query(async move |scheduler| scheduler.subsystems().query(read).await).await
     }
 
+    /// The names of the kinds that the current scripts define.
+    pub async fn kinds(&self) -> Result<Vec<Name>, Refusal> {
+        let program = self.query(async |scheduler| Ok(scheduler.program().clone())).await?;
+        Ok(program.kind_names().into_iter().filter(|name| program.kind(name.as_bytes()).is_some()).collect())
+    }
+
+    pub async fn ground(&self) -> Result<Arc<Ground>, Refusal> {
+        self.query(async |scheduler| Ok(scheduler.views().share::<Ground>())).await
+    }
+
     /// `None` if it is still the `known` version.
     pub async fn layout(&self, known: Option<LayoutVersion>) -> Result<Option<Layout>, Refusal> {
         self.query(async move |scheduler| {

@@ -1,11 +1,11 @@
 //! The routes that a viewer draws the ground from: walls, objects, zones and paths.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use actix_web::http::header;
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse};
-use greenroom_engine::{Layout, LayoutVersion, Point};
+use greenroom_engine::{Ground, Layout, LayoutVersion, Point, Tilemap};
 use serde::Serialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
@@ -24,6 +24,11 @@ static PROCESS: LazyLock<u32> = LazyLock::new(|| getrandom::u32().unwrap_or_else
 pub struct Map {
     /// Changes with the walls, the objects or the zones. It is also the `ETag`.
     version: String,
+    /// Changes when another map is loaded, and with it `/v1/map/tiles`.
+    tiles_version: String,
+    /// The tile, in the editor's coordinates, that is (0, 0) here. Only an infinite map is ever shifted.
+    #[schema(inline)]
+    origin: Origin,
     /// False on open ground, where all beyond the rectangle is free.
     bounded: bool,
     left: i32,
@@ -35,6 +40,12 @@ pub struct Map {
     /// As `world.map()` has them.
     objects: Vec<Json>,
     zones: Vec<Zone>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Origin {
+    x: i32,
+    y: i32,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -56,6 +67,20 @@ struct Way {
     points: Vec<Place>,
 }
 
+/// The tilemap that was last seen, and how many have been. Walls and zones change far more often than it does.
+#[derive(Default)]
+pub struct TilesVersion(Mutex<(Weak<Tilemap>, u64)>);
+
+impl TilesVersion {
+    fn of(&self, tilemap: &Arc<Tilemap>) -> String {
+        let (last, count) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.as_ptr() != Arc::as_ptr(tilemap) {
+            (*last, *count) = (Arc::downgrade(tilemap), *count + 1);
+        }
+        format!("{:x}-{count:x}", *PROCESS)
+    }
+}
+
 fn version_text([walls, zones]: LayoutVersion) -> String {
     format!("{:x}-{walls:x}-{zones:x}", *PROCESS)
 }
@@ -70,7 +95,12 @@ fn version_in(request: &HttpRequest) -> Option<LayoutVersion> {
     }
 }
 
-fn draw(Layout { version, ground, zones }: Layout) -> Map {
+pub fn objects(ground: &Ground) -> Vec<Json> {
+    render(&ground.description.value())["objects"].as_array().cloned().unwrap_or_default()
+}
+
+fn draw(Layout { version, ground, zones }: Layout, tiles_version: String) -> Map {
+    let [x, y] = ground.tilemap.origin;
     let [left, top, width, height] = ground.terrain.extent();
     let tile = |x: i32, y: i32| if ground.terrain.blocked(Point { x: x.into(), y: y.into() }) { '#' } else { '.' };
     let zones = zones.iter().map(|zone| Zone {
@@ -80,13 +110,15 @@ fn draw(Layout { version, ground, zones }: Layout) -> Map {
     });
     Map {
         version: version_text(version),
+        tiles_version,
+        origin: Origin { x, y },
         bounded: !ground.terrain.is_endless(),
         left,
         top,
         width,
         height,
         walls: (top..top + height).map(|y| (left..left + width).map(|x| tile(x, y)).collect()).collect(),
-        objects: render(&ground.description.value())["objects"].as_array().cloned().unwrap_or_default(),
+        objects: objects(&ground),
         zones: zones.collect(),
     }
 }
@@ -97,7 +129,8 @@ pub async fn map(service: Data<Service>, request: HttpRequest) -> Result<HttpRes
     let version = layout.as_ref().map(|layout| layout.version).or(known).unwrap_or_default();
     let tag = (header::ETAG, format!("\"{}\"", version_text(version)));
     let Some(layout) = layout else { return Ok(HttpResponse::NotModified().insert_header(tag).finish()) };
-    let json = web::block(|| serde_json::to_vec(&draw(layout))).await.map_err(ApiError::internal)?;
+    let tiles_version = service.tiles_version.of(&layout.ground.tilemap);
+    let json = web::block(|| serde_json::to_vec(&draw(layout, tiles_version))).await.map_err(ApiError::internal)?;
     let mut response = HttpResponse::Ok();
     response.insert_header(tag).insert_header((header::CACHE_CONTROL, "no-cache")).content_type("application/json");
     Ok(response.body(json.map_err(ApiError::internal)?))

@@ -1,12 +1,14 @@
 //! The table of routes, and their handlers.
 
 mod actors;
-mod map;
+pub mod images;
+pub mod map;
 mod messages;
 mod pages;
 pub mod probes;
 mod reports;
 mod saves;
+mod tiles;
 mod world;
 
 use std::collections::BTreeMap;
@@ -155,8 +157,27 @@ fn of_viewers() -> Vec<Route> {
     ]
 }
 
+fn of_tiles() -> Vec<Route> {
+    let indices = format!("^[0-9]{{1,7}}(,[0-9]{{1,7}}){{0,{}}}$", tiles::LAYERS_MAX - 1);
+    let cells = Route::new(GET, "/v1/map/cells", "cells", tiles::cells)
+        .about("The gids in a rectangle, as little-endian 32-bit integers: layer by layer, and then row by row.")
+        .query("layers", "Indices in `layers`.", json!({ "type": "string", "pattern": indices, "default": "0" }))
+        .gives_bytes("application/octet-stream")
+        .fails(&[404]);
+    let image = Route::new(GET, "/v1/map/images/{index}", "image", images::image)
+        .about("One of the `images` that the map names.")
+        .fails(&[404, 422]);
+    vec![
+        Route::new(GET, "/v1/map/tiles", "tiles", tiles::tiles)
+            .about("The map's tilesets, layers and images.")
+            .gives::<tiles::Tiles>(200),
+        tiles::PARAMETERS.iter().fold(cells, |route, number| route.query(number.name, number.about, number.schema())),
+        images::MEDIA_TYPES.iter().fold(image, |route, (_, media_type)| route.gives_bytes(media_type)),
+    ]
+}
+
 fn table() -> Vec<Route> {
-    [of_the_service(), of_the_world(), of_actors(), of_viewers()].into_iter().flatten().collect()
+    [of_the_service(), of_the_world(), of_actors(), of_viewers(), of_tiles()].into_iter().flatten().collect()
 }
 
 pub fn configure(config: &mut ServiceConfig) {
