@@ -56,7 +56,7 @@ impl Tree {
             Self::Memory(files) => match files.get(&composed(path)) {
                 Some(bytes) if bytes.len() > bytes_max => Err(over_limit(bytes_max)),
                 Some(bytes) => Ok(bytes.to_vec()),
-                None => Err(io::Error::other("the world has no such file")),
+                None => Err(io::Error::new(io::ErrorKind::NotFound, "the world has no such file")),
             },
         }
     }

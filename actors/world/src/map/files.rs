@@ -86,6 +86,10 @@ impl<'a> Files<'a> {
         in_each.find(|paths| !paths.is_empty()).unwrap_or_default()
     }
 
+    pub fn is_missing(&self, path: &str) -> bool {
+        self.folder.read(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
     /// The file's text, without a byte-order mark. `path` came from [`resolve`].
     pub fn text(&self, path: &str) -> Result<String, String> {
         let bytes = self.folder.read(path).map_err(|error| format!("cannot be read: {error}"))?;

@@ -105,11 +105,14 @@ fn a_tileset_out_of_reach_matters_only_as_far_as_it_is_used() {
     let warnings = |source: &str, gid: u32| {
         let tilesets = format!(r#"<tileset firstgid="1"/><tileset firstgid="9" source="{source}"/>"#);
         let cells = crate::maps::collision_layer(r#"encoding="csv""#, &format!("{gid},0,0,0,0,0"));
-        load(&[("a.tmx", tmx("", &(tilesets + &cells)))]).unwrap().warnings().join("\n")
+        load(&[("a.tmx", tmx("", &(tilesets + &cells)))])
+            .map_or_else(|error| error.to_string(), |map| map.warnings().join("\n"))
     };
     for source in [":/automap-tiles.tsx", "qrc:/automap-tiles.tsx", "../b.tsx", "C:/b.tsx"] {
         assert_eq!(warnings(source, 1), "");
     }
     assert_eq!(warnings(":/automap-tiles.tsx", 9), "");
+    assert!(warnings("b.tsx", 1).starts_with("a.tmx: a tileset that it does not use is missing"));
+    assert!(warnings("b.tsx", 9).starts_with("a.tmx:2: tileset: b.tsx cannot be read"));
     assert!(warnings("../b.tsx", 9).ends_with(r#"shapes: a.tmx:2: tileset: "../b.tsx" is outside the world's folder"#));
 }

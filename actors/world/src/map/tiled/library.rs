@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::classes::Classes;
 use super::element::{Element, Source};
 use super::objects::Object;
-use super::tileset::TiledTileset;
+use super::tileset::{TiledTileset, Unread};
 use crate::map::draft::TILESETS_MAX;
 use crate::map::files::{self, Files};
 use crate::map::{GID_MASK, MapError};
@@ -54,12 +54,17 @@ impl<'a> Library<'a> {
         }
         let path = match resolve(referrer, reference) {
             Ok(path) => path,
-            Err(error) => return Ok(Rc::new(TiledTileset::empty(Some(error)))),
+            Err(error) => return Ok(Rc::new(TiledTileset::empty(Some(Unread::Outside(error))))),
         };
         if let Some(tileset) = self.tilesets.get(&path) {
             return Ok(tileset.clone());
         }
-        let text = self.text(referrer, &path)?;
+        let text = match self.text(referrer, &path) {
+            Err(error) if self.files.is_missing(&path) => {
+                return Ok(Rc::new(TiledTileset::empty(Some(Unread::Missing(error)))));
+            }
+            text => text?,
+        };
         let tileset =
             Rc::new(TiledTileset::read(&Source { path: &path, text: &text }.parse("tileset")?, self.classes)?);
         self.tilesets.insert(path, tileset.clone());

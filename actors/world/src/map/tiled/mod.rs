@@ -22,6 +22,7 @@ use std::collections::BTreeSet;
 use self::classes::Classes;
 use self::element::Source;
 use self::library::{Library, Tilesets};
+use self::tileset::Unread;
 use super::draft::Draft;
 use super::files::Files;
 use super::{GID_MASK, MapError, Orientation, Tilemap, WallRules};
@@ -69,19 +70,26 @@ pub(super) fn read(path: &str, text: &str, rules: &WallRules, files: &Files) -> 
         tileset.add_to(&mut draft, first_gid).map_err(|cause| root.error(cause))?;
     }
     layers::read(&root, &layers, &tilesets, &mut library, &mut draft)?;
-    warn_of_unread_tilesets(&tilesets, &mut draft);
+    check_unread_tilesets(&tilesets, &mut draft)?;
     Ok(draft)
 }
 
-/// Only of those whose tiles the map shows.
-fn warn_of_unread_tilesets(tilesets: &Tilesets, draft: &mut Draft) {
+fn check_unread_tilesets(tilesets: &Tilesets, draft: &mut Draft) -> Result<(), MapError> {
     if tilesets.values().all(|tileset| tileset.unread.is_none()) {
-        return;
+        return Ok(());
     }
     let layers = draft.tilemap.layers.iter();
     let gids = layers.flat_map(|layer| layer.cells.gids().chain(layer.sprites.iter().map(|sprite| sprite.gid)));
     let used: BTreeSet<_> = gids.filter_map(|gid| Some(*tilesets.range(..=gid & GID_MASK).next_back()?.0)).collect();
-    for error in used.iter().filter_map(|first_gid| tilesets[first_gid].unread.as_ref()) {
-        draft.warnings.push(format!("some tiles have no picture, class, properties or collision shapes: {error}"));
+    for (first_gid, tileset) in tilesets {
+        draft.warnings.push(match (&tileset.unread, used.contains(first_gid)) {
+            (Some(Unread::Missing(error)), true) => return Err(error.clone()),
+            (Some(Unread::Missing(error)), false) => format!("a tileset that it does not use is missing: {error}"),
+            (Some(Unread::Outside(error)), true) => {
+                format!("some tiles have no picture, class, properties or collision shapes: {error}")
+            }
+            _ => continue,
+        });
     }
+    Ok(())
 }

@@ -6,6 +6,7 @@ use super::classes::Classes;
 use super::element::Element;
 use super::objects::{Object, ObjectTile};
 use super::properties;
+use super::tileset::Unread;
 use crate::map::projection::Projection;
 use crate::map::{Form, MapError, MapObject, Shape, Sprite, rotated};
 use crate::point::Point;
@@ -24,8 +25,10 @@ impl Placement<'_> {
         let tile = object.tile.as_ref();
         // Without its tileset, there is no telling what such an object is or how large.
         let depends_on_tile = object.class.is_empty() || object.size.x == 0.0 || object.size.y == 0.0;
-        if let Some(error) = tile.and_then(|tile| tile.tileset.unread.as_ref()).filter(|_| depends_on_tile) {
-            return Err(error.clone());
+        match tile.and_then(|tile| tile.tileset.unread.as_ref()) {
+            Some(Unread::Missing(error)) => return Err(error.clone()),
+            Some(Unread::Outside(error)) if depends_on_tile => return Err(error.clone()),
+            _ => {}
         }
         let tile_class = tile.and_then(|tile| tile.tileset.tileset.tiles.get(&tile.id)).map(|data| &*data.class);
         let class = tile_class.filter(|_| object.class.is_empty()).unwrap_or(&object.class);

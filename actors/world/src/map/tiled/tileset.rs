@@ -24,13 +24,20 @@ pub struct TiledTileset {
     /// What the file gives each tile, without the defaults of its class.
     pub properties: BTreeMap<u32, Properties>,
     shapes: Rc<TileShapes>,
-    /// Why it is empty, if its file is outside the world's folder.
-    pub unread: Option<MapError>,
+    pub unread: Option<Unread>,
+}
+
+/// Why a tileset is empty.
+pub enum Unread {
+    /// Its file is outside the world's folder. Its tiles can be shown, but nothing is known of them.
+    Outside(MapError),
+    /// Its file should be in the folder. Only a map that shows none of its tiles can do without it.
+    Missing(MapError),
 }
 
 impl TiledTileset {
     /// Stands for a tileset whose file is not read.
-    pub fn empty(unread: Option<MapError>) -> Self {
+    pub fn empty(unread: Option<Unread>) -> Self {
         Self { unread, ..Self::default() }
     }
 
