@@ -72,10 +72,11 @@ fn value(property: &Element, classes: &Classes) -> Result<Value, MapError> {
     value.ok_or_else(|| property.error(format_args!("\"{text:.40}\" is not a valid {kind}")))
 }
 
-/// A member's own value over its default, at every depth. JSON writes a float of 2 as it does an integer.
+/// A member's own value over its default, at every depth. JSON does not tell integers from floats, so the default does.
 fn over(default: Value, own: Value) -> Value {
     match (default, own) {
         (Value::Float(_), Value::Integer(integer)) => Value::Float(integer as f64),
+        (Value::Integer(_), Value::Float(float)) if float == (float as i64) as f64 => Value::Integer(float as i64),
         (Value::Table(default), Value::Table(own)) if !default.fields.is_empty() && own.list.is_empty() => {
             let named = |(key, value)| if let Value::String(name) = key { Some((name, value)) } else { None };
             let mut members: BTreeMap<_, _> = default.fields.into_iter().filter_map(named).collect();

@@ -29,7 +29,7 @@ pub fn of(draft: &Draft, rules: &WallRules, counts: [usize; Rule::ALL.len()]) ->
     let given = Rule::ALL.into_iter().zip(counts).filter(|&(_, count)| count > 0);
     let shares: Vec<_> = given.map(|(rule, count)| format!("{count} from {}", source(rule))).collect();
     let line = match counts.iter().sum::<usize>() {
-        0 => advice(&layers.map(|(layer, _)| layer).collect::<Vec<_>>(), rules),
+        0 => advice(&layers.map(|(layer, _)| layer).filter(|layer| !layer.name.is_empty()).collect::<Vec<_>>(), rules),
         1 => format!("1 wall: {}", shares.join("; ")),
         total => format!("{total} walls: {}", shares.join("; ")),
     };
@@ -43,7 +43,7 @@ fn advice(layers: &[&Layer], rules: &WallRules) -> String {
     };
     let is_hinted = |layer: &&Layer| HINTS.iter().any(|hint| layer.name.to_lowercase().contains(hint));
     let Some(likeliest) = layers.iter().max_by_key(|layer| (is_hinted(layer), layer.kind == LayerKind::Tiles)) else {
-        return format!("{cause}, so nothing blocks; the map has no layers");
+        return format!("{cause}, so nothing blocks; the map has no named layers");
     };
     let names = quoted_list(&layers.iter().map(|layer| &layer.name).collect::<Vec<_>>());
     let name: String = likeliest.name.chars().take(200).collect();
