@@ -45,12 +45,20 @@ impl Cells {
     }
 
     fn add_block(&mut self, block: &[u32; BLOCK]) -> u32 {
-        let mut palette = block.to_vec();
-        palette.sort_unstable();
-        palette.dedup();
-        self.indexes.extend(block.iter().map(|gid| palette.partition_point(|other| other < gid) as u8));
-        self.palette_starts.push(self.palettes.len() as u32);
-        self.palettes.extend(palette.into_iter().map(|gid| if gid & GID_MASK == 0 { 0 } else { gid }));
+        let start = self.palettes.len();
+        // By a gid's lowest byte, where in the palette the last such gid was. It saves most searches.
+        let mut guesses = [0u8; 256];
+        for &gid in block {
+            let gid = if gid & GID_MASK == 0 { 0 } else { gid };
+            let (palette, guess) = (&self.palettes[start..], &mut guesses[usize::from(gid as u8)]);
+            if palette.get(usize::from(*guess)) != Some(&gid) {
+                let known = palette.iter().position(|&other| other == gid);
+                *guess = known.unwrap_or(palette.len()) as u8;
+                self.palettes.extend(known.is_none().then_some(gid));
+            }
+            self.indexes.push(*guess);
+        }
+        self.palette_starts.push(start as u32);
         self.palette_starts.len() as u32 - 1
     }
 
