@@ -27,7 +27,7 @@ impl Values<'_> {
         self.read(key, wanted, |kind| as_text(kind).filter(|text| fits(text)).map(str::to_owned))
     }
 
-    /// One text, which counts as none if it is empty, or a list of them. A flag or a variable writes a list as `["a", "b"]`.
+    /// One text, or a list of them. An empty text is none. A flag or a variable writes a list as `["a", "b"]`.
     pub fn texts(&self, key: &str, wanted: &str, fits: impl Fn(&[String]) -> bool) -> Result<Vec<String>, Error> {
         self.read(key, wanted, |kind| {
             let texts = match kind {

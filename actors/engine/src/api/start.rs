@@ -127,7 +127,8 @@ fn director_of(program: &Program) -> Result<Birth, StartError> {
     Ok(Birth { id: ActorId::OUTSIDE, kind, name: Some(Arc::new("main".into())), args: Payload::default(), at: None })
 }
 
-/// The director is actor 1, and the map's actors follow. It comes with warnings about those. The error is what is wrong with the map.
+/// The director is actor 1, and the map's actors follow. It comes with warnings about those. The error
+/// is what is wrong with the map.
 fn new_world(
     program: Program,
     director: Birth,

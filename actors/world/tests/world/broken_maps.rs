@@ -145,7 +145,8 @@ proptest! {
         let (words, mut random) = (words.map(str::as_bytes).collect::<Vec<_>>(), Random::new(seed, 0));
         let singles = encodings();
         let singles = singles.iter().map(|(path, text)| vec![(*path, text.as_str())]);
-        for files in [TMX_TOWN, JSON_TOWN, KEEP, PROJECT_TOWN].repeat(10).into_iter().map(<[_]>::to_vec).chain(singles) {
+        let towns = [TMX_TOWN, JSON_TOWN, KEEP, PROJECT_TOWN].repeat(10);
+        for files in towns.into_iter().map(<[_]>::to_vec).chain(singles) {
             let mut files: Vec<_> = files.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).collect();
             let victim = random.up_to(5) as usize;
             let victim = if victim < files.len() { victim } else { 0 };

@@ -12,7 +12,8 @@ use crate::walls::map;
 fn layers_take_on_their_groups_and_tilesets_keep_what_drawing_needs() {
     let body = r#"<tileset firstgid="1" tilewidth="16" tileheight="8" margin="1" spacing="2">
         <tileoffset x="3" y="-4"/><image source="../art/a.png" width="54" height="10"/></tileset>
-        <tileset firstgid="9"><tile id="2" x="1" y="2" width="3" height="4"><image source="../../out.png"/></tile></tileset>
+        <tileset firstgid="9"><tile id="2" x="1" y="2" width="3" height="4">
+        <image source="../../out.png"/></tile></tileset>
         <group opacity="0.5" offsetx="2" visible="0"><objectgroup opacity="0.5" offsetx="1">
         <object gid="11" x="8" y="16"/><object gid="2147483649" x="0" y="8"/></objectgroup></group>"#;
     let tilemap = load(&[("maps/a.tmx", tmx("", body))]).unwrap().tilemap;
@@ -71,7 +72,8 @@ proptest! {
             let gids = gids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
             format!(r#"<chunk x="{}" y="{}" width="12" height="12">{gids}</chunk>"#, 12 * x, 12 * y)
         };
-        let layer = format!(r#"<layer><data encoding="csv">{}</data></layer>"#, chunks.iter().map(chunk).collect::<String>());
+        let data: String = chunks.iter().map(chunk).collect();
+        let layer = format!(r#"<layer><data encoding="csv">{data}</data></layer>"#);
         let tilemap = reloaded(&load(&[("a.tmx", tmx(r#"infinite="1""#, &layer))]).unwrap().tilemap);
         for (x, y) in (-40..40i32).flat_map(|x| (-40..40i32).map(move |y| (x, y))) {
             let gids = chunks.get(&(x.div_euclid(12), y.div_euclid(12)));
@@ -97,7 +99,8 @@ proptest! {
         };
         let all = description.find(&[const { None }; 4], &mut 0);
         let fits = |object: &[i64; 4]| (0..4).all(|key| wanted[key].is_none_or(|number| number == object[key]));
-        let filtered: Vec<_> = all.into_iter().zip(&objects).filter(|(_, object)| fits(object)).map(|(table, _)| table).collect();
+        let filtered: Vec<_> =
+            all.into_iter().zip(&objects).filter(|(_, object)| fits(object)).map(|(table, _)| table).collect();
         let found = description.find(&std::array::from_fn(|key| wanted[key].map(|number| value(key, number))), &mut 0);
         prop_assert_eq!(found, filtered);
     }

@@ -86,9 +86,11 @@ proptest! {
         is_ellipse: bool,
     ) {
         let form = if is_ellipse { "<ellipse/>" } else { "" };
-        let object = format!(r#"<object x="{x}" y="{y}" width="{width}" height="{height}" rotation="{degrees}">{form}</object>"#);
+        let object =
+            format!(r#"<object x="{x}" y="{y}" width="{width}" height="{height}" rotation="{degrees}">{form}</object>"#);
         let terrain = Terrain::of(&walled(SIDE as u32, SIDE as u32, &object));
-        let ((sine, cosine), [x, y, width, height]) = (f64::from(degrees).to_radians().sin_cos(), [x, y, width, height].map(f64::from));
+        let (sine, cosine) = libm::sincos(f64::from(degrees).to_radians());
+        let [x, y, width, height] = [x, y, width, height].map(f64::from);
         // Whether the shape, grown by so many pixels, holds the point.
         let holds = |px: f64, py: f64, grown: f64| {
             let (dx, dy) = (px - x, py - y);
@@ -98,7 +100,8 @@ proptest! {
         };
         for (column, row) in tiles() {
             let (left, top) = (f64::from(column * 16), f64::from(row * 16));
-            let mut samples = (0..33 * 33).map(|index| (left + f64::from(index % 33) / 2.0, top + f64::from(index / 33) / 2.0));
+            let mut samples =
+                (0..33 * 33).map(|index| (left + f64::from(index % 33) / 2.0, top + f64::from(index / 33) / 2.0));
             if terrain.blocked(centre(column, row)) {
                 prop_assert!(samples.any(|(px, py)| holds(px, py, 0.5)), "({}, {}) is not touched", column, row);
             } else {
@@ -131,7 +134,8 @@ proptest! {
     ) {
         let corners: Vec<(i32, i32)> = corners.into_iter().map(|(x, y)| (x / snap * snap, y / snap * snap)).collect();
         let edges = corners.iter().zip(corners.iter().cycle().skip(1));
-        let pieces: String = edges.map(|(a, b)| format!(r#"<object><polyline points="{}"/></object>"#, listed(&[*a, *b]))).collect();
+        let pieces: String =
+            edges.map(|(a, b)| format!(r#"<object><polyline points="{}"/></object>"#, listed(&[*a, *b]))).collect();
         let terrain = Terrain::of(&walled(SIDE as u32, SIDE as u32, &pieces));
         let side = |(x, y): (i32, i32)| {
             (!terrain.blocked(centre(x, y))).then(|| is_inside(&corners, f64::from(x * 16 + 8), f64::from(y * 16 + 8)))

@@ -4,7 +4,7 @@ use greenroom_world::{Map, ShapeRule, WallRules};
 
 use crate::common::{load, load_with, picture};
 
-/// Its tile 1 is plain, 2 has the property `collides`, 3 is solid by the collision editor, and 4 has a left half that is.
+/// The gid 1 is plain, 2 has the property `collides`, 3 has a shape that fills it, and 4 has one on its left side.
 const TILESET: &str = r#"<tileset firstgid="1" tilewidth="16" tileheight="16">
     <tile id="1"><properties><property name="collides" type="bool" value="true"/></properties></tile>
     <tile id="2"><objectgroup><object x="0" y="0" width="16" height="16"/></objectgroup></tile>
@@ -66,7 +66,10 @@ fn the_rules_add_up_and_each_is_reported() {
     let map =
         row(&WallRules::default(), &(layer("ground", "2,0,2147483650,3") + &layer("collision", "1,0,0,0") + objects));
     assert_eq!(picture(&map), "@@@.");
-    let report = r#"a.tmx: 3 walls: 1 from the layer "collision"; 1 from objects of the class "collision"; 1 from the property "collides""#;
+    let report = concat!(
+        r#"a.tmx: 3 walls: 1 from the layer "collision"; "#,
+        r#"1 from objects of the class "collision"; 1 from the property "collides""#
+    );
     assert_eq!((map.wall_report(), map.warnings()), (Some(report), &[][..]));
 }
 
@@ -137,8 +140,10 @@ fn tile_shapes_on_an_isometric_grid_lie_on_the_ground() {
 fn json_from_before_tiled_1_2_keeps_its_tiles_properties_and_shapes() {
     let text = |gids: &str| {
         format!(
-            r#"{{"width": 2, "height": 1, "tilewidth": 8, "tileheight": 8, "layers": [{{"width": 2, "height": 1, "data": {gids}}}],
-            "tilesets": [{{"firstgid": 1, "tilewidth": 8, "tileheight": 8, "tileproperties": {{"1": {{"collides": true}}}},
+            r#"{{"width": 2, "height": 1, "tilewidth": 8, "tileheight": 8,
+            "layers": [{{"width": 2, "height": 1, "data": {gids}}}],
+            "tilesets": [{{"firstgid": 1, "tilewidth": 8, "tileheight": 8,
+            "tileproperties": {{"1": {{"collides": true}}}},
             "tiles": {{"2": {{"objectgroup": {{"objects": [{{"x": 0, "y": 0, "width": 8, "height": 8}}]}}}}}}}}]}}"#
         )
     };

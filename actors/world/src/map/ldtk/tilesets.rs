@@ -55,7 +55,7 @@ impl<'a> Tilesets<'a> {
         Ok(first_gid)
     }
 
-    /// The first gid of a tileset in which each tile's id is a value of the IntGrid layer, and its class that value's name.
+    /// The first gid of a tileset for an IntGrid layer. A tile's id is a value, and its class is that value's name.
     pub fn of_values(&self, layer: &LayerInstance, draft: &mut Draft) -> Result<u32, String> {
         let definition = self.definitions.layers.iter().find(|other| Some(other.uid) == layer.layer_def_uid);
         let values = (1..).zip(definition.iter().flat_map(|definition| &definition.int_grid_values));

@@ -1,5 +1,5 @@
-//! Draws shapes on the grid. A tile whose centre a shape covers is a wall at once. Of any other tile that a shape's edge
-//! touches, the canvas notes which of its 8 by 8 parts, for `fences` to decide.
+//! Draws shapes on the grid. A tile whose centre a shape covers is a wall at once. Of any other tile that a shape's
+//! edge touches, the canvas notes which of its 8 by 8 parts, for `fences` to decide.
 
 use super::Rule;
 use crate::map::outline::Outline;

@@ -1,6 +1,6 @@
 //! Finds a map's walls, from all the ways in which games mark them.
 //!
-//! `rules` says what counts. Tiles and shapes are drawn on a `canvas`, and `fences` settles what is thinner than a tile.
+//! `rules` says what counts. Tiles and shapes are drawn on a `canvas`, and `fences` settles the thin ones.
 
 mod canvas;
 mod fences;
