@@ -47,7 +47,8 @@ fsm.define name states > MachineDefinition; MachineDefinition:start table > Mach
 Machine:delay seconds function > task; Machine:every seconds function > task; Machine:spawn function > task
 json.array table > table; json.decode json > table; json.encode data > json
 quest.define name quest > Quest; Quest:track table > QuestLog; QuestLog:begin address; QuestLog:forget address
-QuestLog:notify message data address; QuestLog:progress address; scene.get small; scene.play scene; scene.set small small
+QuestLog:notify message data address; QuestLog:progress address; scene.get small; scene.play scene
+scene.set small small
 tree.cooldown seconds node > node; tree.forever node > node; tree.guard function node > node; tree.invert node > node
 tree.named name node > node; tree.parallel nodes > node; tree.priority nodes > node; tree.race nodes > node
 tree.retry small node > node; tree.run node table; tree.selector nodes > node; tree.sequence nodes > node
