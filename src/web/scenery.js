@@ -33,6 +33,9 @@ export class Scenery {
   #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
   /** @type {Map<string, ImageBitmap>} From the least recently used to the most. */
   #squares = new Map();
+  /** @type {WeakMap<ImageBitmap, ImageBitmap>} Squares at their size on the screen, while the zoom stays the same. */
+  #shrunk = new WeakMap();
+  #lastZoom = 0;
   #retry = 0;
 
   /**
@@ -109,7 +112,8 @@ export class Scenery {
   draw(pen, camera) {
     const { extent } = this;
     if (!extent) return;
-    const [by, origin] = [camera.magnification * devicePixelRatio, camera.screenAt(0, 0)];
+    // `zoom` is device pixels for each of the picture's.
+    const [zoom, origin] = [camera.magnification * devicePixelRatio, camera.screenAt(0, 0)];
     /** @param {number} margin */
     const view = (margin) =>
       boundsAfter(
@@ -118,17 +122,20 @@ export class Scenery {
       );
     const length = Math.max(extent.right - extent.left, extent.bottom - extent.top) + 1;
     const shrinkMax = 2 ** Math.max(Math.ceil(Math.log2(length / SIDE)), 0);
-    const shrink = Math.min(2 ** Math.max(Math.floor(-Math.log2(by)), 0), shrinkMax);
+    const shrink = Math.min(2 ** Math.max(Math.floor(-Math.log2(zoom)), 0), shrinkMax);
 
     const shown = Scenery.#cover(extent, view(0), shrink);
     /** @type {(x: number, y: number) => [number, number]} In whole pixels, so that squares meet with no seam. */
     const place = (x, y) => [
-      Math.round(origin.x * devicePixelRatio + x * by),
-      Math.round(origin.y * devicePixelRatio + y * by),
+      Math.round(origin.x * devicePixelRatio) + Math.round(x * zoom),
+      Math.round(origin.y * devicePixelRatio) + Math.round(y * zoom),
     ];
+    const isSteady = zoom === this.#lastZoom;
+    if (!isSteady) this.#shrunk = new WeakMap();
+    this.#lastZoom = zoom;
     pen.save();
     pen.resetTransform();
-    pen.imageSmoothingEnabled = by < 1;
+    pen.imageSmoothingEnabled = zoom < 1;
     for (const { left, top } of shown) {
       const [[x, y], [right, bottom]] = [place(left, top), place(left + SIDE * shrink, top + SIDE * shrink)];
       // Until a square is painted, a part of a coarser one stands in for it.
@@ -136,6 +143,10 @@ export class Scenery {
         const [square] = Scenery.#cover(extent, { left, top, right: left + 1, bottom: top + 1 }, coarser);
         const bitmap = square && this.#squares.get(keyOf(square));
         if (!bitmap) continue;
+        if (isSteady && coarser === shrink && zoom * shrink < 1 && right > x && bottom > y) {
+          pen.drawImage(this.#shrink(bitmap, right - x, bottom - y), x, y);
+          break;
+        }
         const [fromX, fromY, side] = [
           (left - square.left) / coarser,
           (top - square.top) / coarser,
@@ -151,6 +162,23 @@ export class Scenery {
       ...shown,
       ...Scenery.#cover(extent, view(LOOKAHEAD), shrink),
     ]);
+  }
+
+  /**
+   * Without a GPU, smooth scaling costs several times as much as a copy, so a camera that only moves does it once.
+   * @param {ImageBitmap} bitmap
+   * @param {number} width
+   * @param {number} height
+   */
+  #shrink(bitmap, width, height) {
+    let shrunk = this.#shrunk.get(bitmap);
+    if (!shrunk) {
+      const sheet = new OffscreenCanvas(width, height);
+      sheet.getContext("2d")?.drawImage(bitmap, 0, 0, width, height);
+      shrunk = sheet.transferToImageBitmap();
+      this.#shrunk.set(bitmap, shrunk);
+    }
+    return shrunk;
   }
 
   /** @param {Square[]} wanted The most urgent first. */

@@ -1,9 +1,11 @@
 // Measures the console with 10,000 walking NPCs: the time between frames, and from a click to a filled inspector.
+// It does so on open ground, and then on the largest map.
 import { find, groundDrawn, launch, Service, until, visit } from "./harness.js";
 import { writeLargeMap } from "./large-map.js";
 
 const FRAME_SECONDS = 8;
 const CLICKS = 20;
+const REDRAWS = 100;
 
 function report(name, times) {
   times.sort((one, other) => one - other);
@@ -82,12 +84,8 @@ async function onOpenGround(page, service) {
   report("frame, following one", await page.evaluate(timeFrames, FRAME_SECONDS));
 }
 
-/** Each view is measured with the tiles and without. The page's processor time depends least on what else is running. */
-async function onLargeMap(page) {
-  const devtools = await page.context().newCDPSession(page);
-  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const busyMs = async () =>
-    1000 * (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+/** Each view is measured with the tiles and without. */
+async function onLargeMap(page, service) {
   const showCrowd = async () => {
     const [{ camera, pan }, { everyone }] = [await import("./web/map.js"), await import("./web/scene.js")];
     pan(0, 0);
@@ -103,10 +101,36 @@ async function onLargeMap(page) {
     for (const way of ["tiles", "no tiles"]) {
       await begin?.();
       await groundDrawn(page);
-      const before = await busyMs();
       const [times] = await Promise.all([page.evaluate(timeFrames, FRAME_SECONDS), during?.()]);
-      const each = ((await busyMs()) - before) / times.length;
-      report(`frame on a large map, ${name}, ${way}, ${each.toFixed(1)} ms of the page's processor time`, times);
+      report(`frame on a large map, ${name}, ${way}`, times);
+      await page.getByRole("button", { name: "Tiles" }).click();
+    }
+  }
+  await service.request("POST", "/v1/world/pause");
+  await timeRedraws(page);
+}
+
+/** The processor time of the page's main thread depends far less than frame times do on what else is running. */
+async function timeRedraws(page) {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const busyMs = async () =>
+    1000 * (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+  const drift = async ({ scale, frames }) => {
+    const { camera } = await import("./web/map.js");
+    for (let frame = 0; frame < frames; frame++) {
+      Object.assign(camera, { scale, x: 200 + frame / 8, y: 150 });
+      await new Promise(requestAnimationFrame);
+    }
+  };
+  for (const scale of [1.5, 6, 12, 22]) {
+    for (const way of ["tiles", "no tiles"]) {
+      await page.evaluate(drift, { scale, frames: 1 });
+      await groundDrawn(page);
+      const before = await busyMs();
+      await page.evaluate(drift, { scale, frames: REDRAWS });
+      const each = ((await busyMs()) - before) / REDRAWS;
+      console.log(`redraw at ${scale} pixels a tile, ${way}: ${each.toFixed(1)} ms of processor time`);
       await page.getByRole("button", { name: "Tiles" }).click();
     }
   }
