@@ -77,6 +77,16 @@ fn every_released_data_folder_recovers() {
     }
 }
 
+/// Its director had its own copy of `world` by then. The save is from format 2, which kept no tiles and no ids.
+#[test]
+fn an_earlier_save_on_a_tiled_map_gains_the_functions_that_read_maps() {
+    let world = World::new(&[]);
+    copy_folder(&golden("tiled_v2/world"), &world.path(""));
+    let outcome = world.run(&["--load", golden("tiled_v2/world.save").to_str().unwrap(), "--ticks", "100"]);
+    outcome.assert_prints("0\tnil\t0\tpoint\n2\t0\t4\tpoint\n");
+    assert!(!outcome.stderr.contains("is not the map"), "{}", outcome.stderr);
+}
+
 #[test]
 fn newest_data_folder_replays_as_recorded() {
     let data = of_version(FORMAT_VERSION, "data");

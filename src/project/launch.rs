@@ -129,9 +129,6 @@ impl Launch {
         for warning in folder.mod_warnings() {
             tracing::warn!("{warning}");
         }
-        if let Some(report) = map.as_ref().and_then(|(_, map)| map.wall_report()) {
-            tracing::info!("{report}");
-        }
         for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
             tracing::warn!("{warning}");
         }

@@ -269,6 +269,7 @@ impl Engine {
         let state = match (saved, anew) {
             (None, anew) => {
                 let (anew, warnings) = anew.map_err(bad)?;
+                world.map.as_ref().and_then(|(_, map)| map.wall_report()).inspect(|report| tracing::info!("{report}"));
                 warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
                 anew
             }

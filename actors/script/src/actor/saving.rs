@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use greenroom_kernel::{KindId, Mailbox};
-use greenroom_lua::{BadHeap, Chunk, Heap, Image, Lua};
+use greenroom_lua::{BadHeap, Chunk, Heap, Image, Lua, Slot, Stack};
 use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 
@@ -62,8 +62,8 @@ impl ScriptActor {
         Ok(Self::assemble(lua, mailbox, me))
     }
 
-    /// Gives an actor from a save of an earlier format the libraries that have been added since. A saved actor has its
-    /// own table of globals, which lacks them.
+    /// Gives an actor from a save of an earlier format the libraries and functions that have been added since. A saved
+    /// actor has its own table of globals, which lacks them.
     pub fn upgrade(&mut self, api: &HostApi, format: u32) {
         let format = std::mem::replace(&mut self.me.cold.format, FORMAT_VERSION).max(format);
         let mut stack = self.lua.stack();
@@ -82,6 +82,7 @@ impl ScriptActor {
             }
             stack.truncate(0);
         }
+        add_new_functions(&mut stack, api, format);
         self.lua.settle();
     }
 
@@ -93,5 +94,33 @@ impl ScriptActor {
             self.me.random.clone().bits(),
             self.mailbox.bytes() as u64,
         ]
+    }
+}
+
+/// An actor that has read a constant such as `world.settings` has its own copy of that library, as it was then.
+fn add_new_functions(stack: &mut Stack<'_>, api: &HostApi, format: u32) {
+    let members = api.functions.iter().enumerate().filter_map(|(index, function)| {
+        function.name.split_once('.').map(|(library, field)| (index, library, field, function.first_format))
+    });
+    for (index, library, field, _) in members.clone().filter(|&(.., first_format)| first_format > format) {
+        stack.push_globals();
+        stack.push_field(1, library);
+        // The script may have put a table of its own under the library's name.
+        let is_copy = stack.get(2) == Slot::Table
+            && !stack.is_proxy(2)
+            && members.clone().filter(|&(_, other, ..)| other == library).any(|(sibling, _, field, _)| {
+                stack.truncate(2);
+                stack.push_field(2, field);
+                stack.push_host_function(sibling);
+                stack.same(3, 4)
+            });
+        if is_copy {
+            stack.push_field(2, field);
+            if stack.get(stack.top()).is_absent() {
+                stack.push_host_function(index);
+                stack.set_field(2, field);
+            }
+        }
+        stack.truncate(0);
     }
 }

@@ -29,12 +29,20 @@ pub struct HostFunction {
     call: CallFn,
     /// Runs when the function has waited, paused or called Lua.
     resume: ResumeFn,
+    /// The first format of saves whose actors have it.
+    pub(crate) first_format: u32,
 }
 
 impl HostFunction {
     /// After a wait it returns the results that its task was woken with.
     pub const fn new(name: &'static str, call: CallFn) -> Self {
-        Self { name, call, resume: return_results }
+        Self { name, call, resume: return_results, first_format: 1 }
+    }
+
+    /// For a function that joins a library which earlier formats had already.
+    #[must_use]
+    pub const fn added_in_format(self, first_format: u32) -> Self {
+        Self { first_format, ..self }
     }
 
     #[must_use]
@@ -112,7 +120,7 @@ impl HostApi {
 
 impl Host for Turn<'_, '_> {
     fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
-        let HostFunction { name, call, resume } = &self.round.api.functions[function];
+        let HostFunction { name, call, resume, .. } = &self.round.api.functions[function];
         let flow = if phase == CallPhase::Entered { call(self, stack) } else { resume(self, stack, phase) };
         flow.unwrap_or_else(|error| {
             // Of the library's own functions, only those of scenes can be refused a wait.

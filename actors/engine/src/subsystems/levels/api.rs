@@ -11,8 +11,8 @@ pub(super) const FUNCTIONS: &[HostFunction] = &[
     HostFunction::new("world.map", |turn, stack| {
         return_payload(stack, turn.views().get::<Ground>().description.table())
     }),
-    HostFunction::new("world.objects", objects),
-    HostFunction::new("world.tile", tile),
+    HostFunction::new("world.objects", objects).added_in_format(3),
+    HostFunction::new("world.tile", tile).added_in_format(3),
 ];
 
 const TABLE_STEPS: usize = 8;
