@@ -121,7 +121,13 @@ impl Folder {
     }
 
     pub fn map(&self, path: &str, rules: &WallRules) -> Result<Map, Error> {
-        Map::load(path, rules, self).map_err(|error| Error::Input(error.to_string()))
+        // Scripts that cannot be listed are reported when they are read.
+        let scripts = self.layers().iter().flat_map(|layer| layer.paths(SCRIPTS).unwrap_or_default());
+        let kind = |path: String| {
+            Some(path.to_lowercase().strip_prefix("behaviours/")?.strip_suffix(".lua")?.replace('/', "."))
+        };
+        let rules = WallRules { kinds: scripts.filter_map(kind).collect(), ..rules.clone() };
+        Map::load(path, &rules, self).map_err(|error| Error::Input(error.to_string()))
     }
 
     pub fn map_file(&self, path: &str) -> io::Result<Vec<u8>> {

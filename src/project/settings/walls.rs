@@ -23,5 +23,5 @@ pub fn read(values: &Values) -> Result<WallRules, Error> {
     let choices = [("auto", ShapeRule::Auto), ("never", ShapeRule::Never), ("always", ShapeRule::Always)];
     let tile_shapes = values.choice("world.collision_shapes", &choices)?;
     values.text("world.collision_shapes", unless, |_| layers.is_empty() || tile_shapes != ShapeRule::Always)?;
-    Ok(WallRules { layers, property, tile_shapes })
+    Ok(WallRules { layers, property, tile_shapes, ..WallRules::default() })
 }

@@ -85,3 +85,19 @@ fn a_fault_names_its_file_place_and_cause() {
         assert!(message.contains(wanted), "{message}");
     }
 }
+
+#[test]
+fn a_tile_that_collides_blocks_under_another_and_when_a_rule_draws_it() {
+    for (kind, list) in [("Tiles", "gridTiles"), ("IntGrid", "autoLayerTiles")] {
+        let project = format!(
+            r#"{{"defs": {{"tilesets": [{{"uid": 1, "identifier": "Art", "relPath": "art.png", "pxWid": 32, "pxHei": 16,
+                "__cWid": 2, "__cHei": 1, "tileGridSize": 16, "enumTags": [{{"enumValueId": "Collides", "tileIds": [0]}}]}}]}},
+            "levels": [{{"identifier": "Yard", "pxWid": 48, "pxHei": 16, "layerInstances": [{{
+                "__identifier": "Things", "__type": "{kind}", "__cWid": 3, "__cHei": 1, "__gridSize": 16,
+                "__tilesetDefUid": 1, "intGridCsv": [0, 0, 0],
+                "{list}": [{{"px": [16, 0], "t": 0, "f": 0}}, {{"px": [16, 0], "t": 1, "f": 0}}, {{"px": [32, 0], "t": 1, "f": 0}}]
+            }}]}}]}}"#
+        );
+        assert_eq!(picture(&load(&[("a.ldtk", project)]).unwrap()), ".@.", "{kind}");
+    }
+}

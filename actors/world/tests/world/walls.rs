@@ -68,7 +68,8 @@ fn the_rules_add_up_and_each_is_reported() {
     assert_eq!(picture(&map), "@@@.");
     let report = concat!(
         r#"a.tmx: 3 walls: 1 from the layer "collision"; "#,
-        r#"1 from objects of the class "collision"; 1 from the property "collides""#
+        r#"1 from objects of the class "collision"; 1 from the property "collides""#,
+        r#"; to add the tiles' collision shapes, set collision_shapes = "always""#,
     );
     assert_eq!((map.wall_report(), map.warnings()), (Some(report), &[][..]));
 }
@@ -172,4 +173,27 @@ fn shapes_that_would_take_too_long_are_refused() {
         format!(r#"<objectgroup name="collision"><object id="5"><polygon points="{zigzag}"/></object></objectgroup>"#);
     let message = load(&[("a.tmx", map(1, 4096, &body))]).unwrap_err().to_string();
     assert!(message.starts_with("a.tmx: object 5: the shapes that mark walls are too many"), "{message}");
+}
+
+#[test]
+fn a_shape_that_gives_no_wall_is_reported_and_leaves_the_tile_shapes_on() {
+    let pebble = r#"<objectgroup><object class="collision" x="15" y="0" width="2" height="2"/></objectgroup>"#;
+    assert_eq!(walls(&(layer("ground", "0,0,0,3") + pebble)), "...@");
+    assert!(row(&WallRules::default(), pebble).warnings()[0].contains("too small to block a tile"));
+}
+
+#[test]
+fn the_report_says_when_tile_shapes_are_left_out_and_does_not_guess_a_layer() {
+    let mixed = row(&WallRules::default(), &layer("ground", "2,0,0,3"));
+    assert!(mixed.wall_report().unwrap().ends_with(r#"set collision_shapes = "always""#));
+    let bare = row(&WallRules::default(), &layer("ground", "1,1,1,1"));
+    assert!(bare.warnings()[0].contains(r#"collision_layer = "NAME""#));
+}
+
+#[test]
+fn the_shape_of_an_actors_own_tile_is_no_wall() {
+    let object =
+        |class: &str, x: u32| format!(r#"<object class="{class}" gid="3" x="{x}" y="16" width="16" height="16"/>"#);
+    let body = format!("<objectgroup>{}{}</objectgroup>", object("Guard", 0), object("rock", 32));
+    assert_eq!(picture(&row(&WallRules { kinds: ["guard".into()].into(), ..WallRules::default() }, &body)), "..@.");
 }

@@ -55,8 +55,8 @@ impl Canvas {
         ((0..self.size.x).contains(&x) && (0..self.size.y).contains(&y)).then(|| (y * self.size.x + x) as usize)
     }
 
-    pub fn is_blank(&self) -> bool {
-        self.touched.is_empty() && self.walls.iter().all(Option::is_none)
+    pub fn has_walls(&self) -> bool {
+        self.walls.iter().any(Option::is_some)
     }
 
     #[inline]

@@ -11,11 +11,12 @@ mod tile_shapes;
 use std::collections::BTreeSet;
 
 use self::canvas::{Canvas, Work};
+use self::report::Findings;
 pub(super) use self::rules::LayerMark;
 pub use self::rules::{ShapeRule, WallRules};
 pub(super) use self::tile_shapes::{TileShape, TileShapes};
 use super::draft::Draft;
-use super::{GID_MASK, Layer, MapObject};
+use super::{GID_MASK, Layer, MapObject, Sprite};
 use crate::grid::Grid;
 use crate::point::Tile;
 
@@ -54,14 +55,20 @@ pub(super) fn find(draft: &Draft, rules: &WallRules) -> Result<(Grid, report::Re
         finder.objects(draft.objects[objects.clone()].iter(), Rule::Layer)?;
     }
     let Finder { mut canvas, mut work, .. } = finder;
-    let uses_shapes = match rules.tile_shapes {
-        ShapeRule::Auto => canvas.is_blank(),
-        other => other == ShapeRule::Always,
-    };
-    if uses_shapes && rules.layers.is_empty() && !draft.tile_shapes.is_empty() {
-        for (layer, _) in layers.filter(|(_, (mark, _))| *mark != LayerMark::Denied) {
-            tile_shapes::draw(draft, layer, &mut canvas, &mut work)?;
+    let has_shapes = rules.layers.is_empty() && !draft.tile_shapes.is_empty();
+    let mut has_small_shapes = !canvas.touched.is_empty();
+    if rules.tile_shapes != ShapeRule::Always {
+        fences::close(&mut canvas);
+    }
+    let leaves_out_shapes = has_shapes && rules.tile_shapes == ShapeRule::Auto && canvas.has_walls();
+    if has_shapes && rules.tile_shapes != ShapeRule::Never && !leaves_out_shapes {
+        if rules.tile_shapes == ShapeRule::Auto && has_small_shapes {
+            canvas = Canvas::new(draft.size);
         }
+        for (layer, _) in layers.filter(|(_, (mark, _))| *mark != LayerMark::Denied) {
+            tile_shapes::draw(draft, layer, &rules.kinds, &mut canvas, &mut work)?;
+        }
+        has_small_shapes |= !canvas.touched.is_empty();
     }
     fences::close(&mut canvas);
 
@@ -72,7 +79,7 @@ pub(super) fn find(draft: &Draft, rules: &WallRules) -> Result<(Grid, report::Re
             counts[rule as usize] += 1;
         }
     }
-    Ok((grid, report::of(draft, rules, counts)))
+    Ok((grid, report::of(draft, rules, Findings { counts, has_small_shapes, leaves_out_shapes })))
 }
 
 impl Finder<'_> {
@@ -86,6 +93,9 @@ impl Finder<'_> {
         }
         for layer in tilemap.layers.iter().filter(|_| !gids.is_empty()) {
             self.cells(layer, |gid| gids.contains(&(gid & GID_MASK)), Rule::Property)?;
+            // LDtk's cells hold only the topmost of stacked tiles, and none of those that an IntGrid's rules draw.
+            let marked = |sprite: &&Sprite| sprite.object.is_none() && gids.contains(&(sprite.gid & GID_MASK));
+            layer.sprites.iter().filter(marked).try_for_each(|sprite| self.sprite(sprite, Rule::Property))?;
         }
         self.objects(objects.iter().filter(|object| rules.has_property(&object.properties)), Rule::Property)
     }
@@ -99,6 +109,21 @@ impl Finder<'_> {
                 Ok(())
             },
         )
+    }
+
+    /// Blocks the tiles whose centres it covers.
+    fn sprite(&mut self, sprite: &Sprite, rule: Rule) -> Result<(), String> {
+        let Draft { tilemap, size, .. } = self.draft;
+        let covered = |start: f32, length: f32, side: u32, count: i32| {
+            let tile = |pixels: f32| ((pixels / side as f32 - 0.5).ceil() as i32).clamp(0, count);
+            tile(start)..tile(start + length)
+        };
+        let columns = covered(sprite.x, sprite.width, tilemap.tile_width, size.x);
+        for y in covered(sprite.y, sprite.height, tilemap.tile_height, size.y) {
+            self.work.spend(1 + columns.len())?;
+            columns.clone().for_each(|x| self.canvas.block(Tile { x, y }, rule));
+        }
+        Ok(())
     }
 
     fn objects<'o>(&mut self, mut objects: impl Iterator<Item = &'o MapObject>, rule: Rule) -> Result<(), String> {

@@ -1,11 +1,13 @@
 //! The settings that say what marks a wall, and what they make of a layer's name and of a table of properties.
 
+use std::collections::BTreeSet;
+
 use greenroom_kernel::{Payload, Value};
 
 /// The part that "collision", "collider" and "collidable" share.
 const STEM: &str = "colli";
-const DENIALS_BEFORE: [&str; 10] =
-    ["no", "non", "not", "un", "without", "sans", "dont", "ignore", "disable", "disabled"];
+const DENIALS_BEFORE: [&str; 11] =
+    ["no", "non", "not", "never", "un", "without", "sans", "dont", "ignore", "disable", "disabled"];
 const DENIALS_AFTER: [&str; 6] = ["less", "free", "off", "none", "false", "disabled"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub struct WallRules {
     /// Tiles and objects block if this property of theirs is true. None does if it is empty.
     pub property: String,
     pub tile_shapes: ShapeRule,
+    /// The world's kinds, in lower case. An object of such a class becomes an actor, so its tile's shape is no wall.
+    pub kinds: BTreeSet<String>,
 }
 
 /// When the shapes from Tiled's tile collision editor block.
@@ -39,7 +43,7 @@ pub enum LayerMark {
 
 impl Default for WallRules {
     fn default() -> Self {
-        Self { layers: Vec::new(), property: "collides".into(), tile_shapes: ShapeRule::Auto }
+        Self { layers: Vec::new(), property: "collides".into(), tile_shapes: ShapeRule::Auto, kinds: BTreeSet::new() }
     }
 }
 

@@ -33,7 +33,14 @@ pub struct TileShape {
 /// What a tile's shapes do to the tiles near its cell: `None` blocks one, and otherwise they touch those parts.
 type Stamp = Vec<(Tile, Option<u64>)>;
 
-pub fn draw(draft: &Draft, layer: &Layer, canvas: &mut Canvas, work: &mut Work) -> Result<(), String> {
+/// Leaves out the objects whose class is one of `kinds`: an actor would be stuck in its own shape.
+pub fn draw(
+    draft: &Draft,
+    layer: &Layer,
+    kinds: &BTreeSet<String>,
+    canvas: &mut Canvas,
+    work: &mut Work,
+) -> Result<(), String> {
     let mut stamps = BTreeMap::new();
     for gid in layer.cells.gids().filter(|&gid| shapes_of(draft, gid).is_some()).collect::<BTreeSet<_>>() {
         stamps.insert(gid, stamp(&cell_outlines(draft, layer, gid, work)?, work)?);
@@ -52,7 +59,10 @@ pub fn draw(draft: &Draft, layer: &Layer, canvas: &mut Canvas, work: &mut Work) 
         },
     )?;
     let projection = Projection::of(&draft.tilemap);
-    for &Sprite { gid, x, y, width, height, rotation, .. } in &layer.sprites {
+    for &Sprite { gid, x, y, width, height, rotation, object, .. } in &layer.sprites {
+        if object.is_some_and(|index| kinds.contains(&draft.objects[index as usize].class.to_lowercase())) {
+            continue;
+        }
         let place = |share: Point| {
             let within = Point { x: share.x * f64::from(width), y: share.y * f64::from(height) };
             projection.screen(Point { x: x.into(), y: y.into() }.plus(rotated(within, rotation.into())))
