@@ -51,7 +51,7 @@ fn walls_are_reported_for_each_map_and_so_are_actors_inside_them() {
         ("maps/a.tmx", &walled),
         ("maps/b.tmx", &walled.replace("collision", "Rocks")),
     ]);
-    let line = "collision_layer = \"Rocks\"";
+    let line = "collision_layer = \"NAME\"";
     assert_finds(&world, &[("warning: maps/a.tmx", "guard starts in a wall"), ("warning: maps/b.tmx", line)]);
     assert!(on(&world, "check", &[]).stderr.starts_with("note: maps/a.tmx: 1 wall: 1 from the layer \"collision\"\n"));
     let chosen = on(&world, "check", &["--set", r#"world.collision_layer=["trees", "rock*"]"#]).stderr;
