@@ -18,12 +18,15 @@ pub(crate) struct DenseActorMap<T> {
     taken: Vec<u64>,
     /// The entries that have no slot yet.
     unslotted: BTreeMap<ActorId, T>,
+    /// How many visits such entries have had since the last rebuild. Each costs about as much as rebuilding a slot.
+    unslotted_visits: usize,
     len: usize,
 }
 
 impl<T> Default for DenseActorMap<T> {
     fn default() -> Self {
-        Self { ids: Vec::new(), values: Vec::new(), taken: Vec::new(), unslotted: BTreeMap::new(), len: 0 }
+        let (ids, values, taken, unslotted) = Default::default();
+        Self { ids, values, taken, unslotted, unslotted_visits: 0, len: 0 }
     }
 }
 
@@ -32,21 +35,44 @@ impl<T> DenseActorMap<T> {
         self.len
     }
 
+    /// The id's slot. Ids are mostly spread evenly, so the search starts where the id would then be, and seldom misses
+    /// the CPU's cache more than once.
+    #[inline]
+    fn slot_of(&self, id: ActorId) -> Option<usize> {
+        let (first, last) =
+            self.ids.first().zip(self.ids.last()).filter(|&(first, last)| (*first..=*last).contains(&id))?;
+        let share = (id.0 - first.0) as f64 / (last.0 - first.0).max(1) as f64;
+        let (guess, mut reach) = ((share * (self.ids.len() - 1) as f64 + 0.5) as usize, 1);
+        loop {
+            let (low, high) = (guess.saturating_sub(reach), (guess + reach).min(self.ids.len() - 1));
+            if self.ids[low] <= id && id <= self.ids[high] {
+                return self.ids[low..=high].binary_search(&id).ok().map(|place| low + place);
+            }
+            reach *= 8;
+        }
+    }
+
+    /// Reads no value, which would most likely miss the cache.
+    #[inline]
+    fn is_taken(&self, place: usize) -> bool {
+        self.taken[place / 64] >> (place % 64) & 1 == 1
+    }
+
     pub fn get(&self, id: ActorId) -> Option<&T> {
-        self.ids.binary_search(&id).map_or_else(|_| self.unslotted.get(&id), |place| self.values[place].as_ref())
+        self.slot_of(id).map_or_else(|| self.unslotted.get(&id), |place| self.values[place].as_ref())
     }
 
     pub fn get_mut(&mut self, id: ActorId) -> Option<&mut T> {
-        match self.ids.binary_search(&id) {
-            Ok(place) => self.values[place].as_mut(),
-            Err(_) => self.unslotted.get_mut(&id),
+        match self.slot_of(id) {
+            Some(place) => self.values[place].as_mut(),
+            None => self.unslotted.get_mut(&id),
         }
     }
 
     pub fn insert(&mut self, id: ActorId, value: T) {
-        let earlier = match self.ids.binary_search(&id) {
-            Ok(place) => self.put(place, Some(value)),
-            Err(_) => self.unslotted.insert(id, value),
+        let earlier = match self.slot_of(id) {
+            Some(place) => self.put(place, Some(value)),
+            None => self.unslotted.insert(id, value),
         };
         self.len += usize::from(earlier.is_none());
     }
@@ -56,9 +82,10 @@ impl<T> DenseActorMap<T> {
     }
 
     pub fn take(&mut self, id: ActorId) -> Option<T> {
-        let earlier = match self.ids.binary_search(&id) {
-            Ok(place) => self.put(place, None),
-            Err(_) => self.unslotted.remove(&id),
+        let earlier = match self.slot_of(id) {
+            Some(place) if self.is_taken(place) => self.put(place, None),
+            Some(_) => None,
+            None => self.unslotted.remove(&id),
         };
         self.len -= usize::from(earlier.is_some());
         earlier
@@ -83,7 +110,8 @@ impl<T> DenseActorMap<T> {
     where
         T: Send,
     {
-        if self.unslotted.len() > self.ids.len() / 8 || self.ids.len() > 4 * self.len + 64 {
+        self.unslotted_visits += self.unslotted.len();
+        if self.unslotted_visits > self.ids.len() / 2 || self.ids.len() > 4 * self.len + 64 {
             self.rebuild();
         }
         let mut unslotted: Vec<_> = self.unslotted.iter_mut().map(|(id, value)| (*id, value)).collect();
@@ -105,10 +133,26 @@ impl<T> DenseActorMap<T> {
 
     /// Gives the new entries slots, and drops the empty slots if they are the majority.
     fn rebuild(&mut self) {
-        let keeps_empty = self.ids.len() <= 3 * self.len;
-        let placed = std::mem::take(&mut self.ids).into_iter().zip(std::mem::take(&mut self.values));
-        let unslotted = std::mem::take(&mut self.unslotted).into_iter().map(|(id, value)| (id, Some(value)));
-        (self.ids, self.values) = merge(placed.filter(|(_, value)| keeps_empty || value.is_some()), unslotted).unzip();
+        if self.ids.len() > 3 * self.len {
+            let mut is_taken = self.values.iter().map(Option::is_some);
+            self.ids.retain(|_| is_taken.next() == Some(true));
+            self.values.retain(Option::is_some);
+            self.ids.shrink_to(2 * self.len);
+            self.values.shrink_to(2 * self.len);
+        }
+        // The slots move up in place, the last first, since fresh memory would cost more than all the rest.
+        let (mut unmoved, mut free) = (self.ids.len(), self.ids.len() + self.unslotted.len());
+        self.ids.resize(free, ActorId(0));
+        self.values.resize_with(free, || None);
+        for (id, value) in std::mem::take(&mut self.unslotted).into_iter().rev() {
+            while unmoved > 0 && self.ids[unmoved - 1] > id {
+                (unmoved, free) = (unmoved - 1, free - 1);
+                (self.ids[free], self.values[free]) = (self.ids[unmoved], self.values[unmoved].take());
+            }
+            free -= 1;
+            (self.ids[free], self.values[free]) = (id, Some(value));
+        }
+        self.unslotted_visits = 0;
         let bits =
             |values: &[Option<T>]| values.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some()));
         self.taken = self.values.chunks(64).map(bits).collect();
@@ -216,7 +260,8 @@ mod tests {
         fn it_is_an_ordered_map(changes in prop::collection::vec((0..40u8, 0..300u64), 0..600)) {
             let (mut map, mut plain) = (DenseActorMap::default(), BTreeMap::new());
             for (value, (change, number)) in changes.into_iter().enumerate() {
-                let id = ActorId(number);
+                // Some ids lie far from the rest, as those of migrants do.
+                let id = ActorId(number << if number % 50 == 0 { 50 } else { 0 });
                 match change {
                     0 => {
                         let (keeps, mut seen) = (|id: ActorId| id.0 % 7 < number % 9, vec![Vec::new(); 1 + value % 4]);

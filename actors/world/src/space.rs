@@ -14,6 +14,8 @@ use crate::point::{Point, Tile};
 /// The side of a cell, in tiles. A block is eight cells by eight.
 const CELL_SIDE: f64 = 4.0;
 const STEPS_PER_LOOKUP: u64 = 2;
+/// What a vacant slot has in place of an actor.
+const NOBODY: ActorId = ActorId(u64::MAX);
 
 #[derive(Clone, Copy)]
 struct Body {
@@ -38,6 +40,26 @@ impl Body {
             return None;
         }
         Some((std::mem::replace(&mut self.cell, cell_of(self.at)), self.cell))
+    }
+}
+
+/// Looks up the slots of actors that come in the order of their ids. Actors that were spawned in a row have their slots in
+/// a row, so it first tries the slot that the last look-up suggests, which spares a miss of the CPU's cache.
+#[derive(Default)]
+struct SlotCursor {
+    /// The last slot less its actor's id.
+    offset: u64,
+}
+
+impl SlotCursor {
+    /// `bodies` begins at the slot `first`.
+    #[inline(always)]
+    fn find(&mut self, actor: ActorId, slots: &Places, first: usize, bodies: &[Body]) -> Option<u32> {
+        let guess = actor.0.wrapping_add(self.offset) as usize;
+        if bodies.get(guess.wrapping_sub(first)).is_some_and(|body| body.actor == actor && actor != NOBODY) {
+            return Some(guess as u32);
+        }
+        slots.get(actor).inspect(|&slot| self.offset = u64::from(slot).wrapping_sub(actor.0))
     }
 }
 
@@ -108,9 +130,9 @@ impl SpatialIndex {
             parts.push((list, first, rest.split_off_mut(first..).unwrap_or_default(), deferred));
         }
         run_in_parallel(parts, |(list, first, bodies, deferred)| {
-            let mut left = DeferredUpdates::default();
-            for (slot, &(actor, at)) in slots.of(list.iter().map(|(actor, _)| *actor)).zip(list) {
-                let Some(slot) = slot else { continue };
+            let (mut left, mut cursor) = (DeferredUpdates::default(), SlotCursor::default());
+            for &(actor, at) in list {
+                let Some(slot) = cursor.find(actor, slots, first, bodies) else { continue };
                 match bodies.get_mut((slot as usize).wrapping_sub(first)).map(|body| body.move_to(at)) {
                     Some(Some((old, new))) => left.crossings.push((slot, old, new)),
                     Some(None) => {}
@@ -151,12 +173,20 @@ impl SpatialIndex {
         if let Some(last) = take_from_list(self.kinds.entry(body.kind), body.place_in_kind) {
             self.bodies[last as usize].place_in_kind = body.place_in_kind;
         }
+        self.bodies[slot as usize].actor = NOBODY;
         self.vacant.push(slot);
     }
 
     #[inline]
     pub fn position(&self, actor: ActorId) -> Option<Point> {
         self.slots.get(actor).map(|slot| self.bodies[slot as usize].at)
+    }
+
+    /// A function like [`Self::position`], which is faster for many actors in the order of their ids.
+    #[inline]
+    pub(crate) fn positions(&self) -> impl FnMut(ActorId) -> Option<Point> {
+        let mut cursor = SlotCursor::default();
+        move |actor| cursor.find(actor, &self.slots, 0, &self.bodies).map(|slot| self.bodies[slot as usize].at)
     }
 
     /// In radians, from -π to π. A new body faces along the x axis.
@@ -217,20 +247,22 @@ impl SpatialIndex {
         // A little wide, since a distance may round down to the radius.
         let reach = radius + 1e-3;
         let [least, most] = centre.square(reach).map(cell_of);
-        let mut visited = 0;
+        let (mut visited, mut count) = (0, 0);
         let mut visit = |slots: &[u32]| {
             visited += STEPS_PER_LOOKUP + slots.len() as u64;
+            // No branch depends on a body, so the CPU goes on to the next bodies while it waits for this one's memory.
+            found.resize(found.len().max(count + slots.len()), (0.0, NOBODY));
             for body in slots.iter().map(|&slot| &self.bodies[slot as usize]) {
                 let distance = centre.distance_squared(body.at);
-                if distance <= radius * radius && kind.is_none_or(|kind| kind == body.kind) {
-                    found.push((distance, body.actor));
-                }
+                found[count] = (distance, body.actor);
+                count += usize::from((distance <= radius * radius) & kind.is_none_or(|kind| kind == body.kind));
             }
         };
         match kind.map(|kind| self.kinds.get(&kind).map_or(&[][..], Vec::as_slice)) {
             Some(kin) if kin.len() as u64 <= self.cost_of_cells(least, most) => visit(kin),
             _ => *steps += self.visit_cells(least, most, visit),
         }
+        found.truncate(count);
         // Floats that are not negative are ordered as their bits are.
         found.sort_unstable_by_key(|&(distance, actor)| (distance.to_bits(), actor));
         *steps += visited + found.len() as u64 * u64::from(found.len().max(1).ilog2()) / 3;
@@ -312,28 +344,41 @@ impl SpatialIndex {
     /// Visits the lists of the cells from `least` to `most`. Returns the steps spent in finding them.
     fn visit_cells<'a>(&'a self, least: Tile, most: Tile, mut visit: impl FnMut(&'a [u32])) -> u64 {
         let (first, last) = (block_of(least).0, block_of(most).0);
+        // The lists are visited a few at a time, after their first slots have been read so that the cache misses overlap.
+        let (mut lists, mut count) = ([&[0u32][..0]; 9], 0);
+        let mut visit_lists = |lists: &[&'a [u32]]| {
+            std::hint::black_box(lists.iter().fold(0, |sum, list| sum ^ list[0]));
+            lists.iter().for_each(|list| visit(list));
+        };
         let mut visit_block = |block: Tile, occupied: u64| {
             let corner = Tile { x: block.x * 8, y: block.y * 8 };
             let (low, high) = (least.minus(corner), most.minus(corner));
             let columns = (0xff << low.x.max(0) & 0xff >> (7 - high.x.min(7))) * 0x0101_0101_0101_0101;
             let rows = u64::MAX << (8 * low.y.max(0)) & u64::MAX >> (8 * (7 - high.y.min(7)));
             for bit in set_bits(occupied & columns & rows) {
-                visit(&self.cells[&corner.plus(Tile { x: bit % 8, y: bit / 8 }).key()]);
+                lists[count] = &self.cells[&corner.plus(Tile { x: bit % 8, y: bit / 8 }).key()];
+                count += 1;
+                if count == lists.len() {
+                    visit_lists(&lists[..std::mem::take(&mut count)]);
+                }
             }
         };
-        if area(first, last) <= self.blocks.len() as u64 {
+        let steps = if area(first, last) <= self.blocks.len() as u64 {
             for block in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| Tile { x, y })) {
                 visit_block(block, self.blocks.get(&block.key()).copied().unwrap_or(0));
             }
-            return area(first, last);
-        }
-        for (&key, &occupied) in &self.blocks {
-            let block = Tile { x: (key >> 32) as i32, y: key as i32 };
-            if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
-                visit_block(block, occupied);
+            area(first, last)
+        } else {
+            for (&key, &occupied) in &self.blocks {
+                let block = Tile { x: (key >> 32) as i32, y: key as i32 };
+                if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
+                    visit_block(block, occupied);
+                }
             }
-        }
-        self.blocks.len() as u64 / 2
+            self.blocks.len() as u64 / 2
+        };
+        visit_lists(&lists[..count]);
+        steps
     }
 
     fn enter(&mut self, cell: Tile, slot: u32) {

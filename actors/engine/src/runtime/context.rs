@@ -44,6 +44,8 @@ pub(crate) struct Situation {
 pub(crate) struct BodyChanges {
     /// At a barrier: the bodies that have been spawned, teleported or brought from another world.
     pub placed: Vec<(ActorId, KindId, Point)>,
+    /// Whether `placed` comes from an input, and not from the actors' turns.
+    pub is_placed_from_outside: bool,
     /// At a barrier: the actors that have ended or left.
     pub removed: Vec<ActorId>,
     /// From the phase `Move` to `Commit`.

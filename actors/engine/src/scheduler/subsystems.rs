@@ -109,7 +109,9 @@ impl Scheduler {
         self.react(reaction).await?;
         let placed = std::mem::take(&mut self.subsystems.bodies.placed);
         if !placed.is_empty() {
+            self.subsystems.bodies.is_placed_from_outside = true;
             self.apply_commands(placed, Vec::new()).await?;
+            self.subsystems.bodies.is_placed_from_outside = false;
         }
         Ok(accepts_group.then_some(place))
     }

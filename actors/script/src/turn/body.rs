@@ -65,6 +65,7 @@ impl Turn<'_, '_> {
             }
             spec = read_spec(stack)?;
         }
+        self.me.has_plain_body = false;
         if spec != self.body_spec() {
             self.me.cold.body = Some(Box::new(spec));
             self.command(PhysicsCommand::Describe(Box::new(spec)));
@@ -75,17 +76,18 @@ impl Turn<'_, '_> {
             let value = argument(table + 1).given(stack);
             (field.read)(self, stack, value).map_err(|error| format!("body.{}: {}", field.name, error.problem()))?;
         }
+        self.me.has_plain_body = spec == BodySpec::default() && self.me.cold.body_costs.is_empty();
         Ok(())
     }
 
     /// The shape and material that the behaviour's `body` gives.
     pub fn body_spec(&self) -> BodySpec {
-        self.me.cold.body.as_deref().copied().unwrap_or_default()
+        if self.me.has_plain_body { None } else { self.me.cold.body.as_deref().copied() }.unwrap_or_default()
     }
 
     /// `body.costs` of the behaviour.
-    pub fn body_costs(&self) -> &Costs {
-        &self.me.cold.body_costs
+    pub fn body_costs(&self) -> Costs {
+        if self.me.has_plain_body { Costs::default() } else { self.me.cold.body_costs.clone() }
     }
 
     pub fn set_body_costs(&mut self, costs: Costs) {
@@ -120,6 +122,11 @@ impl Turn<'_, '_> {
     /// Whether a task is waiting for a walk to end.
     pub fn is_walking(&self) -> bool {
         self.me.walk.is_some()
+    }
+
+    /// Whether the wait under that ticket is over, and its task has yet to go on.
+    pub fn is_about_to_resume(&self, ticket: Ticket) -> bool {
+        self.me.tasks.task_with(ticket).is_some_and(|task| matches!(task.state, State::Ready))
     }
 
     /// Stops the body. The walking task is told, but no earlier than one tick after its walk began.

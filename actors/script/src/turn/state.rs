@@ -52,6 +52,9 @@ pub(crate) struct ActorState {
     pub unsettled: bool,
     #[serde(default)]
     pub backlog: Overrun,
+    /// Its body is known to have the default shape and no costs, so that a walk need not read those from `cold`.
+    #[serde(default)]
+    pub has_plain_body: bool,
 }
 
 /// What an ordinary turn does not touch.
@@ -164,6 +167,7 @@ impl ActorState {
             }),
             unsettled: false,
             backlog: Overrun::None,
+            has_plain_body: false,
         }
     }
 

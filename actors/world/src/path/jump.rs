@@ -31,7 +31,8 @@ struct Node {
 #[derive(Default)]
 pub(super) struct JumpSearch {
     nodes: Vec<Node>,
-    /// For each tile, an index that counts only if the node there names that tile. So it is never cleared.
+    /// For each tile, an index that counts only if the node there names that tile. So it is never cleared. The tiles are
+    /// counted from the goal, so that all short searches use the same few lines of the CPU's cache.
     slots: Vec<u32>,
     /// From the highest bits down: the estimated total, the estimated remainder, and the node.
     open: BinaryHeap<Reverse<u128>>,
@@ -148,7 +149,8 @@ impl Search<'_> {
     fn reach(&mut self, tile: Tile, cost: u64, parent: u32, onward: u8) {
         self.steps += STEPS_PER_NODE;
         let JumpSearch { nodes, slots, open } = &mut *self.scratch;
-        let slot = &mut slots[(tile.y * self.grid.width() + tile.x) as usize];
+        let offset = (tile.y - self.goal.y) * self.grid.width() + tile.x - self.goal.x;
+        let slot = &mut slots[(offset + i32::from(offset < 0) * self.grid.width() * self.grid.height()) as usize];
         let fresh = Node { tile, cost, parent, onward, followed: 0 };
         match nodes.get_mut(*slot as usize).filter(|node| node.tile == tile) {
             Some(node) if cost < node.cost => *node = fresh,

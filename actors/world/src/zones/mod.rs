@@ -162,9 +162,9 @@ impl ZoneSet {
         if self.is_empty() {
             return;
         }
-        let mut scratch = Scratch::default();
+        let (mut scratch, mut position) = (Scratch::default(), before.positions());
         for &(actor, end) in moved {
-            let Some(mut from) = before.position(actor) else { continue };
+            let Some(mut from) = position(actor) else { continue };
             for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
                 // Most legs come near no zone's edge.
                 if self.index.count_around(bounds_of(&[from, to])) != Some(self.stay_counts.get(actor).unwrap_or(0)) {

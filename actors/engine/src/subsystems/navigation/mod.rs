@@ -118,7 +118,9 @@ impl Subsystem for Navigation {
 
     fn apply(&mut self, commands: Batch<NavigationCommand>, context: &mut Context<'_>) {
         let (mut doors, mut costs) = (Vec::new(), Vec::new());
-        self.interrupt_placed_bodies(context);
+        if context.bodies.is_placed_from_outside {
+            self.interrupt_placed_bodies(context);
+        }
         let walks = Arc::make_mut(&mut self.walks);
         commands.for_each(|actor, command| match command {
             NavigationCommand::Walk(order) => walks.begin(actor, order),

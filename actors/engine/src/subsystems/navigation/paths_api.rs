@@ -86,7 +86,7 @@ pub(crate) fn own_mover(turn: &Turn<'_, '_>) -> Mover {
 }
 
 fn with_own_costs(mover: Mover, turn: &Turn<'_, '_>) -> Mover {
-    mover.with_costs(&turn.program().rules.costs).with_costs(turn.body_costs())
+    mover.with_costs(&turn.program().rules.costs).with_costs(&turn.body_costs())
 }
 
 fn checked_cost(cost: f64) -> Result<f64, String> {
