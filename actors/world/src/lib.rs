@@ -36,14 +36,16 @@ pub use map::{
     MapError, MapFolder, MapObject, Orientation, Shape, ShapeRule, Sprite, TileData, Tilemap, Tileset, WallRules,
 };
 pub use moves::Moves;
-pub use path::{Goal, Mover, NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route, STEP_OUT_MAX};
+pub use path::{
+    Daring, Goal, Mover, NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route, STEP_OUT_MAX, Threat,
+};
 pub use physics::{BodySpec, PhysicsWorld, Push, RADIUS_MAX, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};
 pub use sight::{FieldOfView, Look, LookReport, Observer, SEEN_MAX, SIGHT_RADIUS_MAX, SightChange, Watchers};
 pub use space::SpatialIndex;
 pub use terrain::{COST_PATCH_BYTES, OPEN_WALL_MAX, Terrain};
 pub use walks::{
-    Aim, EndedWalk, FOLLOW_WITHIN_MAX, Flee, Follow, FollowOptions, Order, Surroundings, WAYPOINTS_MAX, WalkEnd, Walks,
-    Way, Waypoints,
+    Aim, Arrival, EndedWalk, FOLLOW_WITHIN_MAX, Flee, Follow, FollowOptions, Order, Surroundings, WAYPOINTS_MAX,
+    WalkEnd, Walks, Way, Waypoints,
 };
 pub use zones::{Crossing, CrossingKind, ZONE_CORNERS_MAX, Zone, ZoneMode, ZoneSet};

@@ -18,6 +18,8 @@ pub(super) const EQUAL_COSTS: f64 = 1.0 + 1e-9;
 /// Within this many tiles of a threat, costs rise towards [`THREAT_FACTOR`] times their usual value.
 const THREAT_RADIUS: f64 = 3.0;
 const THREAT_FACTOR: f64 = 8.0;
+/// The **berth** that a body of one tile gives a threat: it keeps off the tiles whose centres are nearer than this.
+const BERTH: f64 = 0.9;
 
 /// The side of the squares that [`Footing::read_square`] reads.
 pub(super) const SQUARE: usize = 8;
@@ -36,13 +38,16 @@ pub(super) struct Footing<'a> {
     most: Price,
     /// What the mover flees from.
     threat: Option<Point>,
+    /// The radius of the berth, and the anchor on which the mover starts, which stays open.
+    berth: Option<(f64, Tile)>,
 }
 
 impl<'a> Footing<'a> {
     #[inline]
     pub fn new(terrain: &'a Terrain, mover: &Mover, steps: &mut u64) -> Self {
         let (span, stack_prices) = (Tile { x: 1, y: 1 }, Vec::new());
-        let mut footing = Self { terrain, half: None, span, stack_prices, least: PLAIN, most: PLAIN, threat: None };
+        let (half, threat, berth) = Default::default();
+        let mut footing = Self { terrain, half, span, stack_prices, least: PLAIN, most: PLAIN, threat, berth };
         if let Some(set) = terrain.set_costs_by_tile().summary() {
             (footing.least, footing.most) = (set.least.min(PLAIN), set.most.max(PLAIN));
         }
@@ -76,6 +81,12 @@ impl<'a> Footing<'a> {
 
     pub fn fleeing_from(self, threat: Point) -> Self {
         Self { threat: Some(threat), ..self }
+    }
+
+    /// Closes the anchors right beside the threat, to a mover that starts at `from`.
+    pub fn giving_berth(self, from: Point) -> Self {
+        let radius = BERTH + f64::from(self.span.x.max(self.span.y) - 1) / 2.0;
+        Self { berth: Some((radius, self.anchor(from))), most: CLOSED, ..self }
     }
 
     pub fn is_wide(&self) -> bool {
@@ -220,7 +231,15 @@ impl<'a> Footing<'a> {
         match self.threat.filter(|_| price != CLOSED) {
             None => price,
             Some(threat) => {
-                let nearness = (1.0 - self.centre(anchor).minus(threat).length() / THREAT_RADIUS).max(0.0);
+                let distance = self.centre(anchor).distance(threat);
+                let is_in_berth = |(radius, start): (f64, Tile)| {
+                    // A mover that is inside the berth already may move away through it.
+                    distance < radius && anchor != start && distance < self.centre(start).distance(threat) + 0.25
+                };
+                if self.berth.is_some_and(is_in_berth) {
+                    return CLOSED;
+                }
+                let nearness = (1.0 - distance / THREAT_RADIUS).max(0.0);
                 ((f64::from(price) * (1.0 + nearness * (THREAT_FACTOR - 1.0))) as Price).min(CLOSED / 2)
             }
         }
@@ -256,7 +275,7 @@ impl<'a> Footing<'a> {
         if walls == [u8::MAX; SQUARE] {
             return [[CLOSED; SQUARE]; SQUARE];
         }
-        let reach = THREAT_RADIUS + SQUARE as f64;
+        let reach = THREAT_RADIUS.max(self.berth.map_or(0.0, |(radius, _)| radius)) + SQUARE as f64;
         let is_threatened = self.threat.is_some_and(|threat| {
             self.centre(first.offset(SQUARE as i32 / 2)).distance_squared(threat) < reach * reach
         });

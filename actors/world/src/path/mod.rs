@@ -21,6 +21,7 @@ mod weighted;
 
 use std::f64::consts::SQRT_2;
 
+pub use self::fleeing::{Daring, Threat};
 use self::footing::Footing;
 pub use self::goal::Goal;
 pub use self::mover::Mover;

@@ -1,4 +1,7 @@
 //! Getting away from a body or a point.
+//!
+//! A fleer squeezes past a threat only while that has not moved. It **doubles back** round a threat that chases it, but
+//! only a few times unless it gains ground, so a flight in a closed area ends with the fleer cornered.
 
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
@@ -6,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::WalkEnd;
 use super::guided::Stride;
 use super::walk::Walk;
-use crate::path::{Mover, NoPath, PathFinder, Route};
+use crate::path::{Daring, Mover, NoPath, PathFinder, Route, Threat};
 use crate::point::Point;
 use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
@@ -16,6 +19,12 @@ const MARGIN: f64 = 1e-3;
 const MOVING_MARGIN: f64 = 2.0;
 /// One route gains no more distance than this.
 const GAIN_MAX: f64 = 1024.0;
+/// A route is planned anew when the threat has gone this share of its distance from the fleer, and at least so far.
+const DRIFT_SHARE: f64 = 0.25;
+const DRIFT_MIN: f64 = 0.2;
+/// How often a fleer doubles back without getting so many tiles further from its threat than it has ever been.
+const DOUBLINGS_MAX: u8 = 2;
+const PROGRESS: f64 = 1.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flee {
@@ -26,11 +35,18 @@ pub struct Flee {
     distance: f64,
     /// Where the threat was when the route was planned.
     routed_from: Point,
+    has_threat_moved: bool,
+    /// Whether the route leads to the threat's side.
+    is_doubling_back: bool,
+    /// How often it has doubled back since it was `best_gap` from the threat.
+    doublings: u8,
+    best_gap: f64,
 }
 
 impl Flee {
     pub fn new(threat: Option<ActorId>, from: Point, distance: f64) -> Self {
-        Self { threat, from, distance, routed_from: from }
+        let (has_threat_moved, is_doubling_back, doublings, best_gap) = Default::default();
+        Self { threat, from, distance, routed_from: from, has_threat_moved, is_doubling_back, doublings, best_gap }
     }
 
     pub(super) fn is_sound(&self) -> bool {
@@ -46,13 +62,23 @@ impl Flee {
         at: Point,
         steps: &mut u64,
     ) -> Result<Route, NoPath> {
-        let has_moved = std::mem::replace(&mut self.routed_from, self.from) != self.from;
+        let moved = std::mem::replace(&mut self.routed_from, self.from).distance(self.from);
         if self.is_far_enough(at) {
             return Ok(Route::straight(at, at, mover));
         }
         let distance = self.distance.min(at.distance(self.from) + GAIN_MAX);
-        let margin = if has_moved { MOVING_MARGIN } else { MARGIN };
-        finder.route_away(terrain, mover, at, self.from, distance + margin, steps)
+        let margin = if moved > 0.0 { MOVING_MARGIN } else { MARGIN };
+        self.has_threat_moved |= moved > DRIFT_MIN;
+        let daring = match self.doublings < DOUBLINGS_MAX || self.is_doubling_back {
+            _ if !self.has_threat_moved => Daring::SqueezePast,
+            true => Daring::GoRound,
+            false => Daring::StayOnThisSide,
+        };
+        let threat = Threat { at: self.from, daring };
+        let route = finder.route_away(terrain, mover, at, threat, distance + margin, steps)?;
+        let was_doubling_back = std::mem::replace(&mut self.is_doubling_back, threat.lies_towards(at, route.goal()));
+        self.doublings = self.doublings.saturating_add(u8::from(self.is_doubling_back && !was_doubling_back));
+        Ok(route)
     }
 
     fn is_far_enough(&self, at: Point) -> bool {
@@ -68,8 +94,11 @@ impl Flee {
         if self.has_escaped(stride.at, stride.around.space) {
             return Some(WalkEnd::Arrived);
         }
-        let moved = self.routed_from.distance(self.from);
-        let is_outdated = moved > (stride.at.distance(self.from) / 3.0).max(1.0);
+        let (moved, gap) = (self.routed_from.distance(self.from), stride.at.distance(self.from));
+        if gap >= self.best_gap + PROGRESS {
+            (self.best_gap, self.doublings) = (gap, 0);
+        }
+        let is_outdated = moved > (gap * DRIFT_SHARE).max(DRIFT_MIN);
         // The new route is planned after this stride, and so is ready before the old one runs out.
         let runs_out = walk.ends_within(stride.at, stride.length * if moved > 0.0 { 2.0 } else { 1.0 });
         stride.request.route = is_outdated || runs_out && !self.is_far_enough(walk.route.goal());

@@ -236,7 +236,7 @@ impl GuidedWalk {
         }
         let spare_time = self.walk.spare_time(seconds);
         if self.ends_with_route() {
-            results.spare_times.push((actor, to, spare_time));
+            results.arrivals.push(self.walk.arrival(actor, to, self.walk.velocity(), spare_time));
             return true;
         }
         if matches!(self.aim, Aim::Waypoints(_)) {
@@ -291,7 +291,7 @@ impl GuidedWalk {
             if ends_with_route && steering.has_arrived(&self.walk, goal, around.terrain) {
                 let used = self.velocity.length() / self.walk.speed;
                 let spare_time = (around.seconds * (1.0 - used) + head_start).max(0.0).min(around.seconds);
-                results.spare_times.push((actor, at, spare_time));
+                results.arrivals.push(self.walk.arrival(actor, at, self.velocity, spare_time));
                 return Some(WalkEnd::Arrived);
             }
         }
@@ -300,6 +300,7 @@ impl GuidedWalk {
             Aim::Follow(follow) => (follow.has_arrived(at, around), follow.target_and_options().1.stay),
             Aim::Flee(flee) => (flee.has_escaped(at, around.space), false),
         };
+        results.arrivals.extend(has_arrived.then(|| self.walk.arrival(actor, at, self.velocity, 0.0)));
         let is_blocked = halt == Some(Halt::Blocked) && !stays;
         if has_arrived { Some(WalkEnd::Arrived) } else { is_blocked.then_some(WalkEnd::Unreachable) }
     }

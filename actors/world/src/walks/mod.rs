@@ -48,6 +48,18 @@ pub enum WalkEnd {
 
 pub type EndedWalk = (ActorId, Ticket, WalkEnd);
 
+/// A walk that has arrived in the last tick. The actor's next walk takes over from it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Arrival {
+    actor: ActorId,
+    pub ticket: Ticket,
+    at: Point,
+    /// With which the body came in, in tiles a second.
+    pub velocity: Point,
+    /// How much of the tick was left over.
+    spare_seconds: f64,
+}
+
 /// A walk that is about to begin.
 #[derive(Debug)]
 pub struct Order {
@@ -92,8 +104,8 @@ pub struct Walks {
     guided: DenseActorMap<GuidedWalk>,
     /// The same for the requests of guided walks.
     next_served: ActorId,
-    /// Who arrived in the last tick, where, and with how many seconds of that tick left over. Sorted by actor.
-    spare_times: Vec<(ActorId, Point, f64)>,
+    /// Sorted by actor.
+    arrivals: Vec<Arrival>,
     /// The fingerprint of a terrain on which every plain walk's route is known to be open. It is only a cache.
     #[serde(skip)]
     all_checked_on: Option<u64>,
@@ -111,7 +123,7 @@ pub struct Walks {
 struct WalkResults {
     moves: Moves,
     ended: Vec<EndedWalk>,
-    spare_times: Vec<(ActorId, Point, f64)>,
+    arrivals: Vec<Arrival>,
     requests: Vec<(ActorId, Request)>,
     claims: Vec<Claim>,
     /// How far it has read in the list of halts.
@@ -130,9 +142,8 @@ impl Walks {
     /// Replaces any walk of that actor.
     pub fn begin(&mut self, actor: ActorId, Order { ticket, from, route, speed, aim, is_steered }: Order) {
         self.stop(actor);
-        let spare = self.spare_times.binary_search_by_key(&actor, |&(arrived, ..)| arrived).ok();
-        let spare = spare.map(|place| self.spare_times[place]).filter(|&(_, at, _)| at == from);
-        let walk = Walk::new(ticket, from, route, speed, spare.map_or(0.0, |(.., seconds)| seconds));
+        let arrival = self.arrival(actor).filter(|arrival| arrival.at == from);
+        let walk = Walk::new(ticket, from, route, speed, arrival.map_or(0.0, |arrival| arrival.spare_seconds));
         if is_steered || !matches!(aim, Aim::Point(goal) if goal.within == 0.0 && !goal.nearest) {
             return self.add_guided(actor, GuidedWalk::new(walk, aim), is_steered);
         }
@@ -187,6 +198,11 @@ impl Walks {
         self.plain.get(actor).map(Walk::velocity).or_else(|| Some(self.guided.get(actor)?.velocity))
     }
 
+    /// `None` unless the actor's walk has arrived in the last tick.
+    pub fn arrival(&self, actor: ActorId) -> Option<&Arrival> {
+        self.arrivals.binary_search_by_key(&actor, |arrival| arrival.actor).ok().map(|place| &self.arrivals[place])
+    }
+
     /// It has no points if the actor is not walking.
     pub fn way_of(&self, actor: ActorId) -> Way {
         let plain = self.plain.get(actor).map(|walk| walk.way_from(walk.position()));
@@ -213,7 +229,7 @@ impl Walks {
 
     /// Whether [`Self::advance`] would change nothing.
     pub fn is_idle(&self) -> bool {
-        self.is_empty() && self.spare_times.is_empty()
+        self.is_empty() && self.arrivals.is_empty()
     }
 
     /// Whether [`Self::settle`] may have anything to do.
@@ -236,7 +252,7 @@ impl Walks {
         ended: &mut Vec<EndedWalk>,
     ) {
         let first_ended = ended.len();
-        self.spare_times.clear();
+        self.arrivals.clear();
         if self.all_checked_on != Some(around.terrain.fingerprint()) {
             self.review(around.terrain, finder, ended);
         }
@@ -261,7 +277,7 @@ impl Walks {
             false
         });
         self.gather(&mut Moves::default(), ended);
-        self.spare_times.sort_by_key(|&(actor, ..)| actor);
+        self.arrivals.sort_by_key(|arrival| arrival.actor);
     }
 
     /// Into how many of `self.parts` a pass over so many walks is split.
@@ -275,7 +291,7 @@ impl Walks {
         for results in &mut self.parts {
             moves.append(&mut results.moves);
             ended.append(&mut results.ended);
-            self.spare_times.append(&mut results.spare_times);
+            self.arrivals.append(&mut results.arrivals);
             self.bytes += std::mem::take(&mut results.bytes_gained);
             self.bytes -= std::mem::take(&mut results.bytes_freed);
         }
@@ -306,7 +322,7 @@ impl Walks {
                 }
                 if arrived {
                     results.ended.push((actor, walk.ticket, WalkEnd::Arrived));
-                    results.spare_times.push((actor, at, walk.spare_time(seconds)));
+                    results.arrivals.push(walk.arrival(actor, at, walk.velocity(), walk.spare_time(seconds)));
                     results.bytes_freed += walk.bytes();
                 }
                 !arrived
@@ -358,7 +374,7 @@ impl Walks {
             end.is_none()
         });
         self.gather(moves, ended);
-        self.spare_times.sort_by_key(|&(actor, ..)| actor);
+        self.arrivals.sort_by_key(|arrival| arrival.actor);
         if is_mixed {
             moves.sort();
         }
@@ -398,19 +414,19 @@ struct SavedWalks(
     ActorId,
     #[serde(default)] DenseActorMap<GuidedWalk>,
     #[serde(default)] ActorId,
-    #[serde(default)] Vec<(ActorId, Point, f64)>,
+    #[serde(default)] Vec<Arrival>,
 );
 
 impl<'de> Deserialize<'de> for Walks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let SavedWalks(plain, next_review, guided, next_served, spare_times) = SavedWalks::deserialize(deserializer)?;
+        let SavedWalks(plain, next_review, guided, next_served, arrivals) = SavedWalks::deserialize(deserializer)?;
         let is_sound = guided.iter().all(|(actor, guided)| guided.is_sound() && plain.get(actor).is_none())
-            && spare_times.iter().all(|&(.., seconds)| seconds >= 0.0);
+            && arrivals.iter().all(|arrival| arrival.spare_seconds >= 0.0);
         if !is_sound {
             return Err(de::Error::custom("a walk is out of range, or a body has two"));
         }
         let sizes = plain.iter().map(|(_, walk)| walk.bytes()).chain(guided.iter().map(|(_, guided)| guided.bytes()));
         let bytes = sizes.sum();
-        Ok(Self { plain, next_review, guided, next_served, spare_times, bytes, ..Self::default() })
+        Ok(Self { plain, next_review, guided, next_served, arrivals, bytes, ..Self::default() })
     }
 }

@@ -1,9 +1,9 @@
 //! A body's progress along a route, and the changes to a route that need no search.
 
-use greenroom_kernel::Ticket;
+use greenroom_kernel::{ActorId, Ticket};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::Way;
+use super::{Arrival, Way};
 use crate::path::Route;
 use crate::point::Point;
 use crate::terrain::Terrain;
@@ -97,6 +97,10 @@ impl Walk {
     /// How much of a tick of so many seconds was left when the last [`Self::stride`] reached the goal.
     pub fn spare_time(&self, seconds: f64) -> f64 {
         ((self.covered - self.leg_length()) / self.speed).max(0.0).min(seconds)
+    }
+
+    pub fn arrival(&self, actor: ActorId, at: Point, velocity: Point, spare_seconds: f64) -> Arrival {
+        Arrival { actor, ticket: self.ticket, at, velocity, spare_seconds }
     }
 
     /// Whether all that [`Self::stride`] would cover can be walked.

@@ -266,7 +266,12 @@ proptest! {
             let wanted = distance(from) + within;
             let away = finder.route_away(terrain, mover, from, point, wanted, &mut 0);
             let most = reachable.iter().copied().map(distance).fold(0.0, f64::max);
-            prop_assert!(away.as_ref().map_or(distance(from), |route| distance(route.goal())) >= most.min(wanted) - 1e-9);
+            // For a place that is not far enough, a fleer does not squeeze past the threat.
+            let is_clear = |&block: &_| distance(field.middle(block)) > 4.0;
+            let clear = blocks.iter().filter(|(block, _)| is_clear(block) || **block == start).map(|(&block, &cost)| (block, cost));
+            let furthest = dijkstra(&clear.collect(), start).keys().map(|&block| distance(field.middle(block))).fold(0.0, f64::max);
+            let least = if most >= wanted { wanted } else { furthest };
+            prop_assert!(away.as_ref().map_or(distance(from), |route| distance(route.goal())) >= least - 1e-9);
 
             for route in [near.ok(), Some(nearest), away.ok()].into_iter().flatten() {
                 prop_assert!(route.is_open(from, terrain, &mut 0), "{:?}", route);

@@ -98,7 +98,10 @@ fn a_cornered_body_flees_round_the_threat_and_out_of_a_dead_end() {
     assert!(way[way.len() - 1].distance_squared(threat) >= 100.0 && way.iter().all(|point| point.x.min(point.y) < 2.0));
     let (alley, threat) = (terrain(&["..........."]), centre(2, 0));
     assert_eq!(finder.route_away(&alley, &plain, from, threat, 5.0, &mut 0).unwrap().goal(), centre(7, 0));
-    assert_eq!(finder.route_away(&alley, &plain, from, threat, 1e300, &mut 0).unwrap().goal(), centre(10, 0));
+    assert!(
+        finder.route_away(&alley, &plain, from, threat, 1e300, &mut 0).is_err(),
+        "nothing is won by squeezing past"
+    );
     assert!(finder.route_away(&alley, &plain, centre(10, 0), threat, 50.0, &mut 0).is_err());
 }
 

@@ -101,9 +101,16 @@ pub(super) fn stop(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
     if turn.has_dynamic_body() { push_body(turn, stack, Push::Stop) } else { Ok(Flow::Return(0)) }
 }
 
-/// The velocity of the caller's walk, if it has one.
+/// The velocity of the caller's walk, if it has one. A walk that has just arrived counts until its task has heard of
+/// that, and stands in for a next walk that the view does not show yet. So a chain of walks has no gap.
 pub(crate) fn walking_velocity(turn: &Turn<'_, '_>) -> Option<Point> {
-    turn.views().second::<Walks>().filter(|_| turn.is_walking())?.velocity(turn.id())
+    let walks = turn.views().second::<Walks>()?;
+    let arrival = walks.arrival(turn.id());
+    if turn.is_walking() {
+        walks.velocity(turn.id()).or(arrival.map(|arrival| arrival.velocity))
+    } else {
+        arrival.filter(|arrival| turn.is_about_to_resume(arrival.ticket)).map(|arrival| arrival.velocity)
+    }
 }
 
 /// A walk always ends with results. A task that is resumed without any has paused for its search, or has given way.

@@ -2,6 +2,7 @@
 //!
 //! Ids break ties, so `FIRST_ID=500` gives other runs of the same scenes.
 
+mod flights;
 mod packs;
 mod plaza;
 mod random;

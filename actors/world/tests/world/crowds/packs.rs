@@ -7,7 +7,7 @@ use super::plaza::{NPC, Npc, Plaza};
 use super::walled;
 use crate::common::{at, centre};
 
-fn follow(plaza: &mut Plaza, npc: Npc, from: Point, target: ActorId, stay: bool) -> ActorId {
+pub fn follow(plaza: &mut Plaza, npc: Npc, from: Point, target: ActorId, stay: bool) -> ActorId {
     let options = FollowOptions { within: npc.within, stay, lose: f64::INFINITY, radius: npc.radius };
     let follower = plaza.stand(npc, from);
     assert!(plaza.aim(follower, Aim::Follow(Box::new(Follow::new(target, plaza.position(target), options)))));
