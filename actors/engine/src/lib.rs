@@ -27,8 +27,8 @@ mod telemetry;
 
 pub use api::{
     BackendConnection, BackendHello, BackendSummary, BackendWelcome, CheckedOp, Client, DataFolder, Detail, Engine,
-    Layout, LayoutVersion, Op, Options, Origin, Pending, Reloaded, Spawn, StartError, Status, Storage, Summary,
-    THREADS_MAX, World, inspect, was_recovery_interrupted,
+    Layout, LayoutVersion, Op, Options, Origin, Pending, Playback, Recording, Reloaded, Spawn, StartError, Status,
+    Storage, Summary, THREADS_MAX, Watching, World, inspect, was_recovery_interrupted,
 };
 pub use gateway::{Allowance, ClientView, Closing, Heard, Outbox, OutboxItem, PlayedCue, Pose, Sighting, Viewpoint};
 pub use greenroom_kernel::{
@@ -56,4 +56,4 @@ pub use subsystems::services::{
     KeyPrefix, RequestBody, ServiceCall, ServiceChange, ServiceOutcome, ServiceRequest, ServiceSetup,
 };
 pub use subsystems::space::Placement;
-pub use telemetry::{Cost, Profile, RecentError, latency_buckets};
+pub use telemetry::{Cost, Profile, RecentError, Timeline, latency_buckets};

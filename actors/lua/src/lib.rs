@@ -15,6 +15,7 @@ mod allocator;
 mod budget;
 mod cache;
 mod codec;
+mod debug;
 #[cfg(feature = "faults")]
 pub mod faults;
 mod fingerprint;
@@ -34,6 +35,9 @@ mod tables;
 
 pub use cache::{PrefetchHint, prefetch};
 pub use codec::{Bounds, Unsendable};
+pub use debug::{
+    CallFrame, Entry, Evaluation, FileFilter, HeapCopy, Keys, Local, Probe, Replica, Scope, Shown, code_lines, set_hook,
+};
 pub use fingerprint::Fingerprinter;
 pub use frames::Frame;
 pub use heap::{BadHeap, Heap};

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use mlua::ffi;
 
 use crate::layout::{self, TValue, Vm};
-use crate::{Anchor, Slot, Stack};
+use crate::{Anchor, Probe, Slot, Stack};
 
 /// What Lua code calls out to. It must keep all that a waiting call needs as its own plain data, or on the stack.
 pub trait Host {
@@ -14,6 +14,12 @@ pub trait Host {
 
     /// The time that the `os` library reads.
     fn seconds(&self) -> f64;
+
+    /// A line is about to begin. It is called only while [the hook](crate::set_hook) is on.
+    fn line(&mut self, _: &mut Probe<'_>) {}
+
+    /// An error is about to unwind the stack. It is called only while the hook is on.
+    fn error(&mut self, _: &mut Probe<'_>, _message: &str) {}
 }
 
 /// Why a host function runs. Its stack is as it left it.

@@ -41,8 +41,9 @@ static __attribute__((noinline, cold)) void gr_out_of_fuel(lua_State *L, CallInf
   luaD_throw(L, LUA_YIELD);
 }
 
-/* Catching an error walks every frame of the thread. */
-static void gr_charge_for_error(lua_State *L) {
+/* Shows the error to a debugger, and charges for catching it, which walks every frame of the thread. */
+static void gr_before_error(lua_State *L, int status) {
+  if (l_unlikely(gr_hook)) gr_trace_error(L, status);
   gr_charge(30);
   for (CallInfo *ci = L->ci; ci != NULL; ci = ci->previous) gr_charge(1);
 }

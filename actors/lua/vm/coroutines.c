@@ -51,6 +51,7 @@ static int gr_close_coroutine(lua_State *L, lua_State *co) {
   int status;
   vm->can_wait = vm->can_pause = 0;
   gr_touch(co);
+  co->hookmask = gr_hook;
   status = lua_closethread(co, L);
   vm->can_wait = can_wait, vm->can_pause = can_pause;
   return status;
@@ -69,6 +70,7 @@ static int gr_drive(lua_State *L, int wraps) {
   lua_xmove(L, co, arguments);
   if (!yieldable(L)) vm->can_wait = vm->can_pause = 0;
   gr_charge(4);
+  co->hookmask = gr_hook;
   status = lua_resume(co, L, arguments, &results);
   vm->can_wait = can_wait, vm->can_pause = can_pause;
   if (vm->suspended) return lua_yieldk(L, 0, wraps, gr_forward);

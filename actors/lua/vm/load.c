@@ -13,6 +13,7 @@ typedef struct Loader {
   Table *compiled; /* before format 3: the chunks that came from `load`, by a hash of their text's and name's addresses */
   GR_LIST_OF(size_t) scratch;
   size_t used; /* the saved count, or 0 before format 3 */
+  Table *roots; /* only in a debugger's copy: the list that takes its further roots */
   const char *fault;
 } Loader;
 
@@ -350,6 +351,7 @@ static void gr_get_heap(lua_State *L, void *loader) {
   L->serial = gr_get_serial(l);
   registry = gco2t(gr_get_object(l, LUA_TTABLE, 0));
   strings = gco2t(gr_get_object(l, LUA_TTABLE, 0));
+  for (unsigned int i = 0; l->roots != NULL && i < l->roots->alimit; i++) gr_get_value(l, &l->roots->array[i]);
   for (size_t i = 0; i < l->objects.count; i++) gr_get_body(l, l->objects.items[i]);
   if (l->at != l->end) gr_get_collector(l);
   gr_require(l, l->at == l->end, "it goes on past its end");
@@ -361,17 +363,38 @@ static void gr_get_heap(lua_State *L, void *loader) {
 }
 
 /* L is new and has only the main functions of the save's chunks. After a fault, which is returned, close it. */
-const char *gr_load_heap(lua_State *L, const unsigned char *bytes, size_t size) {
-  Loader l = {.L = L, .at = bytes, .end = bytes + size, .chunk_count = lua_gettop(L), .fault = "it is too large"};
+static const char *gr_read_heap(Loader *l, const unsigned char *bytes, size_t size) {
+  lua_State *L = l->L;
   int status;
+  l->at = bytes, l->end = bytes + size, l->chunk_count = lua_gettop(L), l->fault = "it is too large";
   lua_gc(L, LUA_GCSTOP);
   lua_checkstack(L, 4);
-  status = luaD_rawrunprotected(L, gr_get_heap, &l);
-  free(l.objects.items), free(l.scratch.items);
-  if (status != LUA_OK) return l.fault;
+  status = luaD_rawrunprotected(L, gr_get_heap, l);
+  free(l->objects.items), free(l->scratch.items);
+  if (status != LUA_OK) return l->fault;
   lua_gc(L, LUA_GCRESTART);
+  return NULL;
+}
+
+const char *gr_load_heap(lua_State *L, const unsigned char *bytes, size_t size) {
+  Loader l = {.L = L};
+  if (gr_read_heap(&l, bytes, size) != NULL) return l.fault;
   gr_settle(L);
   if (l.used != 0) gr_vm(L)->surplus += l.used - gr_vm(L)->used, gr_vm(L)->used = l.used;
   else gr_collect_all(L, 0), gr_settle(L);
+  return NULL;
+}
+
+/* The same for what gr_copy wrote. It pushes the list of the copy's roots. */
+const char *gr_load_copy(lua_State *L, const unsigned char *bytes, size_t size, int root_count) {
+  Loader l = {.L = L};
+  lua_gc(L, LUA_GCSTOP);
+  l.roots = gr_table(L, (unsigned int)root_count, 0);
+  if (gr_read_heap(&l, bytes, size) != NULL) return l.fault;
+  lua_settop(L, 0);
+  sethvalue2s(L, L->top.p++, l.roots);
+  gr_touch(L);
+  gr_collect_young(L);
+  gr_open_nursery(L);
   return NULL;
 }

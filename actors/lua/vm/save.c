@@ -5,6 +5,7 @@ typedef struct Saver {
   GR_LIST_OF(unsigned char) bytes;
   GR_LIST_OF(lua_Unsigned) chunks;
   ObjectSet seen;
+  int is_copy; /* for gr_copy */
 } Saver;
 
 static inline void gr_put(Saver *s, lua_Unsigned number) {
@@ -132,7 +133,11 @@ static void gr_put_frame(Saver *s, lua_State *th, CallInfo *ci) {
 
 /* Frames run from the outermost, variables to close and open upvalues from the innermost, and 0 ends each list. */
 static void gr_put_thread(Saver *s, lua_State *th) {
-  gr_clear_stale_slots(th);
+  if (!s->is_copy) gr_clear_stale_slots(th);
+  if (s->is_copy && th->status == LUA_OK && th->ci != &th->base_ci) {
+    /* A running thread becomes one that has ended: a stack of one slot, no message handler and three empty lists. */
+    return gr_put(s, th->task), gr_put(s, LUA_OK), gr_put(s, 1), gr_put_bytes(s, "\0\0\0", 4);
+  }
   gr_put(s, th->task), gr_put(s, th->status), gr_put(s, (lua_Unsigned)(th->top.p - th->stack.p));
   for (StkId slot = th->stack.p + 1; slot < th->top.p; slot++) gr_put_value(s, s2v(slot));
   gr_put(s, th->status == LUA_YIELD ? (lua_Unsigned)th->errfunc / sizeof(StackValue) : 0);
@@ -178,16 +183,24 @@ static void gr_put_collector(Saver *s) {
 
 typedef void (*gr_Receiver)(void *context, const unsigned char *bytes, size_t size, const lua_Unsigned *chunks, size_t count);
 
+static void gr_put_heap(Saver *s, const TValue *roots, size_t count, gr_Receiver receive, void *context) {
+  global_State *g = G(s->L);
+  gr_reserve(s->bytes, 2048);
+  gr_reserve(s->chunks, 1);
+  gr_put(s, gr_vm(s->L)->serials), gr_put(s, g->mainthread->serial);
+  gr_put_value(s, &g->l_registry);
+  gr_put_object(s, obj2gco(g->mt[LUA_TSTRING]));
+  for (size_t i = 0; i < count; i++) gr_put_value(s, &roots[i]);
+  for (size_t i = 0; i < s->seen.objects.count; i++) gr_put_body(s, s->seen.objects.items[i]);
+  if (!s->is_copy) gr_put_collector(s);
+  receive(context, s->bytes.items, s->bytes.count, s->chunks.items, s->chunks.count);
+  free(s->bytes.items), free(s->chunks.items), gr_free_set(&s->seen);
+}
+
 /* No Lua code may be running. */
-void gr_save(lua_State *L, gr_Receiver receive, void *context) {
-  Saver s = {.L = L};
-  gr_reserve(s.bytes, 2048);
-  gr_reserve(s.chunks, 1);
-  gr_put(&s, gr_vm(L)->serials), gr_put(&s, L->serial);
-  gr_put_value(&s, &G(L)->l_registry);
-  gr_put_object(&s, obj2gco(G(L)->mt[LUA_TSTRING]));
-  for (size_t i = 0; i < s.seen.objects.count; i++) gr_put_body(&s, s.seen.objects.items[i]);
-  gr_put_collector(&s);
-  receive(context, s.bytes.items, s.bytes.count, s.chunks.items, s.chunks.count);
-  free(s.bytes.items), free(s.chunks.items), gr_free_set(&s.seen);
+void gr_save(lua_State *L, gr_Receiver receive, void *context) { gr_put_heap(&(Saver){.L = L}, NULL, 0, receive, context); }
+
+/* For a debugger: writes a state in which code is running, with more roots, and changes nothing in it. */
+void gr_copy(lua_State *L, const TValue *roots, size_t count, gr_Receiver receive, void *context) {
+  gr_put_heap(&(Saver){.L = L, .is_copy = 1}, roots, count, receive, context);
 }

@@ -68,6 +68,7 @@ int gr_resume(lua_State *L, int anchor, void *host, int can_pause, int *results)
   setthvalue2s(L, L->top.p++, co); /* the host may drop the anchor while it runs */
   gr_touch(co);
   gr_keep_trail(L, co);
+  co->hookmask = gr_hook;
   outer = gr_enter(L, host, 1, can_pause);
   outcome = gr_leave(vm, outer, lua_resume(co, L, starts ? lua_gettop(co) - 1 : 0, results));
   L->top.p--;
@@ -90,6 +91,7 @@ static int gr_close_chain(lua_State *L, lua_State *co, int depth) {
   int had_failed = errorstatus(co->status);
   setobj2s(L, L->top.p++, had_failed ? s2v(co->top.p - 1) : &G(L)->nilvalue);
   gr_touch(co);
+  co->hookmask = gr_hook;
   if (lua_closethread(co, L) != LUA_OK) {
     const TValue *error = s2v(co->top.p - 1), *earlier = s2v(L->top.p - 1);
     int same = had_failed && rawtt(error) == rawtt(earlier) && (!iscollectable(error) || luaV_rawequalobj(error, earlier));
@@ -129,6 +131,7 @@ int gr_ask(lua_State *L, void *host, int arguments) {
   Entry outer;
   lua_pushcfunction(L, arguments == 1 ? luaB_tostring : gr_index);
   lua_insert(L, -arguments - 1);
+  L->hookmask = gr_hook;
   outer = gr_enter(L, host, 0, 0);
   return gr_leave(gr_vm(L), outer, lua_pcall(L, arguments, 1, 0));
 }

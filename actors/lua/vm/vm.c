@@ -77,6 +77,7 @@ typedef void *gr_jump[5];
 #include "lstring.c"
 #include "ltable.c"
 #include "ldo.c"
+#define luaG_traceexec gr_trace
 #include "lvm.c"
 #include "lapi.c"
 
@@ -117,6 +118,7 @@ typedef void *gr_jump[5];
 #include "coroutines.c"
 #include "trail.c"
 #include "tasks.c"
+#include "debug.c"
 #include "io.c"
 #include "package.c"
 #include "library.c"

@@ -85,6 +85,7 @@ static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function)
 /* In Rust. None of them raises. */
 int gr_host_call(Vm *vm, lua_State *L, int function, int phase);
 lua_Integer gr_host_sample(Vm *vm, lua_State *L, lua_Integer steps);
+void gr_host_hook(Vm *vm, lua_State *L, int line, const TValue *error);
 double gr_host_seconds(Vm *vm);
 void gr_host_constant(Vm *vm, lua_State *L, size_t index, TValue *value);
 
@@ -98,7 +99,7 @@ static __thread lua_Integer gr_fuel_mark;
 
 static void gr_check_floor(lua_State *L);
 static void gr_out_of_fuel(lua_State *L, CallInfo *ci, const Instruction *pc, int at_statement);
-static void gr_charge_for_error(lua_State *L);
+static void gr_before_error(lua_State *L, int status);
 static void gr_keep_ending(lua_State *L);
 
 /* Charges steps and never raises, so it can be used anywhere. */
@@ -111,6 +112,11 @@ static void gr_keep_ending(lua_State *L);
 */
 #define gr_step(steps, at_statement) \
   (luai_unlikely((gr_fuel -= (steps)) <= gr_fuel_mark) ? gr_out_of_fuel(L, ci, pc, at_statement) : (void)0)
+
+/* The `hookmask` that each thread gets when it is entered: 0, unless a debugger is watching. See debug.c. */
+static __thread int gr_hook;
+static int gr_trace(lua_State *L, const Instruction *pc);
+static void gr_trace_error(lua_State *L, int status);
 
 static void gr_collect(lua_State *L);
 static void gr_collect_all(lua_State *L, int is_emergency);

@@ -12,7 +12,7 @@
 //! | `program` | one version of the scripts, compiled |
 //! | `messaging` | what passes between actors and the engine: effects, commands, events and views |
 //! | `profile` | figures for the metrics and the profiler |
-//! | `turn` | running an actor's tasks, and what host functions are given |
+//! | `turn` | running an actor's tasks, what host functions are given, and watching a turn |
 //! | `api` | the host functions that every world has; the engine's subsystems add theirs |
 //! | `actor` | [`ScriptActor`]: delivery, saving, migration and reload |
 
@@ -25,19 +25,22 @@ mod task;
 mod turn;
 
 pub use actor::{BadActor, SavedActor, ScriptActor, compile_chunks};
-pub use greenroom_lua::{CallPhase, Chunk, Flow, Heap, PrefetchHint, Slot, Stack, prefetch};
+pub use greenroom_lua::{
+    Anchor, CallFrame, CallPhase, Chunk, Flow, Heap, Keys, PrefetchHint, Replica, Scope, Shown, Slot, Stack, prefetch,
+};
 pub use messaging::{
     ACTOR_CREATED, ACTOR_DESTROYED, ActorLabel, AnyView, Authored, Birth, COPY_STEPS, ClusterView, CommandList,
-    Commands, DeadLetter, DirectoryCommand, Effects, EngineEvent, EventCommand, EventSpec, Exit, GAME_OVER, GameError,
-    GameFunction, GameFunctions, LogLevel, Member, MemoryBudget, MemoryUse, MigrationRequest, NavigationCommand,
-    Output, PAUSED, PhysicsCommand, QueuedEvent, RESUMED, Rebase, RemoteCommand, Roster, SAID, SEARCH_GROUPS, STARTED,
-    ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal,
+    Commands, DeadLetter, DirectoryCommand, Edit, Effects, EngineEvent, EventCommand, EventSpec, Exit, GAME_OVER,
+    GameError, GameFunction, GameFunctions, LogLevel, Member, MemoryBudget, MemoryUse, MigrationRequest,
+    NavigationCommand, Output, PAUSED, PhysicsCommand, Position, QueuedEvent, RESUMED, Rebase, RemoteCommand, Roster,
+    SAID, SEARCH_GROUPS, STARTED, ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal,
 };
 pub use profile::{Tallies, Tally};
 pub use program::{Program, ProgramError, Schema, Scripts, Shape};
 pub use task::TaskId;
 pub use turn::{
-    Argument, BodyField, COPY_BYTES, CallFn, Checked, EFFECT_BYTES, HostApi, HostError, HostFunction, PRINTED_COPIES,
-    Pass, ResumeFn, Round, SAID_COPIES, Scratch, Turn, argument, bad_argument, point, refuse, return_boolean,
-    return_payload, return_point, return_results,
+    Argument, Audience, BodyField, COPY_BYTES, CallFn, Capture, Checked, Coverage, EFFECT_BYTES, Happening, HostApi,
+    HostError, HostFunction, Outcome, PRINTED_COPIES, Pass, QuarantineCause, ResumeFn, Round, SAID_COPIES, Scratch,
+    Site, Spot, Topic, Turn, TurnWatcher, Watcher, argument, bad_argument, code_lines, describe_actor, point, refuse,
+    return_boolean, return_payload, return_point, return_results,
 };

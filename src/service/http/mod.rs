@@ -37,6 +37,8 @@ use crate::project::settings::Settings;
 /// JSON may be this many times the size of the payload that it stands for.
 const JSON_GROWTH: usize = 4;
 const BODY_BYTES_LEAST: usize = 64 << 10;
+/// How often a query that waits checks whether a debugger has stopped the world.
+const STOP_CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Phase {
@@ -134,6 +136,17 @@ impl Service {
 
     /// Like [`Self::answer`], for a query that is answered between two ticks and has no timeout of its own.
     async fn look<T>(&self, look: impl Future<Output = Result<T, Refusal>>) -> Result<T, ApiError> {
-        tokio::time::timeout(request::TIMEOUT_MAX, self.answer(look)).await.unwrap_or(Err(Refusal::Busy.into()))
+        let stopped = async {
+            while !self.engine().is_ok_and(|engine| engine.status().at_breakpoint) {
+                tokio::time::sleep(STOP_CHECK_PERIOD).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            answer = tokio::time::timeout(request::TIMEOUT_MAX, self.answer(look)) => {
+                answer.unwrap_or(Err(Refusal::Busy.into()))
+            }
+            () = stopped => Err(probes::at_breakpoint()),
+        }
     }
 }

@@ -8,11 +8,13 @@ mod inspect;
 mod lockstep;
 mod ops;
 mod queries;
+mod recording;
 mod recovery;
 mod services;
 mod start;
 #[cfg(test)]
 mod subsystem_tests;
+mod watching;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -31,8 +33,10 @@ pub use self::inspect::inspect;
 pub use self::lockstep::Pending;
 pub use self::ops::{CheckedOp, Op};
 pub use self::queries::{Detail, Layout, LayoutVersion, Summary};
+pub use self::recording::{Playback, Recording};
 pub use self::recovery::was_recovery_interrupted;
 pub use self::start::{DataFolder, Options, Origin, StartError, Storage, THREADS_MAX, World};
+pub use self::watching::Watching;
 use crate::persistence::{Input, WorldState};
 use crate::runtime::{Crashed, MapChange, Resources, on_new_thread};
 use crate::scheduler::{Clock, ClockMessage, Ending, Latest, Pace, Report, Scheduler, Shared, Surroundings, WakeError};
@@ -47,6 +51,8 @@ pub struct Status {
     pub paused: bool,
     /// The journal cannot be written, and the world is paused until it can.
     pub storage_failing: bool,
+    /// A debugger has stopped the world, which then counts as paused. Nothing is answered until it goes on.
+    pub at_breakpoint: bool,
     pub actors: usize,
     pub scripts_version: String,
     /// When the scheduler last began or ended a tick. It is also updated while the world is paused.
@@ -170,14 +176,16 @@ impl Engine {
         let storage_failing = self.handle.shared.metrics.store.failing.get() != 0;
         let Latest { program, tick, actors, is_paused, at } = &*self.handle.shared.latest();
         let (time, scripts_version) = (program.rules.seconds(*tick), program.version.clone());
+        let at_breakpoint = self.handle.shared.watchers.is_stopped.load(Relaxed);
         Status {
+            at_breakpoint,
             tick: tick.0,
             time,
-            paused: *is_paused || storage_failing,
+            paused: *is_paused || storage_failing || at_breakpoint,
             storage_failing,
             actors: *actors,
             scripts_version,
-            last_beat: *at,
+            last_beat: if at_breakpoint { Instant::now() } else { *at },
         }
     }
 

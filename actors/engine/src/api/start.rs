@@ -391,7 +391,7 @@ impl Engine {
 
 /// Ticks that an earlier release ran may run differently now. So a replay begins at that release's last checkpoint
 /// before `to`, as the recovery after the upgrade did.
-fn checkpoints_to_replay(folder: &ReadOnlyStore, to: Option<u64>) -> Vec<u64> {
+pub(super) fn checkpoints_to_replay(folder: &ReadOnlyStore, to: Option<u64>) -> Vec<u64> {
     let is_earlier = |position: &&u64| {
         folder.checkpoint(**position).is_ok_and(|(_, save)| {
             save.version < FORMAT_VERSION && tick_of(&save).is_ok_and(|tick| to.is_none_or(|to| tick.0 <= to))

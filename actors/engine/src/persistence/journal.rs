@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use greenroom_kernel::{ActorId, Rules, Tick};
+use greenroom_script::Edit;
 use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -47,7 +48,7 @@ impl JournalEntry {
         self.lease > self.next
             && self.inputs.is_empty()
             && self.amendment.is_none()
-            && self.ticks.iter().all(|record| record.cut.is_none())
+            && !self.ticks.iter().any(TickRecord::has_input)
     }
 }
 
@@ -65,6 +66,16 @@ pub(crate) struct TickRecord {
     pub cut: Option<u32>,
     /// The sum of the actors' traces for each lowest byte of an id. Sums of 0 are left out.
     pub traces: Vec<(u8, u32)>,
+    /// What users changed in a debugger during the tick.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
+}
+
+impl TickRecord {
+    /// Whether the tick would run otherwise without its record.
+    pub fn has_input(&self) -> bool {
+        self.cut.is_some() || !self.edits.is_empty()
+    }
 }
 
 /// A hash of something that an actor has done.

@@ -17,7 +17,7 @@ pub(crate) use self::journal::{Amendment, History, JournalEntry, TickRecord, Tra
 pub use self::replay_hooks::{Freeze, Observer, Progress, RoundId, Suspect};
 pub(crate) use self::replay_hooks::{ReplayHooks, RoundHooks};
 pub(crate) use self::restore::{WorldState, read_actor, read_records};
-pub(crate) use self::sections::{NamedSections, tick_of};
+pub(crate) use self::sections::{NamedSections, scripts_of, tick_of};
 pub(crate) use self::snapshot::{Bookkeeping, Record, SchedulerSection, SchedulerState, Snapshot, digest, write_actor};
 pub(crate) use self::spool::{Spool, SpoolLimits};
 pub(crate) use self::store::{Append, Checkpoint, Store, Writing};

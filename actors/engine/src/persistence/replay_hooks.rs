@@ -1,4 +1,4 @@
-//! Hooks that run around each turn during a recovery or a replay.
+//! Hooks that run around each turn during a recovery or a replay, and while anyone watches the world.
 //!
 //! A rehearsal reports each turn before it begins, so that a crash shows which actors were running. A [`Freeze`] then
 //! keeps those actors from running at that point again. In ticks that an earlier release ran, actors get more memory.
@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Tick};
-use greenroom_script::{Round, ScriptActor};
+use greenroom_script::{Audience, Round, ScriptActor};
 use greenroom_world::Ground;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,7 @@ pub(crate) struct RoundHooks {
     suspects: Vec<(Suspect, bool)>,
     observer: Option<Observer>,
     is_of_earlier_release: bool,
+    audience: Option<Arc<Audience>>,
 }
 
 /// What [`RoundHooks`] remembers during one actor's turn.
@@ -86,14 +87,14 @@ impl ReplayHooks {
         self.observer.iter().for_each(|observer| (observer.report)(Progress::Round(round)));
     }
 
-    pub fn of(&self, round: RoundId) -> Option<RoundHooks> {
+    pub fn of(&self, round: RoundId, audience: Option<Audience>) -> Option<RoundHooks> {
         let begun = self.freezes.iter().filter(|(freeze, end)| freeze.from <= round && round.tick < end.0);
         let suspects: Vec<_> =
             begun.map(|(freeze, _)| (freeze.suspect.clone(), freeze.from.tick == round.tick)).collect();
         let observer = self.observer.clone().filter(|observer| observer.turns_from <= round.tick);
         let is_of_earlier_release = round.tick < self.own_from.0;
-        let applies = !suspects.is_empty() || observer.is_some() || is_of_earlier_release;
-        applies.then_some(RoundHooks { suspects, observer, is_of_earlier_release })
+        let applies = !suspects.is_empty() || observer.is_some() || is_of_earlier_release || audience.is_some();
+        applies.then_some(RoundHooks { suspects, observer, is_of_earlier_release, audience: audience.map(Arc::new) })
     }
 }
 
@@ -112,7 +113,8 @@ impl RoundHooks {
     }
 
     #[cold]
-    pub fn before_mail(&self, actor: &mut ScriptActor, round: &Round<'_>) -> Before {
+    pub fn before_mail(&self, actor: &mut ScriptActor, round: &mut Round<'_>) -> Before {
+        self.audience.iter().for_each(|audience| actor.begin_watch(audience, round));
         if let Some(observer) = &self.observer {
             let kind = String::from_utf8_lossy(round.program.kind_name(actor.kind()).as_bytes());
             (observer.report)(Progress::TurnBegan(actor.id(), kind.into()));
@@ -129,6 +131,7 @@ impl RoundHooks {
         if before.was_quarantined {
             actor.set_quarantined(true);
         }
+        actor.watch_mail(round);
         if has_turn && self.freezes_of(actor, round).any(|is_now| is_now) {
             actor.freeze(round);
         }
@@ -142,6 +145,7 @@ impl RoundHooks {
 
     #[cold]
     pub fn after_turn(&self, before: &Before, actor: &mut ScriptActor, is_alive: bool, round: &mut Round<'_>) {
+        actor.end_watch(is_alive, round);
         if let Some(own_limit) = before.own_memory_limit {
             actor.end_room_of_earlier_release(own_limit, is_alive, round);
         }

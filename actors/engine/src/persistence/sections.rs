@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use greenroom_kernel::Tick;
+use greenroom_script::Scripts;
 use greenroom_storage::Save;
 use serde::de::DeserializeOwned;
 
 use super::format_2::{FORMAT_2_SECTIONS, upgraded_section};
-use super::snapshot::SchedulerSection;
+use super::snapshot::{SchedulerSection, ScriptsSection};
 use crate::subsystems::SUBSYSTEMS;
 
 pub(crate) const SCHEDULER_SECTION: &str = "clock";
@@ -69,4 +70,9 @@ impl<'a> NamedSections<'a> {
 /// The tick before which a save was taken.
 pub(crate) fn tick_of(save: &Save) -> Result<Tick, String> {
     NamedSections::of(save)?.read(SCHEDULER_SECTION).map(|section: SchedulerSection| section.state.tick)
+}
+
+/// The scripts that a saved world runs.
+pub(crate) fn scripts_of(save: &Save) -> Result<Scripts, String> {
+    NamedSections::of(save)?.read(SCRIPTS_SECTION).map(|section: ScriptsSection| section.scripts)
 }

@@ -160,14 +160,15 @@ impl Scheduler {
         Ok((entry.inputs, written))
     }
 
-    /// Records how a tick went. If real time cut the tick short, that is journalled before anyone sees the outcome.
+    /// Records how a tick went. If real time cut the tick short, or a debugger changed it, that is journalled before anyone
+    /// sees the outcome.
     pub(super) async fn record(&mut self, record: TickRecord) -> Result<(), Crashed> {
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        let was_cut = record.cut.is_some();
-        if was_cut || !record.traces.is_empty() {
+        let has_input = record.has_input();
+        if has_input || !record.traces.is_empty() {
             journal.ticks.push(record);
         }
-        if was_cut && !journal.may_stay_empty(self.state.tick) {
+        if has_input && !journal.may_stay_empty(self.state.tick) {
             // After a failure the next tick tries again.
             drop(self.write_entry(Vec::new(), self.state.tick.after(lease_ticks(&self.program.rules))).await?);
         }

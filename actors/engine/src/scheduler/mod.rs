@@ -19,6 +19,7 @@ mod shared;
 mod snapshots;
 mod subsystems;
 mod tick;
+mod watchers;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Rules, Stamp, Tick};
 use greenroom_script::{
-    Effects, EngineEvent, GameFunctions, Program, ProgramError, Roster, Scripts, Sequencer, Subscriptions, Views,
+    Edit, Effects, EngineEvent, GameFunctions, Program, ProgramError, Roster, Scripts, Sequencer, Subscriptions, Views,
 };
 
 pub(crate) use self::clock::{Clock, ClockMessage};
@@ -111,6 +112,12 @@ struct CurrentTick {
     next_round: u32,
     /// Empty, unless a history is being run again.
     hooks: ReplayHooks,
+    /// In a replay: what users changed in a debugger in this tick.
+    recorded_edits: Vec<Edit>,
+    /// What users have changed in a debugger so far.
+    edits: Vec<Edit>,
+    /// A debugger has been attached, so the tick's real time means nothing.
+    may_be_stopped: bool,
     /// What the effects of the last round count for in the world's memory. It is zero between ticks.
     bytes_in_flight: usize,
     /// The engine's events that have yet to be passed to the events subsystem.

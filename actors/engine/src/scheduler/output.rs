@@ -52,6 +52,7 @@ impl Scheduler {
                 }
             }
             Output::ToClient { actor, name, payload } => self.shared.audience.send(actor, name, payload),
+            Output::Edited(edit) => self.current.edits.push(*edit),
             Output::StopWorld(status) => self.current.ending = self.current.ending.or(Some(Ending::Stopped(status))),
         }
     }

@@ -53,7 +53,9 @@ impl Scheduler {
             history.inputs.remove(&self.state.tick);
             let recorded = history.ticks.remove(&self.state.tick);
             let limit = recorded.as_ref().and_then(|record| record.cut).map_or(RoundLimit::None, RoundLimit::Rounds);
+            self.current.recorded_edits = recorded.iter().flat_map(|record| &record.edits).cloned().collect();
             let record = self.run_rounds_and_phases(inputs, limit).await?;
+            self.current.recorded_edits.clear();
             let recorded = recorded.filter(|_| history.checked.contains(&record.tick));
             first = first.or_else(|| self.compare(&record, recorded.as_ref()?));
             self.replay_ending(history.reached > record.tick);

@@ -8,6 +8,7 @@ use greenroom_kernel::Tick;
 use greenroom_script::Program;
 use tokio::sync::watch;
 
+use super::watchers::Watchers;
 use crate::gateway::Audience;
 use crate::runtime::Requests;
 use crate::subsystems::cluster::ClusterStatus;
@@ -22,6 +23,7 @@ pub(crate) struct Shared {
     pub errors: RecentErrors,
     pub cluster_status: watch::Sender<Arc<ClusterStatus>>,
     pub is_halted: AtomicBool,
+    pub watchers: Watchers,
     latest: Mutex<Latest>,
 }
 
@@ -44,6 +46,7 @@ impl Shared {
             errors: RecentErrors::default(),
             cluster_status: watch::Sender::default(),
             is_halted: AtomicBool::new(false),
+            watchers: Watchers::default(),
             latest: Mutex::new(Latest { program, tick: Tick(0), actors: 0, is_paused: false, at: Instant::now() }),
         }
     }

@@ -58,6 +58,7 @@ impl Scheduler {
         if self.current.last_ending.is_some() {
             return Ok(self.current.last_ending);
         }
+        self.shared.watchers.all().iter().for_each(|watcher| watcher.between_ticks(self.state.tick.0));
         self.shared.latest().at = Instant::now();
         self.shared.clock_meter.depth.sub(inputs.len() as i64);
         self.shared.clock_meter.peak.note(inputs.len(), Instant::now());
@@ -100,7 +101,7 @@ impl Scheduler {
     ) -> Result<TickRecord, Crashed> {
         let (began, mut record) = (Instant::now(), TickRecord { tick: self.state.tick, ..TickRecord::default() });
         self.current.traces.clear();
-        self.current.next_round = 0;
+        (self.current.next_round, self.current.may_be_stopped) = (0, false);
         self.announce_round();
         self.sequencer.begin_tick();
         if self.subsystems.is_any_due(self.state.tick) {
@@ -136,6 +137,7 @@ impl Scheduler {
             }
             record.cut = match limit {
                 RoundLimit::None => None,
+                RoundLimit::RealTime(_) if self.current.may_be_stopped => None,
                 RoundLimit::RealTime(deadline) => (Instant::now() >= deadline).then_some(rounds),
                 RoundLimit::Rounds(most) => (rounds >= most).then_some(rounds),
             };
@@ -152,6 +154,7 @@ impl Scheduler {
         self.send_off_migrants().await?;
         self.end_tick(began, matches!(limit, RoundLimit::RealTime(_)));
         self.answer_at_end(waiting).await?;
+        record.edits = std::mem::take(&mut self.current.edits);
         record.traces = if self.current.traces.is_empty() { Vec::new() } else { sum_up(&self.current.traces) };
         Ok(record)
     }
@@ -174,7 +177,9 @@ impl Scheduler {
     }
 
     pub(super) async fn round(&mut self, pass: Pass) -> Result<(), Crashed> {
-        let (tick, hooks) = (self.state.tick, self.current.hooks.of(self.announce_round()));
+        let (tick, round) = (self.state.tick, self.announce_round());
+        let audience = self.audience_of(round);
+        let hooks = self.current.hooks.of(round, audience);
         self.current.next_round = self.current.next_round.saturating_add(1);
         self.note_newborns(pass);
         let has_work = |(_, shard): &(usize, &ShardHandle)| shard.due <= tick || shard.buffers.inbox.len() > 0;
@@ -212,6 +217,11 @@ impl Scheduler {
         self.output.log.end_tick(now);
         if !self.output.log.is_muted {
             metrics.ticks.inc();
+        }
+        if self.current.may_be_stopped {
+            return;
+        }
+        if !self.output.log.is_muted {
             metrics.tick_seconds.observe((now - began).as_secs_f64());
         }
         if is_in_real_time && now - began > self.period() {

@@ -1,6 +1,7 @@
 //! What a shard shows of its actors between two ticks. None of it changes the world.
 
 use greenroom_kernel::{ActorId, KindId, Value};
+use greenroom_script::QuarantineCause;
 
 use super::Shard;
 use super::actor_table::heard;
@@ -37,6 +38,7 @@ pub struct Inspection {
     /// The head of its mailbox.
     pub mail: Vec<Heard>,
     pub recent: Vec<Heard>,
+    pub quarantine: Option<QuarantineCause>,
 }
 
 impl Handles<Observe> for Shard {
@@ -71,6 +73,7 @@ impl Handles<GetInspection> for Shard {
             tasks: slot.actor.tasks(TASKS_MAX, &self.program),
             states: slot.actor.active_states(),
             mail: slot.actor.mail().take(MAIL_MAX).map(heard).collect(),
+            quarantine: slot.actor.quarantine_cause().cloned(),
             recent: slot.recent.iter().cloned().collect(),
         })
     }

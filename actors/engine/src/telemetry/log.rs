@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use greenroom_kernel::{ActorId, Name, Target};
-use greenroom_script::{ActorLabel, DeadLetter, LogLevel, Program, Roster, ScriptError};
+use greenroom_script::{ActorLabel, DeadLetter, LogLevel, Program, Roster, ScriptError, describe_actor};
 
 /// Suppressed lines are summarised this often.
 const SUMMARY_PERIOD: Duration = Duration::from_secs(10);
@@ -29,14 +29,9 @@ pub(crate) struct Log {
     pub is_muted: bool,
 }
 
-fn describe(program: &Program, who: &ActorLabel) -> String {
-    let kind = program.kind_name(who.kind);
-    who.name.as_ref().map_or_else(|| format!("{kind} {}", who.id), |name| format!("{kind} {} ({name:?})", who.id))
-}
-
 pub(crate) fn look_up(program: &Program, roster: &Roster, id: ActorId) -> String {
     match roster.get(id) {
-        Some(member) => describe(program, &ActorLabel { id, kind: member.kind, name: member.name.clone() }),
+        Some(member) => describe_actor(program, &ActorLabel { id, kind: member.kind, name: member.name.clone() }),
         None if id == ActorId::OUTSIDE => "outside".into(),
         None => format!("actor {id}"),
     }
@@ -71,7 +66,7 @@ impl Log {
         if self.admits(format!("errors of {kind} at {}", place.join(":")), || message.clone(), 1) {
             let frames: String = traceback.iter().map(|frame| format!("\n    {frame}")).collect();
             let traceback = if frames.is_empty() { frames } else { format!("\n  stack traceback:{frames}") };
-            tracing::error!(%kind, id = who.id.0, "{message}\n  in {}, task {task}, tick {tick}{traceback}", describe(program, who));
+            tracing::error!(%kind, id = who.id.0, "{message}\n  in {}, task {task}, tick {tick}{traceback}", describe_actor(program, who));
         }
     }
 
@@ -91,7 +86,7 @@ impl Log {
     pub fn overload(&mut self, program: &Program, roster: &Roster, who: &ActorLabel, sender: ActorId, letters: usize) {
         let kind = program.kind_name(who.kind);
         if self.admits(format!("overloads of {kind}"), || who.id.to_string(), 1) {
-            let (victim, flooder) = (describe(program, who), look_up(program, roster, sender));
+            let (victim, flooder) = (describe_actor(program, who), look_up(program, roster, sender));
             tracing::warn!(%kind, id = who.id.0, "overload: the mailbox of {victim} is full, and {flooder} is flooding it with {letters} of its messages");
         }
     }
@@ -116,14 +111,14 @@ impl Log {
     pub fn quarantine(&mut self, program: &Program, who: &ActorLabel) {
         let kind = program.kind_name(who.kind);
         if self.admits(format!("quarantines of {kind}"), || who.id.to_string(), 1) {
-            tracing::error!(%kind, id = who.id.0, "{} is quarantined until its script is reloaded or it is revived", describe(program, who));
+            tracing::error!(%kind, id = who.id.0, "{} is quarantined until its script is reloaded or it is revived", describe_actor(program, who));
         }
     }
 
     pub fn out_of_memory(&mut self, program: &Program, who: &ActorLabel) {
         let (kind, limit) = (program.kind_name(who.kind), program.rules.limits.world_memory);
         if self.admits(format!("refusals of memory to {kind}"), || who.id.to_string(), 1) {
-            tracing::error!(%kind, id = who.id.0, "{} is held back, since the world has used up its {limit} bytes of memory (limits.world_memory)", describe(program, who));
+            tracing::error!(%kind, id = who.id.0, "{} is held back, since the world has used up its {limit} bytes of memory (limits.world_memory)", describe_actor(program, who));
         }
     }
 

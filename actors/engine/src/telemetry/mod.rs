@@ -4,6 +4,7 @@ mod errors;
 mod log;
 mod metrics;
 mod profile;
+mod timelines;
 
 pub use self::errors::RecentError;
 pub(crate) use self::errors::RecentErrors;
@@ -12,3 +13,5 @@ pub use self::metrics::latency_buckets;
 pub(crate) use self::metrics::{KindMeters, MailboxMeter, Metrics, register_gauge};
 pub(crate) use self::profile::SampledStack;
 pub use self::profile::{Cost, Profile};
+pub use self::timelines::Timeline;
+pub(crate) use self::timelines::Timelines;

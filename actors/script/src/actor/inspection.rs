@@ -1,12 +1,12 @@
 //! An actor between two ticks, for people to look at. Looking changes nothing that a script could notice.
 
 use greenroom_kernel::{Flavour, Letter, Table, Tick, Value};
-use greenroom_lua::{Frame, Modules, Stack};
+use greenroom_lua::{Frame, Local, Modules, Stack};
 
 use super::ScriptActor;
 use crate::program::{Program, is_library, source_of};
 use crate::task::{Role, State, Task, Wait};
-use crate::turn::ActorState;
+use crate::turn::{ActorState, is_users};
 
 /// The module in which the library lists the active states of its machines and trees.
 const STATUS_MODULE: &[u8] = b"greenroom.status";
@@ -39,7 +39,11 @@ fn activity(task: &Task) -> String {
     }
 }
 
-fn describe_task(task: &Task, me: &ActorState, stack: &Stack<'_>, program: &Program) -> Value {
+fn describe_task(task: &Task, me: &ActorState, stack: &mut Stack<'_>, program: &Program) -> Value {
+    let locals = stack.probe(task.thread, is_users).locals().into_iter().map(|Local { name, type_name, text }| {
+        Value::record([("name", name.as_str().into()), ("type", type_name.into()), ("value", text.as_str().into())])
+    });
+    let (locals, stack) = (array(locals), &*stack);
     let place = |frame: Option<&Frame>| {
         let (at, source) =
             (frame.and_then(|frame| frame.place.clone()), frame.and_then(|frame| source_of(frame, stack, program)));
@@ -52,7 +56,7 @@ fn describe_task(task: &Task, me: &ActorState, stack: &Stack<'_>, program: &Prog
     if frames.iter().find_map(|frame| frame.place.as_ref()).is_some_and(|place| place.starts_with(KEEPER_FILE)) {
         let status = "keeping a machine or a quest log";
         let facts = [("task", "library".into()), ("status", status.into()), ("due", Value::Nil), ("stack", array([]))];
-        return Value::record(facts.into_iter().chain(place(None)));
+        return Value::record(facts.into_iter().chain([("locals", array([]))]).chain(place(None)));
     }
     // A line in the world's scripts is more useful than a line in the built-in library.
     let is_own = |frame: &&Frame| frame.place.as_ref().is_some_and(|place| !is_library(place));
@@ -63,6 +67,7 @@ fn describe_task(task: &Task, me: &ActorState, stack: &Stack<'_>, program: &Prog
         ("status", activity(task).as_str().into()),
         ("due", due.map_or(Value::Nil, |Tick(due)| Value::Integer(due.min(i64::MAX as u64) as i64))),
         ("stack", array(frames.iter().map(describe))),
+        ("locals", locals),
     ];
     Value::record(facts.into_iter().chain(place(innermost)))
 }
@@ -105,9 +110,9 @@ impl ScriptActor {
 
     /// Up to `most` tasks, oldest first, each with the line where it waits.
     pub fn tasks(&mut self, most: usize, program: &Program) -> Value {
-        let (me, stack) = (&self.me, self.lua.stack());
+        let (me, mut stack) = (&self.me, self.lua.stack());
         let tasks = me.tasks.select(|_| true).into_iter().rev().take(most).filter_map(|id| me.tasks.get(id));
-        array(tasks.map(|task| describe_task(task, me, &stack, program)))
+        array(tasks.map(|task| describe_task(task, me, &mut stack, program)))
     }
 
     /// The name and the state of each machine and tree that is running.

@@ -9,6 +9,7 @@ mod quarantine;
 mod reload;
 mod sandbox;
 mod saving;
+mod watching;
 
 use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Tick};
 use greenroom_lua::{Lua, PrefetchHint, prefetch};

@@ -81,6 +81,6 @@ pub(super) fn reload_actor(actor: &mut ScriptActor, round: &mut Round<'_>) {
         round.scratch.end_turn();
         let mut turn = Turn::new(&mut actor.me, &mut actor.mailbox, round);
         turn.me.cold.supervision.quarantined = false;
-        turn.quarantine();
+        turn.quarantine("its reload failed");
     }
 }

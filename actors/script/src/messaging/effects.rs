@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::RemoteCommand;
 use super::commands::{CommandList, Commands};
+use super::edits::Edit;
 use super::events::EngineEvent;
 
 /// What the sender of an event is charged for each listener.
@@ -89,7 +90,9 @@ impl Effects {
         self.lists().zip(lists).for_each(|(list, length)| list.truncate_to(length));
         self.commands.undo(&commands);
         let since = self.output.split_off(output).into_iter();
-        self.output.extend(since.filter(|(_, output)| matches!(output, Output::Error(_) | Output::Log { .. })));
+        self.output.extend(
+            since.filter(|(_, output)| matches!(output, Output::Error(_) | Output::Log { .. } | Output::Edited(_))),
+        );
     }
 }
 
@@ -184,6 +187,8 @@ pub enum Output {
         payload: Payload,
     },
     StopWorld(u8),
+    /// A user has changed the author in a debugger. It goes to the journal.
+    Edited(Box<Edit>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod commands;
+mod edits;
 mod effects;
 mod events;
 mod game;
@@ -12,6 +13,7 @@ mod views;
 
 pub use self::cluster::{ClusterView, MigrationRequest, Rebase, RemoteCommand};
 pub use self::commands::{CommandList, Commands, NavigationCommand, PhysicsCommand, Withdrawal};
+pub use self::edits::{Edit, Position};
 pub use self::effects::{
     ActorLabel, Authored, Birth, COPY_STEPS, DeadLetter, DirectoryCommand, Effects, EventCommand, Exit, LogLevel,
     Output, QueuedEvent, ScriptError,

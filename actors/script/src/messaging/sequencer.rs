@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use greenroom_kernel::{ActorId, Name, NameMap, shard_of};
 
@@ -14,6 +15,9 @@ use super::memory_budget::LANES_MAX;
 
 /// The steps for long path searches are split among this many groups of actors, which never wait for each other.
 pub const SEARCH_GROUPS: usize = 4;
+
+/// A wait that lasts longer is for a shard that a debugger has stopped, and must not keep a core busy.
+const YIELDS_MAX: u32 = 200_000;
 
 pub struct Sequencer {
     /// For each shard, the actor id that it has reached in this round.
@@ -118,9 +122,19 @@ impl Sequencer {
     }
 
     fn wait_for(&self, shards: Range<usize>, actor: ActorId) {
+        let mut yields = 0;
         while self.reached[shards.clone()].iter().any(|reached| reached.0.load(Ordering::Acquire) < actor.0) {
-            std::thread::yield_now();
+            if yields < YIELDS_MAX {
+                yields += 1;
+                std::thread::yield_now();
+            } else {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
+    }
+
+    pub(crate) fn wait_for_all_before(&self, actor: ActorId) {
+        self.wait_for(0..self.reached.len(), actor);
     }
 
     /// Claims an id, and the name if there is one. `room` is how many more actors the world had room for when the round

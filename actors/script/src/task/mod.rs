@@ -22,6 +22,13 @@ pub(crate) fn slot_of(ticket: Ticket) -> usize {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TaskId(pub(crate) Ticket);
 
+impl TaskId {
+    /// How many tickets its actor had drawn once it was created.
+    pub(crate) fn serial(self) -> u64 {
+        self.0.0 >> SLOT_BITS
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub id: TaskId,

@@ -75,8 +75,9 @@ impl Turn<'_, '_> {
         self.me.agenda.push_back(AgendaItem::RestartFresh);
         self.me.cold.has_failed_to_start = true;
         if self.me.cold.has_restarted_fresh {
-            self.quarantine();
+            self.quarantine("it failed to start");
         } else {
+            self.note_cause_of_quarantine("it failed to start");
             // The process ends after this tick, so the log's advice on a quarantine would be wrong.
             self.me.unsettle().supervision.quarantined = true;
             self.round.effects.output.push((self.me.id, Output::DirectorFailed));

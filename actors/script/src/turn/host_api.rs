@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ffi::CString;
 
 use greenroom_kernel::{Payload, check_name_length};
-use greenroom_lua::{CallPhase, Flow, Host, Library, Slot, Stack};
+use greenroom_lua::{CallPhase, Flow, Host, Library, Probe, Slot, Stack};
 use greenroom_world::Point;
 
 use super::Turn;
@@ -134,8 +134,9 @@ impl HostApi {
     }
 }
 
-impl Host for Turn<'_, '_> {
-    fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
+impl Turn<'_, '_> {
+    #[inline(always)]
+    pub(crate) fn call_function(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
         let HostFunction { name, call, resume, .. } = &self.round.api.functions[function];
         let flow = if phase == CallPhase::Entered { call(self, stack) } else { resume(self, stack, phase) };
         flow.unwrap_or_else(|error| {
@@ -144,6 +145,23 @@ impl Host for Turn<'_, '_> {
             blame_caller(stack);
             flow
         })
+    }
+}
+
+impl Host for Turn<'_, '_> {
+    fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
+        match self.round.scratch.watch {
+            Some(_) => self.call_watched(stack, function, phase),
+            None => self.call_function(stack, function, phase),
+        }
+    }
+
+    fn line(&mut self, probe: &mut Probe<'_>) {
+        self.watch_line(probe);
+    }
+
+    fn error(&mut self, probe: &mut Probe<'_>, message: &str) {
+        self.watch_error(probe, message);
     }
 
     fn seconds(&self) -> f64 {

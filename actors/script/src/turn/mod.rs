@@ -22,6 +22,7 @@ mod state;
 mod supervision;
 mod top_level;
 mod type_map;
+mod watch;
 
 use greenroom_kernel::{Answer, Failure, Letter, Mailbox, Payload, Purpose, Ticket, Token};
 use greenroom_lua::{Anchor, Bounds, RunOutcome, Stack};
@@ -40,7 +41,13 @@ use self::round::TurnOverlay;
 pub use self::round::{Pass, Round, Scratch};
 pub(crate) use self::sandbox::{run_in_sandbox, trial_of};
 pub(crate) use self::state::{ActorState, AgendaItem};
+pub use self::supervision::QuarantineCause;
 pub(crate) use self::top_level::ModuleRuns;
+pub use self::watch::{
+    Audience, Capture, Coverage, Happening, Outcome, Site, Spot, Topic, TurnWatcher, Watcher, code_lines,
+    describe_actor,
+};
+pub(crate) use self::watch::{Watch, is_users};
 use crate::messaging::{DirectoryCommand, Exit, ListenerKind};
 use crate::program::Program;
 use crate::task::{Role, State, TaskId, Wait};
@@ -345,7 +352,10 @@ impl<'t, 'r> Turn<'t, 'r> {
                     &mut effects.events,
                 );
             }
-            Wait::Walk { .. } if self.me.walk == Some(ticket) => self.interrupt_walk(),
+            Wait::Walk { .. } if self.me.walk == Some(ticket) => {
+                self.tell(Topic::Walk, || ("the walk ends with its task".into(), None));
+                self.interrupt_walk();
+            }
             Wait::Request(_) => self.withdraw_request(ticket),
             Wait::Message(name) => _ = self.me.cold.receivers.remove(&(name.clone(), ticket)),
             _ => {}

@@ -9,6 +9,7 @@ use super::host_api::HostApi;
 use super::memory::Allowance;
 use super::sandbox::RunningTrial;
 use super::type_map::TypeMap;
+use super::watch::Watch;
 use crate::messaging::{Effects, Sequencer, Views};
 use crate::profile::Tallies;
 use crate::program::Program;
@@ -53,6 +54,8 @@ pub struct Scratch {
     pub(crate) holding: Vec<Ticket>,
     pub(crate) overlay: Option<Box<TurnOverlay>>,
     pub(crate) allowance: Allowance,
+    /// Only while a turn is watched.
+    pub(crate) watch: Option<Box<Watch>>,
     /// Only in a sandbox.
     pub(crate) trial: Option<Box<RunningTrial>>,
     /// An actor of this shard has used some of its lane's room in this round.

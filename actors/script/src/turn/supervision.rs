@@ -26,6 +26,20 @@ pub(crate) struct Supervision {
     /// The tick of the last overrun. A failure in the same tick is taken to be that overrun, propagated.
     last_overrun: Option<Tick>,
     restarts: Vec<(Tick, Restart)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<QuarantineCause>>,
+}
+
+/// Why an actor is in quarantine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QuarantineCause {
+    pub tick: Tick,
+    /// A clause, such as "its reload failed".
+    pub reason: String,
+    /// The task of the actor's last error, and that error with its traceback.
+    pub task: Option<String>,
+    pub error: Option<String>,
+    pub traceback: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -48,7 +62,8 @@ impl Supervision {
     }
 
     pub fn ticks_mut(&mut self) -> impl Iterator<Item = &mut Tick> {
-        self.failures.iter_mut().chain(&mut self.last_overrun).chain(self.restarts.iter_mut().map(|(due, _)| due))
+        let (restarts, cause) = (self.restarts.iter_mut().map(|(due, _)| due), self.cause.as_mut());
+        self.failures.iter_mut().chain(&mut self.last_overrun).chain(restarts).chain(cause.map(|cause| &mut cause.tick))
     }
 
     pub fn next_restart(&self) -> Tick {
@@ -116,12 +131,26 @@ impl Turn<'_, '_> {
         supervision.streak = if supervision.failures.is_empty() { 1 } else { supervision.streak.saturating_add(1) };
         supervision.failures.push(now);
         if supervision.failures.len() >= FAILURES_MAX && !self.is_ending {
-            self.quarantine();
+            self.quarantine(&format!("it failed {FAILURES_MAX} times in {WINDOW_SECONDS} s"));
         }
     }
 
-    pub(crate) fn quarantine(&mut self) {
+    /// Keeps the reason, with the last error of this turn.
+    pub(crate) fn note_cause_of_quarantine(&mut self, reason: &str) {
+        let mut own = self.round.effects.output.iter().rev().take_while(|(author, _)| *author == self.me.id);
+        let error = own.find_map(|(_, output)| if let Output::Error(error) = output { Some(error) } else { None });
+        self.me.cold.supervision.cause = Some(Box::new(QuarantineCause {
+            tick: self.round.tick,
+            reason: reason.into(),
+            task: error.map(|error| error.task.clone()),
+            error: error.map(|error| error.message.clone()),
+            traceback: error.map(|error| error.traceback.clone()).unwrap_or_default(),
+        }));
+    }
+
+    pub(crate) fn quarantine(&mut self, reason: &str) {
         if !std::mem::replace(&mut self.me.unsettle().supervision.quarantined, true) {
+            self.note_cause_of_quarantine(reason);
             self.interrupt_walk();
             self.interrupt_claims();
             self.round.effects.output.push((self.me.id, Output::Quarantined(self.me.who())));
@@ -181,7 +210,9 @@ impl Turn<'_, '_> {
                 .and_then(|task| task.busy_since())
                 .is_some_and(|since| since.after(ticks) <= self.now())
             {
-                self.overrun(stack, id, &format!("it ran for {seconds} s without waiting (limits.busy_seconds)"));
+                let why = format!("it ran for {seconds} s without waiting (limits.busy_seconds)");
+                self.watch_overrun(stack, id, &why);
+                self.overrun(stack, id, &why);
             }
         }
         // Tasks that keep waking each other, with no time passing, count as one endless loop.

@@ -5,6 +5,7 @@ use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Path, Payload};
 use futures_util::FutureExt;
 use greenroom_engine::{ActorId, Detail, Failure, FieldOfView, Point, Refusal, Spawn, Summary, Target, Value};
+use greenroom_script::QuarantineCause;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
@@ -78,6 +79,30 @@ pub struct Inspected {
     /// Its behaviour's `body.sight`.
     #[serde(skip_serializing_if = "Option::is_none")]
     sight: Option<Sight>,
+    /// Why it is in quarantine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quarantine: Option<Quarantine>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Quarantine {
+    /// The tick in which it began.
+    tick: u64,
+    /// Such as "its reload failed".
+    reason: String,
+    /// The task of the actor's last error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Innermost first.
+    traceback: Vec<String>,
+}
+
+impl From<QuarantineCause> for Quarantine {
+    fn from(QuarantineCause { tick, reason, task, error, traceback }: QuarantineCause) -> Self {
+        Self { tick: tick.0, reason, task, error, traceback }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -108,6 +133,17 @@ struct Task {
     due: Option<u64>,
     /// Innermost first.
     stack: Vec<Frame>,
+    /// The local variables at that line.
+    locals: Vec<Local>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Local {
+    name: String,
+    /// What Lua's `type` gives.
+    r#type: String,
+    /// As in Lua source, cut short if it is long.
+    value: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -193,6 +229,7 @@ pub async fn inspect(service: Data<Service>, of: Path<String>) -> Result<web::Js
         flees: way.flees.map(Id),
         facing,
         sight: sight.map(Sight::from),
+        quarantine: inspection.quarantine.map(Quarantine::from),
     }))
 }
 

@@ -10,6 +10,7 @@ pub mod probes;
 mod reports;
 mod saves;
 mod tiles;
+mod timeline;
 mod world;
 
 use std::collections::BTreeMap;
@@ -91,6 +92,14 @@ fn of_actors() -> Vec<Route> {
             .fails(&[422, 429]),
         Route::new(GET, "/v1/actors/{ref}", "inspect", actors::inspect)
             .about("An actor's data, mail and tasks.")
+            .fails(&[404]),
+        Route::new(GET, "/v1/actors/{ref}/timeline", "timeline", timeline::read)
+            .about("What an actor has done since the first such request. The recording ends 30 s after the last.")
+            .query(
+                "after",
+                "The `next` of the answer before.",
+                json!({ "type": "integer", "minimum": 0, "maximum": i64::MAX }),
+            )
             .fails(&[404]),
         Route::new(Method::DELETE, "/v1/actors/{ref}", "stop", actors::stop)
             .about("Stops an actor, after the mail that it has already.")

@@ -27,6 +27,10 @@ pub fn starting() -> ApiError {
     unavailable("starting", "the world is being loaded or recovered")
 }
 
+pub fn at_breakpoint() -> ApiError {
+    unavailable("at_breakpoint", "a debugger has stopped the world")
+}
+
 /// The engine's main loop also runs while the world is paused, and while the journal cannot be written, so neither
 /// counts as a stall.
 fn is_stalled(service: &Service) -> bool {

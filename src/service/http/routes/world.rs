@@ -19,6 +19,8 @@ pub struct World {
     /// Simulated seconds.
     time: f64,
     paused: bool,
+    /// A debugger has stopped the world.
+    at_breakpoint: bool,
     actors: usize,
     scripts_version: String,
 }
@@ -33,9 +35,9 @@ pub struct Reloaded {
 type Answer = Result<web::Json<World>, ApiError>;
 
 pub async fn status(service: Data<Service>) -> Answer {
-    let Status { tick, time, paused, actors, scripts_version, .. } = service.engine()?.status();
+    let Status { tick, time, paused, at_breakpoint, actors, scripts_version, .. } = service.engine()?.status();
     let (name, tick_rate) = (service.settings.world.rules.name.clone(), service.settings.world.rules.tick_rate);
-    Ok(web::Json(World { name, tick, tick_rate, time, paused, actors, scripts_version }))
+    Ok(web::Json(World { name, tick, tick_rate, time, paused, at_breakpoint, actors, scripts_version }))
 }
 
 pub async fn pause(service: Data<Service>, request: HttpRequest) -> Answer {

@@ -31,8 +31,12 @@ impl WorldMeters {
         self.memory_limit.set(limit as i64);
     }
 
-    pub fn record(&self, views: &Views, is_paused: bool) {
+    pub fn record_pause(&self, is_paused: bool) {
         self.paused.set(is_paused.into());
+    }
+
+    pub fn record(&self, views: &Views, is_paused: bool) {
+        self.record_pause(is_paused);
         self.queued_events.set(views.subscriptions.queued_events as i64);
     }
 }
