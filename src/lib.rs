@@ -6,6 +6,7 @@
 //! - `cli` parses the command line.
 //! - `commands` has a module for each command.
 //! - `service` is what `serve` runs around the engine: HTTP, the cluster and reloading. It serves the files in `web/`.
+//! - `debug` is a debugger's session, for `greenroom debug` and for a service that it attaches to.
 //! - [`embed`] runs a world inside a game's process.
 //! - `outbound` carries out scripts' requests to outside services. It has the one HTTP client.
 //! - `project` reads a world's files and settings, and starts an engine from them.
@@ -14,6 +15,7 @@
 
 mod cli;
 mod commands;
+mod debug;
 pub mod embed;
 mod error;
 mod json;

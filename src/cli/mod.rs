@@ -14,7 +14,7 @@ use crate::commands::console::{self, ConsoleFlags};
 use crate::commands::results::ResultFlags;
 use crate::commands::test::{self, TestFlags};
 use crate::commands::types::{self, Language};
-use crate::commands::{check, inspect, new, pack, replay, run, serve};
+use crate::commands::{check, debug, inspect, new, pack, replay, run, serve, trace};
 use crate::process::{rescue, signals};
 use crate::project::launch::{Launch, RecoveryFlags};
 
@@ -60,11 +60,19 @@ enum Command {
         /// Stop before this tick [default: the end of the history]
         #[arg(long, value_name = "TICK", allow_negative_numbers = true)]
         to: Option<u64>,
+        /// Print what this actor, by id or name, received and did in each tick
+        #[arg(long, value_name = "ACTOR", conflicts_with_all = ["save", "report", "profile"])]
+        trace: Option<String>,
+        /// Begin the trace at this tick [default: the start of the history]
+        #[arg(long, value_name = "TICK", requires = "trace", allow_negative_numbers = true)]
+        from: Option<u64>,
         #[command(flatten)]
         results: ResultFlags,
         #[command(flatten)]
         flags: WorldFlags,
     },
+    /// Debug a world, a spec, a data folder or a service from an editor, through the Debug Adapter Protocol
+    Debug,
     /// Try a recovery in memory. `serve` runs this to find a tick that kills the process
     #[command(hide = true)]
     Rehearse { data: PathBuf },
@@ -150,7 +158,11 @@ impl Command {
             Self::Run { world, ticks, load, results, flags } => {
                 run::run(Launch { load, ..flags.launch(Some(world), None) }, ticks, results).await
             }
-            Self::Replay { data, to, results, flags } => {
+            Self::Replay { data, to, trace: Some(actor), from, flags, .. } => {
+                trace::trace(flags.launch(None, None), &data, &actor, from, to).await
+            }
+            Self::Debug => debug::debug().await,
+            Self::Replay { data, to, results, flags, .. } => {
                 replay::replay(flags.launch(None, None), &data, to, results).await
             }
             Self::Rehearse { data } => rescue::rehearse(&data),

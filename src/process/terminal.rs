@@ -63,11 +63,21 @@ fn above_bar<T>(write: impl FnOnce() -> T) -> T {
     }
 }
 
+type LogWriter = Box<dyn Fn(&str) + Send + Sync>;
+
+static DIVERTED_LOG: OnceLock<LogWriter> = OnceLock::new();
+
+/// From now on, the log goes to `write` and not to standard error.
+pub fn divert_log(write: impl Fn(&str) + Send + Sync + 'static) {
+    DIVERTED_LOG.get_or_init(|| Box::new(write));
+}
+
 /// Errors are ignored, since there is nowhere left to report them.
 pub fn write_log(lines: &str) {
-    match SPOOLS.get() {
-        Some(spools) => spools.log.push(lines.as_bytes()),
-        None => _ = above_bar(|| io::stderr().write_all(lines.as_bytes())),
+    match (SPOOLS.get(), DIVERTED_LOG.get()) {
+        (_, Some(write)) => write(lines),
+        (Some(spools), None) => spools.log.push(lines.as_bytes()),
+        (None, None) => _ = above_bar(|| io::stderr().write_all(lines.as_bytes())),
     }
 }
 

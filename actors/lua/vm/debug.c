@@ -45,11 +45,12 @@ static __attribute__((noinline)) int gr_trace(lua_State *L, const Instruction *p
   const Instruction *saved = ci->u.l.savedpc;
   int now = (int)(pc - p->code), before;
   if (!L->hookmask) return ci->u.l.trap = 0;
-  before = ci == gr_traced_frame ? gr_traced_pc : pcRel(saved, p);
+  before = now <= p->is_vararg ? -1 : ci == gr_traced_frame ? gr_traced_pc : pcRel(saved, p);
   gr_traced_frame = ci, gr_traced_pc = now;
-  if (now > p->is_vararg && now > before && !changedline(p, before, now)) return 1;
+  if (before >= 0 && now > before && !changedline(p, before, now)) return 1;
   /* Lua gives the making of a closure the line of its `end`, where a breakpoint is meant for its return. */
-  if (GET_OPCODE(*pc) == OP_CLOSURE && luaG_getfuncline(p, now) != p->p[GETARG_Bx(*pc)]->linedefined) return 1;
+  if (GET_OPCODE(*pc) == OP_CLOSURE && luaG_getfuncline(p, now) != p->p[GETARG_Bx(*pc)]->linedefined)
+    return gr_traced_pc = before, 1;
   ci->u.l.savedpc = pc + 1;
   gr_tell_host(L, luaG_getfuncline(p, now), NULL);
   ci->u.l.savedpc = saved;

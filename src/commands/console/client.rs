@@ -69,6 +69,10 @@ impl ApiClient {
         self.ask(Method::POST, path, body.map(|body| body.to_string()).unwrap_or_default())
     }
 
+    pub fn delete(&self, path: &str) -> Result<Json, RequestError> {
+        self.ask(Method::DELETE, path, String::new())
+    }
+
     fn ask(&self, method: Method, path: &str, body: String) -> Result<Json, RequestError> {
         let mut request = self.client.request(method, format!("{}/v1{path}", self.url));
         if let Some(token) = &self.token {

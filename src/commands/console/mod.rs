@@ -12,7 +12,8 @@ use std::{env, io};
 
 use clap::Args;
 
-use self::client::{ApiClient, RequestError};
+pub use self::client::ApiClient;
+use self::client::RequestError;
 use self::input::{ENTRY_BYTES_MAX, Input, Line};
 use self::repl::{EntryOutput, Repl, command_in};
 use super::check;
@@ -36,7 +37,8 @@ pub struct ConsoleFlags {
     token_file: Option<PathBuf>,
 }
 
-fn token(file: Option<PathBuf>) -> Result<Option<String>, Error> {
+/// The admin token in that file, or else in the environment.
+pub fn token(file: Option<PathBuf>) -> Result<Option<String>, Error> {
     let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
     match (file, variable(TOKEN)) {
         (None, Some(token)) => {

@@ -11,6 +11,8 @@ use crate::text::Escaped;
 static WORLD: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/starter.rs"));
 static TYPES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/types.rs"));
 const LUARC: (&str, &[u8]) = (".luarc.json", include_bytes!("luarc.json"));
+/// VS Code and nvim-dap both read it.
+const LAUNCH: (&str, &[u8]) = (".vscode/launch.json", include_bytes!("launch.json"));
 
 pub fn new(folder: &Path) -> Result<u8, Error> {
     let is_in_the_way = |name: &std::ffi::OsString| name == LUARC.0 || !name.as_encoded_bytes().starts_with(b".");
@@ -23,7 +25,9 @@ pub fn new(folder: &Path) -> Result<u8, Error> {
         return Err(Error::at(folder.display(), cause));
     }
 
-    let own = WORLD.iter().chain([&LUARC]).map(|(path, bytes)| (folder.join(path), bytes));
+    // An editor's own launch file stays as it is.
+    let launch = Some(&LAUNCH).filter(|(path, _)| folder.join(path).symlink_metadata().is_err());
+    let own = WORLD.iter().chain([&LUARC]).chain(launch).map(|(path, bytes)| (folder.join(path), bytes));
     for (path, bytes) in own.chain(TYPES.iter().map(|(path, bytes)| (folder.join("types").join(path), bytes))) {
         let write = || {
             fs::create_dir_all(path.parent().unwrap_or(folder))?;

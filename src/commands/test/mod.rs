@@ -1,5 +1,6 @@
 //! `greenroom test`: a world's specs, each example in a world of its own.
 
+mod debugging;
 mod harness;
 mod junit;
 mod result;
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use clap::Args;
 
+pub use self::debugging::ChosenExamples;
 use self::result::{ExampleResult, Verdict};
 use self::runner::{Example, ExampleRunner};
 use crate::Error;

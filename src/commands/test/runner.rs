@@ -1,10 +1,12 @@
 //! Starts a world for one spec's file or for one example, and runs it to its end.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use greenroom_engine::{Ending, Engine, Map, Options, Origin, Pace, ServiceSetup, Storage, World};
 use greenroom_kernel::did_you_mean;
+use greenroom_script::Watcher;
 use prometheus::Registry;
 
 use super::harness::{self, Plan};
@@ -65,6 +67,8 @@ pub struct ExampleRunner {
     specs: BTreeMap<String, Script>,
     maps: BTreeMap<String, Map>,
     seconds: f64,
+    /// It watches the world of each example.
+    pub watcher: Option<Arc<dyn Watcher>>,
 }
 
 fn is_spec(path: &str) -> bool {
@@ -80,7 +84,7 @@ impl ExampleRunner {
         if !specs.keys().any(|path| is_spec(path)) {
             return Err(Error::at("tests", "the world has no specs, which are files such as tests/guard_spec.lua"));
         }
-        Ok(Self { launch, folder, sources, specs, maps: BTreeMap::new(), seconds })
+        Ok(Self { launch, folder, sources, specs, maps: BTreeMap::new(), seconds, watcher: None })
     }
 
     pub fn files(&self) -> Vec<String> {
@@ -151,6 +155,7 @@ impl ExampleRunner {
         };
         Transcript::take();
         let engine = Engine::start_with(World { rules, scripts, map }, options, storage)?;
+        let _watching = self.watcher.clone().filter(|_| example.is_some()).map(|watcher| engine.watch(watcher));
         let ending = engine.run(Pace::Fast { ticks: Some(ticks) }).await;
         let played = FinishedWorld { transcript: Transcript::take(), errors: engine.errors(), ending };
         if ending == Ending::Crashed {

@@ -25,6 +25,7 @@ pub use self::auth::access::bind;
 pub use self::auth::keyring::Keyring;
 use self::error::ApiError;
 use self::metrics::Metrics;
+use self::routes::debugger::DebugSlot;
 pub use self::routes::images::ImageReader;
 use self::routes::map::TilesVersion;
 use self::routes::probes;
@@ -68,6 +69,7 @@ pub struct Service {
     metrics: Metrics,
     players: stream::PlayerLimits,
     tiles_version: TilesVersion,
+    debug: DebugSlot,
     phase: watch::Sender<Phase>,
 }
 
@@ -76,7 +78,17 @@ impl Service {
         let (metrics, phase) = (Metrics::new().expect("the names are valid"), watch::Sender::new(Phase::Starting));
         let connections = Arc::new(Connections::new(listener::room_for(settings.server.connections)));
         let (players, tiles_version) = (stream::PlayerLimits::default(), TilesVersion::default());
-        Self { running: OnceLock::new(), settings, access, connections, metrics, players, tiles_version, phase }
+        Self {
+            running: OnceLock::new(),
+            settings,
+            access,
+            connections,
+            metrics,
+            players,
+            tiles_version,
+            debug: DebugSlot::default(),
+            phase,
+        }
     }
 
     /// The admin token, if the service has made it and so has to show it.

@@ -35,6 +35,7 @@ impl Route {
             ("ref", "An actor's id or name."),
             ("name", "The name of the message or event."),
             ("backend", "A backend's name."),
+            ("session", "What opening the session gave."),
         ] {
             if path.contains(&format!("{{{part}}}")) {
                 route = route.parameter("path", part, about, json!({ "type": "string", "minLength": 1 }));

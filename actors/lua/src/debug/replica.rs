@@ -169,15 +169,9 @@ impl Replica {
         show_top(&mut self.lua.stack())
     }
 
-    /// The actor's `self`.
-    pub fn this(&mut self) -> Shown {
-        self.push_this();
-        show_top(&mut self.lua.stack())
-    }
-
-    pub fn globals(&mut self) -> Shown {
-        self.lua.stack().push_globals();
-        show_top(&mut self.lua.stack())
+    /// The bytes in its heap.
+    pub fn memory(&self) -> usize {
+        self.lua.memory()
     }
 
     fn raw_table(&mut self, table: Anchor) -> Option<*mut layout::Table> {

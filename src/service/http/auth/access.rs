@@ -54,7 +54,7 @@ pub fn bind(settings: &ServerSettings) -> Result<(TcpListener, Access), Error> {
     Ok((listener, access))
 }
 
-fn generate_token() -> std::io::Result<String> {
+pub fn generate_token() -> std::io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))

@@ -2,6 +2,7 @@
 
 pub mod actors;
 mod backends;
+pub mod debugger;
 pub mod images;
 pub mod map;
 mod messages;
@@ -193,8 +194,31 @@ fn of_tiles() -> Vec<Route> {
     ]
 }
 
+fn of_the_debugger() -> Vec<Route> {
+    const SESSION: &str = "/v1/debugger/{session}";
+    vec![
+        Route::new(POST, "/v1/debugger", "attachDebugger", debugger::attach)
+            .about("Opens the service's one session of the Debug Adapter Protocol, as `greenroom debug` does.")
+            .takes::<debugger::DebugOptions>(true)
+            .fails(&[409]),
+        Route::new(POST, SESSION, "sendToDebugger", debugger::send)
+            .about("Gives the session a request.")
+            .takes::<debugger::DebugRequest>(true)
+            .fails(&[404]),
+        Route::new(GET, SESSION, "pollDebugger", debugger::poll)
+            .about("Waits up to 0.5 s for the session's messages. The session ends after 3 s without a request.")
+            .fails(&[404]),
+        Route::new(Method::DELETE, SESSION, "detachDebugger", debugger::detach)
+            .about("Ends the session, and lets the world go on.")
+            .fails(&[404]),
+    ]
+}
+
 fn table() -> Vec<Route> {
-    [of_the_service(), of_the_world(), of_actors(), of_viewers(), of_tiles()].into_iter().flatten().collect()
+    [of_the_service(), of_the_world(), of_actors(), of_viewers(), of_tiles(), of_the_debugger()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 pub fn configure(config: &mut ServiceConfig) {

@@ -66,8 +66,8 @@ pub trait TurnWatcher: Send {
     /// The actor has printed this since the position.
     fn printed(&mut self, _text: &[u8], _: Position) {}
 
-    /// `has_task` says whether a task is still there.
-    fn end_turn(&mut self, _has_task: &dyn Fn(TaskId) -> bool) {}
+    /// `has_task` says whether a task is still there. The position is the turn's last.
+    fn end_turn(&mut self, _has_task: &dyn Fn(TaskId) -> bool, _: Position) {}
 }
 
 impl ActorLabel {
@@ -135,7 +135,7 @@ impl Watch {
         set_hook(false);
         self.catch_up(round);
         let has_task = |task| is_alive && me.tasks.get(task).is_some();
-        self.watchers.iter_mut().for_each(|watcher| watcher.end_turn(&has_task));
+        self.watchers.iter_mut().for_each(|watcher| watcher.end_turn(&has_task, self.position));
     }
 }
 
