@@ -7,6 +7,7 @@
 mod backend;
 mod cluster;
 mod crowds;
+mod debugger;
 mod followers;
 mod isolation;
 mod journeys;
@@ -41,6 +42,7 @@ const BENCHMARKS: &[&str] = &[
     "cluster",
     "services",
     "watchers",
+    "debugger",
 ];
 
 fn main() -> Result {
@@ -55,6 +57,7 @@ fn main() -> Result {
         "backend" => backend::measure(),
         "cluster" => cluster::measure(),
         "crowds" => crowds::measure(),
+        "debugger" => debugger::measure(),
         "followers" => followers::measure(),
         "isolation" => isolation::measure(),
         "journeys" => journeys::measure(),

@@ -3,6 +3,7 @@
 //! - `world` writes a world into a temporary folder, and runs commands on it.
 //! - `process` starts a program and captures its output, and `nats` starts a nats-server.
 //! - `client` is an HTTP client of a running service, and `socket` is a WebSocket client.
+//! - `editor` drives `greenroom debug`.
 //! - `stand_in` is an outside service for scripts to ask.
 //! - `printed` captures the output of a world in the test's own process.
 //! - `files` finds the repository's files, and reads and copies folders.
@@ -10,6 +11,7 @@
 //! It depends on no other crate of this workspace, so a change to the product does not rebuild it.
 
 mod client;
+mod editor;
 mod files;
 mod nats;
 mod printed;
@@ -19,6 +21,7 @@ mod stand_in;
 mod world;
 
 pub use client::{Pending, Response, Service};
+pub use editor::{Editor, View};
 pub use files::{copy_folder, files_in, project, read_project_file, write_file};
 pub use nats::Nats;
 pub use printed::Printed;

@@ -1,0 +1,161 @@
+//! The random worlds of tests/random_api under a debugger. `SEEDS=200` runs more of them, and `SEEDS=17..18` one.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use greenroom_kernel::Random;
+use greenroom_test_support::{Editor, Process, View, World, copy_folder, poll, project};
+use rustix::process::Signal;
+use serde_json::{Value as Json, json};
+
+use crate::{final_hash, launch};
+
+const TICKS: u64 = 12;
+const FILES: [&str; 3] = ["lib/caller.lua", "lib/values.lua", "lib/signatures.lua"];
+/// Tight limits make tasks pause, collect and run out of memory in mid-line.
+const LIMITS: [(&str, &str); 3] =
+    [("limits.steps_per_tick", "5000"), ("limits.actor_memory", "300 KiB"), ("world.rounds_per_tick", "2")];
+
+fn seeds() -> Range<u64> {
+    env::var("SEEDS").map_or(0..4, |seeds| {
+        let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}
+
+/// The world, with its settings as flags and as a launch's `set`.
+fn random_world(seed: u64) -> (World, Vec<String>, Json) {
+    let (world, mut set) = (World::new(&[]), json!({ "world.seed": seed.to_string() }));
+    copy_folder(&project("tests/random_api/world"), &world.path(""));
+    LIMITS
+        .iter()
+        .zip(0..)
+        .filter(|(_, bit)| seed >> bit & 1 == 1)
+        .for_each(|((key, value), _)| set[key] = json!(value));
+    let flags = set.as_object().unwrap().iter().map(|(key, value)| format!("--set={key}={}", value.as_str().unwrap()));
+    (world, flags.collect(), set)
+}
+
+fn pick<T: Copy>(random: &mut Random, choices: &[T]) -> T {
+    choices[random.up_to(choices.len() as u64 - 1) as usize]
+}
+
+/// Breakpoints with conditions that meddle, and log points, on random lines.
+fn scatter_breakpoints(editor: &mut Editor, world: &World, random: &mut Random) {
+    for file in FILES.map(|file| world.path(file)) {
+        let lines = fs::read_to_string(&file).unwrap().lines().count() as u64;
+        let mut line = || 1 + random.up_to(lines - 1);
+        let breakpoints = json!([
+            { "line": line(), "condition": "collectgarbage() and tostring(self) and math.random(2) == 1" },
+            { "line": line(), "hitCondition": "% 7" },
+            { "line": line(), "hitCondition": "< 5", "logMessage": "{actor.spawn('ball')} {world.settings} {...}" },
+        ]);
+        editor.set_breakpoints(&file, breakpoints);
+    }
+}
+
+#[test]
+fn debugging_leaves_the_hash_and_the_output_alone() {
+    let mut stops = 0;
+    for seed in seeds() {
+        let ((world, flags, set), mut random) = (random_world(seed), Random::new(seed, 1));
+        let mut all = vec!["--report", "report.json", "--ticks", "12"];
+        all.extend(flags.iter().map(String::as_str));
+        let printed = world.run(&all).stdout;
+        let saves = world.beside("other saves");
+        let mut set = set;
+        set["data.saves"] = json!(saves);
+        let mut editor =
+            launch(&world, json!({ "set": set, "ticks": TICKS, "threads": 1 + seed % 3, "stopOnEntry": true }));
+        editor.ask("setExceptionBreakpoints", json!({ "filters": ["uncaught", "caught"] }));
+        scatter_breakpoints(&mut editor, &world, &mut random);
+        editor.begin();
+        for count in 0.. {
+            let Some(view) = editor.next_stop() else { break };
+            stops += 1;
+            if !view.frames.is_empty() {
+                editor.scopes(view.frames.len() - 1).iter().for_each(|scope| _ = editor.variables(scope));
+                editor.evaluate("pcall(require, 'small'), tostring(_ENV), actor.send('main', 'x')").unwrap_or_default();
+            }
+            if count == 60 {
+                // The hook stays on, so that the rest of the run is watched too.
+                editor.ask("setExceptionBreakpoints", json!({ "filters": [] }));
+                let never = json!([{ "line": 1, "hitCondition": "0" }]);
+                FILES.iter().for_each(|file| _ = editor.set_breakpoints(&world.path(file), never.clone()));
+            }
+            editor.send(if count < 60 {
+                pick(&mut random, &["continue", "continue", "next", "stepIn"])
+            } else {
+                "continue"
+            });
+        }
+        assert_eq!(final_hash(&mut editor), world.report()["hash"], "seed {seed}");
+        assert!(printed.lines().all(|line| editor.output.contains(line)), "seed {seed}");
+    }
+    assert!(stops > 10 * seeds().count(), "{stops}");
+}
+
+/// A second or so of the world's history. The world may stop itself sooner.
+fn record(world: &World, flags: &[String]) -> PathBuf {
+    let mut command = world.serve_command(&["--data", "data"]);
+    let mut process = Process::start(command.args(flags));
+    poll(|| (process.has_ended() || process.stderr.text().contains("listening on")).then_some(()));
+    std::thread::sleep(std::time::Duration::from_millis(700));
+    if !process.has_ended() {
+        process.signal(Signal::TERM);
+    }
+    process.finish();
+    world.beside("data")
+}
+
+/// Runs to the next time that the actor is on this line, and back again. So the adapter has no stops left at hand.
+fn come_back_to(editor: &mut Editor, world: &World, view: &View) -> View {
+    let file = world.path(&view.frames[0].0);
+    editor.set_breakpoints(&file, json!([{ "line": view.line() }]));
+    editor.go("continue");
+    let again = editor.go("reverseContinue");
+    editor.set_breakpoints(&file, json!([]));
+    again
+}
+
+#[test]
+fn stepping_forwards_and_back_again_gives_the_same_locals() {
+    let mut searched = 0;
+    for seed in seeds() {
+        let ((world, flags, _), mut random) = (random_world(seed), Random::new(seed, 2));
+        let replay = record(&world, &flags);
+        let mut editor = launch(&world, json!({ "replay": replay, "tick": random.up_to(1), "threads": 1 + seed % 2 }));
+        editor.begin();
+        let first = editor.stopped();
+        editor.evaluate(&format!(":actor {}", first.thread.split([' ', ',']).nth(1).unwrap())).unwrap();
+
+        let mut trail = vec![first];
+        while trail.len() < 20 && !trail.last().unwrap().frames.is_empty() {
+            trail.push(editor.go(pick(&mut random, &["next", "next", "stepIn", "stepOut"])));
+        }
+        let last = trail.pop().unwrap();
+        trail.iter().rev().for_each(|view| assert_eq!(&editor.go("stepBack"), view, "seed {seed}"));
+        assert_ne!(last, trail[0]);
+
+        // The same lines must come up when the adapter has to search the history for them.
+        let mut trail = vec![(editor.stop["threadId"].clone(), editor.view())];
+        while trail.len() < 60 {
+            let view = editor.go("stepIn");
+            if view.frames.is_empty() {
+                editor.go("stepBack");
+                break;
+            }
+            trail.push((editor.stop["threadId"].clone(), view));
+        }
+        let (thread, mut view) = trail.pop().unwrap();
+        assert_eq!(come_back_to(&mut editor, &world, &view), view, "seed {seed}");
+        for (_, earlier) in trail.into_iter().rev().take_while(|(other, _)| *other == thread) {
+            if earlier.frames.len() <= view.frames.len() {
+                assert_eq!(editor.go("stepBack"), earlier, "seed {seed}");
+                (view, searched) = (earlier, searched + 1);
+            }
+        }
+    }
+    assert!(searched >= seeds().count(), "{searched}");
+}
