@@ -27,7 +27,8 @@ pub enum Goal {
 }
 
 /// To the task's next line that is at most `depth` frames deep. Until the task has ended, only that task stops.
-/// From then on, the step ends at its actor's next line.
+/// From then on, the step ends at its actor's next line. A step out of the outermost frame, which may never end,
+/// holds off no breakpoint.
 pub struct Step {
     actor: ActorId,
     task: Option<TaskId>,
@@ -88,7 +89,7 @@ impl Plan {
     /// Whether a breakpoint or an error stops the world here.
     fn may_interrupt(&self, spot: &Spot<'_, '_, '_, '_>) -> bool {
         self.is_new(spot.position())
-            && !matches!(&*self.goal, Goal::Step(step) if !step.is_over(spot) && !step.is_in_task(spot))
+            && !matches!(&*self.goal, Goal::Step(step) if step.depth > 0 && !step.is_over(spot) && !step.is_in_task(spot))
     }
 }
 
@@ -121,13 +122,21 @@ impl Debugger {
         *self.plan.lock().unwrap_or_else(PoisonError::into_inner) = plan.map(Arc::new);
     }
 
+    fn show_printed(&self, text: &[u8]) {
+        // The runner of specs reports to the process in lines that begin with a NUL.
+        if text.first().is_some_and(|first| *first != 0) && self.plan().is_some() {
+            self.outlet.output("stdout", &String::from_utf8_lossy(text));
+        }
+    }
+
     /// Waits until the session drops the sender of the orders, which it also does when it ends.
     fn stop(&self, reason: Reason, place: Place, mut spot: Option<&mut Spot<'_, '_, '_, '_>>) {
         let (hold, orders) = mpsc::channel::<EditOrder>();
         self.events.send(Event::Stopped(Stop { reason, place }, Some(hold))).unwrap_or_default();
         for EditOrder { level, code, reply } in orders {
             if let Some(spot) = &mut spot {
-                reply.send((spot.edit(level, &code), spot.capture())).unwrap_or_default();
+                let outcome = spot.edit(level, &code).map(|printed| self.show_printed(&printed));
+                reply.send((outcome, spot.capture())).unwrap_or_default();
             }
         }
     }
@@ -224,10 +233,8 @@ impl TurnWatcher for DebuggedTurn {
     }
 
     fn printed(&mut self, text: &[u8], position: Position) {
-        // The runner of specs reports to the process in lines that begin with a NUL.
-        let is_new = self.plan.after.is_none_or(|after| position >= after) && !text.starts_with(b"\0");
-        if is_new && self.debugger.plan().is_some() {
-            self.debugger.outlet.output("stdout", &String::from_utf8_lossy(text));
+        if self.plan.after.is_none_or(|after| position >= after) {
+            self.debugger.show_printed(text);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use greenroom_engine::Scripts;
 use serde_json::{Value as Json, json};
 
 use super::Arguments;
@@ -47,10 +48,17 @@ impl Files {
         }
         let path = source.required_text("path")?;
         let name = self.name_on_this_disk(Path::new(path)).or_else(|| self.name_by_ending(path));
-        Ok(name.and_then(|name| {
+        Ok(name.or_else(|| self.name_of_new_script(Path::new(path))).map(|name| {
             self.paths.insert(name.clone(), path.into());
-            (self.read)(&name).map(|text| (name, text))
+            let text = (self.read)(&name).unwrap_or_default();
+            (name, text)
         }))
+    }
+
+    /// A script that a reload has yet to bring.
+    fn name_of_new_script(&self, path: &Path) -> Option<String> {
+        let name = path.strip_prefix(self.root.as_ref()?).ok()?.to_str()?;
+        Scripts::wants(name).then(|| name.into())
     }
 
     fn name_on_this_disk(&self, path: &Path) -> Option<String> {

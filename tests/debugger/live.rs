@@ -23,10 +23,8 @@ fn steps_enter_and_leave_a_call_and_pass_a_wait_in_the_same_task() {
     let thread = editor.stop["threadId"].clone();
     let lines = ["stepIn", "next", "stepOut", "next", "next"].map(|step| editor.go(step).line());
     assert_eq!(lines, [4, 5, 11, 12, 13]);
-    assert_eq!(
-        (&editor.stop["threadId"], editor.view().thread.as_str()),
-        (&thread, "hen 2 (\"hen1\"), task run, tick 2")
-    );
+    assert_eq!(editor.stop["threadId"], thread);
+    assert_eq!(editor.view().thread, "hen 2 (\"hen1\"), task run, tick 2");
 }
 
 #[test]
@@ -84,7 +82,7 @@ fn frames_lead_through_coroutines_and_hide_the_library() {
         task.atomic(function()\ncoroutine.wrap(function()\ninner('a', nil)\nend)()\nend)";
     let mut editor = stopped_in(&director(code), "main.lua", json!({ "line": 4 }));
     let view = editor.go("next");
-    assert_eq!(Vec::from_iter(view.frames.iter().map(|(_, line)| *line)), [5, 9, 8, 7]);
+    assert_eq!(Vec::from_iter(view.frames.iter().map(|(_, line)| *line)), [5, 9, 10, 7]);
     assert_eq!((&*view.locals["hidden"], &*view.locals["...[1]"]), ("2.0", "\"a\""));
     assert_eq!(editor.evaluate("select('#', ...), hidden").unwrap(), "2, 2.0");
 }
@@ -239,7 +237,7 @@ fn bad_launch_is_refused_with_its_cause_and_can_be_tried_again() {
         (json!({ "world": 5 }), "\"world\" must be a string"),
         (json!({ "world": folder }), "main.lua:1"),
         (json!({ "world": folder, "load": "a", "replay": "b" }), "only one of"),
-        (json!({ "world": folder, "replay": folder }), "no checkpoint"),
+        (json!({ "world": folder, "replay": folder }), "not a greenroom data folder"),
         (json!({ "world": folder, "threads": 0 }), "\"threads\""),
         (json!({ "world": folder, "set": { "world.tick_rat": 1 } }), "tick_rat"),
     ] {
@@ -251,4 +249,15 @@ fn bad_launch_is_refused_with_its_cause_and_can_be_tried_again() {
     assert!(editor.try_ask("stepBack", json!({})).unwrap_err().contains("only a replay"));
     editor.begin();
     assert_eq!(editor.event("exited")["exitCode"], 3);
+}
+
+#[test]
+fn call_over_several_lines_hits_its_breakpoint_once() {
+    let world = director("task.spawn(function()\nend)\ntostring({\n1,\n})\nassert(pcall(error, 'passed on'))");
+    let mut editor = launch(&world, json!({}));
+    editor.set_breakpoints(&world.path("main.lua"), json!([{ "line": 2 }, { "line": 3 }, { "line": 4 }]));
+    editor.ask("setExceptionBreakpoints", json!({ "filters": ["uncaught"] }));
+    editor.begin();
+    assert_eq!(editor.stopped().line(), 2);
+    assert_eq!(["continue"; 3].map(|request| editor.go(request).line()), [3, 4, 7]);
 }

@@ -159,3 +159,40 @@ fn stepping_forwards_and_back_again_gives_the_same_locals() {
     }
     assert!(searched >= seeds().count(), "{searched}");
 }
+
+#[test]
+fn changes_at_random_stops_are_replayed_as_they_were_made() {
+    const CHANGES: [&str; 4] = [
+        "self.changed = { ... } collectgarbage()",
+        "do actor.spawn('ball', nil, { x = math.random(5), y = 2 }) end",
+        "do task.spawn(function() task.wait(0.1) print(('x'):rep(100)) end) end",
+        "local function deep(n) return n > 0 and deep(n - 1) or tostring({}) end self.deep = deep(50)",
+    ];
+    let mut changes = 0;
+    for seed in seeds() {
+        let ((world, mut flags, _), mut random) = (random_world(seed), Random::new(seed, 3));
+        // Ticks are slow, so that the world is still busy when the debugger comes.
+        flags.push("--set=world.tick_rate=4".into());
+        let mut process = Process::start(world.serve_command(&["--data", "data"]).args(&flags));
+        let address = |log: String| Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned());
+        let url = poll(|| address(process.stderr.text()).map(Some).or_else(|| process.has_ended().then_some(None)));
+        let mut editor = Editor::start();
+        if url.is_some_and(|url| editor.try_ask("attach", json!({ "url": url })).is_ok()) {
+            editor.begin();
+            editor.send("pause");
+            for _ in 0..12 {
+                if editor.next_stop().is_none_or(|view| view.frames.is_empty()) {
+                    break;
+                }
+                changes += usize::from(editor.evaluate(pick(&mut random, &CHANGES)).is_ok());
+                editor.send("stepIn");
+                editor.send("pause");
+            }
+            process.signal(Signal::TERM);
+        }
+        process.finish();
+        let outcome = world.tool(&["replay", "data", "--threads", "3"]);
+        assert_eq!(outcome.status, Some(0), "seed {seed}: {}", outcome.stderr);
+    }
+    assert!(changes >= seeds().count(), "{changes}");
+}

@@ -48,6 +48,10 @@ static __attribute__((noinline)) int gr_trace(lua_State *L, const Instruction *p
   before = now <= p->is_vararg ? -1 : ci == gr_traced_frame ? gr_traced_pc : pcRel(saved, p);
   gr_traced_frame = ci, gr_traced_pc = now;
   if (before >= 0 && now > before && !changedline(p, before, now)) return 1;
+  /* A call that is written over several lines is made on the first, which has begun already. */
+  if (before >= 0 && now > before && (GET_OPCODE(*pc) == OP_CALL || GET_OPCODE(*pc) == OP_TAILCALL) &&
+      luaG_getfuncline(p, now) < luaG_getfuncline(p, before))
+    return 1;
   /* Lua gives the making of a closure the line of its `end`, where a breakpoint is meant for its return. */
   if (GET_OPCODE(*pc) == OP_CLOSURE && luaG_getfuncline(p, now) != p->p[GETARG_Bx(*pc)]->linedefined)
     return gr_traced_pc = before, 1;

@@ -1,9 +1,12 @@
 //! `attach`: the session runs in the service, and the adapter carries its messages over HTTP.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use greenroom_engine::host_api;
+use greenroom_script::code_lines;
 use serde_json::{Value as Json, json};
 
 use crate::commands::console::{ApiClient, token};
@@ -17,6 +20,23 @@ pub struct Attachment {
     path: String,
     outlet: Outlet,
     is_over: Arc<AtomicBool>,
+    /// The number that the editor gives a file's first line.
+    first_line: u32,
+}
+
+/// Moves each breakpoint of a request down to a line that has code. An editor sends its breakpoints as soon as it has
+/// saved a file, before the service has reloaded, so the service could not do this.
+fn with_lines_of_this_disk(mut message: Json, first_line: u32) -> Json {
+    let path = message["arguments"]["source"]["path"].as_str().filter(|_| message["command"] == "setBreakpoints");
+    let text = path.filter(|path| Path::new(path).is_file()).and_then(|path| std::fs::read(path).ok());
+    let Some(lines) = text.and_then(|text| code_lines(host_api(), &text)) else { return message };
+    for breakpoint in message["arguments"]["breakpoints"].as_array_mut().into_iter().flatten() {
+        let wished = breakpoint["line"].as_u64().and_then(|line| u32::try_from(line).ok()?.checked_add(1 - first_line));
+        if let Some(line) = wished.and_then(|line| lines.range(line..).next()) {
+            (breakpoint["line"], breakpoint["hasCode"]) = ((line + first_line - 1).into(), true.into());
+        }
+    }
+    message
 }
 
 impl Attachment {
@@ -39,7 +59,8 @@ impl Attachment {
         let opened = client.post("/debugger", Some(options)).map_err(|error| error.message)?;
         let session = opened["session"].as_str().filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         let path = format!("/debugger/{}", session.ok_or("the service has opened no session")?);
-        let attachment = Self { client, path, outlet: outlet.clone(), is_over: Arc::default() };
+        let first_line = initialize.flag("linesStartAt1")?.unwrap_or(true).into();
+        let attachment = Self { client, path, outlet: outlet.clone(), is_over: Arc::default(), first_line };
         attachment.start_polling().map_err(|cause| format!("cannot start a thread: {cause}"))?;
         Ok(attachment)
     }
@@ -70,7 +91,8 @@ impl Attachment {
         if request.command == "disconnect" {
             self.close();
             self.outlet.respond(request, Ok(json!({})));
-        } else if let Err(error) = self.client.post(&self.path, Some(message)) {
+        } else if let Err(error) = self.client.post(&self.path, Some(with_lines_of_this_disk(message, self.first_line)))
+        {
             self.outlet.respond(request, Err(error.message));
         }
     }

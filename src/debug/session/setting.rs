@@ -79,6 +79,8 @@ impl Session {
         let line = given.required_number("line")?.min(i32::MAX as u64) as u32 + 1 - self.options.first_line;
         let wish = Wish::read(file, line.max(1), given)?;
         wish.condition.as_deref().map_or(Ok(()), check_condition)?;
+        // An adapter that is attached has the editor's text, which may be newer than the service's.
+        let lines = lines.filter(|_| given.0["hasCode"] != true);
         let line = lines.map_or(Some(wish.line), |lines| lines.range(wish.line..).next().copied());
         Ok((wish, line.ok_or("there is no code on this line or below it")?))
     }

@@ -226,8 +226,9 @@ impl Replica {
             // Code that is neither was meant as statements if it assigns, or begins with a keyword such as `for`.
             let first_word = code.split_whitespace().next().unwrap_or_default();
             let is_statement = problem.ends_with("near '='") || problem.ends_with(&format!("near '{first_word}'"));
-            compile(&mut stack, &arguments.statements(code))
-                .map_err(|other| if is_statement { other } else { problem.clone() })?;
+            compile(&mut stack, &arguments.statements(code)).map_err(|other| {
+                if is_statement { other } else { problem.replace("'end' expected", "unexpected text") }
+            })?;
         }
         for source in &arguments.sources {
             match source {

@@ -40,6 +40,12 @@ pub struct Outcome {
     pub has_effects: bool,
 }
 
+pub(super) fn printed(outputs: &[(ActorId, Output)]) -> Vec<u8> {
+    let texts =
+        outputs.iter().filter_map(|(_, output)| if let Output::Print(text) = output { Some(text) } else { None });
+    texts.flatten().copied().collect()
+}
+
 impl Capture {
     pub(super) fn of(spot: &Spot<'_, '_, '_, '_>) -> Self {
         let (turn, task) = (&spot.turn, spot.task.and_then(|id| spot.turn.me.tasks.get(id)));
@@ -114,11 +120,7 @@ impl Capture {
         })?;
         let has_effects = !effects.commands.is_empty()
             || effects.letters[0].len() + effects.directory.len() + effects.events.len() + effects.cluster.len() > 0;
-        let lines = effects.output.into_iter().filter_map(|(_, output)| match output {
-            Output::Print(line) => Some(line),
-            _ => None,
-        });
         let (values, is_expression) = (evaluation.values, evaluation.is_expression);
-        Ok(Outcome { replica, values, is_expression, printed: lines.flatten().collect(), has_effects })
+        Ok(Outcome { replica, values, is_expression, printed: printed(&effects.output), has_effects })
     }
 }

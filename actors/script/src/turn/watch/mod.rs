@@ -101,8 +101,8 @@ pub(crate) struct Watch {
     program: Arc<Program>,
     wants_lines: bool,
     wants_story: bool,
-    /// An error has been shown, and no line has begun since. What raises it again is not shown.
-    is_unwinding: bool,
+    /// Whether the error that was last shown is caught, unless a line has begun since. Raising it again is not shown.
+    unwinding: Option<bool>,
     marks: Marks,
 }
 
@@ -123,7 +123,7 @@ impl Watch {
             marks: Marks::of(round.effects, waiting_mail),
             api: audience.api,
             program: audience.program.clone(),
-            is_unwinding: false,
+            unwinding: None,
             watchers,
             edits,
             position,
@@ -166,7 +166,7 @@ impl Turn<'_, '_> {
         }
         self.focus(probe);
         self.show_to_watchers(probe, self.current, |watchers, spot| {
-            spot.watch.is_unwinding = false;
+            spot.watch.unwinding = None;
             watchers.iter_mut().for_each(|watcher| watcher.line(spot));
             spot.repeat_edits();
         });
@@ -174,12 +174,14 @@ impl Turn<'_, '_> {
 
     pub(super) fn watch_error(&mut self, probe: &mut Probe<'_>, message: &str) {
         self.focus(probe);
-        if self.round.scratch.watch.as_ref().is_none_or(|watch| watch.is_unwinding) || probe.depth() == 0 {
+        let is_caught = probe.is_caught_by(|file| is_users(file) || CATCHING_FILES.contains(&file));
+        // `assert(pcall(f))` raises an error that is not caught, right after one that was.
+        let is_new = |watch: &Watch| watch.unwinding.is_none_or(|was_caught| was_caught && !is_caught);
+        if !self.round.scratch.watch.as_deref().is_some_and(is_new) || probe.depth() == 0 {
             return;
         }
-        let is_caught = probe.is_caught_by(|file| is_users(file) || CATCHING_FILES.contains(&file));
         self.show_to_watchers(probe, self.current, |watchers, spot| {
-            spot.watch.is_unwinding = true;
+            spot.watch.unwinding = Some(is_caught);
             watchers.iter_mut().for_each(|watcher| watcher.error(spot, message, is_caught));
         });
     }

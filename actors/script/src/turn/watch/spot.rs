@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use greenroom_lua::Probe;
 
+use super::capture::printed;
 use super::{Capture, Edit, Position, Watch};
 use crate::messaging::Output;
 use crate::task::TaskId;
@@ -77,8 +78,8 @@ impl Spot<'_, '_, '_, '_> {
     }
 
     /// Runs statements in the actor itself, in the frame at `level`, and has them journalled. They count as made even
-    /// if they fail half way.
-    pub fn edit(&mut self, level: usize, code: &str) -> Result<(), String> {
+    /// if they fail half way. Returns what they have printed.
+    pub fn edit(&mut self, level: usize, code: &str) -> Result<Vec<u8>, String> {
         if self.line() == 0 {
             return Err("nothing can be changed at an error; step to a line first".into());
         } else if self.turn.round.pass != Pass::Run {
@@ -90,14 +91,15 @@ impl Spot<'_, '_, '_, '_> {
         let (current, was_out_of_turn) = (turn.current.take(), std::mem::replace(&mut turn.is_out_of_turn, true));
         let outcome = self.probe.execute(level, code, turn.me.object.map(|object| object.this), turn);
         (turn.current, turn.is_out_of_turn) = (current, was_out_of_turn);
-        outcome
+        let output = &turn.round.effects.output;
+        outcome.map(|()| printed(&output[std::mem::replace(&mut self.watch.marks.prints, output.len())..]))
     }
 
     /// In a replay: makes the edits that were made here. One that failed then fails again.
     pub(super) fn repeat_edits(&mut self) {
         while self.watch.edits.first().is_some_and(|edit| edit.position == self.watch.position) {
             let Edit { level, code, .. } = self.watch.edits.remove(0);
-            self.edit(level, &code).unwrap_or_default();
+            drop(self.edit(level, &code));
         }
     }
 }

@@ -128,6 +128,8 @@ fn arrival(letter: &Letter, round: &Round<'_>) -> (Topic, String) {
 pub(super) struct Marks {
     mail: usize,
     output: usize,
+    /// Ahead of `output` once an edit has handed over what it printed.
+    pub prints: usize,
     directory: usize,
     letters: Vec<usize>,
 }
@@ -135,7 +137,13 @@ pub(super) struct Marks {
 impl Marks {
     pub fn of(effects: &Effects, mail: usize) -> Self {
         let letters = effects.letters.iter().map(Vec::len).collect();
-        Self { mail, output: effects.output.len(), directory: effects.directory.len(), letters }
+        Self {
+            mail,
+            output: effects.output.len(),
+            prints: effects.output.len(),
+            directory: effects.directory.len(),
+            letters,
+        }
     }
 }
 
@@ -182,17 +190,15 @@ impl Watch {
     /// Tells the effects that the actor has had since the last time.
     pub(super) fn catch_up(&mut self, round: &Round<'_>) {
         let (effects, position) = (&*round.effects, self.position);
-        for (_, output) in since(&effects.output, &mut self.marks.output) {
+        for (_, output) in since(&effects.output, &mut self.marks.prints) {
             if let Output::Print(text) = output {
                 self.watchers.iter_mut().for_each(|watcher| watcher.printed(text, position));
-            }
-            if self.wants_story {
-                self.tell_output(output, round);
             }
         }
         if !self.wants_story {
             return;
         }
+        since(&effects.output, &mut self.marks.output).iter().for_each(|(_, output)| self.tell_output(output, round));
         for (shard, letters) in effects.letters.iter().enumerate() {
             since(letters, &mut self.marks.letters[shard]).iter().for_each(|letter| self.tell_reply(letter, round));
         }
