@@ -25,6 +25,8 @@ pub struct Views {
     pub budget: MemoryBudget,
     /// The steps that a script pays to place a body, to cover the subsystems' work.
     pub placement_steps: usize,
+    /// While the world is overloaded: the steps that an actor gains in a tick, in place of `limits.steps_per_tick`.
+    pub lowered_budget: Option<u32>,
     /// The game's functions, in a world that a game has embedded.
     pub game: Option<Arc<GameFunctions>>,
 }
@@ -87,7 +89,8 @@ impl Views {
 #[derive(Clone, Default)]
 pub struct Roster {
     members: IdMap<ActorId, Member>,
-    names: NameMap<(ActorId, Arc<Name>)>,
+    /// Only for looking up: its order differs from run to run.
+    names: foldhash::HashMap<Name, (ActorId, Arc<Name>)>,
     counts: Vec<usize>,
     /// How many pairs of watcher and watched there are.
     pub watches: usize,
@@ -132,6 +135,15 @@ impl Roster {
             Target::Id(id) => self.get(*id).map(|_| *id),
             Target::Name(name) => self.named(name.as_bytes()).map(|(id, _)| *id),
         }
+    }
+
+    /// The id and the kind of a live actor.
+    pub fn find_with_kind(&self, target: &Target) -> Option<(ActorId, KindId)> {
+        let id = match target {
+            Target::Id(id) => *id,
+            Target::Name(name) => self.named(name.as_bytes())?.0,
+        };
+        Some((id, self.get(id)?.kind))
     }
 
     pub fn count(&self, kind: KindId) -> usize {

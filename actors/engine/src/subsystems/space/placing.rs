@@ -41,8 +41,7 @@ impl Space {
         let (roster, mut failed) = (context.roster(), Vec::new());
         for (placement, number) in bodies.into_iter().zip(0..) {
             let found = placement.filter(Placement::is_valid).and_then(|Placement { actor, at, facing }| {
-                let actor = roster.find(&actor)?;
-                Some((actor, roster.get(actor)?.kind, at, facing))
+                roster.find_with_kind(&actor).map(|(actor, kind)| (actor, kind, at, facing))
             });
             let Some((actor, kind, at, facing)) = found else {
                 failed.push(Value::Integer(number));

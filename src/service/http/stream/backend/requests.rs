@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use greenroom_engine::{BackendConnection, CheckedOp, Outbox, Target, Value};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
@@ -26,10 +27,44 @@ pub struct Call {
 /// A frame whose fields are parsed one at a time, so that a bad payload or op spoils nothing else.
 struct Frame<'a> {
     fields: BTreeMap<String, &'a RawValue>,
+    /// The text of each op, if `ops` is an array.
+    ops: Option<Vec<&'a RawValue>>,
+    bytes: usize,
     depth_max: usize,
 }
 
-impl Frame<'_> {
+/// Splits a batch into its ops in the same pass that finds its fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Batch<'a> {
+    #[serde(borrow)]
+    r#type: &'a RawValue,
+    #[serde(borrow)]
+    seq: &'a RawValue,
+    #[serde(borrow)]
+    ops: Vec<&'a RawValue>,
+}
+
+impl<'a> Frame<'a> {
+    fn split(text: &'a [u8], depth_max: usize) -> Result<Self, ApiError> {
+        let bytes = text.len();
+        // serde would also read a `Batch` from an array.
+        if text.trim_ascii_start().starts_with(b"{")
+            && let Ok(Batch { r#type, seq, ops }) = serde_json::from_slice(text)
+            && r#type.get() == r#""batch""#
+        {
+            let fields = [("type".into(), r#type), ("seq".into(), seq)].into();
+            return Ok(Self { fields, ops: Some(ops), bytes, depth_max });
+        }
+        let fields: BTreeMap<String, &RawValue> =
+            serde_json::from_slice(text).map_err(|cause| match cause.is_data() {
+                true => ApiError::bad_request("it must be a JSON object"),
+                false => ApiError::bad_request(format!("the frame cannot be read: {cause}")),
+            })?;
+        let ops = fields.get("ops").and_then(|&ops| serde_json::from_str(ops.get()).ok());
+        Ok(Self { fields, ops, bytes, depth_max })
+    }
+
     /// Parses those of the named fields that the frame has.
     fn parse(&self, names: &[&str]) -> Result<Fields, ApiError> {
         let mut parsed = Vec::new();
@@ -74,9 +109,7 @@ impl Frame<'_> {
                 format!("seq is {seq}, and the next batch is {next}"),
             ));
         }
-        let text = self.fields.get("ops").map_or("", |ops| ops.get());
-        let ops: Vec<&RawValue> =
-            serde_json::from_str(text).map_err(|_| ApiError::bad_request("ops must be an array"))?;
+        let ops = self.ops.as_ref().ok_or_else(|| ApiError::bad_request("ops must be an array"))?;
         if ops.len() > OPS_MAX {
             return Err(ApiError::too_large(format!("ops has {} items, and a batch can have {OPS_MAX}", ops.len())));
         }
@@ -86,8 +119,8 @@ impl Frame<'_> {
                 CheckedOp::refused(code, message)
             })
         };
-        let checked = ops.into_iter().map(check).collect();
-        backend.submit(checked, text.len());
+        let checked = ops.iter().copied().map(check).collect();
+        backend.submit(checked, self.bytes);
         Ok(())
     }
 }
@@ -98,11 +131,7 @@ fn try_frame(
     outbox: &Outbox,
     text: &[u8],
 ) -> Result<Option<Call>, ApiError> {
-    let fields = serde_json::from_slice(text).map_err(|cause| match cause.is_data() {
-        true => ApiError::bad_request("it must be a JSON object"),
-        false => ApiError::bad_request(format!("the frame cannot be read: {cause}")),
-    })?;
-    let frame = Frame { fields, depth_max: service.depth_max() };
+    let frame = Frame::split(text, service.depth_max())?;
     match frame.parse(&["type"])?.text("type")?.as_deref() {
         Some("hello") => {}
         Some("ping") => outbox.push(frames::pong()),
