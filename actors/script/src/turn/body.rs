@@ -10,7 +10,7 @@ use crate::messaging::{NavigationCommand, PhysicsCommand};
 use crate::task::{Role, State, TaskId, Wait};
 
 const DEFAULT_SPEED: f64 = 3.0;
-const FIELDS: [&str; 10] =
+pub(super) const FIELDS: [&str; 10] =
     ["radius", "speed", "dynamic", "mass", "damping", "friction", "restitution", "sensor", "width", "height"];
 
 /// Reads the table at the top.
@@ -59,8 +59,8 @@ impl Turn<'_, '_> {
     fn read_body(&mut self, stack: &mut Stack<'_>) -> Result<(), String> {
         let (table, others, mut spec) = (stack.top(), &self.round.api.body_fields, BodySpec::default());
         if stack.get(table) != Slot::Nil {
-            let known: Vec<_> = FIELDS.into_iter().chain(others.iter().map(|field| field.name)).collect();
-            if let Some(key) = stack.stray_key(table, &known) {
+            let known = &self.round.api.body_field_names;
+            if let Some(key) = stack.stray_key(table, known) {
                 return Err(format!("body has the unknown field '{key}'; the fields are {}", known.join(", ")));
             }
             spec = read_spec(stack)?;

@@ -64,6 +64,8 @@ pub struct BodyField {
 pub struct HostApi {
     pub(crate) functions: Vec<HostFunction>,
     pub(crate) body_fields: Vec<BodyField>,
+    /// Of the fields that every body has, and of `body_fields`.
+    pub(crate) body_field_names: Vec<&'static str>,
     pub(crate) library: Library,
     /// The names of the libraries that are not standard Lua's, or that take the place of one.
     pub(crate) globals: Vec<CString>,
@@ -92,12 +94,17 @@ impl HostApi {
         let libraries = functions.iter().filter_map(|function| Some(function.name.split_once('.')?.0));
         let libraries: BTreeSet<_> = libraries.filter(|name| !name.starts_with('_')).chain(["io", "package"]).collect();
         let globals = libraries.into_iter().filter_map(|name| CString::new(name).ok()).collect();
-        Self { functions, body_fields: Vec::new(), library, globals, events, reserved_lengths, empty_views }
+        let (body_fields, body_field_names) = (Vec::new(), super::body::FIELDS.into());
+        Self { functions, body_fields, body_field_names, library, globals, events, reserved_lengths, empty_views }
     }
 
     #[must_use]
-    pub fn with_body_fields(self, fields: impl IntoIterator<Item = BodyField>) -> Self {
-        Self { body_fields: fields.into_iter().collect(), ..self }
+    pub fn with_body_fields(mut self, fields: impl IntoIterator<Item = BodyField>) -> Self {
+        for field in fields {
+            self.body_field_names.push(field.name);
+            self.body_fields.push(field);
+        }
+        self
     }
 
     /// The engine's own events.
