@@ -1,5 +1,6 @@
 //! Runs the worlds in tests/cases through the binary, on 1, 2 and 4 threads, which must agree on output and hash.
-//! So must a run that is cut short, saved, and loaded on another number of threads.
+//! So must a run that is cut short, saved, and loaded on another number of threads, and a run in which actors
+//! hibernate after every turn.
 //!
 //! A case is a description, then sections headed `-- NAME --`. A section is a file of the world, or `stdout` (exact),
 //! `stderr` (each line must appear in the log) or `status`.
@@ -9,6 +10,8 @@ use std::fs;
 use std::path::Path;
 
 use greenroom_test_support::{greenroom, project, write_file};
+
+const ALWAYS_HIBERNATE: &str = "hibernation.idle_seconds=0";
 
 #[derive(Debug, PartialEq)]
 struct Run {
@@ -66,6 +69,10 @@ fn check(case: &Path) -> Result<(), String> {
         if other != first {
             return Err(format!("on {threads} threads: {other:?}\non one: {first:?}"));
         }
+    }
+    let (hibernating, _) = run(&world, &["--ticks", "5000", "--threads", "2", "--set", ALWAYS_HIBERNATE]);
+    if hibernating != first {
+        return Err(format!("hibernating after every turn: {hibernating:?}\nawake: {first:?}"));
     }
     check_resume(&world, &first)
 }

@@ -124,7 +124,7 @@ impl Launch {
 
     /// Starts only the engine, and leaves the process's log and output alone.
     pub fn engine(&self, folder: &Folder, sources: Sources, options: Options) -> Result<Engine, Error> {
-        let Sources { settings: Settings { world, data, .. }, scripts } = sources;
+        let Sources { settings: Settings { world, data, hibernation, .. }, scripts } = sources;
         let read_map = |path: String| folder.map(&path, &world.walls).map(|map| (path, map));
         let (map, unread_map) = match world.map.map(read_map).transpose() {
             Ok(map) => (map, None),
@@ -137,7 +137,7 @@ impl Launch {
         for warning in map.iter().flat_map(|(_, map)| map.warnings()) {
             tracing::warn!("{warning}");
         }
-        let storage = self.storage(data, world.walls, unread_map);
+        let storage = Storage { hibernation, ..self.storage(data, world.walls, unread_map) };
         Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, storage)?)
     }
 
@@ -179,6 +179,7 @@ impl Launch {
             unread_map,
             cluster_tag: self.cluster_tag,
             services: self.services.clone(),
+            ..Storage::default()
         }
     }
 }

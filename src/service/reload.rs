@@ -87,6 +87,7 @@ impl Reloader {
             ("data", now.data != then.data),
             ("cluster", now.cluster != then.cluster),
             ("services", now.services != then.services),
+            ("hibernation", now.hibernation != then.hibernation),
             ("metrics", now.measures_kinds != then.measures_kinds),
             ("log", now.log != then.log),
         ];

@@ -1,5 +1,6 @@
 //! Random worlds whose actors call every function that a script can call, with fitting and with odd arguments. Each
-//! must print the same and end with the same hash on another number of threads, and when it is saved and loaded twice.
+//! must print the same and end with the same hash on another number of threads, when its actors hibernate after every
+//! turn, and when it is saved and loaded twice.
 //!
 //! `SEEDS=5000` runs more of them, `SEEDS=17..18` one, and `GREENROOM_BINARY` names another build, such as a release.
 
@@ -13,6 +14,7 @@ use greenroom_kernel::Random;
 use greenroom_test_support::{chosen_binary, project};
 
 const TICKS: u64 = 30;
+const ALWAYS_HIBERNATE: &str = "hibernation.idle_seconds=0";
 /// Enough for every function to have returned at least once.
 const SEEDS: Range<u64> = 0..24;
 
@@ -93,6 +95,10 @@ fn check(seed: u64) -> Result<String, String> {
     if threaded != whole {
         return Err(format!("{settings:?}: on more threads it {}", difference(&whole, &threaded)));
     }
+    let hibernating = run(&["--ticks", &TICKS.to_string(), "--threads", "2", "--set", ALWAYS_HIBERNATE]);
+    if hibernating != whole {
+        return Err(format!("{settings:?}: hibernating after every turn, it {}", difference(&whole, &hibernating)));
+    }
     if whole.ticks < 3 {
         return Ok(whole.stdout);
     }
@@ -101,7 +107,7 @@ fn check(seed: u64) -> Result<String, String> {
     let [a, b, c] = [first, second, TICKS - first - second].map(|ticks| ticks.to_string());
     let start = run(&["--ticks", &a, "--threads", "2", "--save", "a.save"]);
     let middle = run(&["--ticks", &b, "--threads", "1", "--load", "a.save", "--save", "b.save"]);
-    let end = run(&["--ticks", &c, "--threads", "2", "--load", "b.save"]);
+    let end = run(&["--ticks", &c, "--threads", "2", "--load", "b.save", "--set", ALWAYS_HIBERNATE]);
     let joined = Run { stdout: start.stdout + &middle.stdout + &end.stdout, ..end };
     if joined != whole {
         return Err(format!("{settings:?}: saved after {a} and {b} more ticks, it {}", difference(&whole, &joined)));

@@ -18,6 +18,7 @@ mod memory;
 mod metrics;
 mod operation;
 mod output;
+mod overload;
 mod pause;
 mod profile;
 #[cfg(target_os = "linux")]

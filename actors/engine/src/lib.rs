@@ -41,7 +41,7 @@ pub use greenroom_world::{
     Cells, FieldOfView, GID_MASK, Ground, Image, Layer, LayerKind, Map, MapError, MapFolder, Orientation, Point,
     ShapeRule, Sprite, TileData, Tilemap, Tileset, WallRules,
 };
-pub use persistence::{Freeze, Observer, Progress, RoundId, Suspect};
+pub use persistence::{Freeze, Hibernation, Observer, Progress, RoundId, Suspect};
 pub use runtime::{MapReader, Refusal};
 pub use scheduler::{Divergence, Ending, Pace, Report};
 pub use shard::Inspection;

@@ -24,9 +24,10 @@ mod program;
 mod task;
 mod turn;
 
-pub use actor::{BadActor, SavedActor, ScriptActor, compile_chunks};
+pub use actor::{BadActor, FilesInUse, SavedActor, ScriptActor, Summary, compile_chunks};
 pub use greenroom_lua::{
     Anchor, CallFrame, CallPhase, Chunk, Flow, Heap, Keys, PrefetchHint, Replica, Scope, Shown, Slot, Stack, prefetch,
+    steps_run,
 };
 pub use messaging::{
     ACTOR_CREATED, ACTOR_DESTROYED, ActorLabel, AnyView, Authored, Birth, COPY_STEPS, ClusterView, CommandList,

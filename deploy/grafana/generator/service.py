@@ -112,6 +112,25 @@ def scripts() -> list[Panel]:
             "cps",
             top_kinds(rate("memory_refusals_total")),
         ).span(12),
+        graph(
+            "Hibernation",
+            "Idle actors are kept in their saved form.",
+            "short",
+            {"hibernating": series("actors_hibernating"), "woken a second": rate("wake_seconds_count")},
+        ).span(6),
+        graph("Wake time", "Real time to wake a hibernating actor.", "s", quantiles("wake_seconds")).span(6),
+        graph(
+            "Step budget",
+            "Steps that an actor gains in a tick. It falls while heavy scripts make ticks overrun.",
+            "short",
+            {"steps": series("step_budget")},
+        ).span(6),
+        by_kind(
+            "Slowed turns",
+            "Turns that ran out of steps while the budget was lowered.",
+            "cps",
+            top_kinds(rate("slowed_turns_total")),
+        ).span(6),
     ]
 
 

@@ -146,6 +146,7 @@ impl ExampleRunner {
             saves_folder: saves.path().into(),
             saves_max: settings.data.named_saves,
             read_map: Some(self.launch.map_reader(settings.world.walls.clone())),
+            hibernation: settings.hibernation,
         };
         let options = Options {
             threads: self.launch.threads,

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use config::{Config, ConfigError, Source};
-use greenroom_engine::{DEPTH_MAX, KeyPrefix, Limits, Payload, Rules, ServiceSetup, WallRules};
+use greenroom_engine::{DEPTH_MAX, Hibernation, KeyPrefix, Limits, Payload, Rules, ServiceSetup, WallRules};
 use tracing::Level;
 
 pub use self::assignment::Assignment;
@@ -57,6 +57,7 @@ pub struct Settings {
     pub clients: ClientSettings,
     pub backends: BackendSettings,
     pub data: DataSettings,
+    pub hibernation: Hibernation,
     pub cluster: Option<ClusterSettings>,
     pub services: BTreeMap<String, ServiceSettings>,
     pub measures_kinds: bool,
@@ -225,6 +226,7 @@ impl Settings {
                 saves: optional(values.text("data.saves", "a folder's path", |_| true)?).map(PathBuf::from),
                 named_saves: values.whole("data.named_saves", 0..=1_000_000)?,
             },
+            hibernation: Hibernation { idle_seconds: values.number("hibernation.idle_seconds", 0.0..=f64::INFINITY)? },
             cluster: ClusterSettings::read(&values)?,
             services: services::read(&tree[services::SECTION])?,
             measures_kinds: values.flag("metrics.by_kind")?,

@@ -5,7 +5,7 @@ use std::path::Path;
 use greenroom_kernel::{Flavour, Table, Value};
 use greenroom_storage::open_save;
 
-use crate::persistence::WorldState;
+use crate::persistence::{Hibernation, WorldState};
 use crate::subsystems::blackboard::Blackboard;
 use crate::subsystems::space::Space;
 
@@ -14,23 +14,25 @@ use crate::subsystems::space::Space;
 pub fn inspect(path: &Path) -> Result<Value, String> {
     let save = open_save(path).map_err(|error| error.to_string())?;
     let WorldState { scheduler, program, directory, subsystems, actors, .. } =
-        WorldState::load(&save, 1).map_err(|problem| format!("{}: {problem}", path.display()))?;
+        WorldState::load(&save, 1, Hibernation { idle_seconds: f64::INFINITY })
+            .map_err(|problem| format!("{}: {problem}", path.display()))?;
     let (space, blackboard) = (subsystems.get::<Space>(), subsystems.get::<Blackboard>());
-    let actors = actors.into_iter().flatten().zip(directory.members).map(|(mut actor, (id, member))| {
-        let at = space.position(id);
-        let facts = [
-            ("id", id.to_string().as_str().into()),
-            ("kind", program.kind_name(member.kind).into()),
-            ("name", member.name.map_or(Value::Null, |name| name.as_ref().into())),
-            ("x", at.map_or(Value::Null, |at| Value::Float(at.x))),
-            ("y", at.map_or(Value::Null, |at| Value::Float(at.y))),
-            ("status", actor.status().into()),
-            ("mailbox", Value::Integer(actor.mail_count() as i64)),
-            ("state", actor.state()),
-            ("tasks", actor.tasks(usize::MAX, &program)),
-        ];
-        Value::record(facts)
-    });
+    let actors =
+        actors.into_iter().flat_map(|shard| shard.awake).zip(directory.members).map(|(mut actor, (id, member))| {
+            let at = space.position(id);
+            let facts = [
+                ("id", id.to_string().as_str().into()),
+                ("kind", program.kind_name(member.kind).into()),
+                ("name", member.name.map_or(Value::Null, |name| name.as_ref().into())),
+                ("x", at.map_or(Value::Null, |at| Value::Float(at.x))),
+                ("y", at.map_or(Value::Null, |at| Value::Float(at.y))),
+                ("status", actor.status().into()),
+                ("mailbox", Value::Integer(actor.mail_count() as i64)),
+                ("state", actor.state()),
+                ("tasks", actor.tasks(usize::MAX, &program)),
+            ];
+            Value::record(facts)
+        });
     let entries = blackboard.entries.iter().map(|(key, value)| (key.into(), value.value()));
     Ok(Value::record([
         ("format", Value::Integer(save.version.into())),

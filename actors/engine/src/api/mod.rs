@@ -127,8 +127,10 @@ impl Engine {
             save_directory: save_directory.clone(),
             named_saves_max: storage.saves_max,
         };
-        let (surroundings, theirs) =
-            (Surroundings { output: options.output, game: options.game, resources }, shared.clone());
+        let (surroundings, theirs) = (
+            Surroundings { output: options.output, game: options.game, resources, hibernation: storage.hibernation },
+            shared.clone(),
+        );
         let start = |keeps_thread| {
             Scheduler::new(world, surroundings, theirs).map(|scheduler| (Clock::new(scheduler).start(), keeps_thread))
         };

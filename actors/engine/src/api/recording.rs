@@ -10,7 +10,7 @@ use greenroom_storage::{ReadOnlyStore, Save, open_save};
 
 use super::Engine;
 use super::start::{Options, StartError, Storage, THREADS_MAX, bad, bad_file, checkpoints_to_replay};
-use crate::persistence::{History, WorldState, scripts_of, tick_of};
+use crate::persistence::{Hibernation, History, WorldState, scripts_of, tick_of};
 use crate::scheduler::{Divergence, Moment};
 
 /// A snapshot is taken once the ticks since the last start have run for this long, and for `SNAPSHOT_SPACING` times
@@ -124,7 +124,7 @@ impl Recording {
     pub fn play(&self, tick: u64, options: Options) -> Result<Playback, StartError> {
         let (began, tick) = (Instant::now(), self.start_for(tick));
         let Start { save, origin, snapshot } = &self.starts[&tick];
-        let state = WorldState::load(save, options.threads.clamp(1, THREADS_MAX))
+        let state = WorldState::load(save, options.threads.clamp(1, THREADS_MAX), Hibernation::default())
             .map_err(|problem| bad_file(&self.path, format!("the checkpoint of tick {tick}: {problem}")))?;
         let mut history = self.history(*origin)?;
         if let (Some(snapshot), Some(entries)) = (snapshot, history.inputs.get_mut(&Tick(tick))) {

@@ -15,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Engine;
 use super::recovery::recover;
 use crate::persistence::{
-    Action, Bookkeeping, Freeze, History, JournalEntry, SchedulerSection, SchedulerState, WorldState, tick_of,
+    Action, Bookkeeping, Freeze, Hibernation, History, JournalEntry, SchedulerSection, SchedulerState, ShardActors,
+    Waves, WorldState, tick_of,
 };
 use crate::runtime::{MapReader, SavedSubsystems, encode};
 use crate::scheduler::{Divergence, Moment};
@@ -56,6 +57,7 @@ pub struct Storage {
     pub cluster_tag: Option<u32>,
     /// The process must carry out the requests to these, which it gets from [`Engine::service_changes`].
     pub services: ServiceSetup,
+    pub hibernation: Hibernation,
 }
 
 impl Default for Storage {
@@ -68,6 +70,7 @@ impl Default for Storage {
             unread_map: None,
             cluster_tag: None,
             services: ServiceSetup::default(),
+            hibernation: Hibernation::default(),
         }
     }
 }
@@ -157,7 +160,8 @@ fn new_world(
         subsystems: SavedSubsystems::read(SUBSYSTEMS, &program, |_| Ok(None))?,
         program: Arc::new(program),
         first_level: Some(level),
-        actors: (0..shards).map(|_| Vec::new()).collect(),
+        actors: (0..shards).map(|_| ShardActors::default()).collect(),
+        waves: Waves::new(),
         keys,
         directory,
         events,
@@ -200,8 +204,9 @@ fn check_rules(saved: &Rules, present: &Rules) -> Result<(), String> {
     }
 }
 
-fn saved_world(path: &Path, world: &World, shards: usize) -> Result<WorldState, StartError> {
-    let state = WorldState::load(&open_save(path).map_err(bad)?, shards).map_err(|problem| bad_file(path, problem))?;
+fn saved_world(path: &Path, world: &World, shards: usize, hibernation: Hibernation) -> Result<WorldState, StartError> {
+    let state = WorldState::load(&open_save(path).map_err(bad)?, shards, hibernation)
+        .map_err(|problem| bad_file(path, problem))?;
     check_rules(&state.program.rules, &world.rules).map(|()| state).map_err(|problem| bad_file(path, problem))
 }
 
@@ -210,10 +215,11 @@ fn open_folder(
     folder: &DataFolder,
     world: &World,
     shards: usize,
+    hibernation: Hibernation,
 ) -> Result<(Store, Option<(WorldState, History)>), StartError> {
     let (mut loaded, mut mismatch) = (None, None);
     let mut usable = |path: &Path, save: &Save| {
-        let state = WorldState::load(save, shards)?;
+        let state = WorldState::load(save, shards, hibernation)?;
         check_rules(&state.program.rules, &world.rules)
             .inspect_err(|problem| mismatch = Some(bad_file(path, problem)))?;
         loaded = Some(state);
@@ -256,11 +262,13 @@ impl Engine {
         if let (Err(problem), false) = (&anew, storage.origin.may_have_a_past()) {
             return Err(bad(problem));
         }
-        let from_save = |path: Option<&PathBuf>| path.map(|path| saved_world(path, &world, shards)).transpose();
+        let from_save = |path: Option<&PathBuf>| {
+            path.map(|path| saved_world(path, &world, shards, storage.hibernation)).transpose()
+        };
         let (saved, history, store) = match &storage.origin {
             Origin::New => (None, None, None),
             Origin::Save(path) => (from_save(Some(path))?, None, None),
-            Origin::Data(folder) => match open_folder(folder, &world, shards)? {
+            Origin::Data(folder) => match open_folder(folder, &world, shards, storage.hibernation)? {
                 (store, Some((saved, history))) => {
                     (Some(saved), Some(history), Some((store, folder.checkpoint_period)))
                 }
@@ -407,7 +415,7 @@ pub(crate) fn begin_replay(
     shards: usize,
 ) -> Result<(WorldState, History, u32), StartError> {
     let (path, save) = folder.checkpoint(position).map_err(bad)?;
-    let state = WorldState::load(&save, shards).map_err(|problem| bad_file(&path, problem))?;
+    let state = WorldState::load(&save, shards, Hibernation::default()).map_err(|problem| bad_file(&path, problem))?;
     let (records, warnings) = folder.records(position).map_err(bad)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let history = History::read(&records, state.scheduler.state.tick)

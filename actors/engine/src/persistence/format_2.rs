@@ -88,7 +88,15 @@ pub(super) fn upgraded_section(sections: &NamedSections<'_>, name: &str) -> Resu
             let OldBookkeeping { messages, errors, last_ticket, save_outcome, first_layout } = bookkeeping;
             let job_results = save_outcome.map(|written| result_of::<Saves>(1, written)).into_iter().collect();
             Some(encode(&SchedulerSection {
-                state: SchedulerState { tick, pending_births, map_actors, has_changed_map, is_paused, connected },
+                state: SchedulerState {
+                    tick,
+                    pending_births,
+                    map_actors,
+                    has_changed_map,
+                    is_paused,
+                    connected,
+                    ..SchedulerState::default()
+                },
                 last_id,
                 bookkeeping: Bookkeeping {
                     messages,

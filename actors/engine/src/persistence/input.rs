@@ -72,6 +72,8 @@ pub(crate) enum Action {
     Transport(Box<TransportEvent>),
     /// A new process starts the director again, after its first start failed.
     StartDirector,
+    /// Lowers every actor's budget to this many steps a tick, or with `None` restores it.
+    SetBudget(Option<u32>),
     /// Only in journals before format 3, which become [`Self::JobDone`] as they are read.
     #[serde(rename = "Saved")]
     Format2Saved(Result<(), String>),

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, shard_of};
+use greenroom_kernel::{ActorId, Tick, shard_of};
 use greenroom_script::{Chunk, Heap, Program, SavedActor, ScriptActor, compile_chunks};
 use greenroom_storage::Save;
 use greenroom_world::Level;
 
+use super::hibernation::{Hibernation, ShardActors, StoredActor, is_idle};
 use super::idempotency::IdempotencyKeys;
 use super::sections::{ACTORS_SECTION, KEYS_SECTION, NamedSections, SCHEDULER_SECTION, SCRIPTS_SECTION};
 use super::snapshot::{SchedulerSection, ScriptsSection};
+use super::waves::{WAVES_SECTION, Waves};
 use crate::runtime::{STACK_BYTES, SavedSubsystems};
 use crate::subsystems::cluster::{CLUSTER, Cluster};
 use crate::subsystems::directory::{DIRECTORY, SavedDirectory};
@@ -33,7 +35,8 @@ pub(crate) struct WorldState {
     /// The map of a new world, which its subsystems have yet to be given.
     pub first_level: Option<Level>,
     /// By shard.
-    pub actors: Vec<Vec<ScriptActor>>,
+    pub actors: Vec<ShardActors>,
+    pub waves: Waves,
 }
 
 /// Gives `take` the actors' records in batches. Each is an id and a length, in 8 bytes each, and then its bytes.
@@ -77,56 +80,82 @@ pub(crate) fn read_actor(
     Ok((data, Heap { bytes: record.into(), chunks: chunks.ok_or("it runs a script that the save lacks")? }))
 }
 
-fn load_actor(record: &[u8], program: &Program, chunks: &BTreeMap<u64, &Arc<Chunk>>) -> Result<ScriptActor, String> {
-    let (data, heap) = read_actor(record, |id| chunks.get(&id).map(|&chunk| chunk.clone()))?;
-    ScriptActor::load(data, &heap, program).map_err(|error| error.to_string())
+/// Loads the records of one save.
+struct Loader<'a> {
+    program: &'a Program,
+    chunks: BTreeMap<u64, &'a Arc<Chunk>>,
+    tick: Tick,
+    /// An actor that is idle for so many ticks keeps its record, and its heap is not loaded.
+    idle_ticks: Option<u64>,
 }
 
-/// Loads the actors, with one thread for each shard.
-fn load_actors(
-    records: &[(ActorId, Vec<u8>)],
-    program: &Program,
-    earlier: &[Arc<Chunk>],
-    shards: usize,
-) -> Result<Vec<Vec<ScriptActor>>, String> {
-    let chunks: BTreeMap<_, _> = earlier.iter().chain(program.chunks()).map(|chunk| (chunk.id(), chunk)).collect();
-    let load = |&(id, ref record): &(ActorId, Vec<u8>)| {
-        let actor =
-            load_actor(record, program, &chunks).map_err(|problem| format!("actor {id} is damaged: {problem}"))?;
-        if actor.id() == id { Ok(actor) } else { Err(format!("actor {id} is filed under another id")) }
-    };
-    std::thread::scope(|scope| {
-        let load_shard =
-            |shard| move || records.iter().filter(|(id, _)| shard_of(*id, shards) == shard).map(load).collect();
-        let start = |shard| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load_shard(shard));
-        let threads = (0..shards).map(start).collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+impl Loader<'_> {
+    fn load(&self, id: ActorId, record: &[u8], into: &mut ShardActors) -> Result<(), String> {
+        let damaged = |problem: String| format!("actor {id} is damaged: {problem}");
+        let (data, heap) =
+            read_actor(record, |id| self.chunks.get(&id).map(|&chunk| chunk.clone())).map_err(damaged)?;
+        let if_idle = |ticks| {
+            data.summary(self.program).filter(|summary| is_idle(summary.last_turn, summary.due, self.tick, ticks))
+        };
+        let own_id = match self.idle_ticks.and_then(if_idle) {
+            Some(summary) => {
+                let own_id = summary.id;
+                into.hibernating.push(StoredActor { summary, record: record.into(), chunks: heap.chunks });
+                own_id
+            }
+            None => {
+                let actor = ScriptActor::load(data, &heap, self.program).map_err(|error| damaged(error.to_string()))?;
+                let own_id = actor.id();
+                into.awake.push(actor);
+                own_id
+            }
+        };
+        if own_id == id { Ok(()) } else { Err(format!("actor {id} is filed under another id")) }
+    }
+
+    /// Uses one thread for each shard.
+    fn load_all(&self, records: &[(ActorId, Vec<u8>)], shards: &mut [ShardActors]) -> Result<(), String> {
+        let count = shards.len();
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for (shard, into) in shards.iter_mut().enumerate() {
+                let mut own = records.iter().filter(move |(id, _)| shard_of(*id, count) == shard);
+                let load = move || own.try_for_each(|(id, record)| self.load(*id, record, into));
+                let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, load);
+                threads.push(thread.map_err(|error| error.to_string())?);
+            }
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
 }
 
 impl WorldState {
     /// The error is worded to follow the file's name.
-    pub fn load(save: &Save, shards: usize) -> Result<Self, String> {
+    pub fn load(save: &Save, shards: usize, hibernation: Hibernation) -> Result<Self, String> {
         let sections = NamedSections::of(save)?;
         let ScriptsSection { rules, scripts, kinds, earlier } = sections.read(SCRIPTS_SECTION)?;
         let in_scripts = |error| format!("its scripts do not load: {error}");
         let program = Program::new(host_api(), rules, scripts, &kinds).map_err(in_scripts)?;
         let earlier = compile_chunks(host_api(), earlier.iter().map(|(name, text)| (name.as_str(), text.as_slice())))
             .map_err(in_scripts)?;
-        let mut actors: Vec<_> = (0..shards).map(|_| Vec::new()).collect();
-        read_records(&sections, |batch| {
-            let loaded = load_actors(batch, &program, &earlier, shards)?;
-            actors.iter_mut().zip(loaded).for_each(|(all, more)| all.extend(more));
-            Ok(())
-        })?;
+        let scheduler: SchedulerSection = sections.read(SCHEDULER_SECTION)?;
+        let directory: SavedDirectory = sections.read_or_default(DIRECTORY)?;
+        let loader = Loader {
+            program: &program,
+            chunks: earlier.iter().chain(program.chunks()).map(|chunk| (chunk.id(), chunk)).collect(),
+            tick: scheduler.state.tick,
+            idle_ticks: hibernation.idle_ticks(&program.rules, directory.members.len()),
+        };
+        let mut actors: Vec<_> = (0..shards).map(|_| ShardActors::default()).collect();
+        read_records(&sections, |batch| loader.load_all(batch, &mut actors))?;
         let events = Events::restore(sections.read_or_default(EVENTS)?, &program);
         let mut world = Self {
-            scheduler: sections.read(SCHEDULER_SECTION)?,
+            scheduler,
             keys: sections.read(KEYS_SECTION)?,
-            directory: sections.read_or_default(DIRECTORY)?,
+            directory,
+            waves: sections.read_or_default(WAVES_SECTION)?,
             events: events.ok_or("its events section holds what no world could")?,
             cluster: sections.read_or_default(CLUSTER)?,
             subsystems: SavedSubsystems::read(SUBSYSTEMS, &program, |name| sections.bytes(name))?,
@@ -134,19 +163,24 @@ impl WorldState {
             actors,
             program: Arc::new(program),
         };
-        world.actors.iter_mut().flatten().for_each(|actor| actor.upgrade(host_api(), &world.program, save.version));
+        let awake = world.actors.iter_mut().flat_map(|shard| &mut shard.awake);
+        awake.for_each(|actor| actor.upgrade(host_api(), &world.program, save.version));
         if world.is_consistent() { Ok(world) } else { Err("its sections contradict each other".into()) }
     }
 
     fn is_consistent(&self) -> bool {
         let SchedulerSection { state, last_id, bookkeeping } = &self.scheduler;
-        let mut loaded: Vec<_> = self.actors.iter().flatten().map(|actor| (actor.id(), actor.kind())).collect();
+        let awake = self.actors.iter().flat_map(|shard| &shard.awake).map(|actor| (actor.id(), actor.kind()));
+        let hibernating = self.actors.iter().flat_map(|shard| &shard.hibernating);
+        let mut loaded: Vec<_> =
+            awake.chain(hibernating.map(|actor| (actor.summary.id, actor.summary.files.kind))).collect();
         loaded.sort_unstable();
         let to_come = state.pending_births.iter().map(|birth| (birth.id, birth.kind));
         let ids: Vec<_> = loaded.iter().copied().chain(to_come.clone()).map(|(id, _)| id).collect();
         let is_guest = |id: &ActorId| self.cluster.view().is_some() && id.tag() != last_id.tag() && !id.is_outside();
         self.directory.members.iter().map(|(id, member)| (*id, member.kind)).eq(loaded)
             && ids.is_sorted_by(|a, b| a < b)
+            && self.waves.values().all(|wave| wave.listeners.iter().is_sorted_by(|a, b| a.0 < b.0 && a.1 <= b.1))
             && ids.iter().all(|id| (1..=last_id.0).contains(&id.0) || is_guest(id))
             && to_come.clone().all(|(_, kind)| kind.index() < self.program.kind_count())
             && [last_id.0, state.tick.0, bookkeeping.messages, bookkeeping.errors].iter().all(|count| *count < 1 << 62)

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::format_2::{FORMAT_2_SECTIONS, upgraded_section};
 use super::snapshot::{SchedulerSection, ScriptsSection};
+use super::waves::WAVES_SECTION;
 use crate::subsystems::SUBSYSTEMS;
 
 pub(crate) const SCHEDULER_SECTION: &str = "clock";
@@ -35,7 +36,7 @@ impl<'a> NamedSections<'a> {
             decode_section::<Vec<String>>("first", &save.section(0)?)?.into_iter().zip(1..).collect()
         };
         let is_known = |name: &&String| {
-            [SCHEDULER_SECTION, SCRIPTS_SECTION, KEYS_SECTION, ACTORS_SECTION].contains(&name.as_str())
+            [SCHEDULER_SECTION, SCRIPTS_SECTION, KEYS_SECTION, ACTORS_SECTION, WAVES_SECTION].contains(&name.as_str())
                 || SUBSYSTEMS.iter().any(|subsystem| subsystem.name == **name)
         };
         match places.keys().find(|name| !is_known(name)) {

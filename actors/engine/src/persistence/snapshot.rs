@@ -32,6 +32,14 @@ pub(crate) struct SchedulerState {
     pub is_paused: bool,
     /// The actors that have heard `connected`, and no `disconnected` since.
     pub connected: BTreeSet<ActorId>,
+    /// As [`Views::lowered_budget`](greenroom_script::Views::lowered_budget).
+    #[serde(default)]
+    pub lowered_budget: Option<u32>,
+    #[serde(default)]
+    pub waves_begun: u64,
+    /// The last tick of each recent wave.
+    #[serde(default)]
+    pub wave_ends: Vec<Tick>,
 }
 
 /// Saved state that scripts cannot observe, and that is not part of the world's hash.
@@ -70,7 +78,7 @@ pub(crate) struct ScriptsSection {
 pub(crate) struct Record {
     pub id: ActorId,
     pub bytes: Spooled,
-    earlier_chunks: Vec<Arc<Chunk>>,
+    pub chunks: Arc<[Arc<Chunk>]>,
 }
 
 /// The two parts of the actor's record, and the chunks that they refer to.
@@ -103,9 +111,8 @@ pub(crate) fn digest(actor: &mut ScriptActor, program: &Program) -> u128 {
 impl Record {
     pub fn of(actor: &mut ScriptActor, program: &Program, spool: &mut Spool, limits: &SpoolLimits) -> Self {
         let _turn = wait_if_large(actor, program);
-        let (parts, mut chunks) = write_parts(actor);
-        chunks.retain(|chunk| !program.has_chunk(chunk.id()));
-        Self { id: actor.id(), bytes: spool.keep(&parts, limits), earlier_chunks: chunks }
+        let (parts, chunks) = write_parts(actor);
+        Self { id: actor.id(), bytes: spool.keep(&parts, limits), chunks: chunks.into() }
     }
 }
 
@@ -148,8 +155,9 @@ impl Snapshot {
     /// The same world gives the same bytes on any number of threads.
     pub fn lay_out(mut self) -> LaidOut {
         self.records.sort_unstable_by_key(|record| record.id);
-        let earlier: BTreeMap<_, _> =
-            self.records.iter().flat_map(|record| &record.earlier_chunks).map(|chunk| (chunk.id(), chunk)).collect();
+        let mut earlier = BTreeMap::new();
+        earlier.extend(self.records.iter().flat_map(|record| &*record.chunks).map(|chunk| (chunk.id(), chunk)));
+        earlier.retain(|id, _| !self.program.has_chunk(*id));
         let scripts = ScriptsSection {
             rules: self.program.rules.clone(),
             scripts: self.program.scripts.clone(),

@@ -33,6 +33,8 @@ pub(crate) struct Spool {
 #[derive(Clone)]
 pub(crate) enum Spooled {
     InMemory(Arc<Counted>),
+    /// The record of a hibernating actor, which is in memory anyway.
+    Shared(Arc<[u8]>),
     OnDisk {
         file: Arc<File>,
         offset: u64,
@@ -98,6 +100,7 @@ impl Spooled {
     pub fn length(&self) -> usize {
         match self {
             Self::InMemory(counted) => counted.bytes.len(),
+            Self::Shared(bytes) => bytes.len(),
             Self::OnDisk { length, .. } => *length,
             Self::Lost(_) => 0,
         }
@@ -106,6 +109,7 @@ impl Spooled {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::InMemory(counted) => out.write_all(&counted.bytes),
+            Self::Shared(bytes) => out.write_all(bytes),
             Self::OnDisk { file, offset, length } => {
                 let mut buffer = vec![0; READ_BYTES.min(*length)];
                 (0..*length).step_by(READ_BYTES).try_for_each(|done| {

@@ -10,7 +10,7 @@ use greenroom_world::Point;
 
 use super::Scheduler;
 use crate::runtime::Crashed;
-use crate::shard::Broadcast;
+use crate::shard::{Broadcast, Timetable};
 use crate::subsystems::cluster::ClusterCommand;
 use crate::subsystems::directory::{DirectoryBatch, DirectoryChanges};
 use crate::subsystems::events::{EventBatch, EventsReply, Sending, Tap};
@@ -134,10 +134,15 @@ impl Scheduler {
         }
         letters.into_iter().for_each(|letter| self.deliver(letter));
         for (events, audience) in broadcasts {
+            let timetable = Timetable::begin(&events, &audience, &self.program.rules, &mut self.state).map(Arc::new);
             let (events, mut shares) = (Arc::<[Letter]>::from(events), vec![Vec::new(); self.shards.len()]);
             audience.into_iter().for_each(|actor| shares[shard_of(actor, self.shards.len())].push(actor));
             for (shard, audience) in self.shards.iter_mut().zip(shares).filter(|(_, audience)| !audience.is_empty()) {
-                shard.buffers.inbox.broadcasts.push(Broadcast { events: events.clone(), audience });
+                shard.buffers.inbox.broadcasts.push(Broadcast {
+                    events: events.clone(),
+                    audience,
+                    timetable: timetable.clone(),
+                });
             }
         }
     }

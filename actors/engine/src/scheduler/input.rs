@@ -102,6 +102,7 @@ impl Scheduler {
                 (_, Action::Join(name, tag)) => self.join(name, tag).await?,
                 (_, Action::Restarted) => drop(self.tell_cluster(1, ClusterCommand::Restarted).await?),
                 (_, Action::Transport(event)) => drop(self.tell_cluster(1, ClusterCommand::Transport(*event)).await?),
+                (_, Action::SetBudget(lowered)) => self.set_budget(lowered),
                 (_, Action::StartDirector) => {
                     self.bookkeeping.has_failed_director = false;
                     let director = Target::Name("main".into());

@@ -13,6 +13,7 @@ mod memory;
 mod migration;
 mod operators;
 mod output;
+mod overload;
 mod pause;
 mod replay;
 mod shared;
@@ -35,13 +36,15 @@ pub use self::clock::{Ending, Pace};
 use self::durability::Journal;
 use self::groups::OpenGroups;
 use self::operators::PendingSpawns;
+use self::overload::OverloadControl;
 pub use self::replay::Divergence;
 pub(crate) use self::replay::Moment;
 pub(crate) use self::shared::{Latest, Shared};
 pub use self::snapshots::Report;
 use crate::gateway::Unshown;
 use crate::persistence::{
-    Bookkeeping, IdempotencyKeys, Input, ReplayHooks, RoundId, SchedulerSection, SchedulerState, Trace, WorldState,
+    Bookkeeping, Hibernation, IdempotencyKeys, Input, ReplayHooks, RoundId, SchedulerSection, SchedulerState, Trace,
+    WorldState, waves_of_shard,
 };
 use crate::runtime::{Address, Crashed, Handles, Resources, StreamEvent, SubsystemSet};
 use crate::shard::{Inbox, RoundBuffers, Shard};
@@ -65,6 +68,8 @@ pub(crate) struct Scheduler {
     inputs: PendingInputs,
     journal: Option<Journal>,
     current: CurrentTick,
+    overload: OverloadControl,
+    hibernation: Hibernation,
     output: Outputs,
 }
 
@@ -145,6 +150,7 @@ pub(crate) struct Surroundings {
     pub output: Box<dyn Write + Send>,
     pub game: Option<Arc<GameFunctions>>,
     pub resources: Resources,
+    pub hibernation: Hibernation,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -159,13 +165,15 @@ impl Scheduler {
     /// The subsystems and the first shard share this thread, since they never have work at the same time. The shards
     /// must be [introduced](Self::introduce) to the program next.
     pub fn new(world: WorldState, surroundings: Surroundings, shared: Arc<Shared>) -> Result<Self, WakeError> {
-        let WorldState { scheduler, program, keys, directory, events, cluster, subsystems, actors, .. } = world;
+        let WorldState { scheduler, program, keys, directory, events, cluster, subsystems, actors, waves, .. } = world;
         let (SchedulerSection { state, last_id, mut bookkeeping }, metrics) = (scheduler, &shared.metrics);
-        let (threads, Surroundings { output, game, resources }) = (actors.len(), surroundings);
+        let (threads, Surroundings { output, game, resources, hibernation }) = (actors.len(), surroundings);
         let sequencer = Arc::new(Sequencer::new(threads, last_id));
         let has_a_core_each = std::thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
         let start_shard = |(index, actors)| {
-            let shard = Shard::new(index, actors, program.clone(), sequencer.clone(), metrics.clone());
+            let waves = waves_of_shard(&waves, index, threads);
+            let shard =
+                Shard::new(index, actors, waves, hibernation, program.clone(), sequencer.clone(), metrics.clone());
             let address = match index {
                 0 => Address::start("stage", shard, metrics),
                 _ => Address::start_apart(format!("shard {index}"), "stage", shard, metrics, has_a_core_each)?,
@@ -180,6 +188,7 @@ impl Scheduler {
         let mut views = Views::default();
         (views.roster, views.subscriptions, views.cluster, views.game) =
             (roster, events.subscriptions.clone(), cluster.view(), game);
+        views.lowered_budget = state.lowered_budget;
         let core = CoreSubsystems {
             has_queued_events: events.has_queue(),
             engine_event_bytes: events.engine_event_bytes(),
@@ -197,6 +206,8 @@ impl Scheduler {
             inputs: PendingInputs { keys, deferred: Vec::new(), later_controls: Vec::new() },
             journal: None,
             current: CurrentTick { next_round: RoundId::FIRST_IN_PAUSE, ..CurrentTick::default() },
+            overload: OverloadControl::default(),
+            hibernation,
             output: Outputs {
                 printed: Vec::new(),
                 writer: output,

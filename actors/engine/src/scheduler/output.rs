@@ -76,7 +76,7 @@ impl Scheduler {
     /// Publishes the world's status to other threads.
     pub fn publish(&self) {
         self.shared.requests.draw_above(Ticket(self.bookkeeping.last_ticket));
-        self.shared.metrics.world.record(&self.views, self.state.is_paused);
+        self.shared.metrics.world.record(&self.views, self.state.is_paused, self.program.rules.limits.steps_per_tick);
         self.shared.metrics.world.record_memory(self.memory_budget().used, self.program.rules.limits.world_memory);
         let mut latest = self.shared.latest();
         latest.at = Instant::now();

@@ -6,9 +6,9 @@ use greenroom_kernel::ActorId;
 use greenroom_storage::stream_save;
 
 use super::Scheduler;
-use crate::persistence::{SchedulerSection, Snapshot, SpoolLimits};
-use crate::runtime::{Crashed, Encode};
-use crate::shard::{Capture, Digest};
+use crate::persistence::{SchedulerSection, Snapshot, SpoolLimits, WAVES_SECTION, join_waves};
+use crate::runtime::{Crashed, Encode, Encoding};
+use crate::shard::{Capture, Digest, GetWaves};
 use crate::subsystems::cluster::CLUSTER;
 use crate::subsystems::directory::DIRECTORY;
 use crate::subsystems::events::EVENTS;
@@ -38,6 +38,10 @@ impl Scheduler {
             subsystems.push((CLUSTER, self.core.cluster.post(1, Encode).await?));
         }
         subsystems.extend(self.subsystems.sections().await?);
+        let waves = join_waves(self.ask_shards(|| GetWaves).await?);
+        if !waves.is_empty() {
+            subsystems.push((WAVES_SECTION, Encoding::later(waves)));
+        }
         let scheduler = SchedulerSection {
             state: self.state.clone(),
             last_id: self.sequencer.last_id(),

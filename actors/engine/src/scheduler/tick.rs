@@ -9,7 +9,7 @@ use super::clock::Ending;
 use super::{Scheduler, ShardHandle};
 use crate::persistence::{Action, Input, RoundId, TickRecord, sum_up};
 use crate::runtime::{Crashed, Phase};
-use crate::shard::{Inbox, RunRound};
+use crate::shard::{HibernateIdle, Inbox, RunRound};
 use crate::subsystems::events::Dispatch;
 
 /// What ends a tick that still has work, before `rounds_per_tick` does.
@@ -72,8 +72,10 @@ impl Scheduler {
         inputs.splice(..0, self.inputs.deferred.drain(..));
         let Some(inputs) = self.write_ahead(inputs).await? else { return Ok(None) };
         if !self.stays_paused(&inputs) {
+            let began = Instant::now();
             let record =
                 self.run_rounds_and_phases(inputs, deadline.map_or(RoundLimit::None, RoundLimit::RealTime)).await?;
+            self.control_overload(deadline.map(|_| began.elapsed()));
             self.record(record).await?;
             self.release().await?;
             self.publish_cluster_status();
@@ -155,8 +157,16 @@ impl Scheduler {
         self.end_tick(began, matches!(limit, RoundLimit::RealTime(_)));
         self.answer_at_end(waiting).await?;
         record.edits = std::mem::take(&mut self.current.edits);
+        self.hibernate_idle(record.tick).await?;
         record.traces = if self.current.traces.is_empty() { Vec::new() } else { sum_up(&self.current.traces) };
         Ok(record)
+    }
+
+    async fn hibernate_idle(&mut self, tick: Tick) -> Result<(), Crashed> {
+        if let Some(idle_ticks) = self.hibernation.idle_ticks(&self.program.rules, self.views.roster.total()) {
+            self.ask_shards(|| HibernateIdle { tick, idle_ticks }).await?;
+        }
+        Ok(())
     }
 
     /// Delivers letters until none is in transit. A refusal is a letter too, but is never refused itself, so the loop
@@ -190,11 +200,14 @@ impl Scheduler {
         self.views.budget = self.memory_budget();
         self.current.bytes_in_flight = 0;
         self.sequencer.begin_round(busy.iter().copied());
+        let (measures_load, mut loads) = (self.overload.load.is_some(), Vec::new());
         let start_round = |&index: &usize| {
             let shard = &mut self.shards[index];
             let buffers = std::mem::replace(&mut shard.buffers, shard.spare_buffers.take().unwrap_or_default());
             let (views, hooks) = (self.views.clone(), hooks.clone());
-            shard.address.post(buffers.inbox.len().max(1), RunRound { tick, pass, views, hooks, buffers })
+            shard
+                .address
+                .post(buffers.inbox.len().max(1), RunRound { tick, pass, views, hooks, measures_load, buffers })
         };
         let replies: Vec<_> = busy.iter().map(start_round).collect();
         for (index, reply) in busy.into_iter().zip(replies) {
@@ -205,6 +218,10 @@ impl Scheduler {
             self.views.memory = self.views.memory.saturating_add_signed(played.memory_change);
             self.current.bytes_in_flight += played.in_flight;
             self.bookkeeping.messages += played.messages;
+            loads.extend(played.load);
+        }
+        if let Some(load) = &mut self.overload.load {
+            load.add_round(loads);
         }
         self.barrier().await
     }

@@ -1,17 +1,21 @@
-//! A shard's actors: where each is, when each is due, and taking their turns in the order of their ids.
+//! A shard's actors: where each is, and taking their turns in the order of their ids.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use greenroom_kernel::{ActorId, Letter, Places, Purpose, Tick};
 use greenroom_script::{PrefetchHint, Round, ScriptActor, prefetch};
 
 use super::Inbox;
+use super::calendar::{Calendar, Entries};
+use super::hibernation::Hibernating;
+use super::load::{Load, TurnStart};
 use super::wakeups::{Cause, Wakeup, Wakeups, prefetch_hint_of};
+use super::waves::ShardWaves;
 use crate::gateway::Heard;
 use crate::persistence::{Record, RoundHooks, Trace, trace};
 use crate::runtime::shown;
 
-type Place = u32;
+pub(super) type Place = u32;
 
 const RECENT_MAX: usize = 8;
 /// Up to this many actors stay in the CPU's cache without prefetching.
@@ -19,36 +23,51 @@ const CACHED_MAX: usize = 64;
 
 pub(super) struct ActorSlot {
     pub actor: ScriptActor,
-    /// The tick of the actor's entry in [`Calendar::later`], if it has one. It may be earlier than the actor is due.
-    alarm: Tick,
+    pub entries: Entries,
     /// The actor in its saved form, kept until its next turn.
     pub record: Option<Record>,
     /// The actor's most recent letters, oldest first, if the table remembers mail.
     pub recent: VecDeque<Heard>,
-    is_soon: bool,
+    /// The actor must be idle for `1 << backoff` times the usual time before it hibernates.
+    pub backoff: u8,
 }
 
 impl ActorSlot {
+    pub fn of(actor: ScriptActor) -> Self {
+        Self { actor, entries: Entries::NONE, record: None, recent: VecDeque::new(), backoff: 0 }
+    }
+
+    #[inline]
+    pub fn plan(&mut self, calendar: &mut Calendar, next_tick: Tick) {
+        calendar.plan(self.actor.id(), &mut self.entries, self.actor.due(), next_tick);
+    }
+
+    #[inline(always)]
+    fn take_events(&mut self, events: &[Letter], remembers: bool, round: &mut Round<'_>) {
+        if remembers {
+            events[events.len().saturating_sub(RECENT_MAX)..].iter().for_each(|event| self.remember(event));
+        }
+        self.actor.deliver_copies(events, round);
+    }
+
+    #[cold]
+    fn take_waves(&mut self, waves: &mut ShardWaves, remembers: bool, round: &mut Round<'_>) {
+        waves.take(self.actor.id()).iter().for_each(|events| self.take_events(events, remembers, round));
+    }
+
     /// Delivers the actor's mail, and returns whether the actor gets a turn even if it is not due.
     #[inline(always)]
     fn take_mail(&mut self, wakeups: &[Wakeup], inbox: &mut Inbox, remembers: bool, round: &mut Round<'_>) -> bool {
         let mut has_turn = false;
         for wakeup in wakeups {
-            match wakeup.cause {
-                Cause::Soon => self.is_soon = false,
-                Cause::Alarm => self.alarm = Tick::NEVER,
-                Cause::Broadcast(index) => {
-                    let events = &inbox.broadcasts[index as usize].events;
-                    if remembers {
-                        events[events.len().saturating_sub(RECENT_MAX)..].iter().for_each(|event| self.remember(event));
-                    }
-                    self.actor.deliver_copies(events, round);
-                    has_turn = true;
-                    continue;
-                }
-                Cause::Birth | Cause::Letter { .. } => {}
+            if self.entries.take(wakeup.cause) {
+                continue;
             }
-            has_turn |= !matches!(wakeup.cause, Cause::Soon | Cause::Alarm);
+            has_turn = true;
+            if let Cause::Broadcast(index) = wakeup.cause {
+                self.take_events(&inbox.broadcasts[index as usize].events, remembers, round);
+                continue;
+            }
             inbox.hand_out(
                 wakeup,
                 #[inline(always)]
@@ -75,8 +94,18 @@ impl ActorSlot {
     }
 }
 
+fn has_mail(wakeups: &[Wakeup]) -> bool {
+    wakeups.iter().any(|wakeup| wakeup.cause.is_mail())
+}
+
 #[cold]
-fn forward_mail(wakeups: &[Wakeup], inbox: &mut Inbox, round: &mut Round<'_>) {
+fn forward_mail(wakeups: &[Wakeup], waves: &mut ShardWaves, inbox: &mut Inbox, round: &mut Round<'_>) {
+    if has_mail(wakeups) {
+        let to = wakeups[0].actor;
+        for events in waves.take(to) {
+            events.iter().for_each(|event| round.send_on(Letter { to, ..event.clone() }));
+        }
+    }
     wakeups.iter().for_each(|wakeup| inbox.hand_out(wakeup, |letter| round.send_on(letter)));
     round.end_visit(0);
 }
@@ -85,49 +114,23 @@ pub(super) fn heard(letter: &Letter) -> Heard {
     Heard { tick: letter.sent.0, name: letter.name.clone(), sender: letter.from, payload: shown(&letter.payload) }
 }
 
-/// Who is due when. An actor that sleeps costs nothing until then.
-#[derive(Default)]
-struct Calendar {
-    /// The actors that are due in the next tick.
-    soon: Vec<ActorId>,
-    later: BTreeSet<(Tick, ActorId)>,
-}
-
-impl Calendar {
-    #[inline]
-    fn plan(&mut self, slot: &mut ActorSlot, next_tick: Tick) {
-        let (due, id) = (slot.actor.due(), slot.actor.id());
-        if due <= next_tick {
-            if !std::mem::replace(&mut slot.is_soon, true) {
-                self.soon.push(id);
-            }
-        } else if due < slot.alarm {
-            self.forget(slot);
-            slot.alarm = due;
-            self.later.insert((due, id));
-        }
-    }
-
-    fn forget(&mut self, slot: &ActorSlot) {
-        if slot.alarm != Tick::NEVER {
-            self.later.remove(&(slot.alarm, slot.actor.id()));
-        }
-    }
-
-    fn due(&self) -> Tick {
-        if self.soon.is_empty() { self.later.first().map_or(Tick::NEVER, |(due, ..)| *due) } else { Tick(0) }
-    }
-}
-
 /// A shard's actors.
-#[derive(Default)]
 pub(super) struct ActorTable {
+    /// The actors that are awake.
     pub slots: Vec<Option<ActorSlot>>,
+    pub hibernating: Hibernating,
+    pub waves: ShardWaves,
+    pub calendar: Calendar,
     pub remembers_mail: bool,
     free: Vec<Place>,
     places: Places,
-    calendar: Calendar,
     wakeups: Wakeups,
+}
+
+/// What a round records of its turns.
+pub(super) struct Recorders<'a> {
+    pub traces: Option<&'a mut Vec<Trace>>,
+    pub load: Option<&'a mut Load>,
 }
 
 /// One actor's part in a round.
@@ -138,28 +141,53 @@ struct Visit<'a> {
 }
 
 impl ActorTable {
-    pub fn due(&self) -> Tick {
-        self.calendar.due()
+    pub fn new(hibernating: Hibernating, waves: ShardWaves) -> Self {
+        let (slots, calendar, free, places, wakeups) = Default::default();
+        Self { slots, hibernating, waves, calendar, remembers_mail: false, free, places, wakeups }
     }
 
-    /// Calls `change` on each actor, and reschedules the actor's next turn.
+    pub fn due(&self) -> Tick {
+        self.calendar.due().min(self.waves.due())
+    }
+
+    /// Calls `change` on each actor that is awake, and reschedules the actor's next turn.
     pub fn revise(&mut self, next_tick: Tick, mut change: impl FnMut(&mut ScriptActor)) {
         for slot in self.slots.iter_mut().flatten() {
             change(&mut slot.actor);
             slot.record = None;
-            self.calendar.plan(slot, next_tick);
+            slot.plan(&mut self.calendar, next_tick);
         }
     }
 
-    pub fn insert(&mut self, actor: ScriptActor) -> Place {
+    pub(super) fn occupy(&mut self, slot: ActorSlot) -> Place {
         let place = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() as Place - 1
         });
-        self.places.insert(actor.id(), place);
-        self.slots[place as usize] =
-            Some(ActorSlot { actor, record: None, recent: VecDeque::new(), alarm: Tick::NEVER, is_soon: false });
+        self.places.insert(slot.actor.id(), place);
+        self.slots[place as usize] = Some(slot);
         place
+    }
+
+    /// Leaves the actor's entries in the calendar.
+    pub(super) fn vacate(&mut self, id: ActorId) -> Option<ActorSlot> {
+        let place = self.places.remove(id)?;
+        self.free.push(place);
+        self.slots[place as usize].take()
+    }
+
+    /// Frees the empty slots, once three quarters of many slots are empty.
+    pub(super) fn compact(&mut self) {
+        if self.free.len() > 3 * self.places.len().max(1024) {
+            self.slots.retain(Option::is_some);
+            self.slots.shrink_to_fit();
+            (self.free, self.places) = Default::default();
+            self.slots.iter().flatten().zip(0..).for_each(|(slot, place)| self.places.insert(slot.actor.id(), place));
+        }
+    }
+
+    pub fn insert(&mut self, actor: ScriptActor) -> Place {
+        self.occupy(ActorSlot::of(actor))
     }
 
     /// Adds a new actor, which takes its first turn in this round.
@@ -170,27 +198,25 @@ impl ActorTable {
 
     pub fn insert_and_schedule(&mut self, actor: ScriptActor, next_tick: Tick) {
         let place = self.insert(actor);
-        self.slots[place as usize].iter_mut().for_each(|slot| self.calendar.plan(slot, next_tick));
+        self.slots[place as usize].iter_mut().for_each(|slot| slot.plan(&mut self.calendar, next_tick));
     }
 
+    /// Removes an actor that is awake.
     pub fn remove(&mut self, id: ActorId) -> Option<ScriptActor> {
-        let place = self.places.remove(id)?;
-        let slot = self.slots[place as usize].take()?;
-        self.calendar.forget(&slot);
-        self.free.push(place);
+        let mut slot = self.vacate(id)?;
+        self.calendar.cancel_alarm(id, &mut slot.entries);
         Some(slot.actor)
     }
 
+    /// Wakes the actor if it hibernates.
     pub fn find(&mut self, id: ActorId) -> Option<&mut ActorSlot> {
-        self.slots[self.places.get(id)? as usize].as_mut()
+        let place = self.places.get(id).or_else(|| self.wake(id))?;
+        self.slots[place as usize].as_mut()
     }
 
     pub fn wake_those_due(&mut self, now: Tick) {
-        self.calendar.soon.drain(..).for_each(|id| self.wakeups.add(id, Cause::Soon));
-        while let Some(&(_, id)) = self.calendar.later.first().filter(|(due, _)| *due <= now) {
-            self.calendar.later.pop_first();
-            self.wakeups.add(id, Cause::Alarm);
-        }
+        self.calendar.wake_those_due(now, &mut self.wakeups);
+        self.waves.wake_those_due(now, &mut self.wakeups);
     }
 
     /// Gives each actor that is due or has mail its mail and its turn. It leaves blanks in place of the letters.
@@ -199,7 +225,7 @@ impl ActorTable {
         shard: usize,
         inbox: &mut Inbox,
         round: &mut Round<'_>,
-        mut traces: Option<&mut Vec<Trace>>,
+        Recorders { mut traces, mut load }: Recorders<'_>,
         hooks: Option<&RoundHooks>,
     ) {
         let mut wakeups = std::mem::take(&mut self.wakeups);
@@ -208,28 +234,41 @@ impl ActorTable {
         for wakeups in wakeups.by_actor() {
             visits.push(Visit { wakeups, hint: prefetch_hint_of(wakeups), place: self.places.get(wakeups[0].actor) });
         }
+        let begins_waves = inbox.broadcasts.iter().any(|broadcast| broadcast.timetable.is_some());
         for (number, &Visit { wakeups, place, .. }) in visits.iter().enumerate() {
             if self.slots.len() > CACHED_MAX {
                 self.prefetch(&visits[number + 1..]);
             }
             let id = wakeups[0].actor;
+            if begins_waves && self.joins_waves(wakeups, place, inbox, &round.program.rules, round.tick) {
+                continue;
+            }
             round.begin_visit(shard, id);
-            let Some(slot) = place.and_then(|place| self.slots[place as usize].as_mut()) else {
-                forward_mail(wakeups, inbox, round);
+            let place = place.or_else(|| self.wake(id));
+            let Some((place, slot)) = place.and_then(|place| Some((place, self.slots[place as usize].as_mut()?)))
+            else {
+                forward_mail(wakeups, &mut self.waves, inbox, round);
                 continue;
             };
             let mut overseen = hooks.map(|hooks| (hooks, hooks.before_mail(&mut slot.actor, round)));
+            if !self.waves.is_empty() && has_mail(wakeups) {
+                slot.take_waves(&mut self.waves, self.remembers_mail, round);
+            }
             // An early alarm must not cause a turn, since a world loaded from a save would not have that alarm.
             let has_turn = slot.take_mail(wakeups, inbox, self.remembers_mail, round) || slot.actor.due() <= round.tick;
             if let Some((hooks, before)) = &mut overseen {
                 hooks.after_mail(before, &mut slot.actor, has_turn, round);
             }
             if !has_turn {
-                self.calendar.plan(slot, round.tick);
+                slot.plan(&mut self.calendar, round.tick);
                 continue;
             }
             slot.record = None;
+            let start = load.is_some().then(TurnStart::now);
             let is_alive = slot.actor.turn(round);
+            if let (Some(load), Some(start)) = (&mut load, start) {
+                load.note_turn(start, &mut slot.actor);
+            }
             if let Some((hooks, before)) = &overseen {
                 hooks.after_turn(before, &mut slot.actor, is_alive, round);
             }
@@ -237,11 +276,15 @@ impl ActorTable {
                 traces.push(trace(id, slot.actor.trace().map(u64::to_le_bytes).as_flattened()));
             }
             if is_alive {
-                self.calendar.plan(slot, round.tick.after(1));
+                slot.plan(&mut self.calendar, round.tick.after(1));
+                if self.hibernating.is_forced {
+                    self.hibernate(place, round.tick.after(1));
+                }
             } else {
                 self.remove(id).into_iter().for_each(ScriptActor::dispose);
             }
         }
+        self.waves.trim();
         wakeups.clear();
         self.wakeups = wakeups;
     }

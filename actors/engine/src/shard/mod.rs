@@ -1,9 +1,13 @@
 //! A shard hosts a group of the script actors on one thread, as a scheduler hosts Erlang's processes.
 
 mod actor_table;
+mod calendar;
+mod hibernation;
+mod load;
 mod migration;
 mod queries;
 mod wakeups;
+mod waves;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,11 +15,17 @@ use std::time::Instant;
 use greenroom_kernel::{ActorId, Letter, Tick};
 use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Sequencer, Tallies, Views};
 
-use self::actor_table::{ActorSlot, ActorTable};
+use self::actor_table::{ActorSlot, ActorTable, Recorders};
+use self::hibernation::Hibernating;
+pub(crate) use self::load::{HEAVY_STEPS, Load};
 pub(crate) use self::migration::{Arrival, Arrive, Depart};
 pub use self::queries::Inspection;
 pub(crate) use self::queries::{GetInspection, GetProfile, GetStatuses, Observe};
-use crate::persistence::{Record, RoundHooks, Spool, SpoolLimits, Trace, digest, trace};
+use self::waves::ShardWaves;
+pub(crate) use self::waves::Timetable;
+use crate::persistence::{
+    Hibernation, Record, RoundHooks, ShardActors, Spool, SpoolLimits, Trace, Waves, digest, trace,
+};
 use crate::runtime::Handles;
 use crate::subsystems::host_api;
 use crate::telemetry::{KindMeters, Metrics};
@@ -36,6 +46,8 @@ pub(crate) struct Broadcast {
     pub events: Arc<[Letter]>,
     /// The listeners on this shard, in order of id.
     pub audience: Vec<ActorId>,
+    /// `Some` if the events go out as a wave.
+    pub timetable: Option<Arc<Timetable>>,
 }
 
 impl Inbox {
@@ -72,6 +84,7 @@ pub(crate) struct RunRound {
     pub pass: Pass,
     pub views: Views,
     pub hooks: Option<RoundHooks>,
+    pub measures_load: bool,
     pub buffers: Box<RoundBuffers>,
 }
 
@@ -83,6 +96,7 @@ pub(crate) struct RoundResult {
     /// The bytes that the shard's effects count for in the world's memory.
     pub in_flight: usize,
     pub messages: u64,
+    pub load: Option<Load>,
 }
 
 /// Sets the version of the scripts, at the start and at each reload. The reply has the tick at which the shard is due,
@@ -110,6 +124,15 @@ const PREPARED_EACH_MAX: usize = 6;
 /// The reply is a hash of each actor.
 pub(crate) struct Digest;
 
+/// The reply is the shard's part of each wave.
+pub(crate) struct GetWaves;
+
+/// Sent as a tick ends. The shard hibernates some of the actors that are idle for this many ticks.
+pub(crate) struct HibernateIdle {
+    pub tick: Tick,
+    pub idle_ticks: u64,
+}
+
 pub(crate) struct Shard {
     index: usize,
     actors: ActorTable,
@@ -120,6 +143,8 @@ pub(crate) struct Shard {
     /// How many records [`Prepare`] has made since the last [`Capture`], and the slot at which it left off.
     prepared: usize,
     last_prepared: usize,
+    /// The memory of the actors that were loaded as hibernating, until the first [`SetProgram`] reports it.
+    unreported_memory: isize,
     spool: Spool,
     scratch: Scratch,
     tallies: Tallies,
@@ -130,14 +155,22 @@ impl Shard {
     /// Its actors get no turns until it has been sent a [`SetProgram`].
     pub fn new(
         index: usize,
-        actors: Vec<ScriptActor>,
+        ShardActors { awake, hibernating }: ShardActors,
+        waves: Waves,
+        hibernation: Hibernation,
         program: Arc<Program>,
         sequencer: Arc<Sequencer>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let (mut table, tallies, meters) =
-            (ActorTable::default(), Tallies::new(metrics.epoch), KindMeters::new(metrics));
-        actors.into_iter().for_each(|actor| _ = table.insert(actor));
+        let nobody = Hibernating::new(program.clone(), hibernation.is_forced(), metrics.clone());
+        let mut table = ActorTable::new(nobody, ShardWaves(waves));
+        let (mut tallies, meters, mut unreported_memory) = (Tallies::new(metrics.epoch), KindMeters::new(metrics), 0);
+        awake.into_iter().for_each(|actor| _ = table.insert(actor));
+        table.hibernating.actors.reserve(hibernating.len());
+        for actor in hibernating {
+            actor.summary.report(&mut tallies, &mut unreported_memory);
+            table.insert_stored(actor);
+        }
         Self {
             index,
             actors: table,
@@ -146,6 +179,7 @@ impl Shard {
             tick: None,
             prepared: 0,
             last_prepared: 0,
+            unreported_memory,
             spool: Spool::default(),
             scratch: Scratch::default(),
             tallies,
@@ -194,7 +228,7 @@ impl Drop for Finish<'_> {
 impl Handles<RunRound> for Shard {
     type Reply = RoundResult;
 
-    fn handle(&mut self, RunRound { tick, pass, views, hooks, mut buffers }: RunRound) -> RoundResult {
+    fn handle(&mut self, RunRound { tick, pass, views, hooks, measures_load, mut buffers }: RunRound) -> RoundResult {
         let finish = Finish(&self.sequencer, self.index);
         let (RoundBuffers { inbox, effects, traces }, actors, mut memory_change) = (&mut *buffers, &mut self.actors, 0);
         let begins_tick = self.tick.replace(tick) != Some(tick);
@@ -218,14 +252,16 @@ impl Handles<RunRound> for Shard {
         };
         round.begin();
         inbox.births.drain(..).for_each(|birth| actors.insert_newborn(ScriptActor::new(birth, program, tick)));
-        actors.take_turns(self.index, inbox, &mut round, traces.as_mut(), hooks.as_ref());
+        let mut load = measures_load.then(Load::default);
+        let recorders = Recorders { traces: traces.as_mut(), load: load.as_mut() };
+        actors.take_turns(self.index, inbox, &mut round, recorders, hooks.as_ref());
         drop(finish);
 
         inbox.clear(program.rules.limits.world_memory / 64 / inbox.letters.len().max(1));
         effects.seal();
         traces.iter_mut().for_each(|traces| trace_effects(effects, traces));
         let in_flight = std::mem::take(&mut self.scratch.in_flight);
-        RoundResult { buffers, due: self.actors.due(), memory_change, in_flight, messages: self.report() }
+        RoundResult { buffers, due: self.actors.due(), memory_change, in_flight, messages: self.report(), load }
     }
 }
 
@@ -233,13 +269,20 @@ impl Handles<SetProgram> for Shard {
     type Reply = (Tick, isize);
 
     fn handle(&mut self, SetProgram(program): SetProgram) -> Self::Reply {
-        let (earlier, mut memory_change) = (std::mem::replace(&mut self.program, program), 0);
-        self.actors.revise(self.tick.map_or(Tick(0), |tick| tick.after(1)), |actor| {
-            if !Arc::ptr_eq(&self.program, &earlier) {
+        let earlier = std::mem::replace(&mut self.program, program);
+        let (is_new, mut memory_change) =
+            (!Arc::ptr_eq(&self.program, &earlier), std::mem::take(&mut self.unreported_memory));
+        let next_tick = self.tick.map_or(Tick(0), |tick| tick.after(1));
+        let mut change = |actor: &mut ScriptActor| {
+            if is_new {
                 actor.set_program(&self.program, &earlier);
             }
             actor.report(true, &mut self.tallies, &mut memory_change);
-        });
+        };
+        self.actors.revise(next_tick, &mut change);
+        if is_new {
+            self.actors.revise_hibernating(&self.program, next_tick, change);
+        }
         self.report();
         (self.actors.due(), memory_change)
     }
@@ -280,7 +323,8 @@ impl Handles<Capture> for Shard {
             slot.record = (keeps && record.bytes.is_in_memory()).then(|| record.clone());
             record
         };
-        let records = self.actors.slots.iter_mut().flatten().map(record).collect();
+        let records =
+            self.actors.slots.iter_mut().flatten().map(record).chain(self.actors.hibernating.records()).collect();
         self.spool.close_file();
         records
     }
@@ -290,7 +334,23 @@ impl Handles<Digest> for Shard {
     type Reply = Vec<(ActorId, u128)>;
 
     fn handle(&mut self, _: Digest) -> Self::Reply {
-        let of_seat = |slot: &mut ActorSlot| (slot.actor.id(), digest(&mut slot.actor, &self.program));
-        self.actors.slots.iter_mut().flatten().map(of_seat).collect()
+        let of_slot = |slot: &mut ActorSlot| (slot.actor.id(), digest(&mut slot.actor, &self.program));
+        self.actors.slots.iter_mut().flatten().map(of_slot).chain(self.actors.hibernating.digests()).collect()
+    }
+}
+
+impl Handles<GetWaves> for Shard {
+    type Reply = Waves;
+
+    fn handle(&mut self, _: GetWaves) -> Waves {
+        self.actors.waves.to_save()
+    }
+}
+
+impl Handles<HibernateIdle> for Shard {
+    type Reply = ();
+
+    fn handle(&mut self, HibernateIdle { tick, idle_ticks }: HibernateIdle) {
+        self.actors.hibernate_idle(tick, idle_ticks);
     }
 }

@@ -56,7 +56,10 @@ impl Handles<GetStatuses> for Shard {
     type Reply = Vec<(ActorId, &'static str, usize)>;
 
     fn handle(&mut self, GetStatuses(ids): GetStatuses) -> Self::Reply {
-        let glance = |id| self.actors.find(id).map(|slot| (id, slot.actor.status(), slot.actor.mail_count()));
+        let glance = |id| match self.actors.hibernating.actors.contains_key(&id) {
+            true => Some((id, "running", 0)),
+            false => self.actors.find(id).map(|slot| (id, slot.actor.status(), slot.actor.mail_count())),
+        };
         ids.into_iter().filter_map(glance).collect()
     }
 }

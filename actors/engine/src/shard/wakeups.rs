@@ -18,6 +18,15 @@ pub(super) enum Cause {
         is_answer: bool,
     },
     Broadcast(u32),
+    /// A wave has reached the actor.
+    Wave,
+}
+
+impl Cause {
+    #[inline]
+    pub fn is_mail(self) -> bool {
+        !matches!(self, Self::Soon | Self::Alarm)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,7 +89,7 @@ pub(super) fn prefetch_hint_of(wakeups: &[Wakeup]) -> PrefetchHint {
     for wakeup in wakeups {
         match wakeup.cause {
             Cause::Soon | Cause::Alarm | Cause::Letter { is_answer: true, .. } => hint.resumes_a_task = true,
-            Cause::Letter { .. } | Cause::Broadcast(_) => hint.starts_a_task = true,
+            Cause::Letter { .. } | Cause::Broadcast(_) | Cause::Wave => hint.starts_a_task = true,
             Cause::Birth => {}
         }
     }
@@ -100,7 +109,7 @@ impl Inbox {
                 .events
                 .iter()
                 .for_each(|event| take(Letter { to: wakeup.actor, ..event.clone() })),
-            Cause::Soon | Cause::Alarm | Cause::Birth => {}
+            Cause::Soon | Cause::Alarm | Cause::Birth | Cause::Wave => {}
         }
     }
 }

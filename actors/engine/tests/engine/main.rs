@@ -1,6 +1,7 @@
 //! Whole worlds, in this process and in simulated time.
 
 mod crowds;
+mod hibernation;
 mod leaks;
 mod library;
 mod metrics;
@@ -13,3 +14,4 @@ mod senses;
 mod sim;
 mod top_level;
 mod views;
+mod waves;

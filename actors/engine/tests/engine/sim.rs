@@ -1,12 +1,13 @@
 //! A world that moves only when a test tells it to, so that every request lands in a known tick.
 
 use std::future::poll_fn;
+use std::path::Path;
 use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
 use greenroom_engine::{
-    Ending, Engine, Options, Pace, Payload, Refusal, Reloaded, Report, Rules, Scripts, Target, Value, World,
+    Ending, Engine, Options, Pace, Payload, Refusal, Reloaded, Report, Rules, Scripts, Storage, Target, Value, World,
 };
 use greenroom_test_support::Printed;
 use prometheus::{Registry, TextEncoder};
@@ -66,13 +67,19 @@ impl Sim {
 
     /// It has run tick 0.
     pub fn start(scripts: Scripts, rules: Rules, threads: usize) -> Self {
-        let (registry, printed) = (Registry::new(), Printed::default());
-        let options = Options { threads, registry: registry.clone(), output: Box::new(printed.clone()), game: None };
-        let engine = Engine::start(World { rules, scripts: scripts.clone(), map: None }, options).unwrap();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        let sim = Self { engine, scripts, registry, printed, runtime };
+        let sim = Self::start_with(scripts, rules, threads, Storage::default());
         sim.run(1);
         sim
+    }
+
+    /// It has run no tick.
+    pub fn start_with(scripts: Scripts, rules: Rules, threads: usize, storage: Storage) -> Self {
+        let (registry, printed) = (Registry::new(), Printed::default());
+        let options = Options { threads, registry: registry.clone(), output: Box::new(printed.clone()), game: None };
+        let engine =
+            Engine::start_with(World { rules, scripts: scripts.clone(), map: None }, options, storage).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        Self { engine, scripts, registry, printed, runtime }
     }
 
     pub fn run(&self, ticks: u64) {
@@ -83,6 +90,10 @@ impl Sim {
     pub fn printed(&self) -> Vec<String> {
         let bytes = std::mem::take(&mut *self.printed.0.lock().unwrap());
         String::from_utf8(bytes).unwrap().lines().map(|line| line.replace('\t', " ")).collect()
+    }
+
+    pub fn save(&self, path: &Path) {
+        self.runtime.block_on(self.engine.save(path.into())).unwrap();
     }
 
     pub fn report(&self) -> Report {

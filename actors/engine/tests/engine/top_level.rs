@@ -1,4 +1,4 @@
-//! What becomes of the timers and listeners that a file starts at its top level.
+//! What becomes of the timers, listeners, actors and zones that a file makes at its top level.
 
 use crate::sim::{DIRECTOR, NPC, Sim};
 
@@ -101,5 +101,58 @@ fn listener_that_subscribes_itself_again_exists_once() {
             sim.edit(NPC, &format!("v{version}"), &format!("v{}", version + 1)).reload();
             sim.run(10);
         }
+    }
+}
+
+const CAMP: &str = "local version = 0
+    wolves = { actor.spawn('wolf'), actor.spawn('wolf') }
+    boss = actor.spawn('wolf', nil, { name = 'boss' })
+";
+const WOLF: (&str, &str) = ("behaviours/wolf.lua", "return {}");
+const CAMP_FACTS: &str = "actor.count('wolf'), wolves[1], wolves[2], boss";
+
+#[test]
+fn a_spawn_gives_the_same_actor_after_every_reload() {
+    for (npc, path) in [
+        (format!("{CAMP} return {{}}"), NPC),
+        ("require('camp') return {}".into(), "lib/camp.lua"),
+        ("return { run = function() require('camp') task.wait(math.huge) end }".into(), "lib/camp.lua"),
+    ] {
+        let mut sim = Sim::new(&[("main.lua", DIRECTOR), (NPC, &npc), ("lib/camp.lua", CAMP), WOLF]);
+        for version in 1..=3 {
+            sim.edit(path, &format!("version = {}", version - 1), &format!("version = {version}")).reload();
+            assert_eq!(sim.eval("npc", CAMP_FACTS), "3, 3, 4, 5", "{npc}");
+        }
+    }
+}
+
+#[test]
+fn a_reload_spawns_only_what_is_new_or_has_ended() {
+    let mut sim = Sim::new(&[("main.lua", &format!("{CAMP} return {{}}")), WOLF]);
+    sim.eval("main", "actor.stop(wolves[1])");
+    sim.edit("main.lua", "return {}", "actor.spawn('wolf') return {}").reload();
+    assert_eq!(sim.eval("main", CAMP_FACTS), "4, 5, 3, 4");
+    sim.edit("main.lua", "version = 0", "version = 1").reload();
+    assert_eq!(sim.eval("main", CAMP_FACTS), "4, 5, 3, 4");
+}
+
+#[test]
+fn a_timer_of_the_top_level_spawns_new_actors() {
+    let mut sim = Sim::new(&[("main.lua", "task.delay(0.1, function() actor.spawn('wolf') end) return {}"), WOLF]);
+    sim.run(3);
+    sim.edit("main.lua", "0.1", "0.2").reload();
+    sim.run(3);
+    assert_eq!(sim.eval("main", "actor.count('wolf')"), "2");
+}
+
+#[test]
+fn a_zone_is_not_added_again() {
+    let add = "world.add_zone({ name = 'ford', x = 0, y = 0, width = 2, height = 2 })";
+    for first in ["", "world.remove_zone('ford')"] {
+        let mut sim = Sim::with_npc(&format!("{first} {add} return {{ version = 1 }}"));
+        sim.edit(NPC, "version = 1", "version = 2").reload();
+        assert_eq!(sim.metric("zones"), 1, "{first}");
+        sim.eval("npc", add);
+        assert_eq!(sim.metric("zones"), 2, "{first}");
     }
 }

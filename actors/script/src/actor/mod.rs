@@ -9,6 +9,7 @@ mod quarantine;
 mod reload;
 mod sandbox;
 mod saving;
+mod summary;
 mod watching;
 
 use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Tick};
@@ -16,6 +17,7 @@ use greenroom_lua::{Lua, PrefetchHint, prefetch};
 
 use self::reload::reload_actor;
 pub use self::saving::{BadActor, SavedActor, compile_chunks};
+pub use self::summary::{FilesInUse, Summary};
 use crate::messaging::Birth;
 use crate::profile::Tallies;
 use crate::program::Program;
@@ -42,6 +44,17 @@ struct Footprint {
     waiting: usize,
     other_bytes: usize,
     quarantined: bool,
+}
+
+impl Footprint {
+    #[inline(always)]
+    fn of(me: &ActorState, mailbox: &Mailbox, heap_bytes: usize, args_bytes: usize) -> Self {
+        let waiting = mailbox.len();
+        let mail_bytes = mailbox.bytes() + waiting * Letter::OVERHEAD_BYTES + me.answered_bytes;
+        let lists = me.tasks.count() as usize * TASK_BYTES + me.listeners.name_count() * SUBSCRIPTION_BYTES;
+        let other_bytes = mail_bytes + lists + args_bytes + OWN_BYTES;
+        Self { memory: heap_bytes, waiting, other_bytes, quarantined: me.is_quarantined() }
+    }
 }
 
 impl ScriptActor {
@@ -160,11 +173,7 @@ impl ScriptActor {
     /// Tells the tallies what has changed.
     #[inline]
     pub fn report(&mut self, alive: bool, tallies: &mut Tallies, memory_change: &mut isize) {
-        let (me, waiting) = (&self.me, self.mailbox.len());
-        let mail_bytes = self.mailbox.bytes() + waiting * Letter::OVERHEAD_BYTES + me.answered_bytes;
-        let lists = me.tasks.count() as usize * TASK_BYTES + me.listeners.name_count() * SUBSCRIPTION_BYTES;
-        let other_bytes = mail_bytes + lists + self.args_bytes + OWN_BYTES;
-        let now = Footprint { memory: self.lua.memory(), waiting, other_bytes, quarantined: self.me.is_quarantined() };
+        let now = Footprint::of(&self.me, &self.mailbox, self.lua.memory(), self.args_bytes);
         let now = if alive { now } else { Footprint::default() };
         let then = std::mem::replace(&mut self.reported, now);
         *memory_change += (now.memory + now.other_bytes) as isize - (then.memory + then.other_bytes) as isize;
@@ -183,24 +192,33 @@ impl ScriptActor {
     /// over.
     #[inline]
     pub fn due(&self) -> Tick {
-        let me = &self.me;
-        let has_work = !me.agenda.is_empty() || !me.answered.is_empty() || !self.mailbox.is_empty() && me.takes_mail();
-        let due = if has_work { Tick(0) } else { me.tasks.timers.next() };
-        match &*me.cold {
-            _ if !me.unsettled => due.min(me.next_tick),
-            cold if !cold.urgent.is_empty() || cold.outdated => Tick(0),
-            cold if cold.supervision.quarantined => {
-                if self.mailbox.has_stop() {
-                    Tick(0)
-                } else {
-                    Tick::NEVER
-                }
+        due(&self.me, &self.mailbox)
+    }
+
+    /// Whether the actor has used up its steps for this tick.
+    pub fn is_out_of_steps(&mut self) -> bool {
+        self.lua.stack().fuel() <= 0
+    }
+}
+
+#[inline(always)]
+fn due(me: &ActorState, mailbox: &Mailbox) -> Tick {
+    let has_work = !me.agenda.is_empty() || !me.answered.is_empty() || !mailbox.is_empty() && me.takes_mail();
+    let due = if has_work { Tick(0) } else { me.tasks.timers.next() };
+    match &*me.cold {
+        _ if !me.unsettled => due.min(me.next_tick),
+        cold if !cold.urgent.is_empty() || cold.outdated => Tick(0),
+        cold if cold.supervision.quarantined => {
+            if mailbox.has_stop() {
+                Tick(0)
+            } else {
+                Tick::NEVER
             }
-            _ if me.is_atomic() && me.awaited_mail_has_come(&self.mailbox) => Tick(0),
-            cold => due
-                .min(me.next_tick)
-                .min(cold.supervision.next_restart())
-                .min(cold.stop_by.filter(|_| me.holders.is_empty()).unwrap_or(Tick::NEVER)),
         }
+        _ if me.is_atomic() && me.awaited_mail_has_come(mailbox) => Tick(0),
+        cold => due
+            .min(me.next_tick)
+            .min(cold.supervision.next_restart())
+            .min(cold.stop_by.filter(|_| me.holders.is_empty()).unwrap_or(Tick::NEVER)),
     }
 }

@@ -1,17 +1,16 @@
 //! Reloading a live actor.
 
-use std::sync::Arc;
-
-use greenroom_lua::{Chunk, Lua};
+use greenroom_lua::Lua;
 
 use super::ScriptActor;
+use super::summary::{any_module_differs, differs};
 use crate::program::Program;
 use crate::turn::{AgendaItem, Round, Turn};
 
 impl ScriptActor {
     /// Records a new program. If the actor's scripts have changed, the actor becomes due, and reloads in its next turn.
     pub fn set_program(&mut self, program: &Program, earlier: &Program) {
-        if program.constants != earlier.constants {
+        if program.has_other_constants_than(earlier) {
             self.take_constants(program);
         }
         self.note_changed_files(program);
@@ -50,9 +49,8 @@ impl ScriptActor {
 
     fn runs_other_files_than(&self, program: &Program) -> bool {
         let cold = &self.me.cold;
-        let differs = |now: Option<&Arc<Chunk>>, then: u64| now.map_or(0, |chunk| chunk.id()) != then;
         self.has_begun() && differs(program.behaviour(self.me.kind), cold.behaviour_chunk)
-            || cold.module_chunks.iter().any(|(name, id)| differs(program.module(name.as_bytes()), *id))
+            || any_module_differs(&cold.module_chunks, program)
     }
 }
 

@@ -8,16 +8,36 @@ use greenroom_lua::{BadHeap, Chunk, Heap, Image, Lua, Slot, Stack};
 use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 
-use super::ScriptActor;
 use super::earlier_release::{TOP_LEVEL_OWNERS_SINCE, claim_work_of_top_levels};
+use super::{ScriptActor, Summary};
 use crate::program::{Program, ProgramError};
 use crate::turn::{ActorState, HostApi};
 
 /// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
+///
+/// The numbers are the steps that the actor has left, and the bytes that its heap counts for, which formats before 3
+/// lack.
 #[derive(Deserialize)]
-pub struct SavedActor(ActorState, Mailbox, i64);
+pub struct SavedActor(ActorState, Mailbox, i64, #[serde(default)] Option<usize>);
 
 impl SavedActor {
+    fn check(&self, program: &Program) -> Result<(), BadActor> {
+        let Self(me, mailbox, ..) = self;
+        if program.behaviour(me.kind).is_none() {
+            return Err(BadActor::Data("its kind is not among the scripts"));
+        }
+        if !me.tasks.is_sound() || mailbox.iter().any(|letter| letter.to != me.id) {
+            return Err(BadActor::Data("its tasks or its mail are inconsistent"));
+        }
+        Ok(())
+    }
+
+    /// `None` if the actor cannot hibernate as it is, and so has to be loaded.
+    pub fn summary(&self, program: &Program) -> Option<Summary> {
+        let heap_bytes = self.3.filter(|_| self.0.cold.format == FORMAT_VERSION && self.check(program).is_ok())?;
+        Summary::of(&self.0, &self.1, heap_bytes)
+    }
+
     /// Replaces the kind's id, since each world numbers the kinds in its own way.
     #[must_use]
     pub fn of_kind(mut self, kind: KindId) -> Self {
@@ -48,16 +68,12 @@ impl ScriptActor {
     /// Its plain data, which reads back as a [`SavedActor`], and its heap.
     pub fn save(&mut self) -> (impl Serialize + '_, Heap) {
         let (fuel, heap) = (self.lua.stack().fuel(), self.lua.save());
-        ((&self.me, &self.mailbox, fuel), heap)
+        ((&self.me, &self.mailbox, fuel, Some(self.lua.memory())), heap)
     }
 
-    pub fn load(SavedActor(me, mailbox, fuel): SavedActor, heap: &Heap, program: &Program) -> Result<Self, BadActor> {
-        if program.behaviour(me.kind).is_none() {
-            return Err(BadActor::Data("its kind is not among the scripts"));
-        }
-        if !me.tasks.is_sound() || mailbox.iter().any(|letter| letter.to != me.id) {
-            return Err(BadActor::Data("its tasks or its mail are inconsistent"));
-        }
+    pub fn load(saved: SavedActor, heap: &Heap, program: &Program) -> Result<Self, BadActor> {
+        saved.check(program)?;
+        let SavedActor(me, mailbox, fuel, _) = saved;
         let mut lua = Lua::load(&program.image, &program.constants, heap)?;
         lua.stack().set_fuel(fuel.min(u32::MAX.into()));
         Ok(Self::assemble(lua, mailbox, me))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{
-    ActorId, Failure, Letter, Name, Payload, Purpose, Target, Value, check_actor_name, check_name_length,
+    ActorId, Failure, KindId, Letter, Name, Payload, Purpose, Target, Value, check_actor_name, check_name_length,
 };
 use greenroom_lua::{Flow, Slot, Stack};
 use greenroom_world::Point;
@@ -43,6 +43,12 @@ impl Turn<'_, '_> {
         matches!(self.me.tasks.role_behind(task), Some(Role::Handler { .. } | Role::Listener { .. }))
     }
 
+    /// Whether the actor is alive here, or is in another world as far as this one knows.
+    fn may_be_alive(&self, id: ActorId) -> bool {
+        let mut target = Target::Id(id);
+        self.is_remote(&mut target) || self.round.views.roster.find(&target).is_some()
+    }
+
     fn notify_down(&mut self, id: Value, reason: &str) {
         let payload = Payload::of(&Value::record([("id", id), ("reason", reason.into())]));
         self.round.notify(self.me.id, self.me.id, "down", payload);
@@ -62,11 +68,29 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
             _ => return options.bad("a body needs both x and y"),
         };
     }
-    if let Some(id) = turn.earlier_spawn(kind, name.as_ref()) {
-        stack.charge(40);
-        stack.push_integer(id.0 as i64);
-        return Ok(Flow::Return(1));
-    }
+    let at_top_level = turn.top_level_spawn(stack, kind, name.as_ref());
+    let before_reload = at_top_level.as_ref().and_then(|spawn| spawn.earlier_actor(stack));
+    let id = match before_reload.filter(|id| turn.may_be_alive(*id)).or_else(|| turn.earlier_spawn(kind, name.as_ref()))
+    {
+        Some(id) => {
+            stack.charge(40);
+            id
+        }
+        None => create_actor(turn, stack, kind, args, name, at)?,
+    };
+    at_top_level.iter().for_each(|spawn| spawn.record(stack, id));
+    stack.push_integer(id.0 as i64);
+    Ok(Flow::Return(1))
+}
+
+fn create_actor(
+    turn: &mut Turn<'_, '_>,
+    stack: &mut Stack<'_>,
+    kind: KindId,
+    args: Payload,
+    name: Option<Name>,
+    at: Option<Point>,
+) -> Checked<ActorId> {
     let (views, limits) = (turn.round.views, &turn.round.program.rules.limits);
     if let Some(name) = name.as_ref().filter(|name| views.roster.named(name.as_bytes()).is_some()) {
         return refuse(format!("the name '{name}' is taken"));
@@ -103,8 +127,7 @@ pub(super) fn spawn(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         turn.own_changes().name_conflicts.push(id);
         turn.notify_down(id.into(), "name_taken");
     }
-    stack.push_integer(id.0 as i64);
-    Ok(Flow::Return(1))
+    Ok(id)
 }
 
 pub(super) fn send(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {

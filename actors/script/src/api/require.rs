@@ -26,7 +26,7 @@ impl Turn<'_, '_> {
     /// Pushes the name of the module's file and the message handler, above which its function goes.
     fn begin_module(&mut self, stack: &mut Stack<'_>, module: &[u8], file: &str) {
         self.count_requiring(1);
-        self.note_module_begun();
+        self.note_module_begun(module);
         note_requiring(stack, module, true);
         stack.push_string(file);
         stack.push_host_function(NOTE_CAUSE);

@@ -190,6 +190,11 @@ impl Program {
     }
 
     /// One of the world's files, or of the library's.
+    /// Whether `world.settings` or `world.name` differs.
+    pub fn has_other_constants_than(&self, other: &Self) -> bool {
+        self.constants != other.constants
+    }
+
     pub fn chunk(&self, id: u64) -> Option<&Arc<Chunk>> {
         self.image.chunks().iter().find(|chunk| chunk.id() == id)
     }

@@ -65,9 +65,10 @@ pub(crate) struct TaskExtras {
     /// The top level of a file started it, directly or not.
     #[serde(default)]
     pub top_level: Option<TopLevel>,
-    /// For each `require` call that it is inside, outermost first: the owner of what that module has started, if any.
+    /// For each `require` call that it is inside, outermost first: the module, and the owner of what the module has
+    /// started, if any.
     #[serde(default)]
-    pub running_modules: Vec<Option<TopLevel>>,
+    pub running_modules: Vec<(Name, Option<TopLevel>)>,
     /// The listener of a top level that it has last unsubscribed.
     #[serde(default)]
     pub dropped_listener: Option<Box<DroppedListener>>,

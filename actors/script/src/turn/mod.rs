@@ -21,6 +21,7 @@ mod services;
 mod state;
 mod supervision;
 mod top_level;
+mod top_level_spawns;
 mod type_map;
 mod watch;
 
@@ -137,9 +138,17 @@ impl<'t, 'r> Turn<'t, 'r> {
     #[inline(always)]
     pub(crate) fn set_budget(&mut self, stack: &mut Stack<'_>) {
         let (steps, elapsed) = (self.steps_per_tick(), self.now().0.saturating_sub(self.me.last_turn.0.0));
-        let floor = Self::fuel_floor(self.round.program);
+        let (mut gain, mut floor) = (steps, Self::fuel_floor(self.round.program));
+        if let Some(lowered) = self.round.views.lowered_budget {
+            // What the actor lacks in steps it may owe, so that code which cannot pause is ended no sooner.
+            gain = steps.min(lowered.into());
+            floor -= steps - gain;
+            if elapsed > 0 {
+                self.extend_deadlines(gain);
+            }
+        }
         if elapsed > 0 {
-            stack.set_fuel(steps.min(stack.fuel().max(floor) + steps * elapsed.min(1 << 20) as i64));
+            stack.set_fuel(steps.min(stack.fuel().max(floor) + gain * elapsed.min(1 << 20) as i64));
             self.me.last_turn = (self.now(), 0);
         }
         let heap_limit = self.round.scratch.allowance.heap_limit;

@@ -34,6 +34,7 @@ impl Turn<'_, '_> {
         self.me.cold.behaviour_chunk = chunk.id();
         self.me.cold.module_chunks.clear();
         stack.forget_modules();
+        super::top_level_spawns::restart_counting(stack);
 
         let had_run = self.has_method(stack, b"run");
         self.push_option(stack, b"version");

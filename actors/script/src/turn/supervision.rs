@@ -233,6 +233,24 @@ impl Turn<'_, '_> {
         }
     }
 
+    /// Call this once in each tick in which the actor gains only `gain` steps. Only that share of such ticks counts
+    /// towards `limits.busy_seconds`, so no code is ended because it was slowed.
+    #[cold]
+    pub(crate) fn extend_deadlines(&mut self, gain: i64) {
+        let counted = |tick: Tick| u128::from(tick.0) * gain as u128 / self.steps_per_tick() as u128;
+        if counted(self.now()) != counted(self.now().after(1)) {
+            return;
+        }
+        let put_off = |tick: &mut Option<Tick>| *tick = tick.map(|tick| tick.after(1));
+        for id in self.paused_tasks() {
+            self.me.tasks.get_mut(id).into_iter().for_each(|task| put_off(&mut task.extras().busy_since));
+        }
+        put_off(&mut self.me.busy_since);
+        if self.me.unsettled {
+            put_off(&mut self.me.cold.stop_by);
+        }
+    }
+
     /// Extends the deadline of a pending stop, since an actor that is reading its mail will reach the stop.
     #[cold]
     pub(crate) fn put_off_stop(&mut self) {

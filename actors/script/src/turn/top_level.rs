@@ -93,13 +93,25 @@ impl ActorState {
 }
 
 impl Turn<'_, '_> {
+    /// The module whose top level the running task is in. The behaviour's own file has the empty name.
+    pub(crate) fn running_file(&self) -> Option<&[u8]> {
+        let task = self.me.tasks.get(self.current?)?;
+        let module = task.extras.as_ref().and_then(|extras| extras.running_modules.last());
+        module.map(|(name, _)| name.as_bytes()).or(task.is_loading_behaviour().then_some(&[]))
+    }
+
+    /// Whether the running code is a file's top level, which a reload runs again.
+    pub fn is_at_top_level(&self) -> bool {
+        self.running_file().is_some()
+    }
+
     /// The owner of what `parent` starts now. A timer's firings have no owner, so a firing that has begun finishes, as
     /// a handler does.
     pub(crate) fn top_level_behind(&mut self, parent: Option<TaskId>) -> Option<TopLevel> {
         let task = self.me.tasks.get_mut(parent?).filter(|task| !matches!(task.role, Role::Every { .. }))?;
         let own = task.top_level();
         match task.extras.as_mut().and_then(|extras| extras.running_modules.last_mut()) {
-            Some(module) if own != Some(TopLevel::BEHAVIOUR) => {
+            Some((_, module)) if own != Some(TopLevel::BEHAVIOUR) => {
                 Some(*module.get_or_insert_with(|| self.me.cold.module_runs.begin()))
             }
             _ => own,
@@ -133,16 +145,16 @@ impl Turn<'_, '_> {
             .take_if(|dropped| dropped.event == *event)
     }
 
-    pub(crate) fn note_module_begun(&mut self) {
+    pub(crate) fn note_module_begun(&mut self, name: &[u8]) {
         if let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) {
-            task.extras().running_modules.push(None);
+            task.extras().running_modules.push((Name::new(name), None));
         }
     }
 
     /// Cancels the work that the module's previous run started. If this run failed, the earlier work stays instead.
     pub(crate) fn note_module_ended(&mut self, stack: &mut Stack<'_>, name: &Name, has_failed: bool) {
         let Some(task) = self.current.and_then(|id| self.me.tasks.get_mut(id)) else { return };
-        let run = task.extras().running_modules.pop().flatten();
+        let run = task.extras().running_modules.pop().and_then(|(_, run)| run);
         let is_outermost = task.extras().running_modules.is_empty() && !task.is_loading_behaviour();
         let latest = &mut self.me.cold.module_runs.latest;
         let outdated = if has_failed {

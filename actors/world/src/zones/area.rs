@@ -11,7 +11,7 @@ pub const ZONE_CORNERS_MAX: usize = 1024;
 const EXTENT_MAX: f64 = 4.0 * COORDINATE_MAX;
 
 /// Like a tile, an area includes its upper and left edges but not the others, so neighbours share no point.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Area {
     Rectangle {
         least: Point,

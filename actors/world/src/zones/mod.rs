@@ -117,6 +117,12 @@ impl ZoneSet {
         present.into_iter().for_each(|actor| self.enter(key, actor, out));
     }
 
+    /// Whether there is a zone with the same name, area and mode.
+    pub fn contains(&self, zone: &Zone) -> bool {
+        let mut named = self.names.range((zone.name().clone(), 0)..=(zone.name().clone(), Key::MAX));
+        named.any(|(_, key)| self.entries[key].zone == *zone)
+    }
+
     /// Removes every zone of that name. The bodies in them leave.
     pub fn remove_named(&mut self, name: &Name, out: &mut Vec<Crossing>) {
         let named = self.names.range((name.clone(), 0)..=(name.clone(), Key::MAX));

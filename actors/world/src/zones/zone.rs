@@ -32,7 +32,7 @@ impl ZoneMode {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Zone {
     name: Name,
     pub(super) mode: ZoneMode,

@@ -59,7 +59,13 @@ fn add(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {
     let centre = Point { x: corner.x + width / 2.0, y: corner.y + height / 2.0 };
     views.get::<SpatialIndex>().nearby(centre, (width + height) / 2.0, None, inside, &mut steps);
     stack.charge(steps as usize + inside.len() * (20 + 2 * COPY_STEPS * views.listener_count(&ZONE_ENTERED)));
-    turn.command(ZoneCommand::Add(Box::new(Zone::rectangle(name, corner, width, height, mode))));
+    let zone = Box::new(Zone::rectangle(name, corner, width, height, mode));
+    if turn.is_at_top_level() {
+        stack.charge(views.get::<ZonesView>().count / 16);
+        turn.command(ZoneCommand::AddUnlessPresent(zone));
+    } else {
+        turn.command(ZoneCommand::Add(zone));
+    }
     Ok(Flow::Return(0))
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Zones {
 
 pub(crate) enum ZoneCommand {
     Add(Box<Zone>),
+    /// From a file's top level, which runs again at each reload.
+    AddUnlessPresent(Box<Zone>),
     Remove(Name),
 }
 
@@ -105,7 +107,10 @@ impl Subsystem for Zones {
                 bodies.removed.iter().for_each(|&actor| zones.jump(actor, None, crossings));
             }
             commands.for_each(|_, command| match command {
-                ZoneCommand::Add(zone) => zones.add(*zone, false, index, crossings),
+                ZoneCommand::AddUnlessPresent(zone) if zones.contains(&zone) => {}
+                ZoneCommand::Add(zone) | ZoneCommand::AddUnlessPresent(zone) => {
+                    zones.add(*zone, false, index, crossings)
+                }
                 ZoneCommand::Remove(name) => zones.remove_named(&name, crossings),
             });
         });

@@ -1,5 +1,6 @@
 //! What the engine shows Prometheus. A scrape reads atomics, and never waits for a tick.
 
+mod hibernation;
 mod latency;
 mod store;
 mod world;
@@ -18,6 +19,7 @@ use prometheus::{
     Opts, Registry, Result,
 };
 
+use self::hibernation::HibernationMeters;
 pub use self::latency::latency_buckets;
 use self::latency::{WeightedHistogram, WeightedHistograms};
 use self::store::StoreMeters;
@@ -76,6 +78,7 @@ pub(crate) struct KindMeter {
     pub actors: IntGauge,
     pub errors: IntCounter,
     pub memory_refusals: IntCounter,
+    pub slowed_turns: IntCounter,
     quarantined: IntGauge,
     memory: IntGauge,
     restarts: IntCounter,
@@ -139,6 +142,7 @@ pub(crate) struct Metrics {
     pub views_merged: IntCounter,
     pub store: StoreMeters,
     pub world: WorldMeters,
+    pub hibernation: HibernationMeters,
     shards: usize,
     /// A kind with one of these names is labelled `script:<name>`.
     reserved_labels: Vec<&'static str>,
@@ -153,6 +157,7 @@ pub(crate) struct Metrics {
     quarantined: IntGaugeVec,
     memory: IntGaugeVec,
     memory_refusals: IntCounterVec,
+    slowed_turns: IntCounterVec,
     errors: IntCounterVec,
     restarts: IntCounterVec,
     steps: IntCounterVec,
@@ -213,6 +218,7 @@ impl Metrics {
             )?,
             store: StoreMeters::new(registry)?,
             world: WorldMeters::new(registry)?,
+            hibernation: HibernationMeters::new(registry)?,
             shards,
             kinds: DashMap::new(),
             peaks: registered(registry, Peaks { gauge: peak, mailboxes: Arc::default() })?,
@@ -228,6 +234,11 @@ impl Metrics {
                 "memory_refusals_total",
                 "actor",
                 "Times that limits.world_memory held an actor back.",
+            )?,
+            slowed_turns: counter(
+                "slowed_turns_total",
+                "actor",
+                "Turns that ran out of steps while overload had lowered the budget.",
             )?,
             errors: counter("lua_errors_total", "actor", "Errors that ended a handler or task.")?,
             restarts: counter("restarts_total", "actor", "Restarts after a failed run or tick.")?,
@@ -288,6 +299,7 @@ impl Metrics {
                     mailbox: self.subsystem(&label),
                     actors: self.actors.with_label_values(&[&label]),
                     memory_refusals: self.memory_refusals.with_label_values(&[&label]),
+                    slowed_turns: self.slowed_turns.with_label_values(&[&label]),
                     errors: self.errors.with_label_values(&[&label]),
                     quarantined: self.quarantined.with_label_values(&[&label]),
                     memory: self.memory.with_label_values(&[&label]),

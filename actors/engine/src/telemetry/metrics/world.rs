@@ -11,6 +11,7 @@ pub(crate) struct WorldMeters {
     queued_events: IntGauge,
     memory: IntGauge,
     memory_limit: IntGauge,
+    step_budget: IntGauge,
 }
 
 impl WorldMeters {
@@ -23,6 +24,7 @@ impl WorldMeters {
             queued_events: count("queued_events", "Scripts' events that wait for the next tick.")?,
             memory: count("world_memory_bytes", "Bytes that count towards limits.world_memory.")?,
             memory_limit: count("world_memory_limit_bytes", "The value of limits.world_memory.")?,
+            step_budget: count("step_budget", "Steps that an actor gains in a tick, which overload lowers.")?,
         })
     }
 
@@ -35,7 +37,8 @@ impl WorldMeters {
         self.paused.set(is_paused.into());
     }
 
-    pub fn record(&self, views: &Views, is_paused: bool) {
+    pub fn record(&self, views: &Views, is_paused: bool, steps_per_tick: u32) {
+        self.step_budget.set(views.lowered_budget.map_or(steps_per_tick, |steps| steps.min(steps_per_tick)).into());
         self.record_pause(is_paused);
         self.queued_events.set(views.subscriptions.queued_events as i64);
     }

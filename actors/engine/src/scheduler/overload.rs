@@ -1,0 +1,153 @@
+//! While ticks overrun in real time because of heavy actors, every actor gains fewer steps in a tick. That slows only
+//! the actors that use more, so the clock and the light actors keep their pace.
+//!
+//! The budget is chosen from measured time. It enters the world as an input, so a replay does not depend on that time.
+
+use std::time::Duration;
+
+use super::Scheduler;
+use crate::persistence::Action;
+use crate::shard::{HEAVY_STEPS, Load};
+
+/// The share of its period that a tick should take. The rest is for the journal, checkpoints and clients.
+const TARGET_SHARE: f64 = 0.7;
+/// Heavy turns always get this share of the period, since slowing them further would hardly help the clock.
+const HEAVY_SHARE_MIN: f64 = 0.25;
+/// The budget is lowered once consecutive ticks have overrun for this many periods in all, so a burst does not count.
+const OVERRUN_PERIODS: f64 = 6.0;
+/// The budget is raised after this many consecutive ticks that had time to spare.
+const CALM_TICKS: u32 = 10;
+const BUDGET_MIN: u32 = 2 * HEAVY_STEPS;
+const KINDS_NAMED_MAX: usize = 3;
+
+#[derive(Default)]
+pub(super) struct OverloadControl {
+    /// `Some` while the running tick measures its heavy turns.
+    pub load: Option<Load>,
+    /// The length of the present run of ticks that have overrun, in periods.
+    overrun_periods: f64,
+    calm_ticks: u32,
+    /// The smallest factor by which heavy turns could have grown in those calm ticks.
+    least_room: f64,
+}
+
+impl OverloadControl {
+    /// Gives the budget for the next tick. `took` is the last tick's time in seconds, and `budget` is what it had.
+    fn next_budget(&mut self, budget: u32, took: f64, period: f64, load: Option<&Load>) -> u32 {
+        self.overrun_periods = if took > period { self.overrun_periods + took / period } else { 0.0 };
+        let Some(load) = load else { return budget };
+        let allowed = (TARGET_SHARE * period - (took - load.seconds)).max(HEAVY_SHARE_MIN * period);
+        let room = allowed / load.seconds.max(1e-9);
+        if room < 1.25 {
+            self.calm_ticks = 0;
+        } else {
+            self.least_room = if self.calm_ticks == 0 { room } else { self.least_room.min(room) };
+            self.calm_ticks += 1;
+        }
+        if self.overrun_periods >= OVERRUN_PERIODS && room < 0.9 {
+            // Actors first use the steps that they have saved, so the last cut may not show yet. Starting from what
+            // they really used keeps it from being made twice.
+            self.overrun_periods = 0.0;
+            ((load.typical_steps() * room) as u32).max(BUDGET_MIN).min(budget)
+        } else if self.calm_ticks >= CALM_TICKS {
+            self.calm_ticks = 0;
+            (f64::from(budget) * self.least_room.min(4.0)) as u32
+        } else {
+            budget
+        }
+    }
+}
+
+impl Scheduler {
+    /// Call this after each tick. `took` is `None` unless the world runs in real time.
+    pub(super) fn control_overload(&mut self, took: Option<Duration>) {
+        let (load, lowered) = (self.overload.load.take(), self.state.lowered_budget);
+        if self.current.may_be_stopped {
+            // The tick's time may include a stop in a debugger.
+            return;
+        }
+        let (full, period) = (self.program.rules.limits.steps_per_tick, self.period().as_secs_f64());
+        let next = took.map_or(full, |took| {
+            self.overload.next_budget(lowered.unwrap_or(full), took.as_secs_f64(), period, load.as_ref())
+        });
+        let (next, load) = ((next < full).then_some(next), load.unwrap_or_default());
+        match (lowered, next) {
+            (None, Some(steps)) => tracing::warn!(
+                "ticks overrun, so each actor now gains {steps} steps a tick in place of {full}; the heaviest are {}",
+                self.heaviest_kinds(&load)
+            ),
+            (Some(_), None) => tracing::info!("each actor gains its full {full} steps a tick again"),
+            _ => {}
+        }
+        for (kind, of_kind) in load.kinds.iter().filter(|_| lowered.is_some()) {
+            self.output.meters.of(*kind).slowed_turns.inc_by(of_kind.exhausted_turns);
+        }
+        self.hold((next != lowered).then_some(Action::SetBudget(next)));
+        self.overload.load = (next.is_some() || self.overload.overrun_periods > 0.0).then(Load::default);
+    }
+
+    pub(super) fn set_budget(&mut self, lowered: Option<u32>) {
+        let lowered = lowered.map(|steps| steps.max(1));
+        (self.state.lowered_budget, self.views.lowered_budget) = (lowered, lowered);
+    }
+
+    /// The kinds that took most time in heavy turns, each with its share of that time.
+    fn heaviest_kinds(&self, load: &Load) -> String {
+        let mut kinds: Vec<_> = load.kinds.iter().map(|(kind, of_kind)| (of_kind.seconds, *kind)).collect();
+        kinds.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let total: f64 = kinds.iter().map(|(seconds, _)| seconds).sum();
+        let named = kinds.iter().take(KINDS_NAMED_MAX);
+        let named =
+            named.map(|(seconds, kind)| format!("{} ({:.0}%)", self.program.kind_name(*kind), 100.0 * seconds / total));
+        named.collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use greenroom_kernel::KindId;
+
+    use super::*;
+
+    const FULL: u32 = 500_000;
+    const PERIOD: f64 = 0.05;
+    const STEP_SECONDS: f64 = 2e-9;
+
+    /// Runs `ticks` of a model world, and gives the last tick's seconds. Its heavy actors each want `wanted` steps.
+    fn run(
+        control: &mut OverloadControl,
+        budget: &mut u32,
+        ticks: u32,
+        (heavy, wanted, other): (u32, u32, f64),
+    ) -> f64 {
+        let (mut saved, mut took) = (FULL, 0.0);
+        for _ in 0..ticks {
+            let (steps, mut load) = (wanted.min(saved), Load::default());
+            (0..heavy).for_each(|_| load.note(KindId(0), steps.into(), f64::from(steps) * STEP_SECONDS, false));
+            took = other + load.seconds;
+            *budget = FULL.min(control.next_budget(*budget, took, PERIOD, Some(&load)));
+            saved = FULL.min(saved - steps + *budget);
+        }
+        took
+    }
+
+    #[test]
+    fn the_budget_settles_where_ticks_fit_and_returns_when_the_load_ends() {
+        for world in [(1000, 400_000, 0.0), (1000, 40_000, 0.01), (100, 500_000, 0.02), (10_000, 5000, 0.0)] {
+            let (mut control, mut budget) = (OverloadControl::default(), FULL);
+            let took = run(&mut control, &mut budget, 400, world);
+            assert!((0.5 * PERIOD..=PERIOD).contains(&took), "{world:?}: {took} s with {budget} steps");
+            run(&mut control, &mut budget, 60, (0, 0, 0.01));
+            assert_eq!(budget, FULL, "{world:?}");
+        }
+    }
+
+    #[test]
+    fn nobody_is_slowed_for_a_burst_or_for_time_that_others_take() {
+        for (ticks, world) in [(2, (100, 500_000, 0.0)), (100, (2, 500_000, 0.2))] {
+            let mut budget = FULL;
+            run(&mut OverloadControl::default(), &mut budget, ticks, world);
+            assert_eq!(budget, FULL, "{world:?}");
+        }
+    }
+}

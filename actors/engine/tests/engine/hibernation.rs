@@ -1,0 +1,93 @@
+//! Idle actors in a large world hibernate, and nothing but the metrics can tell.
+
+use greenroom_engine::{Hibernation, Origin, Payload, Rules, Storage, Value};
+
+use crate::sim::{NPC, Sim, scripts};
+
+const CROWD: i64 = 10_050;
+const MAIN: &str = "return { version = 1, tick = function() end, init = function()
+    actor.spawn('npc', nil, { name = 'npc' })
+    for _ = 2, 10050 do actor.spawn('npc') end
+end }";
+const SLEEPER: &str = "local Npc = { version = 1 }
+    function Npc:run()
+      local naps = 0
+      while true do task.wait(actor.id() == 3 and 40 or 3600) naps = naps + 1 print('nap', naps) end
+    end
+    function Npc:on_report() return Npc.version, world.settings.price end
+    return Npc";
+
+fn start(threads: usize, idle_seconds: f64, origin: Origin) -> Sim {
+    let storage = Storage { origin, hibernation: Hibernation { idle_seconds }, ..Storage::default() };
+    let rules = Rules { tick_rate: 10.0, ..Rules::default() };
+    Sim::start_with(scripts(&[("main.lua", MAIN), (NPC, SLEEPER)]), rules, threads, storage)
+}
+
+/// The crowd, after it has had time to hibernate.
+fn idle_crowd(threads: usize, idle_seconds: f64) -> Sim {
+    let sim = start(threads, idle_seconds, Origin::New);
+    sim.run(200);
+    sim
+}
+
+/// All that must not depend on hibernation.
+fn facts(sim: &Sim) -> (String, Vec<String>, [i64; 2]) {
+    (sim.report().hash, sim.printed(), ["world_memory_bytes", "lua_memory_bytes"].map(|name| sim.metric(name)))
+}
+
+#[test]
+fn mail_timers_and_reloads_reach_hibernating_actors_as_if_they_were_awake() {
+    let mut sims = [idle_crowd(2, 10.0), idle_crowd(1, f64::INFINITY)];
+    let mut both = |act: &dyn Fn(&mut Sim), hibernating: i64| {
+        sims.iter_mut().for_each(act);
+        assert_eq!(sims.each_ref().map(|sim| sim.metric("actors_hibernating")), [hibernating, 0]);
+        assert_eq!(facts(&sims[0]), facts(&sims[1]));
+    };
+    both(&|_| {}, CROWD);
+    both(&|sim| sim.run(210), CROWD - 1);
+    both(&|sim| sim.edit("main.lua", "version = 1", "version = 2").reload(), CROWD - 1);
+    let set_price = |sim: &mut Sim| {
+        sim.scripts.settings = Payload::of(&Value::record([("price", Value::Integer(7))]));
+        sim.reload();
+        assert_eq!(sim.call("npc", "report").unwrap(), "1, 7");
+    };
+    both(&set_price, CROWD - 2);
+    let edit_kind = |sim: &mut Sim| {
+        sim.edit(NPC, "version = 1", "version = 2").reload();
+        assert_eq!(sim.call("npc", "report").unwrap(), "2, 7");
+    };
+    both(&edit_kind, 0);
+}
+
+#[test]
+fn saving_and_loading_wake_nobody() {
+    let (folder, sim) = (tempfile::tempdir().unwrap(), idle_crowd(2, 10.0));
+    let paths = ["hibernating.save", "awake.save"].map(|name| folder.path().join(name));
+    sim.save(&paths[0]);
+    let (loaded, awake) = [10.0, f64::INFINITY].map(|seconds| start(3, seconds, Origin::Save(paths[0].clone()))).into();
+    awake.save(&paths[1]);
+    assert!(std::fs::read(&paths[0]).unwrap() == std::fs::read(&paths[1]).unwrap());
+    assert_eq!([&sim, &loaded, &awake].map(|sim| sim.metric("actors_hibernating")), [CROWD, CROWD, 0]);
+    [&sim, &loaded].into_iter().for_each(|sim| sim.run(250));
+    let after_load = facts(&loaded);
+    assert_eq!(after_load.1, ["nap 1"]);
+    assert_eq!(after_load, facts(&sim));
+}
+
+#[test]
+fn an_actor_that_is_woken_often_stays_awake() {
+    let (sim, mut wakes) = (idle_crowd(2, 1.0), 0);
+    for _ in 0..10 {
+        wakes += i64::from(sim.metric("actors_hibernating") == CROWD);
+        sim.send("npc", "report").unwrap();
+        sim.run(17);
+    }
+    assert!((1..=2).contains(&wakes), "it was woken {wakes} times");
+}
+
+#[test]
+fn a_small_world_stays_awake() {
+    let sim = Sim::with_npc(SLEEPER);
+    sim.run(300);
+    assert_eq!(sim.metric("actors_hibernating"), 0);
+}

@@ -1,0 +1,35 @@
+//! A world whose heavy actors want far more time than any machine has.
+
+use greenroom_test_support::{World, poll};
+
+const FULL_BUDGET: f64 = 500_000.0;
+/// `job` needs three ticks at the full budget, and code is ended after five.
+const MAIN: &str = r#"
+return {
+  init = function() hogs = {} for n = 1, 1000 do hogs[n] = actor.spawn("hog") end end,
+  on_job = function() local began = world.tick() for _ = 1, 1400000 do end job_ticks = world.tick() - began end,
+}"#;
+const HOG: &str = "return { tick = function() for _ = 1, 400000 do end end }";
+
+#[test]
+fn the_heavy_are_slowed_and_named_but_not_ended_and_a_recovery_agrees() {
+    let world = World::new(&[("main.lua", MAIN), ("behaviours/hog.lua", HOG)]);
+    let flags = ["--data", "data", "--set", "limits.busy_seconds=0.25"];
+    let service = world.serve(&flags);
+    poll(|| service.metric("greenroom_step_budget").filter(|steps| *steps < FULL_BUDGET / 5.0));
+    poll(|| service.metric(r#"greenroom_slowed_turns_total{actor="hog"}"#).filter(|turns| *turns > 0.0));
+    assert!(service.process.stderr.text().contains("the heaviest are hog (100%)"));
+
+    service.eval("main", "actor.send('main', 'job')").ok();
+    let job_ticks = poll(|| service.value("main", "job_ticks").as_u64());
+    assert!(job_ticks > 5, "{job_ticks}");
+    for kind in ["main", "hog"] {
+        assert_eq!(service.metric(&format!(r#"greenroom_lua_errors_total{{actor="{kind}"}}"#)), Some(0.0));
+    }
+
+    drop(service);
+    let service = world.serve(&flags);
+    assert_eq!(service.value("main", "job_ticks"), job_ticks);
+    service.eval("main", "for _, hog in ipairs(hogs) do actor.stop(hog) end").ok();
+    poll(|| service.metric("greenroom_step_budget").filter(|steps| *steps == FULL_BUDGET));
+}
