@@ -15,7 +15,15 @@ fn new_world_runs_passes_and_has_every_definition() {
     assert_eq!(files_in(&world.path("types")), files_in(&project("docs/types")));
     let editor: serde_json::Value = serde_json::from_slice(&fs::read(world.path(".luarc.json")).unwrap()).unwrap();
     assert_eq!(editor["workspace.library"][0], "types");
+    assert!(world.path(".vscode/launch.json").is_file());
     assert_says(&world.tool(&["new", "in/a new/folder"]), 0, &[]);
+}
+
+#[test]
+fn new_keeps_an_editors_own_launch_file() {
+    let world = World::new(&[(".vscode/launch.json", "mine")]);
+    assert_says(&on(&world, "new", &[]), 0, &[]);
+    assert_eq!(fs::read(world.path(".vscode/launch.json")).unwrap(), b"mine");
 }
 
 #[test]

@@ -22,6 +22,8 @@ pub struct Editor {
     pub patience: Duration,
     /// The text of every `output` event so far.
     pub output: String,
+    /// The part of that which scripts have printed.
+    pub printed: String,
     /// The body of the last `stopped` event.
     pub stop: Json,
 }
@@ -61,8 +63,8 @@ impl Editor {
         thread::spawn(move || {
             std::iter::from_fn(|| read_message(stdout.by_ref())).try_for_each(|message| sender.send(message))
         });
-        let (events, output, stop) = Default::default();
-        let mut editor = Self { adapter, messages, events, seq: 0, patience: PATIENCE, output, stop };
+        let (events, output, printed, stop) = Default::default();
+        let mut editor = Self { adapter, messages, events, seq: 0, patience: PATIENCE, output, printed, stop };
         editor.ask("initialize", json!({ "adapterID": "greenroom" }));
         editor
     }
@@ -87,7 +89,11 @@ impl Editor {
             panic!("the adapter has ended or hangs; its output:\n{}", self.output)
         };
         match message["event"].as_str() {
-            Some("output") => self.output += message["body"]["output"].as_str().unwrap(),
+            Some("output") => {
+                let text = message["body"]["output"].as_str().unwrap();
+                self.output += text;
+                self.printed += if message["body"]["category"] == "stdout" { text } else { "" };
+            }
             Some(_) => self.events.push_back(message),
             None => return Some(message),
         }

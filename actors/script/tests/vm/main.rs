@@ -3,3 +3,4 @@
 mod allocation;
 mod saving;
 mod solo;
+mod watching;

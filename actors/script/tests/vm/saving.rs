@@ -34,7 +34,7 @@ fn goes_on_alike(script: &str, steps_per_tick: u32) {
     assert!(plain.tick.0 > 3, "it never waited");
 }
 
-const SCENARIOS: [&str; 4] = [
+pub const SCENARIOS: [&str; 4] = [
     include_str!("scenarios/frames.lua"),
     include_str!("scenarios/metamethods.lua"),
     include_str!("scenarios/objects.lua"),

@@ -1,28 +1,29 @@
 //! A shard for one actor, with no subsystems.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Payload, Purpose, Rules, Tick};
 use greenroom_script::{
-    Birth, Effects, Heap, HostApi, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Sequencer, Tallies,
-    Views,
+    Audience, Birth, Effects, Heap, HostApi, Output, Pass, Program, Round, Scratch, ScriptActor, Scripts, Sequencer,
+    Tallies, Views, Watcher,
 };
 
 static API: LazyLock<HostApi> = LazyLock::new(|| HostApi::new([], [], []));
 const ME: ActorId = ActorId(1);
 
-pub fn program(main: &str, steps_per_tick: u32) -> Program {
+pub fn program(main: &str, steps_per_tick: u32) -> Arc<Program> {
     let module =
         "local Module = { uses = 0 } function Module.nap() Module.uses = Module.uses + 1 task.wait() end return Module";
     let files = [("main.lua", main), ("lib/module.lua", module)].map(|(path, text)| (path.into(), text.into()));
     let mut rules = Rules::default();
     rules.limits.steps_per_tick = steps_per_tick;
-    Program::new(&API, rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap()
+    Program::new(&API, rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap().into()
 }
 
 pub struct Solo {
-    pub program: Program,
+    pub program: Arc<Program>,
+    pub watcher: Option<Arc<dyn Watcher>>,
     pub actor: ScriptActor,
     pub tick: Tick,
     /// What it printed, and its errors.
@@ -32,12 +33,13 @@ pub struct Solo {
 }
 
 impl Solo {
-    pub fn new(program: Program) -> Self {
+    pub fn new(program: Arc<Program>) -> Self {
         let birth =
             Birth { id: ME, kind: program.kind(b"main").unwrap(), name: None, args: Payload::default(), at: None };
         Self {
             actor: ScriptActor::new(birth, &program, Tick(0)),
             program,
+            watcher: None,
             tick: Tick(0),
             lines: Vec::new(),
             mail: Vec::new(),
@@ -70,8 +72,13 @@ impl Solo {
             scratch: &mut Scratch::default(),
             memory_change: &mut 0,
         };
+        if let Some(watcher) = self.watcher.clone() {
+            let (watchers, program) = (vec![watcher], self.program.clone());
+            self.actor.begin_watch(&Audience { watchers, edits: Vec::new(), round: 0, api: &API, program }, &mut round);
+        }
         self.mail.drain(..).for_each(|letter| self.actor.deliver(letter, &mut round));
         let is_alive = self.actor.turn(&mut round);
+        self.actor.end_watch(is_alive, &mut round);
         self.mail = effects.letters.remove(0);
         self.lines.extend(effects.output.into_iter().filter_map(|(_, output)| match output {
             Output::Print(line) => Some(String::from_utf8_lossy(&line).trim_end().to_string()),
