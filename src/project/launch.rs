@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use greenroom_engine::{
-    DataFolder, Engine, MapReader, Options, Origin, Scripts, ServiceSetup, Storage, WallRules, World,
+    DataFolder, Engine, Follower, MapReader, Options, Origin, Scripts, ServiceSetup, Storage, WallRules, World,
 };
 use prometheus::Registry;
 
@@ -62,6 +62,13 @@ pub struct Started {
     pub engine: ManuallyDrop<Engine>,
     pub registry: Registry,
     pub output_loss: OutputLoss,
+}
+
+pub fn begin_log(log: LogSettings) {
+    logging::install(log);
+    for warning in settings::near_misses() {
+        tracing::warn!("{warning}");
+    }
 }
 
 impl Launch {
@@ -124,6 +131,22 @@ impl Launch {
 
     /// Starts only the engine, and leaves the process's log and output alone.
     pub fn engine(&self, folder: &Folder, sources: Sources, options: Options) -> Result<Engine, Error> {
+        let (world, storage) = self.world_and_storage(folder, sources)?;
+        Ok(Engine::start_with(world, options, storage)?)
+    }
+
+    /// Loads the data folder's world for a standby, with metrics of its own.
+    pub fn follower(&self, sources: Sources) -> Result<(Follower, Registry), Error> {
+        let ((world, storage), registry) = (self.world_and_storage(&self.reopen()?, sources)?, Registry::new());
+        Ok((Follower::open(world, self.options(&registry, OutputLoss::default()), storage)?, registry))
+    }
+
+    fn options(&self, registry: &Registry, output_loss: OutputLoss) -> Options {
+        let output = Box::new(ScriptOutput::new(output_loss));
+        Options { threads: self.threads, registry: registry.clone(), output, game: None }
+    }
+
+    fn world_and_storage(&self, folder: &Folder, sources: Sources) -> Result<(World, Storage), Error> {
         let Sources { settings: Settings { world, data, hibernation, .. }, scripts } = sources;
         let read_map = |path: String| folder.map(&path, &world.walls).map(|map| (path, map));
         let (map, unread_map) = match world.map.map(read_map).transpose() {
@@ -138,7 +161,7 @@ impl Launch {
             tracing::warn!("{warning}");
         }
         let storage = Storage { hibernation, ..self.storage(data, world.walls, unread_map) };
-        Ok(Engine::start_with(World { rules: world.rules, scripts, map }, options, storage)?)
+        Ok((World { rules: world.rules, scripts, map }, storage))
     }
 
     /// Sets up the log, the metrics and the output for the engine that `begin` makes.
@@ -147,14 +170,14 @@ impl Launch {
         log: LogSettings,
         begin: impl FnOnce(Options) -> Result<Engine, Error>,
     ) -> Result<Started, Error> {
-        logging::install(log);
-        for warning in settings::near_misses() {
-            tracing::warn!("{warning}");
-        }
+        begin_log(log);
         let (registry, output_loss) = (Registry::new(), OutputLoss::default());
-        let output = Box::new(ScriptOutput::new(output_loss.clone()));
-        let engine = begin(Options { threads: self.threads, registry: registry.clone(), output, game: None })?;
+        let engine = begin(self.options(&registry, output_loss.clone()))?;
         Ok(Started { engine: ManuallyDrop::new(engine), registry, output_loss })
+    }
+
+    pub fn saves_folder(&self, settings: &DataSettings) -> PathBuf {
+        settings.saves.clone().unwrap_or_else(|| self.data.clone().unwrap_or_default().join("saves"))
     }
 
     fn storage(&self, settings: DataSettings, walls: WallRules, unread_map: Option<String>) -> Storage {
@@ -170,10 +193,9 @@ impl Launch {
             }),
             None => self.load.clone().map_or(Origin::New, Origin::Save),
         };
-        let saves_folder = settings.saves.unwrap_or_else(|| self.data.clone().unwrap_or_default().join("saves"));
         Storage {
             origin,
-            saves_folder,
+            saves_folder: self.saves_folder(&settings),
             saves_max: settings.named_saves,
             read_map: Some(self.map_reader(walls)),
             unread_map,

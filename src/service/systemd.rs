@@ -4,8 +4,6 @@ use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
-use greenroom_engine::Engine;
-
 fn send(state: &str, address: &std::ffi::OsStr) -> io::Result<usize> {
     let socket = UnixDatagram::unbound()?;
     socket.set_nonblocking(true)?;
@@ -28,13 +26,13 @@ fn number_in(variable: &str) -> Option<u64> {
 }
 
 /// Pings the watchdog for as long as the engine's main loop keeps running, which it also does while the world is
-/// paused.
-pub async fn feed_watchdog(engine: Engine, tick_period: Duration) {
+/// paused. `overdue` says how long that loop has been late.
+pub async fn feed_watchdog(overdue: impl Fn() -> Duration) {
     let is_ours = number_in("WATCHDOG_PID").is_none_or(|pid| pid == u64::from(std::process::id()));
     let Some(patience) = number_in("WATCHDOG_USEC").filter(|micros| is_ours && *micros > 0) else { return };
     let interval = Duration::from_micros(patience) / 4;
     loop {
-        if engine.status().last_beat.elapsed() <= tick_period + interval {
+        if overdue() <= interval {
             notify("WATCHDOG=1");
         }
         tokio::time::sleep(interval).await;

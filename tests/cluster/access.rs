@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use greenroom_test_support::{Nats, Outcome, Process, Service, World};
+use greenroom_test_support::{Nats, Outcome, Process, Proxy, Service, World};
 
-use crate::proxy::Proxy;
 use crate::regions::{ClusterWorld, Region, eventually, scripts};
 
 fn attempt(world: &World, nats: &Nats, settings: &[&str]) -> Outcome {

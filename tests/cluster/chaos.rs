@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use greenroom_test_support::{Nats, Service, poll};
+use greenroom_test_support::{Nats, Proxy, Service, poll};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value as Json;
 
-use crate::proxy::Proxy;
 use crate::regions::{ClusterWorld, Region, scripts};
 
 const WORLDS: [(&str, usize); 3] = [("east", 334), ("west", 333), ("north", 333)];

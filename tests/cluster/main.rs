@@ -9,5 +9,5 @@ mod migration;
 mod old_copies;
 mod outages;
 mod pedlar;
-mod proxy;
 mod regions;
+mod standby;

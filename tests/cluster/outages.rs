@@ -1,10 +1,9 @@
 //! Worlds that are unknown, down, cut off, paused, or back without their history.
 
-use greenroom_test_support::{Nats, Service};
+use greenroom_test_support::{Nats, Proxy, Service};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::proxy::Proxy;
 use crate::regions::{ClusterWorld, Region, count_to, eventually, scripts};
 
 #[test]

@@ -27,8 +27,8 @@ mod telemetry;
 
 pub use api::{
     BackendConnection, BackendHello, BackendSummary, BackendWelcome, CheckedOp, Client, DataFolder, Detail, Engine,
-    Layout, LayoutVersion, Op, Options, Origin, Pending, Playback, Recording, Reloaded, Spawn, StartError, Status,
-    Storage, Summary, THREADS_MAX, Watching, World, inspect, was_recovery_interrupted,
+    FollowError, Follower, Layout, LayoutVersion, Op, Options, Origin, Pending, Playback, Recording, Reloaded, Spawn,
+    StartError, Status, Storage, Summary, THREADS_MAX, Watching, World, inspect, was_recovery_interrupted,
 };
 pub use gateway::{Allowance, ClientView, Closing, Heard, Outbox, OutboxItem, PlayedCue, Pose, Sighting, Viewpoint};
 pub use greenroom_kernel::{
@@ -36,13 +36,16 @@ pub use greenroom_kernel::{
 };
 pub use greenroom_script::Scripts;
 pub use greenroom_script::{HostApi, Program};
-pub use greenroom_storage::{SESSION_KEY, SaveEntry, check_replaceable};
+pub use greenroom_storage::{
+    FORMAT_VERSION, FolderHistory, RECOVERY_MARK, SESSION_KEY, STANDBY_STAMP, SaveDirectory, SaveEntry,
+    check_replaceable, check_save_name,
+};
 pub use greenroom_world::{
     Cells, FieldOfView, GID_MASK, Ground, Image, Layer, LayerKind, Map, MapError, MapFolder, Orientation, Point,
     ShapeRule, Sprite, TileData, Tilemap, Tileset, WallRules,
 };
 pub use persistence::{Freeze, Hibernation, Observer, Progress, RoundId, Suspect};
-pub use runtime::{MapReader, Refusal};
+pub use runtime::{AppendError, MapReader, Refusal, Replica, ReplicatedRecord};
 pub use scheduler::{Divergence, Ending, Pace, Report};
 pub use shard::Inspection;
 pub use subsystems::appearance::ShownFields;

@@ -1,6 +1,6 @@
 //! Writes a checkpoint, and deletes the older files that it makes unnecessary.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::disk::Handle;
@@ -30,6 +30,11 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// The checkpoint's position, and the file that it will be.
+    pub fn place(&self) -> (Position, PathBuf) {
+        (self.position, self.layout.checkpoint(self.position))
+    }
+
     /// Writes the checkpoint, prunes, and gives the size of the file.
     ///
     /// A failure at any step leaves everything recoverable.

@@ -35,16 +35,16 @@ impl Format {
         }
     }
 
-    /// Judges a file by its size and its preamble alone.
-    pub fn peek(&self, disk: &dyn Disk, path: &Path) -> Result<(), Error> {
+    /// Judges a file by its size and its preamble alone, and gives its version.
+    pub fn peek(&self, disk: &dyn Disk, path: &Path) -> Result<u32, Error> {
         let Entry::File { bytes, .. } = disk.entry(path).at(path)?.ok_or(Cause::Missing).at(path)? else {
             return Err(Cause::NotAFile.at(path));
         };
-        self.version(&disk.read(path, PREAMBLE_BYTES as u64).at(path)?).at(path)?;
+        let version = self.version(&disk.read(path, PREAMBLE_BYTES as u64).at(path)?).at(path)?;
         if bytes > self.file_bytes_max {
             return Err(Cause::TooLarge(self.file_bytes_max).at(path));
         }
-        Ok(())
+        Ok(version)
     }
 
     pub fn read(&self, disk: &dyn Disk, path: &Path) -> Result<Vec<u8>, Error> {

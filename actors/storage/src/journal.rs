@@ -26,6 +26,11 @@ pub(crate) struct End {
 }
 
 impl End {
+    /// The end of a journal that has no segment yet.
+    pub fn at(position: Position) -> Self {
+        Self { position, tail: None }
+    }
+
     /// The format of the last segment that was read.
     pub fn version(&self) -> Option<u32> {
         self.tail.as_ref().map(|tail| tail.version)
@@ -43,7 +48,7 @@ struct Tail {
 
 /// Opens no segment that lies wholly before `from`.
 pub(crate) fn read(layout: &Layout, listing: &Listing, from: Position) -> Result<JournalScan, Error> {
-    let mut scan = JournalScan { end: End { position: from, tail: None }, ..JournalScan::default() };
+    let mut scan = JournalScan { end: End::at(from), ..JournalScan::default() };
     match read_segments(layout, listing, from, &mut scan) {
         Err(error) if error.is_damage() || matches!(error.cause, Cause::Gap(_)) => scan.fault = Some(error),
         outcome => outcome?,

@@ -8,6 +8,8 @@
 //! recovering                    empty; exists while a process runs the journal again
 //! saves/<name>.save             named saves
 //! sessions.key                  what session tokens are signed with
+//! standby.json                  whose history a standby's folder has
+//! replaced/<name>/              a history that a standby has replaced with its leader's
 //! ```
 //!
 //! Positions are in plain decimal. A segment at a checkpoint's position is durable before the
@@ -26,9 +28,12 @@ const LOCK: &str = "lock";
 const CHECKPOINTS: &str = "checkpoints";
 const JOURNAL: &str = "journal";
 const SAVES: &str = "saves";
+const REPLACED: &str = "replaced";
 const WATERMARK: &str = "watermark";
 /// The service owns this file, and the store leaves it alone.
 pub const SESSION_KEY: &str = "sessions.key";
+/// The service owns this file too.
+pub const STANDBY_STAMP: &str = "standby.json";
 /// The engine owns this file, and the store leaves it alone.
 pub const RECOVERY_MARK: &str = "recovering";
 
@@ -86,6 +91,10 @@ impl Layout {
         self.root.join(SAVES)
     }
 
+    pub fn replaced(&self) -> PathBuf {
+        self.root.join(REPLACED)
+    }
+
     pub fn checkpoint(&self, at: Position) -> PathBuf {
         self.checkpoints().join(format!("{at}.save"))
     }
@@ -101,7 +110,8 @@ impl Layout {
         let checkpoints = self.positions(&self.checkpoints(), ".save", &mut has_strays)?;
         let segments = self.positions(&self.journal(), ".log", &mut has_strays)?;
         if checkpoints.is_empty() && segments.is_empty() {
-            let known = [LOCK, CHECKPOINTS, JOURNAL, SAVES, WATERMARK, SESSION_KEY, RECOVERY_MARK];
+            let known =
+                [LOCK, CHECKPOINTS, JOURNAL, SAVES, WATERMARK, SESSION_KEY, RECOVERY_MARK, STANDBY_STAMP, REPLACED];
             let names = names(&*self.disk, &self.root)?;
             if has_strays || names.iter().any(|name| !is_ignored(name) && !known.iter().any(|known| name == known)) {
                 return Err(Cause::Foreign("data folder, and not empty").at(&self.root));

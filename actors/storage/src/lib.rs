@@ -4,6 +4,7 @@
 //! that is damaged, foreign or newer is never loaded in part, overwritten or deleted.
 //!
 //! - `store` writes a data folder, through `journal`, `watermark` and `checkpoint`. `read_only` reads one.
+//! - `history` copies a whole history out of a folder, or into one.
 //! - `save` and `segment` describe the byte formats, `format` their common start, and `layout` the data folder.
 //! - `save_directory` has the named saves.
 //! - `disk` has every file operation, and `durable` makes atomic changes out of those.
@@ -13,6 +14,7 @@ mod disk;
 mod durable;
 mod error;
 mod format;
+mod history;
 mod journal;
 mod layout;
 mod read_only;
@@ -27,7 +29,8 @@ mod watermark;
 pub use checkpoint::{Checkpoint, Retention};
 pub use error::Error;
 pub use format::FORMAT_VERSION;
-pub use layout::{RECOVERY_MARK, SESSION_KEY};
+pub use history::FolderHistory;
+pub use layout::{RECOVERY_MARK, SESSION_KEY, STANDBY_STAMP};
 pub use read_only::ReadOnlyStore;
 pub use save::{Save, Sections, check_replaceable, open_save, read_save, stream_save, write_save};
 pub use save_directory::{SaveDirectory, SaveEntry, check_save_name};

@@ -252,7 +252,7 @@ fn newest_usable(layout: &Layout, listing: &Listing, usable: &mut Usable) -> Res
 }
 
 /// Before its first checkpoint, a folder holds at most one empty segment.
-fn read_new(layout: &Layout, listing: &Listing) -> Result<JournalScan, Error> {
+pub(crate) fn read_new(layout: &Layout, listing: &Listing) -> Result<JournalScan, Error> {
     if listing.segments.is_empty() {
         return Ok(JournalScan::default());
     }

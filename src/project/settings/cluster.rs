@@ -14,6 +14,7 @@ pub struct ClusterSettings {
     /// Without the credentials that their URLs had.
     pub servers: Vec<ServerAddr>,
     pub name: String,
+    pub standby: bool,
     pub public_url: Option<String>,
     pub replicas: usize,
     pub credentials_file: Option<PathBuf>,
@@ -73,6 +74,7 @@ impl ClusterSettings {
         }
         let settings = Self {
             name: values.text("cluster.name", "1 to 64 letters, digits and '-'", is_plain)?,
+            standby: values.flag("cluster.standby")?,
             public_url: given(
                 values.text("cluster.public_url", "a URL of up to 1,000 bytes", |url| url.len() <= 1000)?,
             ),
@@ -90,6 +92,9 @@ impl ClusterSettings {
             )?,
             servers: servers.into_iter().map(|server| server.address).collect(),
         };
+        if settings.standby && settings.servers.is_empty() {
+            return Err(Error::at("cluster.standby", "it needs NATS; set cluster.url"));
+        }
         Ok(Some(settings).filter(|settings| !settings.servers.is_empty()))
     }
 }

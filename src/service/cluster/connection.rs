@@ -46,6 +46,15 @@ impl<E: std::error::Error> From<E> for ConnectionError {
     }
 }
 
+impl ConnectionError {
+    pub fn into_text(self) -> String {
+        match self {
+            Self::Away(text) | Self::Refused(text) | Self::RolledBack(text) => text,
+            Self::NameTaken => "another process has the world's name".into(),
+        }
+    }
+}
+
 /// A cluster's subjects, streams and bucket.
 pub struct Names {
     cluster: String,
@@ -81,6 +90,20 @@ impl Names {
         format!("{}.mail.{}", self.cluster, Self::token(world))
     }
 
+    /// Where the processes that keep one world announce themselves.
+    pub fn presence(&self, world: &str) -> String {
+        format!("{}.standby.{}", self.cluster, Self::token(world))
+    }
+
+    pub fn journal_subject(&self, world: &str, term: &str) -> String {
+        format!("{}.journal.{}.{term}", self.cluster, Self::token(world))
+    }
+
+    /// The stream that has a standby's journal.
+    pub fn journal(&self, world: &str) -> String {
+        format!("{}_journal", self.stream(world))
+    }
+
     /// The JetStream stream behind the bucket. The library's own way to create a bucket makes a request that NATS 2.9
     /// cannot answer.
     fn bucket(&self, replicas: usize) -> stream::Config {
@@ -96,6 +119,7 @@ impl Names {
         }
     }
 
+    /// The stream for a world's mail. A standby's object store has this name too.
     pub fn stream(&self, world: &str) -> String {
         format!("{}_{}", self.cluster, Self::token(world))
     }

@@ -20,6 +20,9 @@ struct LeaseHolder {
     process: u64,
     #[serde(rename = "life")]
     incarnation: u32,
+    /// Set by a standby's leader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    term: Option<u64>,
 }
 
 /// `None` for a deleted entry.
@@ -29,23 +32,35 @@ fn holder_of(entry: &Entry) -> Option<LeaseHolder> {
 
 impl Bridge {
     fn holder(&self) -> Vec<u8> {
-        json(&LeaseHolder { process: self.process, incarnation: self.incarnation() })
+        json(&LeaseHolder { process: self.process, incarnation: self.incarnation(), term: self.term })
+    }
+
+    /// Whether the holder is a leader that this process has taken over from. Such a process may be frozen and not dead,
+    /// but it can publish nothing that this process does not also have.
+    fn has_deposed(&self, holder: &LeaseHolder) -> bool {
+        holder.incarnation == self.incarnation()
+            && holder.term.zip(self.term).is_some_and(|(theirs, ours)| theirs < ours)
     }
 
     /// Acquires the lease, and returns the entry's revision. A world that has recovered from a crash need not wait for
     /// its own lease to expire.
     pub(super) async fn acquire_lease(&self, connection: &Connection) -> Result<u64, ConnectionError> {
         let (key, began, mut first_seen) = (Names::token(&self.name), Instant::now(), None);
-        let nobody_listens = match connection.client.request(self.names.questions(&self.name), "".into()).await {
-            Ok(_) => return Err(ConnectionError::NameTaken),
-            Err(error) => error.kind() == RequestErrorKind::NoResponders,
+        let is_inherited = self.term.is_some() && {
+            let holder = connection.leases.entry(&key).await?.as_ref().and_then(holder_of);
+            holder.is_none_or(|holder| holder.process == self.process || self.has_deposed(&holder))
         };
+        let nobody_listens = !is_inherited
+            && match connection.client.request(self.names.questions(&self.name), "".into()).await {
+                Ok(_) => return Err(ConnectionError::NameTaken),
+                Err(error) => error.kind() == RequestErrorKind::NoResponders,
+            };
         loop {
             let entry = connection.leases.entry(&key).await?;
             let revision = entry.as_ref().map_or(0, |entry| entry.revision);
             let is_free = match entry.as_ref().and_then(holder_of) {
                 None => true,
-                Some(holder) if holder.process == self.process => true,
+                Some(holder) if holder.process == self.process || self.has_deposed(&holder) => true,
                 Some(_) if *first_seen.get_or_insert(revision) != revision => return Err(ConnectionError::NameTaken),
                 Some(holder) => nobody_listens && holder.incarnation == self.incarnation() || began.elapsed() >= LEASE,
             };

@@ -3,7 +3,7 @@
 //! The bridge has no durable state: the world's links have the packets and their numbers. So after any trouble it
 //! tells the world that all others are down, drops its connection, and starts over.
 
-mod connection;
+pub mod connection;
 mod lease;
 mod metrics;
 mod peers;
@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use greenroom_engine::{ClusterStatus, Engine};
+use prometheus::Registry;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
@@ -27,7 +28,6 @@ use self::connection::{Connection, ConnectionError, Names};
 use self::metrics::Metrics;
 use self::peers::{Peers, Subscriptions};
 use crate::Error;
-use crate::project::launch::Started;
 use crate::project::settings::ClusterSettings;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -45,28 +45,31 @@ pub struct Membership {
 
 impl Membership {
     /// Call before the first tick. Returns when the world holds the lease on its name, or NATS has proved unreachable.
+    /// A standby's leader gives its `term`, and does not wait: the journal's stream has made it the world's one process.
     pub async fn begin(
         settings: ClusterSettings,
         name: &str,
         data: Option<&Path>,
-        started: &Started,
+        (engine, registry): (&Engine, &Registry),
+        term: Option<u64>,
     ) -> Result<Self, Error> {
         connection::check_files(&settings)?;
-        let metrics = Metrics::new(&started.registry).map_err(io::Error::other);
+        let metrics = Metrics::new(registry).map_err(io::Error::other);
         let ((leave, is_leaving), (report, has_left)) = (oneshot::channel(), oneshot::channel());
         let (ready, is_ready) = oneshot::channel();
-        let (cluster_status, process) = (started.engine.cluster_status(), random()?);
+        let (cluster_status, process) = (engine.cluster_status(), random()?);
         let at_start = cluster_status.borrow().clone();
         let bridge = Bridge {
             names: Names::new(&settings.name),
             name: name.into(),
             data: data.map(Path::to_owned).unwrap_or_default(),
-            peers: RefCell::new(Peers::new(Engine::clone(&started.engine), &at_start, process)),
-            engine: Engine::clone(&started.engine),
+            peers: RefCell::new(Peers::new(engine.clone(), &at_start, process)),
+            engine: engine.clone(),
             metrics: metrics.map_err(Error::system("register the cluster's metrics"))?,
             ready: Cell::new(Some(ready)),
             settings,
             process,
+            term,
             cluster_status,
             at_start,
         };
@@ -75,7 +78,7 @@ impl Membership {
         runtime
             .and_then(|runtime| thread.spawn(move || drop(report.send(runtime.block_on(bridge.run(is_leaving))))))
             .map_err(Error::system("start the cluster's thread"))?;
-        match is_ready.await {
+        match if term.is_some() { Ok(()) } else { is_ready.await } {
             Ok(()) => Ok(Self { leave, has_left }),
             Err(_) => Err(has_left.await.ok().and_then(Result::err).unwrap_or(Error::Crashed)),
         }
@@ -98,6 +101,7 @@ struct Bridge {
     data: PathBuf,
     /// Tells this process from any other that runs the same world.
     process: u64,
+    term: Option<u64>,
     engine: Engine,
     /// Never marked as seen, so a clone treats every update since start-up as a change.
     cluster_status: watch::Receiver<Arc<ClusterStatus>>,

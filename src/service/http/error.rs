@@ -25,6 +25,10 @@ struct Cause {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     file: Option<Option<String>>,
+    /// With `standby`: the leader's URL, or null while there is no leader.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    leader: Option<Option<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u32>)]
     line: Option<Option<u32>>,
@@ -55,6 +59,20 @@ impl ApiError {
 
     pub fn too_large(message: impl Into<String>) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+    }
+
+    pub fn standby(leader: Option<&str>) -> Self {
+        let message =
+            leader.map_or("this process does not lead the world".into(), |url| format!("the leader is {url}"));
+        let mut error = Self::new(StatusCode::SERVICE_UNAVAILABLE, "standby", message);
+        error.cause.leader = Some(leader.map(String::from));
+        error
+    }
+
+    pub fn unconfirmed() -> Self {
+        let message = "this process has lost NATS or the lead, and the request may or may not take effect; \
+            retry it with the same Idempotency-Key";
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unconfirmed", message)
     }
 
     pub fn header(self, name: HeaderName, value: &str) -> Self {

@@ -13,7 +13,7 @@ mod schemas;
 mod server;
 mod stream;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use greenroom_engine::{Engine, Refusal};
@@ -49,6 +49,19 @@ pub enum Phase {
     /// The last tick is running.
     Stopping,
     Ended,
+    /// A leader that NATS has not confirmed lately. It may have a successor, or may become `Ready` again.
+    Unconfirmed,
+    /// The process has a standby's role other than the leader's.
+    Standby,
+}
+
+/// What the routes need from a standby's leader.
+pub trait Leadership: Send + Sync {
+    /// False if another process may have taken over.
+    fn is_confirmed(&self) -> bool;
+
+    /// Blocks until any successor is sure to get this record of `sessions.key`.
+    fn share_revocation(self: Arc<Self>, record: &[u8]) -> Result<(), String>;
 }
 
 /// The parts of the service that exist only once the world has started.
@@ -56,13 +69,16 @@ pub struct Running {
     pub engine: Engine,
     pub registry: Registry,
     pub reloader: Arc<Reloader>,
-    pub keyring: Keyring,
+    pub keyring: Arc<Keyring>,
     pub images: ImageReader,
+    pub leadership: Option<Arc<dyn Leadership>>,
 }
 
 /// What all requests share.
 pub struct Service {
-    running: OnceLock<Running>,
+    running: RwLock<Option<Arc<Running>>>,
+    /// In the phase `Standby`, the leader's URL if there is a leader.
+    leader: watch::Sender<Option<String>>,
     settings: Settings,
     access: Access,
     connections: Arc<Connections>,
@@ -79,7 +95,8 @@ impl Service {
         let connections = Arc::new(Connections::new(listener::room_for(settings.server.connections)));
         let (players, tiles_version) = (stream::PlayerLimits::default(), TilesVersion::default());
         Self {
-            running: OnceLock::new(),
+            running: RwLock::default(),
+            leader: watch::Sender::default(),
             settings,
             access,
             connections,
@@ -97,8 +114,32 @@ impl Service {
     }
 
     pub fn open(&self, running: Running) {
-        self.running.get_or_init(|| running);
+        routes::map::renew_versions();
+        *self.running.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(running));
         self.enter(Phase::Ready);
+    }
+
+    /// Lets go of the world, closes its streams, and refers requests to the leader.
+    pub fn stand_by(&self, leader: Option<&str>) {
+        self.leader.send_replace(leader.map(String::from));
+        self.phase.send_if_modified(|phase| std::mem::replace(phase, Phase::Standby) != Phase::Standby);
+        self.running.write().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    /// For metrics that outlast a world.
+    pub fn registry(&self) -> &Registry {
+        &self.metrics.registry
+    }
+
+    pub fn phase(&self) -> Phase {
+        *self.phase.borrow()
+    }
+
+    /// How late the next beat of the engine's main loop is. Only a world that is ready can be late.
+    pub fn overdue(&self) -> Duration {
+        let period = Duration::from_secs_f64(1.0 / self.settings.world.rules.tick_rate);
+        let engine = self.engine().ok().filter(|_| self.phase() == Phase::Ready);
+        engine.map_or(Duration::ZERO, |engine| engine.status().last_beat.elapsed().saturating_sub(period))
     }
 
     pub fn enter(&self, phase: Phase) {
@@ -112,21 +153,39 @@ impl Service {
         }
     }
 
-    async fn reach(&self, phase: Phase) {
+    pub async fn reach(&self, phase: Phase) {
         drop(self.phase.subscribe().wait_for(|now| *now >= phase).await);
     }
 
-    async fn started(&self) -> Result<(), ApiError> {
-        tokio::time::timeout(request::TIMEOUT_MAX, self.reach(Phase::Ready)).await.map_err(|_| probes::starting())
+    /// `is_admin` says whether a refusal may name the leader.
+    async fn started(&self, is_admin: bool) -> Result<(), ApiError> {
+        tokio::time::timeout(request::TIMEOUT_MAX, self.reach(Phase::Ready)).await.map_err(|_| probes::starting())?;
+        self.check_leading(is_admin)
+    }
+
+    /// Reads the lease itself, since the phase is a moment late when a frozen process thaws.
+    fn check_leading(&self, is_admin: bool) -> Result<(), ApiError> {
+        let leadership = self.running().ok().and_then(|running| running.leadership.clone());
+        match self.phase() {
+            Phase::Standby => Err(ApiError::standby(self.leader.borrow().as_deref().filter(|_| is_admin))),
+            Phase::Unconfirmed => Err(probes::no_quorum()),
+            Phase::Ready if leadership.is_some_and(|leadership| !leadership.is_confirmed()) => Err(probes::no_quorum()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The error for a request that the world has left unanswered.
+    fn interruption(&self) -> ApiError {
+        if self.phase() > Phase::Ended { ApiError::unconfirmed() } else { Refusal::Stopped.into() }
     }
 
     /// No request under `/v1` gets to its handler before the world has started.
-    fn running(&self) -> Result<&Running, ApiError> {
-        self.running.get().ok_or_else(|| Refusal::Stopped.into())
+    fn running(&self) -> Result<Arc<Running>, ApiError> {
+        self.running.read().unwrap_or_else(PoisonError::into_inner).clone().ok_or_else(|| self.interruption())
     }
 
-    fn engine(&self) -> Result<&Engine, ApiError> {
-        self.running().map(|running| &running.engine)
+    fn engine(&self) -> Result<Engine, ApiError> {
+        self.running().map(|running| running.engine.clone())
     }
 
     fn body_bytes_max(&self) -> usize {
@@ -141,8 +200,11 @@ impl Service {
     async fn answer<T>(&self, question: impl Future<Output = Result<T, Refusal>>) -> Result<T, ApiError> {
         tokio::select! {
             biased;
-            answer = question => Ok(answer?),
-            () = self.reach(Phase::Ended) => Err(Refusal::Stopped.into()),
+            answer = question => match answer {
+                Err(Refusal::Stopped) => Err(self.interruption()),
+                answer => Ok(answer?),
+            },
+            () = self.reach(Phase::Ended) => Err(self.interruption()),
         }
     }
 

@@ -40,7 +40,7 @@ pub async fn body_around(levels: usize, service: &Service, body: web::Payload) -
 pub fn engine(service: &Service, request: &HttpRequest) -> Result<Engine, ApiError> {
     let mut keys = request.headers().get_all("idempotency-key");
     match (keys.next(), keys.next()) {
-        (None, _) => service.engine().cloned(),
+        (None, _) => service.engine(),
         (Some(key), None) => Ok(service.engine()?.with_key(key.as_bytes())?),
         _ => Err(ApiError::bad_request("Idempotency-Key is given more than once")),
     }

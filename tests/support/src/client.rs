@@ -107,6 +107,12 @@ impl Service {
         value_in(&self.get("/metrics").body, series)
     }
 
+    /// Whether this process of a standby has the role.
+    pub fn has_role(&self, role: &str) -> bool {
+        let series = format!("greenroom_standby_role{{role=\"{role}\"");
+        self.get("/metrics").body.lines().any(|line| line.starts_with(&series) && line.ends_with(" 1"))
+    }
+
     /// The values of several series, from one scrape. Each must exist.
     pub fn metrics<const N: usize>(&self, series: [&str; N]) -> [f64; N] {
         let scrape = self.get("/metrics").body;
@@ -120,6 +126,12 @@ fn value_in(scrape: &str, series: &str) -> Option<f64> {
 
 /// A request that is sent, and whose response has not been read.
 pub struct Pending(TcpStream);
+
+impl From<TcpStream> for Pending {
+    fn from(stream: TcpStream) -> Self {
+        Self(stream)
+    }
+}
 
 impl Pending {
     pub fn finish(self) -> Response {

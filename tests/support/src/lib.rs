@@ -2,6 +2,7 @@
 //!
 //! - `world` writes a world into a temporary folder, and runs commands on it.
 //! - `process` starts a program and captures its output, and `nats` starts a nats-server.
+//! - `proxy` is a link to NATS that a test can cut or alter.
 //! - `client` is an HTTP client of a running service, and `socket` is a WebSocket client.
 //! - `editor` drives `greenroom debug`.
 //! - `stand_in` is an outside service for scripts to ask.
@@ -16,6 +17,7 @@ mod files;
 mod nats;
 mod printed;
 mod process;
+mod proxy;
 mod socket;
 mod stand_in;
 mod world;
@@ -26,6 +28,7 @@ pub use files::{copy_folder, files_in, project, read_project_file, write_file};
 pub use nats::Nats;
 pub use printed::Printed;
 pub use process::{Capture, Outcome, PATIENCE, Process, binary, chosen_binary, greenroom, poll, skip, under_ulimit};
+pub use proxy::Proxy;
 pub use socket::{Socket, square};
 pub use stand_in::{Asked, Connection, StandIn};
 pub use world::{IDLE, World, director};

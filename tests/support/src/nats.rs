@@ -1,5 +1,6 @@
 //! A nats-server with JetStream, on a free port of loopback.
 
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -24,13 +25,39 @@ impl Nats {
         nats
     }
 
+    /// Three servers that form one JetStream cluster.
+    pub fn cluster() -> [Self; 3] {
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let routes = listeners.map(|listener| format!("nats://{}", listener.local_addr().unwrap()));
+        [0, 1, 2].map(|index| {
+            let (name, all) = (format!("server-{index}"), routes.join(","));
+            Self::start(&["--name", &name, "--cluster_name", "test", "--cluster", &routes[index], "--routes", &all])
+        })
+    }
+
+    /// Where it keeps its data, in the folder `nats`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Where a running server of a cluster listens for the other servers.
+    pub fn route_address(&self) -> Option<String> {
+        let log = &self.process.as_ref()?.stderr;
+        let address = || Some(log.text().split_once("for route connections on ")?.1.split_once('\n')?.0.to_owned());
+        Some(poll(address))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.process.as_ref().unwrap().signal(signal);
+    }
+
     pub fn kill(&mut self) {
         self.process = None;
     }
 
     /// Makes it read its configuration file again.
     pub fn reload(&self) {
-        self.process.as_ref().unwrap().signal(Signal::HUP);
+        self.signal(Signal::HUP);
     }
 
     /// With what it had stored, on another port.

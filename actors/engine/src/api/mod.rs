@@ -4,6 +4,7 @@ mod backends;
 mod clients;
 mod cluster;
 mod commands;
+mod follower;
 mod inspect;
 mod lockstep;
 mod ops;
@@ -29,6 +30,7 @@ use tokio::sync::oneshot;
 pub use self::backends::{BackendConnection, BackendHello, BackendSummary, BackendWelcome};
 pub use self::clients::Client;
 pub use self::commands::Spawn;
+pub use self::follower::{FollowError, Follower};
 pub use self::inspect::inspect;
 pub use self::lockstep::Pending;
 pub use self::ops::{CheckedOp, Op};
@@ -126,6 +128,7 @@ impl Engine {
             read_map: storage.read_map.clone(),
             save_directory: save_directory.clone(),
             named_saves_max: storage.saves_max,
+            replica: Default::default(),
         };
         let (surroundings, theirs) = (
             Surroundings { output: options.output, game: options.game, resources, hibernation: storage.hibernation },

@@ -245,14 +245,22 @@ fn open_folder(
     Ok((store, Some((state, history))))
 }
 
-impl Engine {
-    /// A new world that keeps nothing but named saves. No tick runs until [`Engine::run`].
-    pub fn start(world: World, options: Options) -> Result<Self, StartError> {
-        Self::start_with(world, options, Storage::default())
-    }
+/// Gets the version of the scripts that a world runs, and gives those to run instead.
+type ScriptChoice = Box<dyn FnOnce(&str) -> Option<Scripts> + Send>;
 
-    /// Returns when the world is loaded or recovered. A recovery does not repeat the old ticks' prints or log lines.
-    pub fn start_with(world: World, options: Options, storage: Storage) -> Result<Self, StartError> {
+/// A world that is loaded, and has yet to run its journal.
+pub(super) struct Opened {
+    pub engine: Engine,
+    /// `None` unless the world comes from a data folder's checkpoint.
+    pub history: Option<History>,
+    pub store: Option<Store>,
+    rules: Rules,
+    scripts: Scripts,
+    storage: Storage,
+}
+
+impl Opened {
+    pub fn new(world: World, options: Options, storage: Storage) -> Result<Self, StartError> {
         let shards = options.threads.clamp(1, THREADS_MAX);
         // Compile first, so that a mistake in the current scripts is reported before any file is opened.
         let program = Program::new(host_api(), world.rules.clone(), world.scripts.clone(), &[]).map_err(bad)?;
@@ -269,10 +277,8 @@ impl Engine {
             Origin::New => (None, None, None),
             Origin::Save(path) => (from_save(Some(path))?, None, None),
             Origin::Data(folder) => match open_folder(folder, &world, shards, storage.hibernation)? {
-                (store, Some((saved, history))) => {
-                    (Some(saved), Some(history), Some((store, folder.checkpoint_period)))
-                }
-                (store, None) => (from_save(folder.seed_save.as_ref())?, None, Some((store, folder.checkpoint_period))),
+                (store, Some((saved, history))) => (Some(saved), Some(history), Some(store)),
+                (store, None) => (from_save(folder.seed_save.as_ref())?, None, Some(store)),
             },
         };
         if let (Origin::Data(DataFolder { path, seed_save: Some(save), .. }), Some(_)) = (&storage.origin, &history) {
@@ -298,10 +304,18 @@ impl Engine {
             }
         };
 
-        let engine = Self::wake(state, options, &storage)?;
+        let engine = Engine::wake(state, options, &storage)?;
+        Ok(Self { engine, history, store, rules: world.rules, scripts: world.scripts, storage })
+    }
+
+    /// Recovers the world, and queues what this process brings to its next tick. Without `choice`, that includes this
+    /// process's scripts, and the start fails if a reload would refuse them.
+    pub fn begin(self, choice: Option<ScriptChoice>) -> Result<Engine, StartError> {
+        let Self { engine, history, store, rules, scripts, storage } = self;
         let (cluster_tag, services) = (storage.cluster_tag, storage.services);
         let folder = if let Origin::Data(folder) = storage.origin { Some(folder) } else { None };
         let data_path = folder.as_ref().map(|folder| folder.path.clone()).unwrap_or_default();
+        let store = store.zip(folder.as_ref().map(|folder| folder.checkpoint_period));
         engine.attend(async move |scheduler| {
             let (is_new, mut amendment) = (history.is_none(), None);
             if let Some((history, folder)) = history.zip(folder) {
@@ -313,21 +327,21 @@ impl Engine {
             if let Some(name) = scheduler.name_in_cluster()
                 && !is_new
                 && cluster_tag.is_some()
-                && name.as_bytes() != world.rules.name.as_bytes()
+                && name.as_bytes() != rules.name.as_bytes()
             {
                 let advice = "to rename it, give --load a checkpoint and --data a new folder";
-                let problem =
-                    format!("its cluster knows it as {name:?}, and world.name is {:?}; {advice}", world.rules.name);
+                let problem = format!("its cluster knows it as {name:?}, and world.name is {:?}; {advice}", rules.name);
                 return Ok(Err(bad_file(&data_path, &problem)));
             }
             scheduler.end_earlier_pause();
             scheduler.drop_earlier_clients();
-            scheduler.join_cluster_at_start(cluster_tag, &world.rules.name, is_new).await?;
-            if let Err(problem) = scheduler
-                .check_present(world.rules, world.scripts)
-                .map(|present| scheduler.hold(present.map(Action::reload)))
-            {
-                return Ok(Err(bad(problem)));
+            scheduler.join_cluster_at_start(cluster_tag, &rules.name, is_new).await?;
+            let (running, is_takeover) = (scheduler.program().clone(), choice.is_some());
+            let scripts = choice.map_or(Some(scripts), |choose| choose(&running.version));
+            match scheduler.check_present(rules, scripts.unwrap_or_else(|| running.scripts.clone())) {
+                Ok(present) => scheduler.hold(present.map(Action::reload)),
+                Err(problem) if is_takeover => tracing::error!("the world keeps its scripts and limits: {problem}"),
+                Err(problem) => return Ok(Err(bad(problem))),
             }
             scheduler.retry_failed_director();
             super::services::set_up(scheduler, services, !is_new).await?;
@@ -340,6 +354,18 @@ impl Engine {
             }
         })??;
         Ok(engine)
+    }
+}
+
+impl Engine {
+    /// A new world that keeps nothing but named saves. No tick runs until [`Engine::run`].
+    pub fn start(world: World, options: Options) -> Result<Self, StartError> {
+        Self::start_with(world, options, Storage::default())
+    }
+
+    /// Returns when the world is loaded or recovered. A recovery does not repeat the old ticks' prints or log lines.
+    pub fn start_with(world: World, options: Options, storage: Storage) -> Result<Self, StartError> {
+        Opened::new(world, options, storage)?.begin(None)
     }
 
     /// Runs a data folder's history again from its oldest checkpoint, to its end or up to the tick `to`, and stops at

@@ -110,6 +110,8 @@ pub(crate) struct History {
     /// The tick of the last [`Amendment`].
     pub amended_before: Tick,
     pub hooks: ReplayHooks,
+    /// The number of the last entry.
+    entries: u64,
 }
 
 impl History {
@@ -119,36 +121,41 @@ impl History {
     /// `records` follow a checkpoint that was taken before the tick `start`.
     pub fn read(records: &[Vec<u8>], start: Tick) -> Result<Self, String> {
         let mut history = Self { reached: start, end: start, checked: start..Tick::NEVER, ..Self::default() };
-        for (number, record) in (1..).zip(records) {
-            let damaged =
-                |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
-            let JournalEntry { from, ticks, next, inputs, lease, format, amendment } =
-                rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
-            // A new world runs with no lease until its director has started.
-            let unleased = if history.end == Tick(0) { Self::TICKS_MAX } else { 1 };
-            let is_near = next <= history.end.after(unleased) && lease <= next.after(Self::TICKS_MAX);
-            if !is_near
-                || ![history.reached, from, next, lease].is_sorted()
-                || ticks.iter().any(|record| !(from..next).contains(&record.tick))
-            {
-                return Err(damaged(&"its ticks are out of order"));
-            }
-            history
-                .ticks
-                .extend((from.0..next.0).map(Tick).map(|tick| (tick, TickRecord { tick, ..TickRecord::default() })));
-            history.ticks.extend(ticks.into_iter().map(|record| (record.tick, record)));
-            let inputs = inputs.into_iter().map(|input| Input { action: upgraded_action(input.action), ..input });
-            history.inputs.entry(next).or_default().push((number, inputs.collect()));
-            (history.reached, history.end) = (next, lease);
-            if format != FORMAT_VERSION {
-                (history.checked.start, history.hooks.own_from) = (lease, lease);
-            }
-            if let Some(Amendment { freezes }) = amendment {
-                history.amended_before = next;
-                history.hooks.freezes.extend(freezes.into_iter().map(|freeze| (freeze, next)));
-            }
-        }
+        records.iter().try_for_each(|record| history.push(record).map(drop))?;
         Ok(history)
+    }
+
+    /// Adds the next record, and says whether it has an [`Amendment`].
+    pub fn push(&mut self, record: &[u8]) -> Result<bool, String> {
+        self.entries += 1;
+        let number = self.entries;
+        let damaged =
+            |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");
+        let JournalEntry { from, ticks, next, inputs, lease, format, amendment } =
+            rmp_serde::from_slice(record).map_err(|error| damaged(&error))?;
+        // A new world runs with no lease until its director has started.
+        let unleased = if self.end == Tick(0) { Self::TICKS_MAX } else { 1 };
+        let is_near = next <= self.end.after(unleased) && lease <= next.after(Self::TICKS_MAX);
+        if !is_near
+            || ![self.reached, from, next, lease].is_sorted()
+            || ticks.iter().any(|record| !(from..next).contains(&record.tick))
+        {
+            return Err(damaged(&"its ticks are out of order"));
+        }
+        self.ticks.extend((from.0..next.0).map(Tick).map(|tick| (tick, TickRecord { tick, ..TickRecord::default() })));
+        self.ticks.extend(ticks.into_iter().map(|record| (record.tick, record)));
+        let inputs = inputs.into_iter().map(|input| Input { action: upgraded_action(input.action), ..input });
+        self.inputs.entry(next).or_default().push((number, inputs.collect()));
+        (self.reached, self.end) = (next, lease);
+        if format != FORMAT_VERSION {
+            (self.checked.start, self.hooks.own_from) = (lease, lease);
+        }
+        let is_amended = amendment.is_some();
+        if let Some(Amendment { freezes }) = amendment {
+            self.amended_before = next;
+            self.hooks.freezes.extend(freezes.into_iter().map(|freeze| (freeze, next)));
+        }
+        Ok(is_amended)
     }
 
     /// Adds freezes that the journal does not have yet. From the first freeze on, the ticks differ from the record.

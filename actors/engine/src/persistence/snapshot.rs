@@ -12,7 +12,7 @@ use greenroom_kernel::{ActorId, Limits, Name, Rules, Tick};
 use greenroom_script::{Birth, Chunk, Program, ScriptActor, Scripts};
 use greenroom_storage::Sections;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::idempotency::IdempotencyKeys;
 use super::sections::{ACTORS_SECTION, KEYS_SECTION, SCHEDULER_SECTION, SCRIPTS_SECTION};
@@ -173,6 +173,17 @@ impl Snapshot {
         names.push(ACTORS_SECTION);
         sections.insert(0, Encoding::now(&names));
         LaidOut { sections, records: self.records }
+    }
+
+    /// The world's hash, from a snapshot that has its actors' records.
+    pub fn hash_with_records(&self) -> io::Result<String> {
+        let (mut outline, mut bytes) = (self.clone(), Vec::new());
+        let digest = |record: Record| {
+            bytes.clear();
+            record.bytes.write_to(&mut bytes).map(|()| (record.id, xxh3_128(&bytes)))
+        };
+        let digests = std::mem::take(&mut outline.records).into_iter().map(digest).collect::<io::Result<_>>()?;
+        Ok(outline.hash(digests))
     }
 
     /// The world's hash. `digests` has a hash of each actor, so the snapshot need not contain the actors' records.

@@ -1,9 +1,10 @@
 //! The store owns the data folder, on a thread of its own. Saves are laid out and written on yet others.
 
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use super::snapshot::Snapshot;
-use crate::runtime::{Handles, in_the_background};
+use crate::runtime::{Handles, Replica, in_the_background};
 
 pub(crate) struct Store(pub greenroom_storage::Store);
 
@@ -13,8 +14,8 @@ pub(crate) struct Append {
     pub is_expendable: bool,
 }
 
-/// The world as it is after the records so far.
-pub(crate) struct Checkpoint(pub Box<Snapshot>);
+/// The world as it is after the records so far, and the replica that is to get a copy of the file.
+pub(crate) struct Checkpoint(pub Box<Snapshot>, pub Option<Arc<dyn Replica>>);
 
 /// Gives the size of a file that is being written in the background.
 pub(crate) type Writing = Receiver<Result<u64, String>>;
@@ -31,8 +32,15 @@ impl Handles<Append> for Store {
 impl Handles<Checkpoint> for Store {
     type Reply = Writing;
 
-    fn handle(&mut self, Checkpoint(snapshot): Checkpoint) -> Writing {
+    fn handle(&mut self, Checkpoint(snapshot, replica): Checkpoint) -> Writing {
         let job = self.0.begin_checkpoint();
-        in_the_background(|| job.and_then(|job| job.stream(&snapshot.lay_out())).map_err(|error| error.to_string()))
+        in_the_background(move || {
+            let job = job.map_err(|error| error.to_string())?;
+            let hash = replica.as_ref().map(|_| snapshot.hash_with_records()).transpose();
+            let (hash, (position, path)) = (hash.map_err(|error| error.to_string())?, job.place());
+            let bytes = job.stream(&snapshot.lay_out()).map_err(|error| error.to_string())?;
+            replica.zip(hash).map_or(Ok(()), |(replica, hash)| replica.store_checkpoint(position, &path, hash))?;
+            Ok(bytes)
+        })
     }
 }

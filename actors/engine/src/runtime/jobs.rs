@@ -2,8 +2,8 @@
 //! the journal records the result, and a replay never runs the job again.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::sync::{Arc, OnceLock};
 
 use greenroom_storage::{SaveDirectory, Sections};
 use greenroom_world::Map;
@@ -13,6 +13,7 @@ use serde_bytes::ByteBuf;
 
 use super::encoding::encode;
 use super::mailbox::STACK_BYTES;
+use super::replica::Replica;
 
 pub(crate) trait Job: Serialize + DeserializeOwned + 'static {
     type Output: Serialize + DeserializeOwned + Send + Sync + 'static;
@@ -47,6 +48,8 @@ pub(crate) struct Resources {
     pub read_map: Option<MapReader>,
     pub save_directory: SaveDirectory,
     pub named_saves_max: usize,
+    /// Set before the first tick of a world that has a standby.
+    pub replica: OnceLock<Arc<dyn Replica>>,
 }
 
 /// How a job ended, as the journal has it.

@@ -1,5 +1,6 @@
 //! Keeps a running world on disk. No tick runs until its inputs are in the journal.
 
+use std::sync::Arc;
 use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
@@ -13,13 +14,15 @@ use crate::persistence::{
     Amendment, Append, Checkpoint, History, Input, JournalEntry, Snapshot, SpoolLimits, Store, TickRecord, Writing,
     lease_ticks,
 };
-use crate::runtime::{Address, Crashed, encode};
+use crate::runtime::{Address, AppendError, Crashed, Replica, ReplicatedRecord, encode};
 use crate::shard::Prepare;
 
 /// A checkpoint is also due after this much journal.
 const JOURNAL_BYTES_MAX: usize = 64 << 20;
 /// The fraction of a tick period that may be spent on preparing a checkpoint.
 const PREPARING_FRACTION: f64 = 0.4;
+/// A world with a replica waits this long for its own disk, and then lets another process take over.
+const DISK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Journal {
     store: Address<Store>,
@@ -44,6 +47,47 @@ pub(crate) struct Journal {
     /// The longest delay of a tick so far, for the checkpoint that is being prepared.
     longest_pause: Duration,
     writing: Option<Writing>,
+}
+
+/// Why an entry was not written.
+struct Unwritten {
+    problem: String,
+    /// The replica may have the entry, so its inputs may take effect in the process that takes over.
+    may_take_effect: bool,
+}
+
+impl From<String> for Unwritten {
+    fn from(problem: String) -> Self {
+        Self { problem, may_take_effect: false }
+    }
+}
+
+/// Writes a record to the replica, if there is one, and then to the folder. So the folder never has a record that the
+/// replica has refused.
+async fn append(
+    store: &Address<Store>,
+    replica: Option<Arc<dyn Replica>>,
+    entry: &JournalEntry,
+    record: Vec<u8>,
+    precedes_checkpoint: bool,
+) -> Result<Result<(), Unwritten>, Crashed> {
+    if let Some(replica) = replica.clone() {
+        let copy = ReplicatedRecord { bytes: record.clone(), tick: entry.next.0, precedes_checkpoint };
+        if let Err(error) = replica.append(copy).await {
+            let may_take_effect = matches!(error, AppendError::Unconfirmed);
+            return Ok(Err(Unwritten { problem: error.to_string(), may_take_effect }));
+        }
+    }
+    // A lost record that a replica has cannot simply be made again, since the two would then differ.
+    let is_expendable = entry.only_renews_the_lease() && replica.is_none();
+    let writing = store.post(entry.inputs.len().max(1), Append { record, is_expendable });
+    let Some(replica) = replica else { return Ok(writing.await?.map_err(Unwritten::from)) };
+    let hung = || Ok(Err(format!("the disk has taken {} s for one write", DISK_PATIENCE.as_secs())));
+    let written = tokio::time::timeout(DISK_PATIENCE, writing).await.unwrap_or_else(|_| hung())?;
+    Ok(written.map_err(|problem| {
+        replica.abandon(&problem);
+        Unwritten { problem, may_take_effect: true }
+    }))
 }
 
 impl Journal {
@@ -90,6 +134,24 @@ impl Scheduler {
         Ok(Ok(()))
     }
 
+    pub(super) fn replica(&self) -> Option<Arc<dyn Replica>> {
+        self.subsystems.resources().replica.get().cloned()
+    }
+
+    /// Closes the data folder. No tick may run afterwards.
+    pub(crate) fn drop_journal(&mut self) {
+        self.journal = None;
+    }
+
+    /// Writes a new world's first checkpoint, unless that has been done.
+    pub(crate) async fn write_genesis(&mut self) -> Result<Result<(), String>, Crashed> {
+        let Some(journal) = &mut self.journal else { return Ok(Ok(())) };
+        let Some(genesis) = &journal.genesis else { return Ok(Ok(())) };
+        let written = outcome(journal.store.post(1, Checkpoint(genesis.clone(), None)).await?);
+        journal.genesis.take_if(|_| written.is_ok());
+        Ok(written)
+    }
+
     pub(super) fn note_director_started(&mut self) {
         self.journal.iter_mut().for_each(|journal| journal.unrecorded_before = Tick(0));
     }
@@ -99,15 +161,20 @@ impl Scheduler {
     pub(super) async fn write_ahead(&mut self, mut inputs: Vec<Input>) -> Result<Option<Vec<Input>>, Crashed> {
         let (tick, lease) = (self.state.tick, lease_ticks(&self.program.rules));
         inputs.splice(..0, self.journal.iter_mut().flat_map(|journal| journal.deferred.drain(..)));
-        let stays_paused = self.stays_paused(&inputs);
+        let (stays_paused, replica) = (self.stays_paused(&inputs), self.replica());
         let Some(journal) = &mut self.journal else { return Ok(Some(inputs)) };
-        let is_covered = tick < journal.lease || tick == Tick(0) || journal.may_stay_empty(tick) || stays_paused;
+        let is_covered = match replica {
+            Some(replica) => stays_paused || tick < journal.lease && replica.is_current(),
+            None => tick < journal.lease || tick == Tick(0) || journal.may_stay_empty(tick) || stays_paused,
+        };
         if inputs.is_empty() && is_covered && !journal.is_failing {
             return Ok(Some(inputs));
         }
-        let (inputs, written) = self.write_entry(inputs, if stays_paused { tick } else { tick.after(lease) }).await?;
-        let Err(problem) = written else { return Ok(Some(inputs)) };
-        for input in inputs {
+        let lease = if stays_paused { tick } else { tick.after(lease) };
+        let (inputs, written) = self.write_entry(inputs, lease, false).await?;
+        let Err(Unwritten { problem, may_take_effect }) = written else { return Ok(Some(inputs)) };
+        // Requests that may take effect get no answer here. They fail when the world halts, which it does next.
+        for input in inputs.into_iter().filter(|_| !may_take_effect) {
             match &mut self.journal {
                 Some(journal) if !input.is_asked() => journal.deferred.push(input),
                 _ => self.shared.requests.answer(input.ticket, Answer::Failed(Failure::Storage), text(&problem)),
@@ -120,13 +187,10 @@ impl Scheduler {
         &mut self,
         inputs: Vec<Input>,
         lease: Tick,
-    ) -> Result<(Vec<Input>, Result<(), String>), Crashed> {
+        precedes_checkpoint: bool,
+    ) -> Result<(Vec<Input>, Result<(), Unwritten>), Crashed> {
+        let (mut written, replica) = (self.write_genesis().await?.map_err(Unwritten::from), self.replica());
         let Some(journal) = &mut self.journal else { return Ok((inputs, Ok(()))) };
-        let mut written = Ok(());
-        if let Some(genesis) = &journal.genesis {
-            written = outcome(journal.store.post(1, Checkpoint(genesis.clone())).await?);
-            journal.genesis.take_if(|_| written.is_ok());
-        }
         let (ticks, amendment) = (journal.ticks.clone(), journal.amendment.clone());
         let entry = JournalEntry {
             from: journal.from,
@@ -139,11 +203,10 @@ impl Scheduler {
         };
         if written.is_ok() {
             let record = encode(&entry);
-            let is_expendable = entry.only_renews_the_lease();
             journal.bytes_since_checkpoint += record.len();
             let (meters, bytes) = (&self.shared.metrics.store, record.len() as u64);
             let timer = meters.journal_write.start_timer();
-            written = journal.store.post(entry.inputs.len().max(1), Append { record, is_expendable }).await?;
+            written = append(&journal.store, replica, &entry, record, precedes_checkpoint).await?;
             timer.observe_duration();
             meters.journal_bytes.inc_by(if written.is_ok() { bytes } else { 0 });
         }
@@ -152,7 +215,9 @@ impl Scheduler {
             journal.ticks.clear();
         }
         match (std::mem::replace(&mut journal.is_failing, written.is_err()), &written) {
-            (false, Err(problem)) => tracing::error!("the world is paused until its journal can be written: {problem}"),
+            (false, Err(Unwritten { problem, may_take_effect: false })) => {
+                tracing::error!("the world is paused until its journal can be written: {problem}")
+            }
             (true, Ok(())) => tracing::info!("the journal can be written again, and the world goes on"),
             _ => {}
         }
@@ -170,7 +235,7 @@ impl Scheduler {
         }
         if has_input && !journal.may_stay_empty(self.state.tick) {
             // After a failure the next tick tries again.
-            drop(self.write_entry(Vec::new(), self.state.tick.after(lease_ticks(&self.program.rules))).await?);
+            drop(self.write_entry(Vec::new(), self.state.tick.after(lease_ticks(&self.program.rules)), false).await?);
         }
         Ok(())
     }
@@ -184,7 +249,7 @@ impl Scheduler {
                 return Ok(false);
             }
             // After a failure the next tick tries again.
-            drop(self.write_entry(Vec::new(), tick).await?);
+            drop(self.write_entry(Vec::new(), tick, false).await?);
         }
         Ok(self.is_on_disk())
     }
@@ -196,6 +261,7 @@ impl Scheduler {
     /// Between two ticks: collects the last checkpoint's result, and prepares the next checkpoint if it is due.
     pub(super) async fn tend_checkpoints(&mut self) -> Result<(), Crashed> {
         let (began, period, metrics) = (Instant::now(), self.period(), self.shared.metrics.clone());
+        let is_wanted = self.replica().is_some_and(|replica| replica.wants_checkpoint());
         let Some(journal) = &mut self.journal else { return Ok(()) };
         match journal.writing.as_ref().map(Writing::try_recv) {
             Some(Err(TryRecvError::Empty)) => return Ok(()),
@@ -209,7 +275,8 @@ impl Scheduler {
             Some(Err(TryRecvError::Disconnected)) | None => {}
         }
         journal.writing = None;
-        let is_due = began - journal.last_checkpoint >= journal.checkpoint_period
+        let is_due = is_wanted
+            || began - journal.last_checkpoint >= journal.checkpoint_period
             || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
         if !is_due || self.current.ending.is_some() || journal.may_stay_empty(self.state.tick) {
             return Ok(());
@@ -235,15 +302,18 @@ impl Scheduler {
     /// First writes an entry that ends the lease, so that the journal after the checkpoint does not depend on earlier
     /// entries.
     async fn begin_checkpoint(&mut self) -> Result<Result<Writing, String>, Crashed> {
-        if let (_, Err(problem)) = self.write_entry(Vec::new(), self.state.tick).await? {
+        if let (_, Err(Unwritten { problem, .. })) = self.write_entry(Vec::new(), self.state.tick, true).await? {
             return Ok(Err(problem));
         }
+        // Only at a close can a checkpoint still be in progress. This one supersedes it, so its result is ignored.
+        self.journal.as_mut().and_then(|journal| journal.writing.take()).map(outcome);
+        let replica = self.replica();
         let lacking = || Ok(Err("there is no data folder".into()));
         let Some(journal) = &self.journal else { return lacking() };
         let snapshot = Box::new(self.snapshot(journal.spool_limits.clone()).await?);
         let Some(journal) = &mut self.journal else { return lacking() };
         (journal.last_checkpoint, journal.bytes_since_checkpoint) = (Instant::now(), 0);
-        journal.store.post(1, Checkpoint(snapshot)).await.map(Ok)
+        journal.store.post(1, Checkpoint(snapshot, replica)).await.map(Ok)
     }
 
     /// Finishes what is being written, and leaves a checkpoint of the world as it is.
@@ -253,8 +323,6 @@ impl Scheduler {
         if journal.genesis.is_some() && self.current.last_ending == Some(Ending::DirectorFailed) {
             return Ok(Ok(()));
         }
-        // The final checkpoint supersedes the one in progress, so wait for that one and ignore its result.
-        journal.writing.take().map(outcome);
         Ok(self.begin_checkpoint().await?.and_then(outcome))
     }
 }

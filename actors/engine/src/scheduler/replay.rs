@@ -64,6 +64,19 @@ impl Scheduler {
         Ok(first)
     }
 
+    /// For a follower: silently runs the ticks that the history describes, and stops at the first that differs.
+    pub(crate) async fn follow(&mut self, history: &mut History) -> Result<Option<Divergence>, Crashed> {
+        history.checked.start = history.checked.start.max(history.amended_before);
+        // The leader has written another entry, so its world has not ended after all.
+        if history.reached > self.state.tick || history.inputs.values().any(|batches| !batches.is_empty()) {
+            self.current.last_ending = None;
+        }
+        self.mute(true);
+        let divergence = self.replay_history(history, Moment::last_before(history.reached), true).await?;
+        self.show_frame();
+        Ok(divergence)
+    }
+
     /// Decides whether a replayed ending still stands. It does not if a later entry exists, because a later process
     /// then continued the world. A director that failed is always tried again.
     fn replay_ending(&mut self, has_later_entry: bool) {

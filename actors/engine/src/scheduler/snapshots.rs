@@ -57,7 +57,7 @@ impl Scheduler {
     }
 
     /// How much memory and temporary disk space each shard may use for a save in that folder.
-    pub(super) fn spool_limits(&self, folder: &Path) -> SpoolLimits {
+    pub(crate) fn spool_limits(&self, folder: &Path) -> SpoolLimits {
         let (limit, shards) = (self.program.rules.limits.world_memory, self.shards.len());
         let memory_bytes = (limit / 16).max(SPOOL_MEMORY_MIN) / shards;
         SpoolLimits { memory_bytes, file_bytes_ahead: (limit + limit / 2) / shards, folder: folder.into() }

@@ -88,6 +88,10 @@ impl Scheduler {
             self.release().await?;
             self.publish_cluster_status();
             self.show_frame();
+            // A replica's heartbeats go on in a pause, and only a checkpoint lets them be pruned.
+            if self.replica().is_some() {
+                self.tend_checkpoints().await?;
+            }
         }
         if self.subsystems.has_jobs() {
             self.start_jobs().await?;

@@ -70,7 +70,7 @@ pub async fn guard(
         service.access.check(request.request())?;
         let pinned = request.conn_data::<Rc<Connection>>().and_then(|connection| connection.pin(Purpose::AdminRequest));
         let pinned = pinned.ok_or(Refusal::Busy).inspect_err(|_| service.metrics.refused_connections.inc())?;
-        service.started().await.map(|()| pinned)
+        service.started(true).await.map(|()| pinned)
     };
     match admitted.await {
         Ok(_pinned) => next.call(request).await,

@@ -31,6 +31,8 @@ pub enum RevokeError {
     /// [`REVOKED_ACTORS_MAX`] is reached.
     Full,
     Storage(io::Error),
+    /// A standby's followers may not get the revocation.
+    NotShared(String),
 }
 
 pub struct Keyring {
@@ -121,8 +123,25 @@ impl Keyring {
         lock(&self.generations).get(&actor).copied().unwrap_or(0)
     }
 
-    /// Blocks until the revocation is on disk. After an error nothing has changed. `now` is since 1970.
-    pub fn revoke(&self, actor: ActorId, now: Duration) -> Result<(), RevokeError> {
+    /// The contents of a `sessions.key` that has every revocation that has been shared so far.
+    pub fn export(&self) -> Vec<u8> {
+        let _no_revocation = lock(&self.store);
+        self.contents(&lock(&self.generations).clone())
+    }
+
+    fn contents(&self, generations: &Generations) -> Vec<u8> {
+        let records = generations.iter().flat_map(|(actor, generation)| record(*actor, *generation));
+        self.key.into_iter().chain(records).collect()
+    }
+
+    /// Blocks until `share` has taken the revocation's record, and the record is on disk. After an error nothing has
+    /// changed in this process. `now` is since 1970.
+    pub fn revoke(
+        &self,
+        actor: ActorId,
+        now: Duration,
+        share: impl FnOnce(&[u8]) -> Result<(), String>,
+    ) -> Result<(), RevokeError> {
         let (mut store, previous) = (lock(&self.store), self.generation(actor));
         let is_full = || previous == 0 && lock(&self.generations).len() >= REVOKED_ACTORS_MAX;
         if store.appends_until_compaction == 0 || is_full() {
@@ -136,6 +155,7 @@ impl Keyring {
             self.compact(&mut store).map_err(RevokeError::Storage)?;
         }
         let generation = (now.as_millis() as u64).max(previous + 1);
+        share(&record(actor, generation)).map_err(RevokeError::NotShared)?;
         if let Some(path) = &store.path {
             append(path, &record(actor, generation)).map_err(RevokeError::Storage)?;
         }
@@ -150,9 +170,8 @@ impl Keyring {
         if let Some(path) = &store.path {
             // An operator who has deleted the file wants a new key at the next start, so it must not come back.
             fs::metadata(path)?;
-            let records = generations.iter().flat_map(|(actor, generation)| record(*actor, *generation));
             let draft = path.with_extension("key.new");
-            write_synced(&draft, &Vec::from_iter(self.key.into_iter().chain(records)))?;
+            write_synced(&draft, &self.contents(&generations))?;
             fs::rename(&draft, path).and_then(|()| sync_folder_of(path))?;
         }
         store.appends_until_compaction = generations.len().max(GROWTH_RECORDS_MIN);
@@ -167,7 +186,7 @@ mod tests {
     const DAY: Duration = Duration::from_secs(86_400);
 
     fn revoke(keyring: &Keyring, actor: u64, day: u32) -> u64 {
-        assert!(keyring.revoke(ActorId(actor), DAY * day).is_ok());
+        assert!(keyring.revoke(ActorId(actor), DAY * day, |_| Ok(())).is_ok());
         keyring.generation(ActorId(actor))
     }
 

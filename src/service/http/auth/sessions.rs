@@ -134,10 +134,12 @@ pub async fn revoke(service: Data<Service>, of: Path<String>) -> Result<web::Jso
     // Once begun, this runs to its end even if the backend hangs up.
     let revoking = web::block(move || {
         let running = service.running()?;
-        running.keyring.revoke(actor, now()).map_err(|error| match error {
+        let share = |record: &[u8]| running.leadership.clone().map_or(Ok(()), |leader| leader.share_revocation(record));
+        running.keyring.revoke(actor, now(), share).map_err(|error| match error {
             RevokeError::Full => {
                 refusal(Failure::WorldFull, format!("{REVOKED_ACTORS_MAX} actors have had a revocation in 30 days"))
             }
+            RevokeError::NotShared(problem) => refusal(Failure::Storage, problem),
             RevokeError::Storage(cause) => refusal(Failure::Storage, format!("sessions.key: {cause}")),
         })?;
         running.engine.disconnect(actor, Closing::Revoked);

@@ -154,7 +154,7 @@ pub async fn attach(service: Data<Service>, body: Payload) -> Result<Created<Deb
     }
     let options = SessionOptions::read(&arguments, &arguments).map_err(ApiError::bad_request)?;
     let root = arguments.text("world").map_err(ApiError::bad_request)?.map(Into::into);
-    let (engine, id) = (service.engine()?.clone(), generate_token().map_err(ApiError::internal)?);
+    let (engine, id) = (service.engine()?, generate_token().map_err(ApiError::internal)?);
     let mut slot = lock(&service.debug.0);
     if slot.is_some() {
         return Err(ApiError::new(

@@ -1,6 +1,8 @@
 //! The routes that a viewer draws the ground from: walls, objects, zones and paths.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use actix_web::http::header;
 use actix_web::web::{self, Data};
@@ -17,8 +19,13 @@ use crate::service::http::{ApiError, Service};
 
 pub const PATHS_DEFAULT: usize = 200;
 
-/// A random id for this process. It is part of a map's version, since the engine's counters restart with each process.
-static PROCESS: LazyLock<u32> = LazyLock::new(|| getrandom::u32().unwrap_or_else(|_| std::process::id()));
+/// A random id for the running engine. It is part of a map's version, since each engine's counters start afresh.
+static ENGINE_ID: AtomicU32 = AtomicU32::new(0);
+
+/// Call for each new engine.
+pub fn renew_versions() {
+    ENGINE_ID.store(getrandom::u32().unwrap_or_else(|_| std::process::id()), Relaxed);
+}
 
 #[derive(Serialize, ToSchema)]
 pub struct Map {
@@ -83,19 +90,19 @@ impl TilesVersion {
         if last.as_ptr() != Arc::as_ptr(tilemap) {
             (*last, *count) = (Arc::downgrade(tilemap), *count + 1);
         }
-        format!("{:x}-{count:x}", *PROCESS)
+        format!("{:x}-{count:x}", ENGINE_ID.load(Relaxed))
     }
 }
 
 fn version_text([walls, zones]: LayoutVersion) -> String {
-    format!("{:x}-{walls:x}-{zones:x}", *PROCESS)
+    format!("{:x}-{walls:x}-{zones:x}", ENGINE_ID.load(Relaxed))
 }
 
 fn version_in(request: &HttpRequest) -> Option<LayoutVersion> {
     let tag = request.headers().get(header::IF_NONE_MATCH)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"');
     let parts: Vec<_> = tag.split('-').map_while(|part| u64::from_str_radix(part, 16).ok()).collect();
-    if let [process, walls, zones] = parts[..] {
-        (process == u64::from(*PROCESS)).then_some([walls, zones])
+    if let [engine, walls, zones] = parts[..] {
+        (engine == u64::from(ENGINE_ID.load(Relaxed))).then_some([walls, zones])
     } else {
         None
     }

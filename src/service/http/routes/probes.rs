@@ -31,23 +31,27 @@ pub fn at_breakpoint() -> ApiError {
     unavailable("at_breakpoint", "a debugger has stopped the world")
 }
 
+pub fn no_quorum() -> ApiError {
+    unavailable("storage", "the world is paused until NATS can store its journal, and nothing was changed")
+}
+
 /// The engine's main loop also runs while the world is paused, and while the journal cannot be written, so neither
 /// counts as a stall.
 fn is_stalled(service: &Service) -> bool {
-    let period = Duration::from_secs_f64(1.0 / service.settings.world.rules.tick_rate);
-    let is_running = *service.phase.borrow() == Phase::Ready;
-    is_running && service.engine().is_ok_and(|engine| engine.status().last_beat.elapsed() > period + STALL)
+    service.overdue() > STALL
 }
 
 fn check_ready(service: &Service) -> Result<(), ApiError> {
-    let phase = *service.phase.borrow();
-    match phase {
+    service.check_leading(false)?;
+    match service.phase() {
         Phase::Starting => Err(starting()),
         Phase::Ready if service.engine()?.status().storage_failing => {
-            Err(unavailable("storage", "the world is paused until the disk can be written"))
+            Err(unavailable("storage", "the world is paused until its journal can be written"))
         }
         Phase::Ready if is_stalled(service) => Err(unavailable("stalled", "the world has stopped ticking")),
         Phase::Ready => Ok(()),
+        Phase::Unconfirmed => Err(no_quorum()),
+        Phase::Standby => Err(ApiError::standby(None)),
         Phase::Stopping | Phase::Ended => Err(unavailable("stopping", "the service is stopping")),
     }
 }
@@ -63,7 +67,7 @@ pub async fn readiness(service: Data<Service>) -> Result<web::Json<Health>, ApiE
 pub async fn metrics(service: Data<Service>) -> Result<HttpResponse, ApiError> {
     service.metrics.ready.set(check_ready(&service).is_ok().into());
     service.metrics.stalled.set(is_stalled(&service).into());
-    let mut families = service.running.get().map(|running| running.registry.gather()).unwrap_or_default();
+    let mut families = service.running().map(|running| running.registry.gather()).unwrap_or_default();
     families.extend(service.metrics.registry.gather());
     let text = TextEncoder::new().encode_to_string(&families).map_err(ApiError::internal)?;
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(untype_bare_counters(&text)))

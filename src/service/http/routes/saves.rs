@@ -66,7 +66,7 @@ fn name_in(body: &Value) -> Result<SaveName, ApiError> {
 }
 
 pub async fn list(service: Data<Service>) -> Result<web::Json<Saves>, ApiError> {
-    let engine = service.engine()?.clone();
+    let engine = service.engine()?;
     let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
     let saves = saves.map_err(|cause| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
     let describe = |SaveEntry { name, bytes, modified }| {

@@ -64,7 +64,7 @@ async fn account(
     let (began, _busy) = (Instant::now(), request.conn_data::<Rc<Activity>>().map(Activity::busy));
     request.conn_data::<Rc<Connection>>().into_iter().for_each(|connection| connection.mark_used());
     let mut response = next.call(request).await?;
-    if *service.phase.borrow() == Phase::Ended && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+    if service.phase() >= Phase::Ended && response.status() != StatusCode::SWITCHING_PROTOCOLS {
         response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
     }
     service.metrics.count_request(response.request().match_pattern().as_deref(), response.status(), began.elapsed());

@@ -203,7 +203,8 @@ impl StreamHandler {
         let pinned = self.connection.pin(Purpose::Stream).ok_or(Closing::Busy);
         let pinned = pinned.inspect_err(|_| metrics.refused_connections.inc())?;
         outbox.push(frames::of_json(&welcome));
-        let Running { engine, keyring, .. } = service.running().map_err(|_| Closing::Stopping)?;
+        let running = service.running().map_err(|_| Closing::Stopping)?;
+        let Running { engine, keyring, .. } = &*running;
         let (client, _counted) =
             (engine.connect(viewpoint, outbox.clone()).map_err(|_| Closing::Stopping)?, GaugeGuard::new(gauge));
         // A revocation that came after the token was checked has found no stream to close.

@@ -50,7 +50,7 @@ pub async fn open(service: Data<Service>, request: HttpRequest, body: Payload) -
         service.metrics.refused_connections.inc();
         return Err(Refusal::Busy.into());
     }
-    service.started().await?;
+    service.started(service.access.check(&request).is_ok()).await?;
     let role = access::bearer(request.headers()).map(|token| role_of(&service, token)).transpose();
     let role = role.map_err(|closing| access::unauthorized(frames::meaning(closing)))?;
 

@@ -50,13 +50,14 @@ impl Job for WriteSave {
     type Output = ();
 
     fn run(self, resources: &Resources, snapshot: Option<&dyn Sections>) -> Result<(), String> {
-        let (Self(name), Resources { save_directory, named_saves_max, .. }) = (self, resources);
+        let (Self(name), Resources { save_directory, named_saves_max, replica, .. }) = (self, resources);
         let others =
             save_directory.list().map_err(|error| error.to_string())?.into_iter().filter(|save| save.name != name);
         if others.count() >= *named_saves_max {
             return Err(format!("there are {named_saves_max} named saves already (data.named_saves)"));
         }
-        save_directory.stream(&name, snapshot.ok_or("it has no snapshot")?).map(drop).map_err(|error| error.to_string())
+        save_directory.stream(&name, snapshot.ok_or("it has no snapshot")?).map_err(|error| error.to_string())?;
+        replica.get().map_or(Ok(()), |replica| replica.clone().store_save(&name))
     }
 
     /// In the saved world the job has already succeeded, so `world.save` returns `true` after a load.

@@ -78,7 +78,7 @@ impl StreamHandler {
 
     pub(super) async fn attend_backend(&mut self, hello: BackendHello) -> Result<(), Closing> {
         let (service, outbox, name) = (self.service.clone(), self.outbox.clone(), hello.name.clone());
-        let (engine, limits) = (service.engine().map_err(|_| Closing::Stopping)?, service.settings.backends);
+        let (engine, limits) = (&service.engine().map_err(|_| Closing::Stopping)?, service.settings.backends);
         let pinned = self.connection.pin(Purpose::Stream).ok_or(Closing::Busy);
         let pinned = pinned.inspect_err(|_| service.metrics.refused_connections.inc())?;
         let (mut backend, BackendWelcome { is_known, applied, after, hash, viewpoint }) =

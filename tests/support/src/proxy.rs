@@ -11,6 +11,8 @@ struct State {
     /// Nothing passes, and neither end is told, as when a cable is pulled.
     is_cut: bool,
     has_ended: bool,
+    /// Bytes that are altered on their way, and what they become.
+    replacement: Option<(Vec<u8>, Vec<u8>)>,
     streams: Vec<TcpStream>,
 }
 
@@ -23,7 +25,12 @@ fn pass(mut from: TcpStream, mut to: TcpStream, state: Arc<Mutex<State>>) {
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(count @ 1..) = from.read(&mut buffer) {
-            let is_cut = state.lock().unwrap().is_cut;
+            let (is_cut, replacement) = state.lock().map(|state| (state.is_cut, state.replacement.clone())).unwrap();
+            if let Some((old, new)) = replacement {
+                while let Some(at) = buffer[..count].windows(old.len()).position(|bytes| bytes == old) {
+                    buffer[at..at + old.len()].copy_from_slice(&new);
+                }
+            }
             if !is_cut && to.write_all(&buffer[..count]).is_err() {
                 break;
             }
@@ -59,6 +66,11 @@ impl Proxy {
 
     pub fn cut(&self) {
         self.state.lock().unwrap().is_cut = true;
+    }
+
+    /// Alters `old` to `new`, which is as long, wherever one read has all of it.
+    pub fn replace(&self, old: &[u8], new: &[u8]) {
+        self.state.lock().unwrap().replacement = Some((old.into(), new.into()));
     }
 
     /// The old connections have lost bytes, so they end.

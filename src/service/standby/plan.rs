@@ -1,0 +1,196 @@
+//! What a process that neither leads nor follows does next. It compares its folder with the end of the stream.
+
+use std::time::Duration;
+
+use greenroom_engine::FORMAT_VERSION;
+
+use super::SILENCE;
+use super::folder::Holding;
+use super::message::Header;
+
+/// How long a process listens for a newer folder than its own before it fills an empty stream.
+const LISTENING: Duration = Duration::from_secs(1);
+
+/// What has been seen of the leader that wrote the stream's last message.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Leader {
+    #[default]
+    Unknown,
+    Alive,
+    /// It has written nothing for [`SILENCE`].
+    Silent,
+}
+
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub own: Holding,
+    /// `None` if the stream is empty.
+    pub last: Option<&'a Header>,
+    pub leader: Leader,
+    /// For how long the other processes' announcements have been heard.
+    pub listened: Duration,
+    /// Another process has a better claim to fill the stream.
+    pub is_outranked: bool,
+    /// The last process with this folder died during its recovery, so one of the last ticks may be fatal.
+    pub was_interrupted: bool,
+    /// This process has started from the stream's base twice, and differed from the leader both times.
+    pub differs: bool,
+    pub accepts_divergence: bool,
+    /// The object store lacks the stream's base.
+    pub is_base_missing: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Plan {
+    /// The text says why, unless the wait is short and usual.
+    Wait(Option<&'static str>),
+    /// The folder has acknowledged changes that following would discard.
+    Refuse(&'static str),
+    /// Lead, with this folder's history or else with a new world.
+    Fill,
+    Follow,
+    /// Lead, with the stream's history, by an ordinary recovery.
+    Recover,
+}
+
+pub fn plan(situation: Situation<'_>) -> Plan {
+    let Situation { own, leader, is_outranked, .. } = situation;
+    let fill = if is_outranked { Plan::Wait(None) } else { Plan::Fill };
+    let Some(last) = situation.last else {
+        // A follower's folder may lack the last records, so the leader gets time to fill the stream first.
+        let patience = if own == Holding::Nothing || own.has_led() { LISTENING } else { SILENCE };
+        return match own {
+            Holding::Interrupted => {
+                Plan::Wait(Some("neither NATS nor this folder has the world; start another process"))
+            }
+            _ if situation.listened < patience => Plan::Wait(None),
+            _ => fill,
+        };
+    };
+    if let Holding::History { stamp, .. } = own {
+        if stamp.world_id != last.world_id {
+            return Plan::Refuse("NATS has another world of this name");
+        }
+        let has_gone_on = leader == Leader::Alive || last.time > stamp.generation;
+        let is_superseded = last.progress.generation > stamp.generation;
+        if stamp.ran_alone && last.progress.generation != stamp.generation && (has_gone_on || is_superseded) {
+            return Plan::Refuse("this folder has run without cluster.standby, and the world in NATS has gone on too");
+        }
+        let is_only_copy = situation.is_base_missing && own.progress() == last.progress;
+        match leader {
+            Leader::Silent if own.progress() > last.progress || is_only_copy => return fill,
+            Leader::Unknown if own.progress() > last.progress => return Plan::Wait(None),
+            _ => {}
+        }
+    }
+    let is_silent = leader == Leader::Silent;
+    let has_final_checkpoint = last.resignation.is_some() && last.base.position == last.progress.position;
+    if last.format > FORMAT_VERSION {
+        Plan::Wait(Some("the leader's release writes a newer format, so this process can never follow it"))
+    } else if last.format < FORMAT_VERSION || last.base.format < FORMAT_VERSION {
+        let why = "the leader's history has an earlier format, so this process will take over from a checkpoint";
+        if is_silent || has_final_checkpoint { Plan::Recover } else { Plan::Wait(Some(why)) }
+    } else if situation.differs {
+        let why = "this process differs from the leader, and waits for the next checkpoint";
+        if is_silent && situation.accepts_divergence { Plan::Recover } else { Plan::Wait(Some(why)) }
+    } else if situation.was_interrupted && last.progress.position <= own.progress().position {
+        // A process that has claimed the lead may yet die of the same tick. Only a later record shows that it has not.
+        if is_silent { Plan::Recover } else { Plan::Wait(None) }
+    } else {
+        Plan::Follow
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::service::standby::folder::Stamp;
+    use crate::service::standby::message::{Base, Progress, Resignation};
+
+    fn header() -> Header {
+        let (progress, format) = (Progress { generation: 0, term: 2, position: 50 }, FORMAT_VERSION);
+        let base = Base { format, position: 40, ..Base::default() };
+        Header { world_id: 7, progress, format, time: 1000, base, ..Header::default() }
+    }
+
+    fn folder(term: u64, position: u64) -> Holding {
+        Holding::History { stamp: Stamp { world_id: 7, term, ..Stamp::default() }, position }
+    }
+
+    fn ran_alone_since(generation: u64) -> Holding {
+        let stamp = Stamp { world_id: 7, generation, term: 1, has_led: true, ran_alone: true, term_id: 0 };
+        Holding::History { stamp, position: 10 }
+    }
+
+    fn seeing(own: Holding, last: Option<&Header>, leader: Leader) -> Situation<'_> {
+        Situation {
+            own,
+            last,
+            leader,
+            listened: SILENCE,
+            is_outranked: false,
+            was_interrupted: false,
+            differs: false,
+            accepts_divergence: false,
+            is_base_missing: false,
+        }
+    }
+
+    fn by_leader(situation: Situation<'_>) -> [Plan; 3] {
+        [Leader::Unknown, Leader::Alive, Leader::Silent].map(|leader| plan(Situation { leader, ..situation }))
+    }
+
+    #[test]
+    fn only_the_best_folder_fills_an_empty_stream() {
+        let empty = seeing(folder(2, 50), None, Leader::Unknown);
+        assert_eq!(plan(empty), Plan::Fill);
+        assert_eq!(plan(Situation { is_outranked: true, ..empty }), Plan::Wait(None));
+        assert_eq!(plan(Situation { listened: LISTENING, ..empty }), Plan::Wait(None));
+        assert!(matches!(plan(Situation { own: Holding::Interrupted, ..empty }), Plan::Wait(Some(_))));
+    }
+
+    #[test]
+    fn folder_that_is_ahead_fills_the_stream_unless_a_leader_is_alive() {
+        let last = header();
+        for ahead in [folder(2, 51), folder(3, 50)] {
+            assert_eq!(
+                by_leader(seeing(ahead, Some(&last), Leader::Unknown)),
+                [Plan::Wait(None), Plan::Follow, Plan::Fill]
+            );
+        }
+        for own in [Holding::Nothing, Holding::Interrupted, folder(2, 50), folder(1, 60)] {
+            assert_eq!(
+                by_leader(seeing(own, Some(&last), Leader::Unknown)),
+                [Plan::Follow, Plan::Follow, Plan::Follow]
+            );
+        }
+    }
+
+    #[test]
+    fn folder_that_ran_alone_wins_only_if_nobody_has_led_since() {
+        let last = header();
+        let [unknown, alive, silent] = by_leader(seeing(ran_alone_since(2000), Some(&last), Leader::Unknown));
+        assert!(matches!((unknown, alive, silent), (Plan::Wait(None), Plan::Refuse(_), Plan::Fill)));
+        assert!(matches!(plan(seeing(ran_alone_since(500), Some(&last), Leader::Silent)), Plan::Refuse(_)));
+    }
+
+    #[test]
+    fn later_release_takes_over_from_the_final_checkpoint_and_an_earlier_one_never() {
+        let mut last = Header { format: FORMAT_VERSION - 1, resignation: Some(Resignation::HandOver), ..header() };
+        last.base.format = FORMAT_VERSION - 1;
+        assert!(matches!(plan(seeing(Holding::Nothing, Some(&last), Leader::Unknown)), Plan::Wait(Some(_))));
+        assert_eq!(plan(seeing(Holding::Nothing, Some(&last), Leader::Silent)), Plan::Recover);
+        last.base.position = last.progress.position;
+        assert_eq!(plan(seeing(Holding::Nothing, Some(&last), Leader::Unknown)), Plan::Recover);
+        last.format = FORMAT_VERSION + 1;
+        assert!(matches!(plan(seeing(Holding::Nothing, Some(&last), Leader::Silent)), Plan::Wait(Some(_))));
+    }
+
+    #[test]
+    fn process_that_differs_leads_only_with_the_operators_consent() {
+        let last = header();
+        let differing = Situation { differs: true, ..seeing(folder(2, 45), Some(&last), Leader::Silent) };
+        assert!(by_leader(differing).iter().all(|plan| matches!(plan, Plan::Wait(Some(_)))));
+        assert_eq!(plan(Situation { accepts_divergence: true, ..differing }), Plan::Recover);
+    }
+}

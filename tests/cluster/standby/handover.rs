@@ -1,0 +1,68 @@
+//! A leader that stops on purpose, and the scripts that its successor runs.
+
+use greenroom_test_support::{Service, World, copy_folder};
+
+use super::{BANK, Member, Site};
+
+/// A process whose world's files are a copy of its own, in which the edition is this number.
+fn start_with_edition(site: &Site, edition: u32) -> (World, Service) {
+    let world = World::new(&[]);
+    copy_folder(&site.world.path(""), &world.path(""));
+    world.write("main.lua", BANK.replace("return 1", &format!("return {edition}")));
+    let url = format!("--set=cluster.url={}", site.nats.address);
+    let service = world.serve(&["--data", "data", "--set=cluster.standby=true", &url]);
+    (world, service.once("follower"))
+}
+
+#[test]
+fn upgrade_hands_over_at_a_tick_and_applies_the_new_scripts() {
+    let site = Site::new();
+    let old = site.start(&[]);
+    old.pay(5).ok();
+    let (_files, new) = start_with_edition(&site, 2);
+    assert_eq!(old.ask("main", "edition"), 1);
+    old.stop();
+    new.wait_for_role("leader");
+    assert_eq!((new.coins(), new.ask("main", "edition")), (5, 2.into()));
+
+    // A takeover by silence would have run the rest of a lease, and so begun at a later tick.
+    site.world.tool(&["replay", "data-1", "--report", "report.json"]);
+    let ticks = site.world.report()["ticks"].take();
+    assert!(new.log().contains(&format!("leading the world from tick {ticks},")), "{ticks} {}", new.log());
+}
+
+#[test]
+fn takeover_does_not_undo_a_reload() {
+    let site = Site::new();
+    let leader = site.start(&[]);
+    let (_files, follower) = start_with_edition(&site, 1);
+    site.world.write("main.lua", BANK.replace("return 1", "return 2"));
+    leader.post("/v1/reload", "").ok();
+    drop(leader);
+    assert_eq!(follower.once("leader").ask("main", "edition"), 2);
+}
+
+#[test]
+fn inputs_of_a_paused_world_reach_the_follower() {
+    let site = Site::new();
+    let (leader, follower) = site.pair(&["data.checkpoint_seconds=0.1"]);
+    leader.post("/v1/world/pause", "").ok();
+    for _ in 0..10 {
+        leader.eval("main", "self.coins = self.coins + 1").ok();
+        leader.post("/v1/world/step", "").ok();
+        leader.eval("main", "self.coins = self.coins * 2").ok();
+    }
+    leader.stop();
+    let successor = follower.once("leader");
+    assert_eq!((successor.coins(), successor.metric("greenroom_standby_divergences_total")), (2046, Some(0.0)));
+}
+
+#[test]
+fn world_that_stops_itself_ends_its_followers_and_can_be_started_again() {
+    let site = Site::new();
+    let (leader, follower) = site.pair(&[]);
+    leader.pay(5).ok();
+    let _request = leader.begin("POST", "/v1/actors/main/eval", &[], r#"{"code": "world.stop(7)"}"#);
+    assert_eq!((leader.process.finish().status, follower.process.finish().status), (Some(7), Some(7)));
+    assert_eq!(site.start_in("data-2", &[]).once("leader").coins(), 5);
+}
