@@ -19,6 +19,7 @@ mod saving;
 mod scaling;
 mod service;
 mod services;
+mod standby;
 mod throughput;
 mod watchers;
 
@@ -41,6 +42,8 @@ const BENCHMARKS: &[&str] = &[
     "saving-large",
     "cluster",
     "services",
+    "standby",
+    "standby-large",
     "watchers",
     "debugger",
 ];
@@ -64,6 +67,8 @@ fn main() -> Result {
         "overhead" => overhead::measure(),
         "players" => players::measure(),
         "services" => services::measure(),
+        "standby" => standby::measure(10_000),
+        "standby-large" => standby::measure(100_000),
         "reload" => reload::measure(),
         "saving" => saving::measure(10_000),
         "watchers" => watchers::measure(),
