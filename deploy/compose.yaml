@@ -52,6 +52,12 @@ services:
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
+    # The last two flags are for the alerts' links to the runbook.
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.user-assets=/etc/prometheus/assets
+      - --web.external-url=http://127.0.0.1:${PROMETHEUS_PORT:-9090}
     ports:
       - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
     volumes:

@@ -11,6 +11,7 @@ from cloudcoil.models.prometheus_operator.v1 import PrometheusRule, ServiceMonit
 from common import DEPLOY, compose_services, manifests, mounted, read_yaml, run
 
 KUBERNETES_VERSIONS = ("1.30", "1.37")
+OVERRIDES: list[list[str]] = [[], ["regions/compose.yaml"], ["standby/compose.yaml"]]
 
 
 def rule_groups() -> list[dict[str, Any]]:
@@ -19,7 +20,7 @@ def rule_groups() -> list[dict[str, Any]]:
 
 class Kubernetes(TestCase):
     def test_every_manifest_fits_its_schema(self) -> None:
-        for manifest in manifests() + manifests(folder="regions"):
+        for manifest in manifests() + manifests(folder="regions") + manifests(folder="standby"):
             if manifest["kind"] == "ServiceMonitor":
                 ServiceMonitor.model_validate(manifest, extra="forbid")
             else:
@@ -47,7 +48,7 @@ class Kubernetes(TestCase):
 
 class Compose(TestCase):
     def test_ports_are_published_on_loopback_only(self) -> None:
-        services = [*compose_services().values(), *compose_services("regions/compose.yaml").values()]
+        services = [service for files in OVERRIDES for service in compose_services(*files).values()]
         hosts = {port.get("host_ip") for service in services for port in service.get("ports", [])}
         self.assertEqual(hosts, {"127.0.0.1"})
 
@@ -109,6 +110,32 @@ class Regions(TestCase):
         self.assertCountEqual([leads_to[name] for name in watched], [["greenroom-village"], ["greenroom-harbour"]])
 
 
+class Standby(TestCase):
+    def test_prometheus_differs_only_in_scraping_both_processes(self) -> None:
+        prometheus = compose_services("standby/compose.yaml")["prometheus"]
+        flags = dict(flag.split("=") for flag in prometheus["command"])
+        expected = read_yaml(DEPLOY / "prometheus/prometheus.yml")
+        expected["scrape_configs"][0]["static_configs"][0]["targets"].append("twin:7878")
+        self.assertEqual(read_yaml(mounted(prometheus, flags["--config.file"])), expected)
+
+    def test_the_twin_differs_only_in_its_address_and_volume(self) -> None:
+        services = compose_services("standby/compose.yaml")
+        first, twin = services["greenroom"], services["twin"]
+        differing = {key for key in first | twin if first.get(key) != twin.get(key)}
+        self.assertEqual(differing, {"environment", "ports", "volumes"})
+        variables = {name for name, _ in first["environment"].items() ^ twin["environment"].items()}
+        self.assertEqual(variables, {"GREENROOM_CLUSTER__PUBLIC_URL"})
+        own = [mount["target"] for mount in twin["volumes"] if mount not in first["volumes"]]
+        self.assertEqual(own, ["/var/lib/greenroom"])
+
+    def test_only_the_pair_reaches_the_nats_of_compose(self) -> None:
+        services = compose_services("standby/compose.yaml")
+        members = [name for name, service in services.items() if "cluster" in service.get("networks", {})]
+        self.assertCountEqual(members, ["greenroom", "twin", "nats-1", "nats-2", "nats-3"])
+        for server in (services[f"nats-{number}"] for number in (1, 2, 3)):
+            self.assertEqual((list(server["networks"]), server.get("ports")), (["cluster"], None))
+
+
 class Alerts(TestCase):
     def setUp(self) -> None:
         self.alerts = {rule["alert"]: rule for group in rule_groups() for rule in group["rules"] if "alert" in rule}
@@ -116,8 +143,17 @@ class Alerts(TestCase):
     def test_each_links_to_its_entry_in_the_runbook(self) -> None:
         entries = re.findall(r"^## (Greenroom\w+)$", (DEPLOY.parent / "docs/runbook.md").read_text(), re.MULTILINE)
         self.assertCountEqual(entries, self.alerts)
-        for name, rule in self.alerts.items():
-            self.assertEqual(rule["annotations"]["runbook_url"], f"docs/runbook.md#{name.lower()}")
+        for files in OVERRIDES:
+            prometheus = compose_services(*files)["prometheus"]
+            flags = dict(flag.split("=") for flag in prometheus["command"])
+            self.assertEqual(
+                flags["--web.external-url"], "http://{host_ip}:{published}".format(**prometheus["ports"][0])
+            )
+            page = (mounted(prometheus, flags["--web.user-assets"]) / "runbook.html").read_text()
+            for name, rule in self.alerts.items():
+                link = "{{ $externalURL }}/user/runbook.html#" + name.lower()
+                self.assertEqual(rule["annotations"]["runbook_url"], link)
+                self.assertIn(f'<h2 id="{name.lower()}">', page)
 
     def test_each_is_tested_firing_and_not(self) -> None:
         cases = [case for path in DEPLOY.glob("prometheus/tests/*.yml") for case in read_yaml(path)["tests"]]

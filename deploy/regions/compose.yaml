@@ -52,7 +52,11 @@ services:
       - harbour:/var/lib/greenroom
 
   prometheus:
-    command: [--config.file=/etc/prometheus/regions.yml, --storage.tsdb.path=/prometheus]
+    command:
+      - --config.file=/etc/prometheus/regions.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.user-assets=/etc/prometheus/assets
+      - --web.external-url=http://127.0.0.1:${PROMETHEUS_PORT:-9090}
 
 networks:
   cluster:

@@ -3,6 +3,7 @@
 
 mod dashboards;
 mod prometheus;
+mod standby;
 mod troubles;
 
 use std::collections::BTreeSet;
@@ -23,6 +24,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     let (paused, stalled) = (troubles::paused(&idle), World::serve_stalled());
     let (disk_full, overworked) = (troubles::keeping_data(&idle), troubles::overworked(&idle));
     let cramped = troubles::cramped(&idle);
+    let standby = standby::Standby::start(&idle, &nats);
     let targets = [
         ("cramped", &cramped),
         ("flooded", &flooded),
@@ -32,13 +34,15 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         ("disk-full", &disk_full),
         ("overworked", &overworked),
     ];
-    let instances = BTreeSet::from(targets.map(|(name, _)| name.to_owned()));
+    let targets = [&targets[..], &standby.targets()].concat();
+    let instances = BTreeSet::from_iter(targets.iter().map(|(name, _)| name.to_string()));
     let prometheus = Prometheus::start(&targets);
 
     // A counter's rise is seen only after a first sample.
     prometheus.wait_for(&format!("sum(up) == {}", instances.len()));
     troubles::lose_neighbour(&flooded, neighbour);
     troubles::botch_reloads(&flooded_world, &flooded);
+    standby.upset_followers();
     troubles::hoard(&cramped);
     troubles::pile_up_output(&flooded);
     troubles::break_storage(&idle, &disk_full);
@@ -61,7 +65,10 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         is_instant: false,
     });
     let dashboards = Dashboards::read(&[("instance", "flooded"), ("kind", "clerk")]);
-    assert_all_have_data(&prometheus, rules.chain(dashboards.queries()).collect());
+    let is_of_standby = |query: &Query| query.text.contains("greenroom_standby_");
+    let of_leader = Dashboards::read(&[("instance", "leader")]).queries().into_iter().filter(is_of_standby);
+    let of_flooded = dashboards.queries().into_iter().filter(|query| !is_of_standby(query));
+    assert_all_have_data(&prometheus, rules.chain(of_flooded).chain(of_leader).collect());
     for (variable, menu) in dashboards.menus(&prometheus) {
         match variable {
             "instance" => assert_eq!(menu, instances),
@@ -77,6 +84,8 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         ("GreenroomReloadFailed", r#"instance="flooded""#),
         ("GreenroomStorageFailing", r#"instance="disk-full""#),
         ("GreenroomActorsQuarantined", r#"instance="flooded", actor="brittle""#),
+        ("GreenroomNoLeader", r#"world="leaderless""#),
+        ("GreenroomFollowerDiffers", r#"instance="differing""#),
     ] {
         prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", {labels}}}"#));
         let firing = prometheus.range(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing"}}"#));
@@ -89,12 +98,19 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         ("GreenroomClusterLag", r#"instance="flooded", world="neighbour""#),
         ("GreenroomServiceFailing", r#"instance="flooded", service="shop""#),
         ("GreenroomMigrationsFailing", r#"instance="flooded", result="unreachable""#),
+        ("GreenroomNoFollower", r#"instance="lone""#),
+        ("GreenroomFollowerLagging", r#"instance="lagging""#),
     ] {
         // These are pending for longer than the test lasts.
         prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", {labels}}}"#));
     }
     let resting = prometheus.range(r#"ALERTS{instance="paused", alertname!="GreenroomDown"}"#);
     assert!(resting.is_empty(), "a paused world has raised {resting:?}");
+    let borrowed =
+        prometheus.range(r#"ALERTS{instance=~"lagging|differing", alertname!~"Greenroom(Down|Follower.*)"}"#);
+    assert!(borrowed.is_empty(), "a follower has raised {borrowed:?}");
+    assert!(prometheus.instant(r#"greenroom_actors{instance=~"lagging|differing"}"#).is_empty());
+    assert!(prometheus.check_runbook_links() >= 10);
     prometheus.rules().iter().for_each(|rule| assert_eq!(rule["health"], "ok", "{rule}"));
 }
 

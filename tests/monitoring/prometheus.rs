@@ -9,6 +9,8 @@ use greenroom_test_support::{Process, Service, copy_folder, poll, project};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
+const EXTERNAL_URL: &str = "http://prometheus.test";
+
 pub fn deploy(inside: &str) -> PathBuf {
     project("deploy").join(inside)
 }
@@ -40,6 +42,7 @@ impl Prometheus {
 
         let mut command = Command::new("prometheus");
         command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]);
+        command.args(["--web.user-assets=assets", &format!("--web.external-url={EXTERNAL_URL}")]);
         let mut process = Process::start(command.current_dir(folder.path()).stderr(Stdio::piped()));
         let address = poll(|| {
             assert!(!process.has_ended(), "Prometheus ended before it was ready");
@@ -70,6 +73,21 @@ impl Prometheus {
         let (start, end) = (self.began.to_string(), now().to_string());
         let parameters = [("query", query), ("start", &start), ("end", &end), ("step", "1")];
         serde_json::from_value(self.api("query_range", &parameters)["result"].take()).unwrap()
+    }
+
+    /// Follows the `runbook_url` of every alert that is pending or firing, and gives how many there are.
+    pub fn check_runbook_links(&self) -> usize {
+        let alerts = self.api("alerts", &[])["alerts"].take();
+        for alert in alerts.as_array().unwrap() {
+            let link = alert["annotations"]["runbook_url"].as_str().unwrap();
+            let (path, anchor) = link.strip_prefix(EXTERNAL_URL).and_then(|rest| rest.split_once('#')).expect(link);
+            let (page, name) = (self.service.get(path), alert["labels"]["alertname"].as_str().unwrap());
+            assert!(
+                page.head.contains("text/html") && page.body.contains(&format!("id=\"{anchor}\">{name}<")),
+                "{link}"
+            );
+        }
+        alerts.as_array().unwrap().len()
     }
 
     pub fn rules(&self) -> Vec<Json> {

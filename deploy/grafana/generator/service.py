@@ -14,6 +14,7 @@ def rows() -> Rows:
         "Gateway and HTTP": gateway(),
         "Outside services": outside_services(),
         "Cluster": cluster(),
+        "Standby": standby(),
         "Process": process(),
     }
 
@@ -44,12 +45,13 @@ def queues() -> list[Panel]:
 
 
 def health() -> list[Panel]:
+    not_leading = series("standby_role", 'role!="leader"')
     return [
         state(
             "World",
             "Not ready means that it is recovering, stalled or stopping, or cannot write its journal.",
-            f"{series('ready')} * (1 + {series('paused')})",
-            {"not ready": "red", "running": "green", "paused": "yellow"},
+            f"{series('ready')} * (1 + {series('paused')}) or on (instance) 3 * max by (instance) ({not_leading})",
+            {"not ready": "red", "running": "green", "paused": "yellow", "standing by": "blue"},
         ),
         number(
             "Speed",
@@ -308,6 +310,43 @@ def cluster() -> list[Panel]:
             "cps",
             {"{{result}}": rate("cluster_migrations_total")},
         ).span(12),
+    ]
+
+
+def standby() -> list[Panel]:
+    leads, follows = (series("standby_role", f'role="{role}"') for role in ("leader", "follower"))
+
+    def of_each_process(query: str) -> dict[str, str]:
+        """Every process that keeps the chosen instance's world."""
+        members = f"greenroom_standby_role and on (job, namespace, world) {leads}"
+        return {"{{instance}}": f"{query} and on (instance) ({members})"}
+
+    events = {"takeovers": increase("standby_takeovers_total"), "divergences": increase("standby_divergences_total")}
+    return [
+        state(
+            "Role",
+            "Only the leader has the world's metrics. Without cluster.standby, this row is empty.",
+            f"2 * {leads} + ignoring (role) {follows}",
+            {"waiting": "yellow", "follower": "blue", "leader": "green"},
+        )
+        .no_value("no standby")
+        .span(8),
+        number("Followers", "Of this process, while it leads.", "short", series("standby_followers")).span(8),
+        number("Term", "It rises with each new leader.", "none", series("standby_term")).span(8),
+        graph(
+            "Leader",
+            "1 for the process that leads this world.",
+            "short",
+            of_each_process('greenroom_standby_role{role="leader"}'),
+        ).span(6),
+        graph(
+            "Follower lag",
+            "Ticks that each process of this world must run before it can take over.",
+            "short",
+            of_each_process("greenroom_standby_lag_ticks"),
+        ).span(6),
+        graph("Replicated write", "One journal record, in NATS.", "s", quantiles("standby_write_seconds")).span(6),
+        graph("Takeovers", "By this process, and times that it differed from its leader.", "short", events).span(6),
     ]
 
 

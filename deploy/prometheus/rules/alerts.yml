@@ -12,7 +12,7 @@ groups:
           severity: critical
         annotations:
           summary: '{{ or $labels.instance "greenroom" }} cannot be scraped.'
-          runbook_url: docs/runbook.md#greenroomdown
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomdown"
 
       - alert: GreenroomRestarting
         expr: changes(process_start_time_seconds{job="greenroom"}[15m]) >= 3
@@ -20,7 +20,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has restarted {{ $value }} times in 15 minutes."
-          runbook_url: docs/runbook.md#greenroomrestarting
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomrestarting"
 
       # greenroom_stalled alone would also fire for a world whose ticks each take some seconds.
       - alert: GreenroomWorldStalled
@@ -30,7 +30,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} is not paused, and has finished no tick for a minute."
-          runbook_url: docs/runbook.md#greenroomworldstalled
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomworldstalled"
 
       - alert: GreenroomTickOverruns
         expr: instance:greenroom_tick_overruns:ratio_rate1m > 0.1
@@ -39,7 +39,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the ticks of {{ $labels.instance }} take too long."
-          runbook_url: docs/runbook.md#greenroomtickoverruns
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomtickoverruns"
 
   - name: greenroom.mail
     rules:
@@ -56,7 +56,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanize }} messages wait for {{ $labels.actor }} on {{ $labels.instance }}."
-          runbook_url: docs/runbook.md#greenroommailboxgrowing
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroommailboxgrowing"
 
       # Mail may have to wait for the next tick, so a slow clock raises the threshold.
       - alert: GreenroomSlowDelivery
@@ -68,7 +68,7 @@ groups:
           severity: warning
         annotations:
           summary: "Mail for {{ $labels.actor }} on {{ $labels.instance }} waits {{ $value | humanizeDuration }}."
-          runbook_url: docs/runbook.md#greenroomslowdelivery
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomslowdelivery"
 
       - alert: GreenroomDeadLetters
         expr: reason:greenroom_dead_letters:rate1m > 1
@@ -77,7 +77,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} loses {{ $value | humanize }} messages a second to {{ $labels.reason }}."
-          runbook_url: docs/runbook.md#greenroomdeadletters
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomdeadletters"
 
   - name: greenroom.scripts
     rules:
@@ -88,7 +88,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.actor }} on {{ $labels.instance }} raises {{ $value | humanize }} errors a second."
-          runbook_url: docs/runbook.md#greenroomscripterrors
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomscripterrors"
 
       - alert: GreenroomActorsQuarantined
         expr: greenroom_actors_quarantined > 0
@@ -96,7 +96,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has {{ $value }} of the kind {{ $labels.actor }} in quarantine."
-          runbook_url: docs/runbook.md#greenroomactorsquarantined
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomactorsquarantined"
 
       - alert: GreenroomMemoryNearlyFull
         expr: greenroom_world_memory_bytes / greenroom_world_memory_limit_bytes > 0.8
@@ -105,7 +105,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of limits.world_memory."
-          runbook_url: docs/runbook.md#greenroommemorynearlyfull
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroommemorynearlyfull"
 
       - alert: GreenroomMemoryRefused
         expr: increase(greenroom_memory_refusals_total[5m]) > 0
@@ -113,7 +113,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} is out of memory, and holds back the kind {{ $labels.actor }}."
-          runbook_url: docs/runbook.md#greenroommemoryrefused
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroommemoryrefused"
 
       - alert: GreenroomBackendOutputPilingUp
         expr: greenroom_backend_output_bytes / greenroom_backend_output_limit_bytes > 0.5
@@ -122,7 +122,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} keeps {{ $value | humanizePercentage }} of limits.backend_output_bytes for a backend."
-          runbook_url: docs/runbook.md#greenroombackendoutputpilingup
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroombackendoutputpilingup"
 
       - alert: GreenroomReloadFailed
         expr: greenroom_reload_failing == 1
@@ -130,7 +130,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} refused a reload, and runs its earlier scripts."
-          runbook_url: docs/runbook.md#greenroomreloadfailed
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomreloadfailed"
 
       # A 4xx is often a script's ordinary business, such as "no such item", so it is no failure here.
       - alert: GreenroomServiceFailing
@@ -142,7 +142,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.service }} fails {{ $value | humanizePercentage }} of {{ $labels.instance }}'s requests."
-          runbook_url: docs/runbook.md#greenroomservicefailing
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomservicefailing"
 
   - name: greenroom.storage
     rules:
@@ -153,7 +153,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} cannot write its journal, so the world is paused."
-          runbook_url: docs/runbook.md#greenroomstoragefailing
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomstoragefailing"
 
       - alert: GreenroomCheckpointsFailing
         expr: increase(greenroom_checkpoints_total{result="failed"}[5m]) > 0
@@ -161,7 +161,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has failed to write a checkpoint."
-          runbook_url: docs/runbook.md#greenroomcheckpointsfailing
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomcheckpointsfailing"
 
   # A world without a cluster.url has none of these series.
   - name: greenroom.cluster
@@ -173,7 +173,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} cannot reach NATS, and so no other world."
-          runbook_url: docs/runbook.md#greenroomclusterdisconnected
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomclusterdisconnected"
 
       # A world that is down is no alert by itself: it has its own, or it has been retired.
       - alert: GreenroomClusterLag
@@ -183,7 +183,7 @@ groups:
           severity: warning
         annotations:
           summary: "Mail from {{ $labels.instance }} has waited {{ $value | humanizeDuration }} for {{ $labels.world }}."
-          runbook_url: docs/runbook.md#greenroomclusterlag
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomclusterlag"
 
       # The window is shorter than the wait, so that a rolling upgrade's few refusals pass.
       - alert: GreenroomMigrationsFailing
@@ -195,4 +195,47 @@ groups:
           severity: warning
         annotations:
           summary: "Actors cannot leave {{ $labels.instance }}: {{ $labels.result }}."
-          runbook_url: docs/runbook.md#greenroommigrationsfailing
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroommigrationsfailing"
+
+  # A world without cluster.standby has none of these series. A follower has none of the world's, so it raises none of
+  # the alerts above that are about the world.
+  - name: greenroom.standby
+    rules:
+      - alert: GreenroomNoLeader
+        expr: max by (job, namespace, world) (greenroom_standby_role{role="leader"}) == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "No process leads the world {{ $labels.world }}."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomnoleader"
+
+      # The wait lets a large world's follower restart.
+      - alert: GreenroomNoFollower
+        expr: greenroom_standby_followers == 0 and ignoring (role, world) greenroom_standby_role{role="leader"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "No process is ready to take over from {{ $labels.instance }}."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomnofollower"
+
+      - alert: GreenroomFollowerLagging
+        expr: greenroom_standby_lag_ticks > 100
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value }} ticks behind its leader."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomfollowerlagging"
+
+      # A process can differ before it is first scraped, and then its counter shows no increase.
+      - alert: GreenroomFollowerDiffers
+        expr: |
+          increase(greenroom_standby_divergences_total[15m]) > 0
+            or (greenroom_standby_divergences_total > 0 unless greenroom_standby_divergences_total offset 15m)
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has run ticks differently from its leader."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomfollowerdiffers"

@@ -2,7 +2,13 @@
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
 group_eval_order:
-  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
+  - greenroom.recording
+  - greenroom.service
+  - greenroom.mail
+  - greenroom.scripts
+  - greenroom.storage
+  - greenroom.cluster
+  - greenroom.standby
 
 tests:
   - name: a world that is cut off, until it is back
@@ -17,7 +23,7 @@ tests:
           - exp_labels: { severity: critical, instance: cut }
             exp_annotations:
               summary: cut cannot reach NATS, and so no other world.
-              runbook_url: docs/runbook.md#greenroomclusterdisconnected
+              runbook_url: /user/runbook.html#greenroomclusterdisconnected
       - { eval_time: 150s, alertname: GreenroomClusterDisconnected }
 
   - name: mail that waits for another world
@@ -36,7 +42,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, world: gone }
             exp_annotations:
               summary: Mail from w has waited 30s for gone.
-              runbook_url: docs/runbook.md#greenroomclusterlag
+              runbook_url: /user/runbook.html#greenroomclusterlag
       - { eval_time: 150s, alertname: GreenroomClusterLag }
 
   - name: migrations that keep being refused
@@ -57,5 +63,5 @@ tests:
           - exp_labels: { severity: warning, instance: w, result: version }
             exp_annotations:
               summary: "Actors cannot leave w: version."
-              runbook_url: docs/runbook.md#greenroommigrationsfailing
+              runbook_url: /user/runbook.html#greenroommigrationsfailing
       - { eval_time: 10m, alertname: GreenroomMigrationsFailing }

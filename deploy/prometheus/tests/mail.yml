@@ -2,7 +2,13 @@
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
 group_eval_order:
-  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
+  - greenroom.recording
+  - greenroom.service
+  - greenroom.mail
+  - greenroom.scripts
+  - greenroom.storage
+  - greenroom.cluster
+  - greenroom.standby
 
 tests:
   - name: a mailbox that grows or is full, and not a burst, a crowd or a pause
@@ -31,11 +37,11 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: growing }
             exp_annotations:
               summary: 10k messages wait for growing on w.
-              runbook_url: docs/runbook.md#greenroommailboxgrowing
+              runbook_url: /user/runbook.html#greenroommailboxgrowing
           - exp_labels: { severity: warning, instance: w, actor: full }
             exp_annotations:
               summary: 100k messages wait for full on w.
-              runbook_url: docs/runbook.md#greenroommailboxgrowing
+              runbook_url: /user/runbook.html#greenroommailboxgrowing
 
   - name: the alert ends when the backlog has drained
     interval: 10s
@@ -50,7 +56,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: clerk }
             exp_annotations:
               summary: 5k messages wait for clerk on w.
-              runbook_url: docs/runbook.md#greenroommailboxgrowing
+              runbook_url: /user/runbook.html#greenroommailboxgrowing
       - { eval_time: 2m, alertname: GreenroomMailboxGrowing }
 
   - name: slow mail, and not what has waited out a pause or a slow clock
@@ -84,7 +90,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: slow }
             exp_annotations:
               summary: Mail for slow on w waits 4.96s.
-              runbook_url: docs/runbook.md#greenroomslowdelivery
+              runbook_url: /user/runbook.html#greenroomslowdelivery
 
   - name: a stream of dead letters, and not a trickle or one burst
     interval: 10s
@@ -100,4 +106,4 @@ tests:
           - exp_labels: { severity: warning, instance: w, reason: no_handler }
             exp_annotations:
               summary: w loses 5 messages a second to no_handler.
-              runbook_url: docs/runbook.md#greenroomdeadletters
+              runbook_url: /user/runbook.html#greenroomdeadletters

@@ -2,7 +2,13 @@
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
 group_eval_order:
-  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
+  - greenroom.recording
+  - greenroom.service
+  - greenroom.mail
+  - greenroom.scripts
+  - greenroom.storage
+  - greenroom.cluster
+  - greenroom.standby
 
 tests:
   - name: errors that go on
@@ -18,7 +24,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: guard }
             exp_annotations:
               summary: guard on w raises 2 errors a second.
-              runbook_url: docs/runbook.md#greenroomscripterrors
+              runbook_url: /user/runbook.html#greenroomscripterrors
 
   - name: a quarantine, until it is lifted
     interval: 10s
@@ -32,7 +38,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: guard }
             exp_annotations:
               summary: w has 2 of the kind guard in quarantine.
-              runbook_url: docs/runbook.md#greenroomactorsquarantined
+              runbook_url: /user/runbook.html#greenroomactorsquarantined
       - { eval_time: 2m, alertname: GreenroomActorsQuarantined }
 
   - name: a world that stays near its memory limit
@@ -50,7 +56,7 @@ tests:
           - exp_labels: { severity: warning, instance: w }
             exp_annotations:
               summary: w uses 90% of limits.world_memory.
-              runbook_url: docs/runbook.md#greenroommemorynearlyfull
+              runbook_url: /user/runbook.html#greenroommemorynearlyfull
 
   - name: a kind that is refused memory, until five minutes after
     interval: 10s
@@ -64,7 +70,7 @@ tests:
           - exp_labels: { severity: warning, instance: w, actor: guard }
             exp_annotations:
               summary: w is out of memory, and holds back the kind guard.
-              runbook_url: docs/runbook.md#greenroommemoryrefused
+              runbook_url: /user/runbook.html#greenroommemoryrefused
       - { eval_time: 6m, alertname: GreenroomMemoryRefused }
 
   - name: output that a backend leaves unacknowledged
@@ -82,7 +88,7 @@ tests:
           - exp_labels: { severity: warning, instance: w }
             exp_annotations:
               summary: w keeps 60% of limits.backend_output_bytes for a backend.
-              runbook_url: docs/runbook.md#greenroombackendoutputpilingup
+              runbook_url: /user/runbook.html#greenroombackendoutputpilingup
 
   - name: a refused reload, until one succeeds
     interval: 10s
@@ -96,7 +102,7 @@ tests:
           - exp_labels: { severity: warning, instance: w }
             exp_annotations:
               summary: w refused a reload, and runs its earlier scripts.
-              runbook_url: docs/runbook.md#greenroomreloadfailed
+              runbook_url: /user/runbook.html#greenroomreloadfailed
       - { eval_time: 3m, alertname: GreenroomReloadFailed }
 
   - name: a service that fails half of its requests, beside one that fails few and one that refuses many
@@ -116,4 +122,4 @@ tests:
           - exp_labels: { severity: warning, instance: w, service: shop }
             exp_annotations:
               summary: shop fails 50% of w's requests.
-              runbook_url: docs/runbook.md#greenroomservicefailing
+              runbook_url: /user/runbook.html#greenroomservicefailing

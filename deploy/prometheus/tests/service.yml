@@ -2,7 +2,13 @@
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
 group_eval_order:
-  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
+  - greenroom.recording
+  - greenroom.service
+  - greenroom.mail
+  - greenroom.scripts
+  - greenroom.storage
+  - greenroom.cluster
+  - greenroom.standby
 
 tests:
   - name: a service that stays down
@@ -19,7 +25,7 @@ tests:
           - exp_labels: { severity: critical, job: greenroom, instance: gone }
             exp_annotations:
               summary: gone cannot be scraped.
-              runbook_url: docs/runbook.md#greenroomdown
+              runbook_url: /user/runbook.html#greenroomdown
 
   - name: one of several worlds vanishes, and not one that comes back or changes a label
     interval: 10s
@@ -37,7 +43,7 @@ tests:
           - exp_labels: { severity: critical, job: greenroom, instance: harbour }
             exp_annotations:
               summary: harbour cannot be scraped.
-              runbook_url: docs/runbook.md#greenroomdown
+              runbook_url: /user/runbook.html#greenroomdown
       - { eval_time: 1h, alertname: GreenroomDown, exp_alerts: *harbour }
 
   - name: no target at all
@@ -51,7 +57,7 @@ tests:
           - exp_labels: { severity: critical, job: greenroom }
             exp_annotations:
               summary: greenroom cannot be scraped.
-              runbook_url: docs/runbook.md#greenroomdown
+              runbook_url: /user/runbook.html#greenroomdown
 
   - name: a crash loop, and not an upgrade
     interval: 10s
@@ -65,7 +71,7 @@ tests:
           - exp_labels: { severity: warning, job: greenroom, instance: looping }
             exp_annotations:
               summary: looping has restarted 3 times in 15 minutes.
-              runbook_url: docs/runbook.md#greenroomrestarting
+              runbook_url: /user/runbook.html#greenroomrestarting
       - { eval_time: 20m, alertname: GreenroomRestarting }
 
   - name: a stalled world, and not one that rests for a reason
@@ -87,7 +93,7 @@ tests:
           - exp_labels: { severity: critical, instance: stuck }
             exp_annotations:
               summary: stuck is not paused, and has finished no tick for a minute.
-              runbook_url: docs/runbook.md#greenroomworldstalled
+              runbook_url: /user/runbook.html#greenroomworldstalled
 
   - name: overruns that last
     interval: 10s
@@ -108,4 +114,4 @@ tests:
           - exp_labels: { severity: warning, instance: busy }
             exp_annotations:
               summary: 50% of the ticks of busy take too long.
-              runbook_url: docs/runbook.md#greenroomtickoverruns
+              runbook_url: /user/runbook.html#greenroomtickoverruns

@@ -2,7 +2,13 @@
 rule_files: [../rules/recording.yml, ../rules/alerts.yml]
 evaluation_interval: 10s
 group_eval_order:
-  [greenroom.recording, greenroom.service, greenroom.mail, greenroom.scripts, greenroom.storage, greenroom.cluster]
+  - greenroom.recording
+  - greenroom.service
+  - greenroom.mail
+  - greenroom.scripts
+  - greenroom.storage
+  - greenroom.cluster
+  - greenroom.standby
 
 tests:
   - name: a journal that cannot be written, until it can
@@ -17,7 +23,7 @@ tests:
           - exp_labels: { severity: critical, instance: full }
             exp_annotations:
               summary: full cannot write its journal, so the world is paused.
-              runbook_url: docs/runbook.md#greenroomstoragefailing
+              runbook_url: /user/runbook.html#greenroomstoragefailing
       - { eval_time: 2m, alertname: GreenroomStorageFailing }
 
   - name: a failed checkpoint
@@ -33,5 +39,5 @@ tests:
           - exp_labels: { severity: warning, instance: w, result: failed }
             exp_annotations:
               summary: w has failed to write a checkpoint.
-              runbook_url: docs/runbook.md#greenroomcheckpointsfailing
+              runbook_url: /user/runbook.html#greenroomcheckpointsfailing
       - { eval_time: 8m, alertname: GreenroomCheckpointsFailing }

@@ -1,0 +1,55 @@
+//! Processes of a standby in each kind of trouble that an alert is about.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use greenroom_test_support::{Nats, Proxy, Service, World, poll};
+
+pub struct Standby {
+    leader: Service,
+    /// Each follower, with its link to NATS.
+    lagging: (Service, Proxy),
+    differing: (Service, Proxy),
+    lone: Service,
+    leaderless: (Service, Proxy),
+}
+
+fn start(world: &World, name: &str, folder: &str, nats: &str, role: &str) -> Service {
+    let (name, url) = (format!("--set=world.name={name}"), format!("--set=cluster.url={nats}"));
+    let service =
+        world.serve(&["--set=cluster.standby=true", &name, &url, "--set=cluster.name=pairs", "--data", folder]);
+    poll(|| service.has_role(role).then_some(()));
+    service
+}
+
+impl Standby {
+    pub fn start(world: &World, nats: &Nats) -> Self {
+        let behind = |target: &str, name, folder, role| {
+            let link = Proxy::to(target);
+            (start(world, name, folder, &link.address, role), link)
+        };
+        Self {
+            leader: start(world, "pair", "leader", &nats.address, "leader"),
+            lagging: behind(&nats.address, "pair", "lagging", "follower"),
+            differing: behind(&nats.address, "pair", "differing", "follower"),
+            lone: start(world, "lone", "lone", &nats.address, "leader"),
+            leaderless: behind("", "leaderless", "leaderless", "waiting"),
+        }
+    }
+
+    pub fn targets(&self) -> [(&'static str, &Service); 5] {
+        [
+            ("leader", &self.leader),
+            ("lagging", &self.lagging.0),
+            ("differing", &self.differing.0),
+            ("lone", &self.lone),
+            ("leaderless", &self.leaderless.0),
+        ]
+    }
+
+    /// One follower can no longer read the journal, and the other misreads it.
+    pub fn upset_followers(&self) {
+        self.lagging.1.replace(b"STREAM.MSG.GET", b"STREAM.MSG.GOT");
+        self.differing.1.replace(STANDARD.encode("aaaaaa").as_bytes(), STANDARD.encode("bbbbbb").as_bytes());
+        self.leader.eval("main", "print('aaaaaaaaaaaa')").ok();
+    }
+}
