@@ -1,6 +1,7 @@
 //! A leader that stops on purpose, and the scripts that its successor runs.
 
-use greenroom_test_support::{Service, World, copy_folder};
+use greenroom_engine::FORMAT_VERSION;
+use greenroom_test_support::{Proxy, Service, World, copy_folder};
 
 use super::{BANK, Member, Site};
 
@@ -29,6 +30,42 @@ fn upgrade_hands_over_at_a_tick_and_applies_the_new_scripts() {
     site.world.tool(&["replay", "data-1", "--report", "report.json"]);
     let ticks = site.world.report()["ticks"].take();
     assert!(new.log().contains(&format!("leading the world from tick {ticks},")), "{ticks} {}", new.log());
+}
+
+/// A leader whose messages name another format than its own, because its link to NATS alters them.
+fn start_claiming_format(site: &Site, format: u32) -> (Proxy, Service) {
+    let (link, field) = (Proxy::to(&site.nats.address), |format| format!("\"format\":{format},"));
+    link.replace(field(FORMAT_VERSION).as_bytes(), field(format).as_bytes());
+    let leader = Service::start(&mut site.command("other-release", &link.address, &[]));
+    (link, leader.once("leader"))
+}
+
+#[test]
+fn release_of_a_later_format_takes_over_from_the_last_checkpoint() {
+    let site = Site::new();
+    let (_link, old) = start_claiming_format(&site, FORMAT_VERSION - 1);
+    let new = site.start(&[]);
+    new.process.stderr.wait_for("will take over from a checkpoint");
+    old.pay(5).ok();
+    old.stop();
+    new.wait_for_role("leader");
+    let log = new.log();
+    let (recovered, checkpoint) =
+        log.split_once("recovered at tick ").unwrap().1.split_once(", from the checkpoint of tick ").unwrap();
+    assert_eq!((Some(recovered), new.coins()), (checkpoint.lines().next(), 5));
+    site.start(&[]).wait_for_role("follower");
+}
+
+#[test]
+fn release_of_an_earlier_format_never_leads() {
+    let site = Site::new();
+    let (_link, newer) = start_claiming_format(&site, FORMAT_VERSION + 1);
+    let older = site.start(&[]);
+    older.process.stderr.wait_for("writes a newer format");
+    newer.stop();
+    // This is longer than the silence after which a follower takes over.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert!(older.has_role("waiting"));
 }
 
 #[test]
