@@ -90,6 +90,15 @@ groups:
           summary: "{{ $labels.actor }} on {{ $labels.instance }} raises {{ $value | humanize }} errors a second."
           runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomscripterrors"
 
+      - alert: GreenroomActorsSlowed
+        expr: sum by (instance, actor) (rate(greenroom_slowed_turns_total[1m])) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} is overloaded, and slows the kind {{ $labels.actor }}."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomactorsslowed"
+
       - alert: GreenroomActorsQuarantined
         expr: greenroom_actors_quarantined > 0
         labels:

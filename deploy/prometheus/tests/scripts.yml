@@ -123,3 +123,18 @@ tests:
             exp_annotations:
               summary: shop fails 50% of w's requests.
               runbook_url: /user/runbook.html#greenroomservicefailing
+
+  - name: actors that overload keeps slowing
+    interval: 10s
+    input_series:
+      - { series: 'greenroom_slowed_turns_total{instance="w", actor="thinker"}', values: 0+50x24 1200x12 }
+      - { series: 'greenroom_slowed_turns_total{instance="w", actor="burst"}', values: 0x12 40x24 }
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: GreenroomActorsSlowed
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: w, actor: thinker }
+            exp_annotations:
+              summary: w is overloaded, and slows the kind thinker.
+              runbook_url: /user/runbook.html#greenroomactorsslowed
+      - { eval_time: 6m, alertname: GreenroomActorsSlowed }
