@@ -31,7 +31,7 @@ end
 
 ---@param ware string
 function Pedlar:trade(ware)
-  if self.pack == ware or not map.go_to(map.place("shop"), world.settings.pedlar.speed) then return end
+  if self.pack == ware or not map.go_to("shop", world.settings.pedlar.speed) then return end
 
   if self.pack then
     body.say(("Fine %s, from down the road!"):format(self.pack))
@@ -53,7 +53,7 @@ function Pedlar:travel(town)
     body.say(("Good day, %s! That was journey %d."):format(world.name, self.journeys))
   else
     body.say(("The road to the %s is shut (%s)."):format(town.next, why))
-    map.go_to(map.place("square"), world.settings.pedlar.speed)
+    map.go_to("square", world.settings.pedlar.speed)
   end
 end
 

@@ -8,7 +8,7 @@ local Sheep = { body = { speed = 0.8, radius = 0.4, avoid = true } }
 function Sheep:run()
   while true do
     task.wait(dice.about(10))
-    map.go_to(map.place("pasture"))
+    map.go_to("pasture")
   end
 end
 

@@ -42,11 +42,11 @@ function map.spot(place)
 end
 
 ---Walks the caller to somewhere in a place.
----@param place MapObject
+---@param place MapObject|string The place, or its name.
 ---@param speed? number
 ---@return boolean? arrived
 function map.go_to(place, speed)
-  local x, y = map.spot(place)
+  local x, y = map.spot(type(place) == "string" and map.place(place) or place --[[@as MapObject]])
   return (body.move_to(x, y, speed))
 end
 
