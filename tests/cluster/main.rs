@@ -3,6 +3,7 @@
 mod access;
 mod accounts;
 mod chaos;
+mod creatures;
 mod credentials;
 mod mail;
 mod migration;
