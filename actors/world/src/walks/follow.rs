@@ -5,8 +5,8 @@
 //! ring round the target. It never backs away from a target that comes towards it, so that bodies which follow each
 //! other come to rest.
 //!
-//! A follower that [queues](super::ring) and gets no place waits outside the ring. One that has a place but cannot get
-//! to it gives up pushing after a while.
+//! A follower that [queues](super::queue) and gets no place waits outside the ring, or in line. One that has a place but
+//! cannot get to it gives up pushing after a while.
 
 use std::f64::consts::TAU;
 
@@ -14,11 +14,13 @@ use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
 
 use super::guided::Stride;
-use super::ring::{Berth, Claim, Newcomer, Place, Rings};
+use super::queue::{Access, Member, Queue};
+use super::ring::{Claim, Newcomer, Place, Rings};
 use super::walk::Walk;
 use super::{Surroundings, WalkEnd};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::{Point, Tile};
+use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
 /// The greatest [`FollowOptions::within`].
@@ -83,16 +85,6 @@ pub struct Follow {
     /// `None` unless it queues, and the target stands still.
     #[serde(default)]
     queue: Option<Queue>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Queue {
-    /// The ring had no room when it last asked.
-    is_waiting: bool,
-    /// How long it has tried to get to a place. It gives up at 1.
-    effort: f64,
-    /// How many followers the target had when it last asked. If one leaves, it tries afresh.
-    followers: usize,
 }
 
 impl Follow {
@@ -163,15 +155,24 @@ impl Follow {
         (self.seen, self.options)
     }
 
-    pub(super) fn claim(&self, follower: ActorId, stride: &Stride<'_>) -> Claim {
-        let takes_room = self.place.is_some() || self.is_resting || stride.request.place_round.is_some();
-        let berth = (self.queue.is_some() && takes_room).then(|| self.berth(stride.at));
-        Claim { target: self.target, follower, sector: self.place.map(|place| place.sector), berth }
+    pub(super) fn claim(&self, follower: ActorId, at: Point) -> Claim {
+        let sector = self.place.map(|place| place.sector);
+        Claim {
+            target: self.target,
+            follower,
+            sector,
+            member: self.queue.map(|queue| self.member(follower, at, queue)),
+        }
     }
 
-    fn berth(&self, at: Point) -> Berth {
-        let rank = if self.place.is_some() || self.is_resting { 0.0 } else { at.distance(self.seen) };
-        Berth { ring_radius: self.options.within * RING, body_radius: self.options.radius, rank }
+    fn member(&self, actor: ActorId, at: Point, Queue { rank, .. }: Queue) -> Member {
+        let seat = self.place.and_then(|place| place.bearing.or_else(|| self.seen.direction_to(at)));
+        Member { actor, ring_radius: self.options.within * RING, body_radius: self.options.radius, seat, rank }
+    }
+
+    /// How far the follower is outside its reach, if it queues. The nearest is served first.
+    pub(super) fn precedence(&self, at: Point) -> Option<f64> {
+        self.queue.map(|_| at.distance(self.seen) - self.options.within)
     }
 
     /// How far from the target the follower waits, if the ring has no room for it.
@@ -198,6 +199,7 @@ impl Follow {
         } else if self.place.is_some() {
             queue.effort = (queue.effort + share).min(1.0);
         }
+        queue.rank = queue.rank.filter(|&rank| rank > 0 || self.is_resting);
     }
 
     /// The direction to the target, if that is in reach. A follower that rests is left as its script turns it.
@@ -230,9 +232,17 @@ impl Follow {
         let has_stopped = std::mem::replace(&mut self.is_target_moving, is_moving) && !is_moving;
         self.update_queue(walk.speed, stride);
         let has_given_up = self.has_given_up();
-        if has_stopped || distance > within + 2.0 * NEAR || stride.is_stalled && distance > within && !has_given_up {
-            self.place = None;
+        let is_held_up = stride.is_stalled && distance > within;
+        if has_stopped || distance > within + 2.0 * NEAR || is_held_up && !has_given_up {
+            stride.tries_afresh = self.place.take().is_some();
         }
+        if self.queue.is_some_and(|queue| queue.is_in_line()) && !self.reaches(terrain, at, there) {
+            walk.go_straight(terrain, at, at);
+            let is_near = distance <= within + NEAR && terrain.line_of_sight(at, there, &mut 0);
+            (stride.request.place_round, stride.request.line_to) = (is_near.then_some(self.target), Some(self.target));
+            return None;
+        }
+        let may_get_in_line = self.queue.is_some() && (self.place.is_none() || has_given_up);
         let is_undisturbed =
             pace == 0.0 && at == walk.route.next && walk.route.checked_on == Some(terrain.fingerprint());
         if self.is_resting && is_undisturbed {
@@ -244,7 +254,12 @@ impl Follow {
         // A long stride along the route would end on the very spot of a target that stands.
         let near = if is_moving { NEAR } else { NEAR.max(stride.length) };
         let is_near = distance <= within + near && !walk.route.is_stepping_out();
-        match if rests_on { Some(at) } else { is_near.then(|| self.close_in(walk, stride)).flatten() } {
+        let step = if rests_on { Some(at) } else { is_near.then(|| self.close_in(walk, stride)).flatten() };
+        stride.request.line_to = (may_get_in_line && step != Some(at)).then_some(self.target);
+        if let Some(queue) = &mut self.queue {
+            (queue.is_waiting, queue.rank) = (queue.is_waiting && step.is_some(), (step == Some(at)).then_some(0));
+        }
+        match step {
             Some(step) => {
                 // The crowd may have moved a body that wished to stand.
                 let had_stood = walk.route.from == walk.route.next && (stride.is_steered || walk.route.next == at);
@@ -253,10 +268,7 @@ impl Follow {
                 self.is_resting = rests_on || had_stood && step == at && !is_moving && self.place.is_some();
                 stride.request.place_round = (self.place.is_none() || has_given_up).then_some(self.target);
             }
-            None => {
-                self.queue = self.queue.map(|queue| Queue { is_waiting: false, ..queue });
-                stride.request.route = !self.trail(walk, stride, distance);
-            }
+            None => stride.request.route = !self.trail(walk, stride, distance),
         }
         None
     }
@@ -354,36 +366,57 @@ impl Follow {
         &mut self,
         actor: ActorId,
         at: Point,
-        mover: &Mover,
+        walk: &Walk,
         around: &Surroundings<'_>,
         rings: &mut Rings,
         steps: &mut u64,
     ) {
         let (target_at, FollowOptions { within, stay, radius, .. }) = (self.expected, self.options);
-        let (berth, mut capacity) = (self.berth(at), usize::MAX);
-        if let Some(queue) = &mut self.queue {
-            let followers = rings.follower_count(self.target);
-            if followers < std::mem::replace(&mut queue.followers, followers) {
-                queue.effort = 0.0;
-            }
-            if self.place.is_some() {
-                return;
-            }
-            let room = rings.room_for(self.target, actor, berth, steps);
-            queue.is_waiting = room.is_none();
-            let Some(room) = room else { return };
-            capacity = room;
-        }
         // One that is done when it arrives goes only as far round as it must to have room.
         let elbow_room = if stay { f64::INFINITY } else { 3.0 * radius / (within * RING) };
-        let newcomer = Newcomer { actor, at, target: self.target, target_at, within, elbow_room, capacity };
+        let newcomer = Newcomer { actor, at, target: self.target, target_at, within, elbow_room };
+        let on_ring = |bearing: Point| target_at.plus(bearing.times(within * RING));
         let is_open = |bearing: Point, steps: &mut u64| {
-            let place = target_at.plus(bearing.times(within * RING));
             *steps += 4;
-            mover.can_stand(around.terrain, place)
-                && Goal { point: target_at, within, nearest: false }.is_reached(around.terrain, place, steps)
+            walk.route.mover().can_stand(around.terrain, on_ring(bearing))
+                && Goal { point: target_at, within, nearest: false }.is_reached(around.terrain, on_ring(bearing), steps)
         };
-        self.place = Some(rings.choose(&newcomer, around.space, is_open, steps));
+        let Some(mut queue) = self.queue else {
+            self.place = Some(rings.choose(&newcomer, around.space, is_open, steps));
+            return;
+        };
+        let followers = rings.follower_count(self.target);
+        if followers < std::mem::replace(&mut queue.followers, followers) {
+            queue.effort = 0.0;
+        }
+        if self.place.is_none() {
+            let access = |bearing: Point, steps: &mut u64| match is_open(bearing, steps) {
+                false => Access::Walled,
+                true if bearing.dot(at.minus(target_at)) <= 0.0 => Access::Open,
+                true if walk.can_walk(around.terrain, at, on_ring(bearing)) => Access::Direct,
+                true => Access::Open,
+            };
+            self.place = rings.choose_seat(&newcomer, self.member(actor, at, queue), around.space, access, steps);
+            queue.is_waiting = self.place.is_none();
+        }
+        self.queue = Some(queue);
+    }
+
+    /// Gets in line, stays in it or leaves it. `way` is where the body is heading, unless it is stalled.
+    pub(super) fn line_up(
+        &mut self,
+        actor: ActorId,
+        at: Point,
+        way: Option<Point>,
+        space: &SpatialIndex,
+        rings: &Rings,
+        steps: &mut u64,
+    ) {
+        let pack = rings.pack(self.target).filter(|_| self.place.is_none() || self.has_given_up());
+        self.queue = self.queue.map(|queue| {
+            let rank = pack.and_then(|pack| pack.rank_in_line(&self.member(actor, at, queue), at, way, space, steps));
+            Queue { rank, ..queue }
+        });
     }
 }
 

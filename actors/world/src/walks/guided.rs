@@ -76,6 +76,15 @@ pub(super) struct Request {
     pub more_legs: bool,
     /// A place round this target.
     pub place_round: Option<ActorId>,
+    /// To know whether it can stand in line behind another follower of this target.
+    pub line_to: Option<ActorId>,
+}
+
+impl Request {
+    /// The target whose other followers the request concerns.
+    pub fn target(&self) -> Option<ActorId> {
+        self.place_round.or(self.line_to)
+    }
 }
 
 /// One walk's part of a tick.
@@ -88,6 +97,8 @@ pub(super) struct Stride<'a> {
     /// Whether the body avoids others, and whether those have kept it from getting on for a while.
     pub is_steered: bool,
     pub is_stalled: bool,
+    /// Set by an aim that tries another way, so that the body counts as stalled no longer.
+    pub tries_afresh: bool,
     pub request: Request,
 }
 
@@ -162,6 +173,7 @@ impl GuidedWalk {
             length: self.walk.take_stride(around.seconds),
             is_steered: self.steering.is_some(),
             is_stalled: self.steering.as_ref().is_some_and(Steering::is_stalled),
+            tries_afresh: false,
             request: Request::default(),
         };
         let mut end = match &mut self.aim {
@@ -182,7 +194,7 @@ impl GuidedWalk {
         }
         if end.is_none() {
             if let Aim::Follow(follow) = &self.aim {
-                results.claims.push(follow.claim(actor, &stride));
+                results.claims.push(follow.claim(actor, at));
             }
             if stride.request != Request::default() || !self.is_checked(around.terrain) {
                 results.requests.push((actor, stride.request));
@@ -305,23 +317,43 @@ impl GuidedWalk {
         if has_arrived { Some(WalkEnd::Arrived) } else { is_blocked.then_some(WalkEnd::Unreachable) }
     }
 
-    /// Does what the walk has asked for, and reviews its route if the walls have changed.
-    pub fn serve(
+    /// See [`Follow::precedence`].
+    pub fn precedence(&self) -> Option<f64> {
+        if let Aim::Follow(follow) = &self.aim { follow.precedence(self.position()) } else { None }
+    }
+
+    /// Does what a follower has asked for that concerns the other followers.
+    pub fn place(
         &mut self,
         actor: ActorId,
         request: Request,
         around: &Surroundings<'_>,
-        finder: &mut PathFinder,
         rings: &mut Rings,
         steps: &mut u64,
-    ) -> Result<(), NoPath> {
-        let (terrain, at) = (around.terrain, self.position());
+    ) {
+        let at = self.position();
+        let Aim::Follow(follow) = &mut self.aim else { return };
         *steps += 4;
-        if let Aim::Follow(follow) = &mut self.aim
-            && request.place_round.is_some()
-        {
-            follow.take_place(actor, at, self.walk.route.mover(), around, rings, steps);
+        if request.place_round.is_some() {
+            follow.take_place(actor, at, &self.walk, around, rings, steps);
         }
+        if request.line_to.is_some() {
+            let is_stalled = self.steering.as_ref().is_some_and(Steering::is_stalled);
+            let way = (!is_stalled).then(|| self.walk.route.next.minus(at));
+            follow.line_up(actor, at, way, around.space, rings, steps);
+        }
+    }
+
+    /// Lays the routes that the walk has asked for, and reviews its route if the walls have changed.
+    pub fn serve(
+        &mut self,
+        request: Request,
+        terrain: &Terrain,
+        finder: &mut PathFinder,
+        steps: &mut u64,
+    ) -> Result<(), NoPath> {
+        let at = self.position();
+        *steps += 4;
         let keeps_route = !request.route
             && (!request.way_back || self.find_way_back(at, terrain, finder, steps))
             && (self.is_checked(terrain) || self.review(terrain, steps));

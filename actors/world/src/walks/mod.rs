@@ -2,7 +2,7 @@
 //!
 //! - `walk` moves a body along a route. That is all that a **plain** walk, to one exact point, needs.
 //! - `guided` is every other walk. It has an aim, which changes its route as it goes: `follow` with its `ring` of places
-//!   round the target, `flee` or `waypoints`. If its body avoids others, `steering` takes the place of striding.
+//!   and its `queue`, `flee` or `waypoints`. If its body avoids others, `steering` takes the place of striding.
 //!
 //! A tick moves all walks in parallel, with a bounded amount of work for each. Searches are made afterwards, in turn,
 //! for as many of the walks that ask as the tick's share of work allows.
@@ -10,6 +10,7 @@
 mod flee;
 mod follow;
 mod guided;
+mod queue;
 mod ring;
 mod steering;
 mod walk;
@@ -34,8 +35,8 @@ use crate::point::Point;
 use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
-/// Once a tick has spent this much on checking and mending routes, it begins on no other. Plain walks and guided walks
-/// each have such a share.
+/// Once a tick has spent this much on checking and mending routes, it begins on no other. Plain walks, guided walks
+/// and the places of followers each have such a share.
 const REVIEW_STEPS_PER_TICK: u64 = 500_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -381,14 +382,29 @@ impl Walks {
         self.serve_requests(around, finder, ended);
     }
 
+    /// Followers that do not queue come first, since each asks only once. The others are served nearest first.
+    fn place_followers(&mut self, requests: &[(ActorId, Request)], around: &Surroundings<'_>) {
+        let mut rings = Rings::new(requests.iter().filter_map(|(_, request)| request.target()));
+        self.parts.iter_mut().flat_map(|results| results.claims.drain(..)).for_each(|claim| rings.add(claim));
+        let precedence = |actor| self.guided.get(actor).and_then(GuidedWalk::precedence).unwrap_or(f64::NEG_INFINITY);
+        let askers = requests.iter().filter(|(_, request)| request.target().is_some());
+        let mut askers: Vec<_> = askers.map(|&(actor, request)| (precedence(actor), actor, request)).collect();
+        askers.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let mut steps = 0;
+        for (_, actor, request) in askers {
+            if let Some(guided) = self.guided.get_mut(actor).filter(|_| steps < REVIEW_STEPS_PER_TICK) {
+                guided.place(actor, request, around, &mut rings, &mut steps);
+            }
+        }
+    }
+
     /// A walk that is not served asks again in the next tick, so requests need not be saved.
     fn serve_requests(&mut self, around: &Surroundings<'_>, finder: &mut PathFinder, ended: &mut Vec<EndedWalk>) {
         let mut requests: Vec<_> = self.parts.iter_mut().flat_map(|results| results.requests.drain(..)).collect();
-        let mut rings = Rings::new(requests.iter().filter_map(|(_, request)| request.place_round));
-        self.parts.iter_mut().flat_map(|results| results.claims.drain(..)).for_each(|claim| rings.add(claim));
         let first = std::mem::take(&mut self.next_served);
         let earlier = requests.partition_point(|&(actor, _)| actor < first);
         requests.rotate_left(earlier);
+        self.place_followers(&requests, around);
         let mut steps = 0;
         for (actor, request) in requests {
             if steps >= REVIEW_STEPS_PER_TICK {
@@ -397,7 +413,7 @@ impl Walks {
             }
             let Some(guided) = self.guided.get_mut(actor) else { continue };
             self.bytes -= guided.bytes();
-            let outcome = guided.serve(actor, request, around, finder, &mut rings, &mut steps);
+            let outcome = guided.serve(request, around.terrain, finder, &mut steps);
             self.bytes += guided.bytes();
             if outcome.is_err() {
                 ended.push((actor, guided.walk.ticket, WalkEnd::Unreachable));

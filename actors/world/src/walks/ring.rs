@@ -1,14 +1,14 @@
 //! The places round a target, which its followers share out so that they do not stand on one spot.
 //!
-//! Followers that avoid each other and stay **queue**: a ring has places for only as many of those as fit on it, and
-//! the nearest get them.
+//! Every follower gets a place, unless it [queues](super::queue).
 
 use std::collections::BTreeMap;
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
 
+use super::queue::{Access, Member, Pack};
 use crate::point::Point;
 use crate::space::SpatialIndex;
 
@@ -31,28 +31,8 @@ pub(super) struct Claim {
     pub target: ActorId,
     pub follower: ActorId,
     pub sector: Option<u8>,
-    /// `None` unless it queues, and has a place or asks for one.
-    pub berth: Option<Berth>,
-}
-
-/// The room that a follower which queues takes up on its ring, or would.
-#[derive(Clone, Copy)]
-pub(super) struct Berth {
-    pub ring_radius: f64,
-    pub body_radius: f64,
-    /// How far the follower is from the target, or 0 if it has its place already. The lowest comes first.
-    pub rank: f64,
-}
-
-impl Berth {
-    /// The share of the ring that the body covers.
-    fn share(&self) -> f64 {
-        libm::asin((self.body_radius / self.ring_radius).min(1.0)) / PI
-    }
-
-    fn competes_with(&self, other: &Self) -> bool {
-        (self.ring_radius - other.ring_radius).abs() < self.body_radius + other.body_radius
-    }
+    /// `None` unless it queues.
+    pub member: Option<Member>,
 }
 
 /// The rings of the targets round which a follower asks for a place in this tick.
@@ -62,7 +42,7 @@ pub(super) struct Rings(BTreeMap<ActorId, Ring>);
 struct Ring {
     /// Sorted.
     followers: Vec<ActorId>,
-    berths: Vec<(ActorId, Berth)>,
+    pack: Pack,
     taken: u64,
     /// How many other bodies stand within reach of the target, once those have been looked for.
     bystanders: Option<usize>,
@@ -77,8 +57,6 @@ pub(super) struct Newcomer {
     pub within: f64,
     /// The widest angle that it wants between itself and its neighbours.
     pub elbow_room: f64,
-    /// The most bodies that it shares the ring with, itself included.
-    pub capacity: usize,
 }
 
 impl Rings {
@@ -87,10 +65,10 @@ impl Rings {
     }
 
     /// Claims come in the order of the followers' ids.
-    pub fn add(&mut self, Claim { target, follower, sector, berth }: Claim) {
+    pub fn add(&mut self, Claim { target, follower, sector, member }: Claim) {
         if let Some(ring) = self.0.get_mut(&target) {
             ring.followers.push(follower);
-            ring.berths.extend(berth.map(|berth| (follower, berth)));
+            member.into_iter().for_each(|member| ring.pack.add(member));
             ring.taken |= sector.map_or(0, |sector| bit(sector.into()));
         }
     }
@@ -99,20 +77,32 @@ impl Rings {
         self.0.get(&target).map_or(0, |ring| ring.followers.len())
     }
 
-    /// How many bodies like this follower fit on its ring. `None` if those that come before it leave it no room.
-    pub fn room_for(&self, target: ActorId, follower: ActorId, own: Berth, steps: &mut u64) -> Option<usize> {
-        let berths = self.0.get(&target).map_or(&[][..], |ring| &ring.berths[..]);
-        let mut filled = own.share();
-        for (other, berth) in berths {
-            *steps += 1;
-            if (berth.rank, *other) < (own.rank, follower) && own.competes_with(berth) {
-                filled += berth.share();
-                if filled > 1.0 {
-                    return None;
-                }
-            }
-        }
-        Some(own.share().recip() as usize)
+    pub fn pack(&self, target: ActorId) -> Option<&Pack> {
+        self.0.get(&target).map(|ring| &ring.pack)
+    }
+
+    /// [`Self::choose`] for a follower that queues. `None` if there is no seat for it.
+    pub fn choose_seat(
+        &mut self,
+        newcomer: &Newcomer,
+        member: Member,
+        space: &SpatialIndex,
+        access: impl FnMut(Point, &mut u64) -> Access,
+        steps: &mut u64,
+    ) -> Option<Place> {
+        let ring = self.0.entry(newcomer.target).or_default();
+        let bodies = ring.followers.len() + ring.count_bystanders(newcomer, space, steps);
+        let own_bearing = newcomer.target_at.direction_to(newcomer.at);
+        let own_bearing = own_bearing.unwrap_or_else(|| bearing_of(sector_by_id(newcomer.actor)));
+        // Seats are far enough apart as they are, so room counts only up to an even share of the ring.
+        let (spacing, taken) = ((SECTORS as usize / bodies.max(1)).min(SPACING_MAX as usize) as u32, ring.taken);
+        let room = |bearing: Point| {
+            let others = taken.rotate_right(sector_of(bearing));
+            others.trailing_zeros().min(others.leading_zeros() + 1).min(spacing - spacing / 4)
+        };
+        let bearing = ring.pack.take_seat(member, own_bearing, access, room, steps)?;
+        ring.taken |= bit(sector_of(bearing));
+        Some(Place { sector: sector_of(bearing) as u8, bearing: Some(bearing) })
     }
 
     /// The nearest place that leaves an even share of the ring to each body, or the roomiest that is left.
@@ -125,10 +115,9 @@ impl Rings {
         steps: &mut u64,
     ) -> Place {
         let ring = self.0.entry(newcomer.target).or_default();
-        let bodies = (ring.followers.len() + ring.count_bystanders(newcomer, space, steps)).min(newcomer.capacity);
+        let bodies = ring.followers.len() + ring.count_bystanders(newcomer, space, steps);
         let own_bearing = newcomer.target_at.direction_to(newcomer.at);
-        // Ids that follow each other are about a golden angle apart.
-        let by_id = (newcomer.actor.0.wrapping_mul(39) % u64::from(SECTORS)) as u32;
+        let by_id = sector_by_id(newcomer.actor);
         let own = own_bearing.map_or(by_id, sector_of);
         let wanted = (newcomer.elbow_room / TAU * f64::from(SECTORS)).ceil().min(SPACING_MAX.into()) as u32;
         let spacing = (SECTORS as usize / bodies.max(1)).min(wanted as usize).max(1) as u32;
@@ -147,10 +136,9 @@ impl Rings {
             let free = !too_near(taken, spacing) & !walled;
             let nearest_first = (0..SECTORS).map(|n| if n % 2 == 0 { own + n / 2 } else { own + SECTORS - 1 - n / 2 });
             for sector in nearest_first.filter(|&sector| free & bit(sector) != 0).map(|sector| sector % SECTORS) {
-                let (y, x) = libm::sincos(f64::from(sector) * TAU / f64::from(SECTORS));
-                if is_open(Point { x, y }, steps) {
+                if is_open(bearing_of(sector), steps) {
                     ring.taken |= bit(sector);
-                    return Place { sector: sector as u8, bearing: Some(Point { x, y }) };
+                    return Place { sector: sector as u8, bearing: Some(bearing_of(sector)) };
                 }
                 walled |= bit(sector);
             }
@@ -179,6 +167,16 @@ impl Ring {
 
 fn bit(sector: u32) -> u64 {
     1 << (sector % SECTORS)
+}
+
+/// Ids that follow each other are about a golden angle apart.
+fn sector_by_id(ActorId(id): ActorId) -> u32 {
+    (id.wrapping_mul(39) % u64::from(SECTORS)) as u32
+}
+
+fn bearing_of(sector: u32) -> Point {
+    let (y, x) = libm::sincos(f64::from(sector) * TAU / f64::from(SECTORS));
+    Point { x, y }
 }
 
 fn sector_of(bearing: Point) -> u32 {

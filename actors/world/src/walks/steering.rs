@@ -102,7 +102,7 @@ impl Steering {
             is_on_the_line = is_on_the_line || test_way(walk, stride);
             self.untested = if stride.request.way_back { 1.0 } else { 0.0 };
         }
-        if stride.request.place_round.is_some() {
+        if stride.tries_afresh {
             self.stalled_seconds = 0.0;
         }
         let (next, after) = (walk.route.next, walk.route.later.last());

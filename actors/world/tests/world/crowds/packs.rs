@@ -1,6 +1,6 @@
 //! Followers round one target, and other walks of bodies that avoid each other.
 
-use greenroom_kernel::ActorId;
+use greenroom_kernel::{ActorId, Random};
 use greenroom_world::{Aim, Follow, FollowOptions, Point, WalkEnd};
 
 use super::plaza::{NPC, Npc, Plaza};
@@ -40,9 +40,14 @@ fn settle(plaza: &mut Plaza, target: ActorId, pack: &[ActorId], within: f64) -> 
 
 #[test]
 fn pack_of_any_size_fills_its_ring_and_rests_without_moving_its_target() {
-    for (count, within, avoids, places) in
-        [(4, 1.0, true, 4), (8, 1.0, true, 6), (12, 1.0, true, 6), (12, 1.0, false, 6), (30, 1.0, true, 6)]
-    {
+    for (count, within, avoids, places) in [
+        (4, 1.0, true, 4),
+        (8, 1.0, true, 6),
+        (12, 1.0, true, 6),
+        (12, 1.0, false, 6),
+        (30, 1.0, true, 6),
+        (20, 2.0, true, 14),
+    ] {
         let mut plaza = Plaza::open();
         let deer = plaza.stand(Npc { avoids, ..NPC }, centre(5, 0));
         let wolves = pack(&mut plaza, deer, count, within);
@@ -52,17 +57,78 @@ fn pack_of_any_size_fills_its_ring_and_rests_without_moving_its_target() {
 }
 
 #[test]
+fn pack_rests_where_walls_leave_little_of_the_ring() {
+    let corridor = walled(20, 5, |x, y| (5..13).contains(&x) && y != 2);
+    let room = || walled(20, 8, |_, _| false);
+    for (terrain, place) in [(corridor, centre(8, 2)), (room(), centre(0, 0)), (room(), centre(5, 0))] {
+        let mut plaza = Plaza::new(terrain);
+        let deer = plaza.stand(NPC, place);
+        let wolves = pack(&mut plaza, deer, 10, 1.0);
+        assert!(!settle(&mut plaza, deer, &wolves, 1.0).is_empty());
+        assert_eq!(plaza.position(deer), place);
+    }
+}
+
+#[test]
 fn followers_that_wait_move_up_when_places_are_freed() {
-    let mut plaza = Plaza::open();
-    let deer = plaza.stand(NPC, centre(8, 2));
-    let mut wolves = pack(&mut plaza, deer, 12, 1.0);
-    for leavers in [1, 3, 0] {
-        let in_reach = settle(&mut plaza, deer, &wolves, 1.0);
-        assert!(in_reach.len() >= 6);
-        for &leaver in in_reach.iter().take(leavers) {
-            plaza.remove(leaver);
-            wolves.retain(|&wolf| wolf != leaver);
+    for (mut plaza, least) in
+        [(Plaza::open(), 6), (Plaza::new(walled(20, 5, |x, y| (5..13).contains(&x) && y != 2)), 1)]
+    {
+        let deer = plaza.stand(NPC, centre(8, 2));
+        let mut wolves = pack(&mut plaza, deer, 12, 1.0);
+        for leavers in [1, 3, 0] {
+            let in_reach = settle(&mut plaza, deer, &wolves, 1.0);
+            assert!(in_reach.len() >= least);
+            for &leaver in in_reach.iter().take(leavers) {
+                plaza.remove(leaver);
+                wolves.retain(|&wolf| wolf != leaver);
+            }
         }
+    }
+}
+
+#[test]
+fn followers_that_come_one_by_one_fill_the_ring_too() {
+    for (within, places) in [(1.0, 6), (1.5, 10), (2.0, 14), (3.0, 21)] {
+        let mut plaza = Plaza::open();
+        let (deer, mut wolves) = (plaza.stand(NPC, at(0.0, 0.0)), Vec::new());
+        for n in 0..places + 2 {
+            let (sine, cosine) = libm::sincos((n * n) as f64);
+            wolves.push(follow(&mut plaza, Npc { within, ..NPC }, at(7.0 * cosine, 7.0 * sine), deer, true));
+            (0..15).for_each(|_| _ = plaza.tick());
+        }
+        assert!(settle(&mut plaza, deer, &wolves, within).len() >= places);
+    }
+}
+
+#[test]
+fn packs_at_both_ends_of_a_corridor_each_get_at_the_target() {
+    let mut plaza = Plaza::new(walled(24, 5, |x, y| (5..13).contains(&x) && y != 2));
+    let deer = plaza.stand(NPC, centre(8, 2));
+    let mut wolves = pack(&mut plaza, deer, 10, 1.0);
+    settle(&mut plaza, deer, &wolves, 1.0);
+    let latecomer = follow(&mut plaza, Npc { within: 1.0, ..NPC }, centre(0, 0), deer, true);
+    wolves.push(latecomer);
+    assert!(settle(&mut plaza, deer, &wolves, 1.0).contains(&latecomer));
+}
+
+#[test]
+fn random_pack_among_walls_gets_at_its_target_and_rests() {
+    for seed in 0..std::env::var("SEEDS").map_or(16, |count| count.parse().unwrap()) {
+        let mut random = Random::new(seed, 0);
+        let (door, length) = (random.up_to(5) as i32, 1 + random.up_to(6) as i32);
+        let (width, pillars) = (1 + random.up_to(1) as i32, random.bits() & random.bits() & random.bits());
+        let is_wall = |x: i32, y: i32| match x {
+            ..6 => x % 2 == 1 && y % 2 == 1 && pillars >> (x + 6 * y) & 1 == 1,
+            _ => x < 6 + length && !(door..door + width).contains(&y),
+        };
+        let mut plaza = Plaza::new(walled(24, 7, is_wall));
+        let mut places = std::iter::repeat_with(|| at(0.3 + 12.0 * random.fraction(), 0.3 + 6.4 * random.fraction()));
+        let place = places.find(|&place| !plaza.terrain.blocked(place)).unwrap();
+        let (deer, within) = (plaza.stand(NPC, place), [1.0, 1.0, 1.5, 2.0, 4.0][random.up_to(4) as usize]);
+        let wolves = pack(&mut plaza, deer, 3 + random.up_to(22) as i32, within);
+        print!("seed {seed}: ");
+        assert!(!settle(&mut plaza, deer, &wolves, within).is_empty());
     }
 }
 
