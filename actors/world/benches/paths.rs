@@ -7,13 +7,16 @@
 //! Each map is measured without costs, with swamps in patches, and with roads as well. Both searches use the same
 //! estimate, and the benchmark fails unless their paths cost the same.
 
+mod clock;
+
 use std::error::Error;
 use std::fs;
 use std::path::Path;
-use std::time::Instant;
 
 use greenroom_kernel::{Costs, Random};
 use greenroom_world::{Map, Mover, PathFinder, Point, Terrain, WallRules};
+
+use self::clock::cpu_seconds;
 
 const JOURNEYS_MAX: usize = 100;
 const GENERATED_SIDE: i32 = 512;
@@ -144,14 +147,14 @@ fn compare(Course { name, map, journeys }: &Course, ground: Ground) -> Result<()
     Ok(())
 }
 
-/// The results, and the seconds of the fastest pass, of at least two passes that fill at least a fifth of a second.
+/// The results, and the processor time of the fastest pass, of at least two passes that fill at least a fifth of a second.
 fn timed(mut pass: impl FnMut() -> Vec<f64>) -> (Vec<f64>, f64) {
-    let (began, mut fastest) = (Instant::now(), f64::INFINITY);
+    let (began, mut fastest) = (cpu_seconds(), f64::INFINITY);
     loop {
-        let (pass_began, is_first) = (Instant::now(), fastest.is_infinite());
+        let (pass_began, is_first) = (cpu_seconds(), fastest.is_infinite());
         let results = pass();
-        fastest = fastest.min(pass_began.elapsed().as_secs_f64());
-        if !is_first && began.elapsed().as_secs_f64() >= 0.2 {
+        fastest = fastest.min(cpu_seconds() - pass_began);
+        if !is_first && cpu_seconds() - began >= 0.2 {
             return (results, fastest);
         }
     }

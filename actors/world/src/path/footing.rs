@@ -4,8 +4,10 @@
 //! tile is the body's *anchor*, and searches move the anchor as they would move a body of one tile. Such a body's
 //! anchor is simply its tile.
 
+use std::sync::{Arc, Weak};
+
 use super::mover::Mover;
-use crate::map::BLOCK_SIDE;
+use crate::map::{BLOCK_SIDE, TileClasses};
 use crate::point::{Point, Tile, floor};
 use crate::terrain::{CLOSED, OPEN_WALL_MAX, PATCH_SIDE, PLAIN, Price, Terrain, UNSET, price_of};
 
@@ -40,6 +42,14 @@ pub(super) struct Footing<'a> {
     threat: Option<Point>,
     /// The radius of the berth, and the anchor on which the mover starts, which stays open.
     berth: Option<(f64, Tile)>,
+}
+
+/// All that [`Footing::read_square`] depends on, for a mover that does not flee.
+pub(super) struct PriceList {
+    fingerprint: u64,
+    classes: Weak<TileClasses>,
+    span: Option<Tile>,
+    stack_prices: Vec<Price>,
 }
 
 impl<'a> Footing<'a> {
@@ -87,6 +97,24 @@ impl<'a> Footing<'a> {
     pub fn giving_berth(self, from: Point) -> Self {
         let radius = BERTH + f64::from(self.span.x.max(self.span.y) - 1) / 2.0;
         Self { berth: Some((radius, self.anchor(from))), most: CLOSED, ..self }
+    }
+
+    /// `None` if the prices hold for this search alone.
+    pub fn price_list(&self) -> Option<PriceList> {
+        self.threat.is_none().then(|| PriceList {
+            fingerprint: self.terrain.fingerprint(),
+            classes: Arc::downgrade(self.terrain.classes()),
+            span: self.half.map(|_| self.span),
+            stack_prices: self.stack_prices.clone(),
+        })
+    }
+
+    pub fn has_price_list(&self, list: &PriceList) -> bool {
+        self.threat.is_none()
+            && list.fingerprint == self.terrain.fingerprint()
+            && list.classes.as_ptr() == Arc::as_ptr(self.terrain.classes())
+            && list.span == self.half.map(|_| self.span)
+            && list.stack_prices == self.stack_prices
     }
 
     pub fn is_wide(&self) -> bool {
@@ -167,6 +195,19 @@ impl<'a> Footing<'a> {
         cost <= length * f64::from(self.least) / f64::from(PLAIN) * EQUAL_COSTS
     }
 
+    /// Whether a body of one tile can go along the row of like moves, and finds only the least price there.
+    pub fn is_cheapest_row(&self, from: Tile, to: Tile, steps: &mut u64) -> bool {
+        let (step, (diagonal, straight)) = (from.heading(to), from.moves_to(to));
+        let mut tiles = (0..=(diagonal + straight) as i32).map(|by| from.plus(Tile { x: step.x * by, y: step.y * by }));
+        // A closed tile would bar a diagonal move from beside the row too.
+        self.most != CLOSED
+            && self.terrain.is_open_row(from, to, steps)
+            && tiles.all(|tile| {
+                *steps += 1;
+                self.tile_price(tile) == self.least
+            })
+    }
+
     /// Infinite if the leg enters a closed tile, or goes through the corner of one.
     pub fn cost_of_leg(&self, from: Point, to: Point, steps: &mut u64) -> f64 {
         let (from, to) = (from.minus(self.shift()), to.minus(self.shift()));
@@ -218,7 +259,7 @@ impl<'a> Footing<'a> {
     }
 
     /// The price under the body's centre. Where tiles meet there, it is their mean.
-    fn price(&self, anchor: Tile) -> Price {
+    pub fn price(&self, anchor: Tile) -> Price {
         let first = anchor.plus(Tile { x: (self.span.x - 1) / 2, y: (self.span.y - 1) / 2 });
         let last = anchor.plus(Tile { x: self.span.x / 2, y: self.span.y / 2 });
         let price = if first == last {

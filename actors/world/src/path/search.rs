@@ -11,6 +11,8 @@ use crate::terrain::{Area, PLAIN};
 const HEAD_START_STEPS: u64 = 3000;
 /// Jump-point search looks for a place to end no further from the goal than this, plus the body's span.
 const ENDS_REACH_MAX: f64 = 3.0;
+/// Among costs, a path with one bend is tried first only if it is no longer than this.
+const BEND_TILES_MAX: u32 = 64;
 /// A path of straight and diagonal moves is never longer than the straight line by more than this factor.
 const OCTILE_EXCESS: f64 = 1.0825;
 
@@ -100,6 +102,12 @@ impl PathFinder {
                 Ok(area) if footing.is_uniform() => self
                     .try_one_bend(footing, start, goal, steps)
                     .or_else(|_| self.search(footing, area, start, &mut goal, steps))?,
+                Ok(_) if self.try_cheapest_bend(footing, start, goal, steps) => {}
+                // What a dear end adds to the cost widens a search only if it is at the far end.
+                Ok(area) if footing.price(goal) > footing.price(start) => {
+                    self.search(footing, area, goal, &mut { start }, steps)?;
+                    self.turns.reverse();
+                }
                 Ok(area) => self.search(footing, area, start, &mut goal, steps)?,
                 Err(_) => self.try_one_bend(footing, start, goal, steps)?,
             }
@@ -134,6 +142,16 @@ impl PathFinder {
         let bend = [start.bend(goal), goal.bend(start)].into_iter().find(&mut is_open).ok_or(NoPath::TooFar)?;
         self.turns.extend([goal, bend, start]);
         Ok(())
+    }
+
+    /// Takes a short path that has one bend and crosses only the cheapest tiles, if there is one. No path costs less.
+    fn try_cheapest_bend(&mut self, footing: &Footing, start: Tile, goal: Tile, steps: &mut u64) -> bool {
+        let (diagonal, straight) = start.moves_to(goal);
+        let mut is_cheapest = |bend: &Tile| [start, goal].iter().all(|&end| footing.is_cheapest_row(end, *bend, steps));
+        let is_worth_trying = footing.least == PLAIN && !footing.is_wide() && diagonal + straight <= BEND_TILES_MAX;
+        let bend = [start.bend(goal), goal.bend(start)].into_iter().filter(|_| is_worth_trying).find(&mut is_cheapest);
+        self.turns.extend(bend.iter().flat_map(|&bend| [goal, bend, start]));
+        bend.is_some()
     }
 
     /// Finds a path that reaches a goal with a `within`. Returns the point at which it ends.

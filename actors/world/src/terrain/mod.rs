@@ -144,7 +144,7 @@ impl Terrain {
         self.fingerprint
     }
 
-    pub(crate) fn classes(&self) -> &TileClasses {
+    pub(crate) fn classes(&self) -> &Arc<TileClasses> {
         &self.classes
     }
 

@@ -1,37 +1,46 @@
 //! A* over tiles of different costs.
 //!
-//! A move costs its length times the mean price of its two tiles. A tile is *calm* if all its open neighbours have its
-//! own price. From a calm tile the search follows only the paths that make their diagonal moves first, as jump-point
-//! search does, and runs along straight lines without queueing their tiles. Everywhere else it tries all eight moves.
+//! A move costs its length times the mean price of its two tiles. A search begins with `pruned` expansions, which are
+//! the faster where the price seldom changes. If it changes often, the search goes on with `batched` ones.
 //!
 //! The queue orders tiles only roughly, so a tile is expanded again if a cheaper way to it turns up, and the search
-//! goes on until nothing that is queued could beat the best path. Prices are read from the terrain as the search comes
-//! near them. Nothing is prepared in advance, so a change to a wall or a cost has nothing to bring up to date.
+//! goes on until nothing that is queued could beat the best path. Prices are read from the terrain as a search comes
+//! near them, and are kept until a search has another terrain or another mover. Nothing is prepared in advance.
 
+mod batched;
+mod pruned;
+
+use self::batched::{BATCH_MAX, Batch};
+use self::pruned::Expansion;
 use super::buckets::Buckets;
-use super::footing::{Footing, SQUARE};
+use super::footing::{Footing, PriceList, SQUARE};
 use super::{HEADINGS, NoPath};
 use crate::grid::set_bits;
 use crate::point::Tile;
-use crate::terrain::{Area, CLOSED, Price};
+use crate::terrain::{Area, CLOSED, PLAIN, Price};
 
 /// The lengths of the two kinds of move. Their ratio is within 1e-7 of the square root of 2.
 pub(super) const STRAIGHT: u64 = 2378;
 pub(super) const DIAGONAL: u64 = 3363;
 
-/// A run reads one tile further than this, and every tile within [`SQUARE`] of an expanded one has been read.
+/// A run reads one tile further than this, and every tile within [`SQUARE`] of a run's start has been read.
 const RUN_MAX: i32 = SQUARE as i32 - 1;
 /// Costs count as rare while the search has expanded this many calm tiles for each other one.
 const CALM_TO_OTHER: i64 = 8;
 /// The heading of the start, from which every move is tried.
 const NO_HEADING: u8 = 8;
+/// The search turns to batches once it has expanded this many more tiles that are not calm than calm ones. It turns
+/// sooner if some tiles are cheaper than plain ones, since its estimate is then weak, and it has to flood the map.
+const UNREST_MAX: u64 = 400;
+const FLOODING_UNREST_MAX: u64 = 12;
 const UNREACHED: u64 = u64::MAX;
 /// The search does not go past this cost, so that no sum overflows.
 const COST_MAX: u64 = 1 << 62;
 /// Buffers for more tiles than this are given back once searches have read as many.
 const KEPT_TILES_MAX: usize = 1 << 22;
 
-const STEPS_PER_EXPANSION: u64 = 6;
+const STEPS_PER_PRUNED_EXPANSION: u64 = 6;
+const STEPS_PER_BATCHED_EXPANSION: u64 = 2;
 
 /// What a search looks for.
 pub(super) trait Aim {
@@ -56,22 +65,70 @@ impl Aim for Tile {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Queued {
-    /// The low bits of the tile's cost when it was queued. If they have changed, the tile has been queued again.
-    cost: u32,
-    x: u16,
-    y: u16,
-    heading: u8,
+/// A tile's row and column in the buffers, in the high and the low half of a word.
+#[derive(Clone, Copy, Default)]
+struct Spot(u32);
+
+impl Spot {
+    #[inline(always)]
+    fn column_and_row(self) -> (usize, usize) {
+        ((self.0 & 0xffff) as usize, (self.0 >> 16) as usize)
+    }
+
+    #[inline(always)]
+    fn plus(self, by: Tile) -> Self {
+        Self(self.0.wrapping_add_signed((by.y << 16) + by.x))
+    }
+
+    #[inline(always)]
+    fn index(self, stride: usize) -> usize {
+        let (column, row) = self.column_and_row();
+        row * stride + column
+    }
+
+    #[inline(always)]
+    fn anchor(self, origin: Tile) -> Tile {
+        let (column, row) = self.column_and_row();
+        origin.plus(Tile { x: column as i32, y: row as i32 })
+    }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum SquareState {
-    #[default]
-    Unread,
-    Read,
-    /// Its eight neighbours have been read too.
-    Surrounded,
+/// A tile in the queue: from the highest bits down its spot, the heading in which it was reached, and the low bits of its
+/// cost. If those have changed, the tile has been queued again.
+#[derive(Clone, Copy)]
+struct Queued(u64);
+
+impl Queued {
+    const COST_BITS: u64 = (1 << 28) - 1;
+
+    #[inline(always)]
+    fn new(spot: Spot, heading: u8, cost: u64) -> Self {
+        Self(u64::from(spot.0) << 32 | u64::from(heading) << 28 | cost & Self::COST_BITS)
+    }
+
+    #[inline(always)]
+    fn spot(self) -> Spot {
+        Spot((self.0 >> 32) as u32)
+    }
+
+    #[inline(always)]
+    fn heading(self) -> u8 {
+        (self.0 >> 28) as u8 & 15
+    }
+
+    #[inline(always)]
+    fn has_cost(self, cost: u64) -> bool {
+        (self.0 ^ cost) & Self::COST_BITS == 0
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct SquareState {
+    is_read: bool,
+    /// The four squares that meet at its top-left corner have been read.
+    is_corner_read: bool,
+    /// So have its eight neighbours.
+    is_surrounded: bool,
 }
 
 /// A search that can be run in stages. Its buffers are reused, and nothing that one search leaves affects the next.
@@ -85,40 +142,58 @@ pub(super) struct WeightedSearch {
     squares_size: (usize, usize),
     squares: Vec<SquareState>,
     read_squares: Vec<usize>,
+    /// Whose prices the buffers hold, and in which squares. Such a square is not read again, but is charged as if it were.
+    price_list: Option<PriceList>,
+    priced_squares: Vec<usize>,
+    /// For each square, the steps that reading it took, or 0 if it is not priced.
+    reading_steps: Vec<u16>,
     /// How many tiles have been read since the buffers were made.
     tiles_read: usize,
     prices: Vec<Price>,
     /// The cost of the cheapest way so far. It is 0 for a closed tile, so that no way to one is ever better.
     costs: Vec<u64>,
-    queue: Buckets<Queued>,
+    /// Its items are [`Queued`].
+    queue: Buckets,
+    batch: Box<Batch>,
     start: Tile,
     /// The cost of the cheapest way to an accepted anchor so far, and that anchor.
     best: Option<(u64, Tile)>,
     /// Falls by 1 for each calm tile that is expanded, and rises by [`CALM_TO_OTHER`] for each other one.
     unrest: i64,
+    /// The same with a weight of 1, and never below 0. See [`UNREST_MAX`].
+    recent_unrest: u64,
+    is_batching: bool,
 }
 
 impl WeightedSearch {
     /// `start` is open, and lies in `area`.
     pub fn begin(&mut self, footing: &Footing, area: Area, start: Tile, aim: &impl Aim, steps: &mut u64) {
-        self.read_squares.drain(..).for_each(|square| self.squares[square] = SquareState::Unread);
+        self.read_squares.drain(..).for_each(|square| self.squares[square] = SquareState::default());
         let in_squares = |side: i32| (side as usize).div_ceil(SQUARE) + 2;
-        self.squares_size = (in_squares(area.size.x), in_squares(area.size.y));
+        let layout = (area.corner.offset(-(SQUARE as i32)), (in_squares(area.size.x), in_squares(area.size.y)));
+        let is_priced = self.price_list.as_ref().is_some_and(|list| footing.has_price_list(list));
+        if !is_priced || layout != (self.origin, self.squares_size) {
+            self.priced_squares.drain(..).for_each(|square| self.reading_steps[square] = 0);
+            ((self.origin, self.squares_size), self.price_list) = (layout, footing.price_list());
+        }
         let squares = self.squares_size.0 * self.squares_size.1;
         if self.squares.len() < squares || self.tiles_read.min(self.costs.len()) > KEPT_TILES_MAX {
             // Zeroed memory costs nothing until it is touched.
             let tiles = squares * SQUARE * SQUARE;
             (self.prices, self.costs, self.tiles_read) = (vec![0; tiles], vec![0; tiles], 0);
-            self.squares = vec![SquareState::Unread; squares];
+            (self.squares, self.reading_steps) = (vec![SquareState::default(); squares], vec![0; squares]);
+            self.priced_squares.clear();
         }
-        (self.origin, self.start, self.best, self.unrest) = (area.corner.offset(-(SQUARE as i32)), start, None, 0);
+        (self.start, self.best, self.unrest) = (start, None, 0);
         let Tile { x, y } = start.minus(self.origin);
-        self.surround(footing, x as usize / SQUARE, y as usize / SQUARE, steps);
+        let spot = Spot::default().plus(Tile { x, y });
+        (self.recent_unrest, self.is_batching) = (0, false);
+        self.read_around(footing, spot, steps);
         let (index, rate) = (self.index(start), 2 * u64::from(footing.least));
         self.costs[index] = 0;
         let estimate = rate * aim.length_left(start);
-        self.queue.reset(rate * STRAIGHT / 2, estimate);
-        self.queue.push(estimate, Queued { cost: 0, x: x as u16, y: y as u16, heading: NO_HEADING });
+        self.queue.reset(rate * STRAIGHT, estimate);
+        self.queue.push(estimate, Queued::new(spot, NO_HEADING, 0).0);
     }
 
     /// Whether the price has seldom changed in what the search has covered so far.
@@ -135,31 +210,61 @@ impl WeightedSearch {
         y as usize * self.stride() + x as usize
     }
 
-    /// Reads whatever is unread of a square and its neighbours.
-    #[inline(never)]
-    fn surround(&mut self, footing: &Footing, column: usize, row: usize, steps: &mut u64) {
-        let (across, down) = self.squares_size;
-        for row in row - 1..row + 2 {
-            for column in column - 1..column + 2 {
-                let square = row * across + column;
-                if self.squares[square] != SquareState::Unread {
-                    continue;
-                }
-                self.squares[square] = SquareState::Read;
-                self.read_squares.push(square);
-                self.tiles_read += SQUARE * SQUARE;
-                let first = self.origin.plus(Tile { x: (column * SQUARE) as i32, y: (row * SQUARE) as i32 });
-                let is_border = column == 0 || row == 0 || column == across - 1 || row == down - 1;
-                let prices = if is_border { [[CLOSED; SQUARE]; SQUARE] } else { footing.read_square(first, steps) };
-                let (first, stride) = (self.index(first), self.stride());
-                for (line, prices) in prices.iter().enumerate() {
-                    let costs = prices.map(|price| if price == CLOSED { 0 } else { UNREACHED });
-                    self.prices[first + line * stride..][..SQUARE].copy_from_slice(prices);
-                    self.costs[first + line * stride..][..SQUARE].copy_from_slice(&costs);
-                }
+    /// Makes sure that the tiles within half a square of that one have been read.
+    #[inline(always)]
+    fn read_around(&mut self, footing: &Footing, spot: Spot, steps: &mut u64) {
+        let (column, row) = spot.column_and_row();
+        let (column, row) = ((column + SQUARE / 2) / SQUARE, (row + SQUARE / 2) / SQUARE);
+        if !self.squares[row * self.squares_size.0 + column].is_corner_read {
+            self.read_corner(footing, column, row, steps);
+        }
+    }
+
+    /// Makes sure that the tile's square and its eight neighbours have been read.
+    #[inline(always)]
+    fn read_far_around(&mut self, footing: &Footing, spot: Spot, steps: &mut u64) {
+        let (column, row) = spot.column_and_row();
+        let (column, row) = (column / SQUARE, row / SQUARE);
+        if !std::mem::replace(&mut self.squares[row * self.squares_size.0 + column].is_surrounded, true) {
+            for (column, row) in [(column, row), (column + 1, row), (column, row + 1), (column + 1, row + 1)] {
+                self.read_corner(footing, column, row, steps);
             }
         }
-        self.squares[row * across + column] = SquareState::Surrounded;
+    }
+
+    /// Reads whatever is unread of the four squares that meet at a square's top-left corner.
+    #[inline(never)]
+    fn read_corner(&mut self, footing: &Footing, column: usize, row: usize, steps: &mut u64) {
+        let (across, down) = self.squares_size;
+        self.squares[row * across + column].is_corner_read = true;
+        for (column, row) in [(column - 1, row - 1), (column, row - 1), (column - 1, row), (column, row)] {
+            let square = row * across + column;
+            if std::mem::replace(&mut self.squares[square].is_read, true) {
+                continue;
+            }
+            self.read_squares.push(square);
+            self.tiles_read += SQUARE * SQUARE;
+            let first = self.origin.plus(Tile { x: (column * SQUARE) as i32, y: (row * SQUARE) as i32 });
+            let (index, stride) = (self.index(first), self.stride());
+            if self.reading_steps[square] == 0 {
+                let (is_border, mut taken) = (column == 0 || row == 0 || column == across - 1 || row == down - 1, 1);
+                let prices =
+                    if is_border { [[CLOSED; SQUARE]; SQUARE] } else { footing.read_square(first, &mut taken) };
+                for (line, prices) in prices.iter().enumerate() {
+                    self.prices[index + line * stride..][..SQUARE].copy_from_slice(prices);
+                }
+                self.reading_steps[square] = taken as u16;
+                self.priced_squares.push(square);
+            }
+            *steps += u64::from(self.reading_steps[square]);
+            for index in (0..SQUARE).map(|line| index + line * stride) {
+                let (costs, prices) = (&mut self.costs[index..][..SQUARE], &self.prices[index..][..SQUARE]);
+                costs
+                    .iter_mut()
+                    .zip(prices)
+                    .for_each(|(cost, &price)| *cost = if price == CLOSED { 0 } else { UNREACHED });
+            }
+        }
     }
 
     /// Goes on until it has the accepted anchor that is cheapest to reach. After it has given up, which it does once
@@ -171,32 +276,33 @@ impl WeightedSearch {
         steps_max: u64,
         steps: &mut u64,
     ) -> Result<Tile, NoPath> {
-        let (stride, rate, mut taken) = (self.stride(), 2 * u64::from(footing.least), 0);
+        let mut taken = 0;
+        let is_over = self.run_pruned(footing, aim, steps_max, &mut taken)
+            || taken <= steps_max && self.run_batched(footing, aim, steps_max, &mut taken);
+        *steps += taken;
+        if is_over { self.best.map(|(_, anchor)| anchor).ok_or(NoPath::Unreachable) } else { Err(NoPath::GaveUp) }
+    }
+
+    fn limit(&self) -> u64 {
+        self.best.map_or(COST_MAX, |(cost, _)| cost)
+    }
+
+    /// Returns whether the search is over. It stops early if it is out of steps, or if pruning does not pay.
+    fn run_pruned(&mut self, footing: &Footing, aim: &mut impl Aim, steps_max: u64, steps: &mut u64) -> bool {
+        let (stride, rate, mut limit) = (self.stride(), 2 * u64::from(footing.least), self.limit());
         let offsets = HEADINGS.map(|step| step.y as isize * stride as isize + step.x as isize);
-        let mut limit = self.best.map_or(COST_MAX, |(cost, _)| cost);
-        let outcome = loop {
-            if taken > steps_max {
-                break Err(NoPath::GaveUp);
-            }
-            let Some(queued) = self.queue.pop_below(limit) else {
-                break self.best.map(|(_, anchor)| anchor).ok_or(NoPath::Unreachable);
-            };
-            let (x, y) = (usize::from(queued.x), usize::from(queued.y));
-            let (index, anchor) = (y * stride + x, self.origin.plus(Tile { x: x as i32, y: y as i32 }));
-            let cost = self.costs[index];
-            if cost as u32 != queued.cost {
+        let unrest_max = if footing.least < PLAIN { FLOODING_UNREST_MAX } else { UNREST_MAX };
+        while *steps <= steps_max && self.recent_unrest < unrest_max {
+            let Some(queued) = self.queue.pop_one_below(limit).map(Queued) else { return true };
+            let (index, anchor) = (queued.spot().index(stride), queued.spot().anchor(self.origin));
+            let (cost, length_left) = (self.costs[index], aim.length_left(anchor));
+            if !queued.has_cost(cost) || cost + rate * length_left >= limit {
                 continue;
             }
-            let length_left = aim.length_left(anchor);
-            if cost + rate * length_left >= limit {
-                continue;
-            }
-            taken += STEPS_PER_EXPANSION;
-            if self.squares[y / SQUARE * self.squares_size.0 + x / SQUARE] != SquareState::Surrounded {
-                self.surround(footing, x / SQUARE, y / SQUARE, &mut taken);
-            }
+            *steps += STEPS_PER_PRUNED_EXPANSION;
+            self.read_far_around(footing, queued.spot(), steps);
             aim.visit(anchor);
-            if length_left == 0 && aim.accepts(anchor, &mut taken) {
+            if length_left == 0 && aim.accepts(anchor, steps) {
                 (self.best, limit) = (Some((cost, anchor)), cost);
                 continue;
             }
@@ -205,10 +311,55 @@ impl WeightedSearch {
             let Self { prices, costs, queue, .. } = self;
             let mut expansion =
                 Expansion { prices, costs, queue, aim, offsets: &offsets, rate, queued, anchor, index, cost };
-            self.unrest += if expansion.expand(stride, run_max) { -1 } else { CALM_TO_OTHER };
-        };
-        *steps += taken;
-        outcome
+            if expansion.expand(stride, run_max) {
+                (self.unrest, self.recent_unrest) = (self.unrest - 1, self.recent_unrest.saturating_sub(1));
+            } else {
+                (self.unrest, self.recent_unrest) = (self.unrest + CALM_TO_OTHER, self.recent_unrest + 1);
+            }
+        }
+        false
+    }
+
+    /// Returns whether the search is over. It stops early if it is out of steps.
+    fn run_batched(&mut self, footing: &Footing, aim: &mut impl Aim, steps_max: u64, steps: &mut u64) -> bool {
+        let (stride, rate, origin, mut limit) =
+            (self.stride(), 2 * u64::from(footing.least), self.origin, self.limit());
+        if !std::mem::replace(&mut self.is_batching, true) {
+            // Pruned expansions show a tile to the aim as it leaves the queue, and batched ones as it enters.
+            for queued in self.queue.items().map(Queued) {
+                let (cost, anchor) = (self.costs[queued.spot().index(stride)], queued.spot().anchor(origin));
+                aim.visit(anchor);
+                if cost < limit && aim.length_left(anchor) == 0 && aim.accepts(anchor, steps) {
+                    (self.best, limit) = (Some((cost, anchor)), cost);
+                }
+            }
+        }
+        while *steps <= steps_max {
+            let Some(items) = self.queue.pop_below(limit, BATCH_MAX) else { return true };
+            let (costs, is_any_found) = (&self.costs[..], self.best.is_some());
+            let count = self.batch.fill(items.map(Queued).map(|queued| {
+                let (spot, cost) = (queued.spot(), costs[queued.spot().index(stride)]);
+                let may_win = !is_any_found || cost + rate * aim.length_left(spot.anchor(origin)) < limit;
+                (spot, queued.has_cost(cost) & may_win)
+            }));
+            *steps += STEPS_PER_BATCHED_EXPANSION * count as u64;
+            (0..count).for_each(|place| self.read_around(footing, self.batch.spot(place), steps));
+            for (spot, cost) in self.batch.expand(&self.prices, &mut self.costs, stride) {
+                let anchor = spot.anchor(origin);
+                let length_left = aim.length_left(anchor);
+                let estimate = cost + rate * length_left;
+                if estimate >= limit {
+                    continue;
+                }
+                aim.visit(anchor);
+                if length_left == 0 && aim.accepts(anchor, steps) {
+                    (self.best, limit) = (Some((cost, anchor)), cost);
+                } else {
+                    self.queue.push(estimate, Queued::new(spot, NO_HEADING, cost).0);
+                }
+            }
+        }
+        false
     }
 
     /// Appends the anchors at which the cheapest way that was found to `end` turns, from `end` back to the start.
@@ -233,118 +384,6 @@ impl WeightedSearch {
         }
         turns.push(anchor);
     }
-}
-
-/// The moves out of one tile.
-struct Expansion<'a, A> {
-    prices: &'a [Price],
-    costs: &'a mut [u64],
-    queue: &'a mut Buckets<Queued>,
-    aim: &'a mut A,
-    /// What a move in each heading adds to an index.
-    offsets: &'a [isize; 8],
-    /// The least cost of a unit of length.
-    rate: u64,
-    queued: Queued,
-    anchor: Tile,
-    index: usize,
-    cost: u64,
-}
-
-impl<A: Aim> Expansion<'_, A> {
-    /// Returns whether the tile is calm.
-    #[inline(always)]
-    fn expand(&mut self, stride: usize, run_max: i32) -> bool {
-        let (own, prices) = (self.prices[self.index], around(self.prices, self.index, stride));
-        let is_calm = prices.iter().fold(true, |is_calm, &price| is_calm & is_like(price, own));
-        let heading = usize::from(self.queued.heading) % 8;
-        let turned = |by: usize| prices[(heading + by) % 8];
-        if !is_calm || self.queued.heading == NO_HEADING {
-            self.try_every_move(own, &prices, stride);
-        } else if heading % 2 == 1 {
-            self.run_straight((heading + 7) % 8, own, run_max);
-            self.run_straight((heading + 1) % 8, own, run_max);
-            if turned(1) | turned(7) != CLOSED {
-                self.try_diagonal(heading, own);
-            }
-        } else {
-            self.run_straight(heading, own, run_max);
-            // Where a wall beside the way has just ended, paths turn round its corner.
-            for (behind, side, slant) in [(3, 2, 1), (5, 6, 7)] {
-                if turned(behind) > turned(side) {
-                    self.run_straight((heading + side) % 8, own, run_max);
-                    if turned(0) != CLOSED {
-                        self.try_diagonal((heading + slant) % 8, own);
-                    }
-                }
-            }
-        }
-        is_calm
-    }
-
-    #[inline(always)]
-    fn try_every_move(&mut self, own: Price, prices: &[Price; 8], stride: usize) {
-        let costs = around(self.costs, self.index, stride);
-        let offers: [u64; 8] = std::array::from_fn(|heading| {
-            self.cost + (u64::from(own) + u64::from(prices[heading])) * length_of(heading)
-        });
-        let better = (0..8).fold(0, |better, heading| better | u8::from(offers[heading] < costs[heading]) << heading);
-        for heading in set_bits((better & legal_moves(prices)).into()).map(|heading| heading as usize % 8) {
-            self.costs[self.index.wrapping_add_signed(self.offsets[heading])] = offers[heading];
-            self.enqueue(heading, 1, offers[heading]);
-        }
-    }
-
-    #[inline(always)]
-    fn try_diagonal(&mut self, heading: usize, price: Price) {
-        let next = &mut self.costs[self.index.wrapping_add_signed(self.offsets[heading])];
-        let offer = self.cost + 2 * u64::from(price) * DIAGONAL;
-        if offer < *next {
-            *next = offer;
-            self.enqueue(heading, 1, offer);
-        }
-    }
-
-    /// Goes straight on while that is the cheapest way so far. It queues the first tile that is not calm, or beside
-    /// which a wall has just ended.
-    #[inline(always)]
-    fn run_straight(&mut self, heading: usize, price: Price, run_max: i32) {
-        let (prices, ahead, aside) = (self.prices, self.offsets[heading], self.offsets[(heading + 2) % 8]);
-        let sides =
-            |index: usize| (prices[index.wrapping_add_signed(aside)], prices[index.wrapping_add_signed(-aside)]);
-        let (mut index, mut offer) = (self.index.wrapping_add_signed(ahead), self.cost);
-        let (mut behind, mut beside) = (sides(self.index), sides(index));
-        for moves in 1.. {
-            offer += 2 * u64::from(price) * STRAIGHT;
-            if offer >= self.costs[index] {
-                return;
-            }
-            self.costs[index] = offer;
-            self.aim.visit(self.anchor.plus(Tile { x: HEADINGS[heading].x * moves, y: HEADINGS[heading].y * moves }));
-            index = index.wrapping_add_signed(ahead);
-            let next = sides(index);
-            let is_calm = is_like(prices[index], price) & is_like(next.0, price) & is_like(next.1, price);
-            if (moves == run_max) | !is_calm | (behind.0 > beside.0) | (behind.1 > beside.1) {
-                return self.enqueue(heading, moves, offer);
-            }
-            (behind, beside) = (beside, next);
-        }
-    }
-
-    #[inline(always)]
-    fn enqueue(&mut self, heading: usize, moves: i32, cost: u64) {
-        let step = HEADINGS[heading];
-        let by = Tile { x: step.x * moves, y: step.y * moves };
-        let (x, y) = (i32::from(self.queued.x) + by.x, i32::from(self.queued.y) + by.y);
-        let estimate = cost + self.rate * self.aim.length_left(self.anchor.plus(by));
-        self.queue.push(estimate, Queued { cost: cost as u32, x: x as u16, y: y as u16, heading: heading as u8 });
-    }
-}
-
-/// Whether a neighbour leaves a tile of the price `own` calm.
-#[inline(always)]
-fn is_like(neighbour: Price, own: Price) -> bool {
-    (neighbour == own) | (neighbour == CLOSED)
 }
 
 /// The values of a tile's neighbours, in the order of [`HEADINGS`].
