@@ -1,16 +1,19 @@
 //! What ten times the bodies cost in zones and in physics, at the same density:
 //! `cargo bench -p greenroom-world --bench scaling -- [zones] [physics]`. Ids have nothing to do with places.
 
+mod clock;
+
 use std::f64::consts::TAU;
-use std::time::Instant;
 
 use greenroom_kernel::{ActorId, KindId, Random};
 use greenroom_world::{BodySpec, Moves, PhysicsWorld, Point, Push, SpatialIndex, Terrain, Zone, ZoneMode, ZoneSet};
 
+use self::clock::cpu_seconds;
+
 const SECONDS: f64 = 0.05;
 const SPEED: f64 = 3.0;
 const TICKS: usize = 8;
-const RUNS: usize = 5;
+const RUNS: usize = 7;
 const COUNTS: [usize; 3] = [1_000, 10_000, 100_000];
 
 fn main() {
@@ -74,9 +77,9 @@ fn zones(count: usize) -> (f64, usize) {
             let at = space.position(actor)?;
             Some((actor, Point { x: at.x + velocity.x * SECONDS, y: at.y + velocity.y * SECONDS }))
         };
-        let (ends, start) = (velocities.iter().filter_map(end).collect::<Vec<_>>(), Instant::now());
+        let (ends, start) = (velocities.iter().filter_map(end).collect::<Vec<_>>(), cpu_seconds());
         zones.follow(&space, &[], &ends, &mut crossings);
-        seconds += start.elapsed().as_secs_f64();
+        seconds += cpu_seconds() - start;
         space.shift_all(&ends, 1);
     }
     (seconds, crossings.len())
@@ -91,9 +94,9 @@ fn physics(count: usize) -> (f64, usize) {
         physics.push(actor, Push::Impulse(velocity));
     }
     for _ in 0..TICKS {
-        let (mut moves, start) = (Moves::default(), Instant::now());
+        let (mut moves, start) = (Moves::default(), cpu_seconds());
         physics.step(&terrain, &space, SECONDS, &mut moves, &mut contacts);
-        seconds += start.elapsed().as_secs_f64();
+        seconds += cpu_seconds() - start;
         space.shift_all(&moves.ends, 1);
     }
     (seconds, contacts.len())

@@ -1,6 +1,7 @@
 //! A body's working state during one physics step.
 
 use greenroom_kernel::ActorId;
+use smallvec::{SmallVec, smallvec};
 
 use super::body::capped;
 use super::spec::{BodySpec, Outline};
@@ -15,13 +16,15 @@ pub(super) struct ActiveBody {
     pub outline: Outline,
     /// Whether the body can be pushed: it is dynamic, and not frozen, walking or inside a wall.
     pub is_free: bool,
+    /// Whether it has been given to a group of bodies that move together.
+    pub is_grouped: bool,
     pub start: Point,
     /// Not used for a walk with corners, which has only its trail.
     pub velocity: Point,
     /// How far it is expected to go at most, in tiles.
     pub travel: f64,
     /// The body's positions at equal intervals through the tick. Empty if it stands still.
-    pub trail: Vec<Point>,
+    pub trail: SmallVec<[Point; 1]>,
     /// The bodies that this body may meet, sorted. The relation is symmetric.
     pub neighbours: Vec<ActorId>,
 }
@@ -33,6 +36,7 @@ impl ActiveBody {
             spec,
             outline: spec.outline(),
             is_free: false,
+            is_grouped: false,
             start,
             velocity: Point::ZERO,
             travel: 0.0,
@@ -47,7 +51,7 @@ impl ActiveBody {
         if let &[start, _] = way {
             let stride = capped(end.minus(start), travel_max);
             let (velocity, travel) = (stride.times(seconds.recip()), stride.length());
-            return Self { velocity, travel, trail: vec![end], ..Self::standing(spec, end.minus(stride)) };
+            return Self { velocity, travel, trail: smallvec![end], ..Self::standing(spec, end.minus(stride)) };
         }
         let travel = way.windows(2).map(|leg| leg[1].minus(leg[0]).length()).sum::<f64>().min(travel_max);
         let parts = (travel / WALK_PART_MAX).ceil().max(2.0) as usize;

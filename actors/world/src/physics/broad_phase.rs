@@ -1,7 +1,7 @@
 //! The broad phase: finds the bodies that take part in one tick, and the pairs that may collide.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeSet, BinaryHeap};
 
 use greenroom_kernel::ActorId;
 
@@ -9,8 +9,9 @@ use super::PARTING_GAP;
 use super::active_body::ActiveBody;
 use super::body::{Body, SPEED_MAX};
 use super::neighbours::NeighbourFinder;
-use super::pieces::Pieces;
+use super::pieces::{Pieces, Place};
 use super::spec::BodySpec;
+use crate::dense_map::DenseActorMap;
 use crate::moves::{Moves, corners_of};
 use crate::point::Point;
 use crate::space::SpatialIndex;
@@ -23,20 +24,57 @@ const NEIGHBOURS_MAX: usize = 16;
 /// Of two bodies, the one with the greater reach finds the other. But dynamic bodies look far enough to find any
 /// with this reach, so that ordinary walkers need not look at all.
 const ORDINARY_REACH: f64 = 1.0;
-/// What so many searches will read is read ahead, in loops in which the cache misses overlap.
+/// The bodies that so many searches have found are read ahead, in loops in which the cache misses overlap.
 const SEARCH_BATCH: usize = 64;
 
 pub(super) struct ActiveBodies {
     pub pieces: Pieces,
-    /// The dynamic bodies that have a place, sorted.
-    pub dynamic: Vec<ActorId>,
+    /// The dynamic bodies that have a position, sorted.
+    pub dynamic: Vec<(ActorId, Place)>,
     pub seconds: f64,
     pub speed_max: f64,
 }
 
+/// One body's look round for its neighbours.
+#[derive(Clone, Copy)]
+struct Search {
+    seeker: ActorId,
+    /// Where the body is, and where the part of its move that counts begins.
+    at: Point,
+    start: Point,
+    reach: f64,
+}
+
+impl Search {
+    fn of(seeker: ActorId, at: Point, piece: &ActiveBody) -> Self {
+        Self { seeker, at, start: piece.start, reach: piece.reach() }
+    }
+}
+
+/// Puts seekers that are near each other one after the other, so that they find the same cells in the CPU's cache. It
+/// is a counting sort by squares, of which there are about as many as batches. Squares that are far apart may share a
+/// count, which only costs time.
+fn in_order_of_place(searches: Vec<Search>) -> Vec<Search> {
+    let side = ((searches.len() / SEARCH_BATCH).isqrt() + 1).next_power_of_two();
+    let square = |search: &Search| {
+        let tile = search.at.tile();
+        (tile.y >> 5) as usize % side * side + (tile.x >> 5) as usize % side
+    };
+    let mut starts = vec![0; side * side + 1];
+    searches.iter().for_each(|search| starts[square(search) + 1] += 1);
+    (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+    let mut sorted = searches.clone();
+    for search in searches {
+        let next = &mut starts[square(&search)];
+        sorted[*next] = search;
+        *next += 1;
+    }
+    sorted
+}
+
 impl ActiveBodies {
     pub fn gather(
-        bodies: &BTreeMap<ActorId, Body>,
+        bodies: &DenseActorMap<Body>,
         terrain: &Terrain,
         space: &SpatialIndex,
         walked: &Moves,
@@ -44,12 +82,11 @@ impl ActiveBodies {
     ) -> Self {
         let speed_max = SPEED_MAX.min(TRAVEL_MAX / seconds);
         let mut active = Self { pieces: Pieces::with_capacity(bodies.len()), dynamic: Vec::new(), seconds, speed_max };
-        let mut seekers = Vec::new();
-        for (&actor, body) in bodies {
-            let Some(start) = space.position(actor) else { continue };
+        let (mut searches, mut position) = (Vec::with_capacity(bodies.len()), space.positions());
+        for (actor, body) in bodies.iter() {
+            let Some(start) = position(actor) else { continue };
             let mut piece = active.kinematic(actor, body.spec, start, walked);
             if body.spec.dynamic {
-                active.dynamic.push(actor);
                 piece.is_free = piece.trail.is_empty() && !body.is_frozen && !terrain.blocked(start);
             }
             if piece.is_free {
@@ -57,9 +94,10 @@ impl ActiveBodies {
                 piece.travel = piece.velocity.length() * seconds;
             }
             if body.spec.dynamic || piece.reach() > ORDINARY_REACH {
-                seekers.push(actor);
+                searches.push(Search::of(actor, start, &piece));
             }
-            active.pieces.insert(actor, piece);
+            let place = active.pieces.insert(actor, piece);
+            active.dynamic.extend(body.spec.dynamic.then_some((actor, place)));
         }
         let ordinary_stride = ORDINARY_REACH - ActiveBody::standing(BodySpec::default(), Point::ZERO).reach();
         let mut turners = walked.corners.iter().map(|&(actor, _)| actor).peekable();
@@ -69,14 +107,15 @@ impl ActiveBodies {
                 true => active.kinematic(actor, BodySpec::default(), *start, walked).travel > ordinary_stride,
                 false => end.minus(*start).length() > ordinary_stride,
             };
-            let start = space.position(actor).filter(is_far);
+            let start = position(actor).filter(is_far);
             if let Some(start) = start.filter(|_| !active.pieces.contains(actor)) {
-                active.pieces.insert(actor, active.kinematic(actor, BodySpec::default(), start, walked));
-                seekers.push(actor);
+                let piece = active.kinematic(actor, BodySpec::default(), start, walked);
+                searches.push(Search::of(actor, start, &piece));
+                active.pieces.insert(actor, piece);
             }
         }
-        let mut finder = NeighbourFinder::new(space);
-        active.link_neighbours(&seekers, &mut finder, walked);
+        let mut finder = NeighbourFinder::new(space, searches.len());
+        active.link_neighbours(&in_order_of_place(searches), &mut finder, walked);
         let raised = active.raise_travel();
         active.propagate_hits(&raised, &mut finder, walked);
         active
@@ -94,41 +133,33 @@ impl ActiveBodies {
     }
 
     /// Links each seeker with the bodies that it may collide with, if either is dynamic.
-    fn link_neighbours(&mut self, seekers: &[ActorId], finder: &mut NeighbourFinder, walked: &Moves) {
-        let (mut found, mut near, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
-        // Seekers that are near each other go one after the other, and find the same cells in the CPU's cache.
-        let search = |&seeker: &ActorId| {
-            let (piece, at) = (&self.pieces[&seeker], finder.position(seeker)?);
-            let band = at.tile();
-            Some(((band.y >> 4, band.x, seeker), at, piece.start, piece.reach()))
-        };
-        let mut searches: Vec<_> = seekers.iter().filter_map(search).collect();
-        searches.sort_unstable_by_key(|&(order, ..)| order);
-        for (index, &((.., seeker), at, start, reach)) in searches.iter().enumerate() {
-            if index % SEARCH_BATCH == 0 && searches.len() > SEARCH_BATCH {
-                let coming = searches[index..].iter().skip(SEARCH_BATCH).take(SEARCH_BATCH);
-                finder.read_ahead(coming.clone().map(|&(_, at, ..)| at));
-                let pieces = coming.map(|((.., seeker), ..)| &self.pieces[seeker]);
-                std::hint::black_box(
-                    pieces.fold(0.0, |sum, piece| sum + piece.start.x + piece.travel + piece.outline.extent()),
-                );
-            }
-            if !finder.admits(seeker, at) {
-                continue;
-            }
-            finder.around(start, reach + reach.max(ORDINARY_REACH), &mut found);
-            for &(actor, at) in found.iter().filter(|&&(actor, _)| actor != seeker) {
-                if !self.pieces.contains(actor) {
-                    self.pieces.insert(actor, self.kinematic(actor, BodySpec::default(), at, walked));
-                }
-                let (piece, other) = (&self.pieces[&seeker], &self.pieces[&actor]);
-                let gap = piece.gap_at_start(other);
-                if (piece.spec.dynamic || other.spec.dynamic) && gap <= piece.travel + other.travel + PARTING_GAP {
-                    near.push((gap, actor));
+    fn link_neighbours(&mut self, searches: &[Search], finder: &mut NeighbourFinder, walked: &Moves) {
+        let (mut found, mut candidates, mut near, mut pairs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for batch in searches.chunks(SEARCH_BATCH) {
+            batch.last().into_iter().for_each(|search| finder.read_ahead(search.at));
+            for &Search { seeker, at, start, reach } in batch {
+                if finder.admits(seeker, at) {
+                    finder.around(start, reach + reach.max(ORDINARY_REACH), &mut found);
+                    let others = found.iter().filter(|&&(actor, _)| actor != seeker);
+                    candidates.extend(others.map(|&(actor, at)| (seeker, actor, at)));
                 }
             }
-            near.sort_unstable_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
-            pairs.extend(near.drain(..).take(NEIGHBOURS_MAX).map(|(_, other)| (seeker, other)));
+            self.pieces.read_ahead(candidates.iter().flat_map(|&(seeker, actor, _)| [seeker, actor]));
+            for of_one_seeker in candidates.chunk_by(|one, next| one.0 == next.0) {
+                for &(seeker, actor, at) in of_one_seeker {
+                    if !self.pieces.contains(actor) {
+                        self.pieces.insert(actor, self.kinematic(actor, BodySpec::default(), at, walked));
+                    }
+                    let (piece, other) = (&self.pieces[&seeker], &self.pieces[&actor]);
+                    let gap = piece.gap_at_start(other);
+                    if (piece.spec.dynamic || other.spec.dynamic) && gap <= piece.travel + other.travel + PARTING_GAP {
+                        near.push((gap, seeker, actor));
+                    }
+                }
+                near.sort_unstable_by(|one, other| one.0.total_cmp(&other.0).then(one.2.cmp(&other.2)));
+                pairs.extend(near.drain(..).take(NEIGHBOURS_MAX).map(|(_, seeker, other)| (seeker, other)));
+            }
+            candidates.clear();
         }
         pairs.sort_unstable();
         pairs.into_iter().for_each(|(seeker, other)| self.link(seeker, other));
@@ -178,7 +209,8 @@ impl ActiveBodies {
             if !passed.insert(actor) {
                 continue;
             }
-            self.link_neighbours(&[actor], finder, walked);
+            let search = finder.position(actor).map(|at| Search::of(actor, at, &self.pieces[&actor]));
+            self.link_neighbours(search.as_slice(), finder, walked);
             let piece = &self.pieces[&actor];
             for (next, other) in self.solid_neighbours(piece).filter(|(_, other)| other.is_free) {
                 let bounce = 1.0 + piece.spec.restitution.max(other.spec.restitution);
@@ -197,7 +229,7 @@ impl ActiveBodies {
     }
 
     fn free(&self) -> impl Iterator<Item = (ActorId, &ActiveBody)> {
-        self.dynamic.iter().map(|&actor| (actor, &self.pieces[&actor])).filter(|(_, piece)| piece.is_free)
+        self.dynamic.iter().map(|&(actor, place)| (actor, &self.pieces[place])).filter(|(_, piece)| piece.is_free)
     }
 
     /// The neighbours that it would collide with.

@@ -13,7 +13,7 @@ mod pieces;
 mod spec;
 mod walls;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -22,6 +22,7 @@ use self::body::Body;
 pub use self::body::{Push, SPEED_MAX};
 use self::broad_phase::ActiveBodies;
 pub use self::spec::{BodySpec, RADIUS_MAX};
+use crate::dense_map::DenseActorMap;
 use crate::moves::Moves;
 use crate::point::Point;
 use crate::space::SpatialIndex;
@@ -45,7 +46,7 @@ fn pair(one: ActorId, other: ActorId) -> Pair {
 /// The bodies whose spec is not the default, and the contacts that are going on. Their places are in [`SpatialIndex`].
 #[derive(Clone, Default)]
 pub struct PhysicsWorld {
-    bodies: BTreeMap<ActorId, Body>,
+    bodies: DenseActorMap<Body>,
     dynamic_count: usize,
     /// Those of `bodies` that are large.
     large: BTreeSet<ActorId>,
@@ -59,7 +60,7 @@ impl PhysicsWorld {
     /// A body that stays dynamic keeps its motion. A spec that fails [`BodySpec::check`] changes nothing.
     pub fn describe(&mut self, actor: ActorId, spec: BodySpec) {
         if spec.check().is_ok() {
-            let kept = self.bodies.get(&actor).filter(|_| spec.dynamic).copied();
+            let kept = self.bodies.get(actor).filter(|_| spec.dynamic).copied();
             let mut body = kept.unwrap_or(Body::new(spec));
             body.spec = spec;
             self.replace(actor, (spec != BodySpec::default()).then_some(body));
@@ -75,18 +76,18 @@ impl PhysicsWorld {
 
     /// Does nothing to a body that is not dynamic. The speed is capped at [`SPEED_MAX`].
     pub fn push(&mut self, actor: ActorId, push: Push) {
-        if let Some(body) = self.bodies.get_mut(&actor).filter(|body| body.spec.dynamic) {
+        if let Some(body) = self.bodies.get_mut(actor).filter(|body| body.spec.dynamic) {
             body.push(push);
         }
     }
 
     /// In tiles a second. Zero unless the body is dynamic.
     pub fn velocity(&self, actor: ActorId) -> Point {
-        self.bodies.get(&actor).map_or(Point::ZERO, |body| body.velocity)
+        self.bodies.get(actor).map_or(Point::ZERO, |body| body.velocity)
     }
 
     pub fn spec(&self, actor: ActorId) -> BodySpec {
-        self.bodies.get(&actor).map_or_else(BodySpec::default, |body| body.spec)
+        self.bodies.get(actor).map_or_else(BodySpec::default, |body| body.spec)
     }
 
     /// The bodies that reach further than [`LARGE_RADIUS`].
@@ -99,7 +100,7 @@ impl PhysicsWorld {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.bodies.is_empty()
+        self.len() == 0
     }
 
     pub fn dynamic_count(&self) -> usize {
@@ -128,8 +129,10 @@ impl PhysicsWorld {
         let struck = motion::advance(&mut active, terrain);
         // Bodies in one island can meet although neither picked the other.
         struck.iter().filter_map(|&(one, other)| Some((one, other?))).for_each(|(one, other)| active.link(one, other));
-        for (&actor, body) in &mut self.bodies {
-            let Some(piece) = active.pieces.get(actor) else { continue };
+        let mut dynamic = active.dynamic.iter().peekable();
+        for (actor, body) in self.bodies.iter_mut_from(ActorId(0)) {
+            let Some(&(_, place)) = dynamic.next_if(|&&(next, _)| next == actor) else { continue };
+            let piece = &active.pieces[place];
             body.velocity = match piece.is_free {
                 true => body.free_motion(seconds, active.speed_max).outcome(piece.velocity),
                 false => Point::ZERO,
@@ -145,12 +148,13 @@ impl PhysicsWorld {
 
     fn update_contacts(&mut self, active: &ActiveBodies, terrain: &Terrain, struck: &[Pair], began: &mut Vec<Pair>) {
         let (before, mut touching) = (self.pairs(), Vec::new());
-        for &actor in &active.dynamic {
-            let piece = &active.pieces[&actor];
+        let (mut before, mut struck) = (PairCursor::new(&before), PairCursor::new(struck));
+        for &(actor, place) in &active.dynamic {
+            let piece = &active.pieces[place];
             let mut note = |other: Option<ActorId>, meets: &dyn Fn() -> bool, stays: &dyn Fn() -> bool| {
                 let pair = other.map_or((actor, None), |other| pair(actor, other));
-                let is_old = before.binary_search(&pair).is_ok();
-                let is_new = !is_old && (struck.binary_search(&pair).is_ok() || meets());
+                let is_old = before.contains(pair, actor);
+                let is_new = !is_old && (struck.contains(pair, actor) || meets());
                 began.extend(is_new.then_some((actor, other)));
                 touching.extend(((is_old || is_new) && stays()).then_some(pair));
             };
@@ -174,10 +178,8 @@ impl PhysicsWorld {
     }
 
     fn replace(&mut self, actor: ActorId, new: Option<Body>) {
-        let old = match new {
-            Some(body) => self.bodies.insert(actor, body),
-            None => self.bodies.remove(&actor),
-        };
+        let old = self.bodies.take(actor);
+        new.into_iter().for_each(|body| self.bodies.insert(actor, body));
         if new.as_ref().is_some_and(is_large) {
             self.large.insert(actor);
         } else {
@@ -189,6 +191,26 @@ impl PhysicsWorld {
             self.touching.clear();
             self.removed.clear();
         }
+    }
+}
+
+/// Searches a sorted list of pairs on behalf of bodies that come in the order of their ids.
+struct PairCursor<'a> {
+    pairs: &'a [Pair],
+    /// The pairs before this begin with earlier bodies.
+    next: usize,
+}
+
+impl<'a> PairCursor<'a> {
+    fn new(pairs: &'a [Pair]) -> Self {
+        Self { pairs, next: 0 }
+    }
+
+    /// Most bodies are in no pair, and learn that without a search.
+    fn contains(&mut self, pair: Pair, asker: ActorId) -> bool {
+        self.next += self.pairs[self.next..].iter().take_while(|(first, _)| *first < asker).count();
+        let begins_a_pair = self.pairs.get(self.next).is_some_and(|(first, _)| *first == asker);
+        (begins_a_pair || pair.0 != asker) && self.pairs.binary_search(&pair).is_ok()
     }
 }
 
@@ -214,6 +236,8 @@ impl<'de> Deserialize<'de> for PhysicsWorld {
             return Err(de::Error::custom("a physical body or contact is out of order or out of range"));
         }
         let large = bodies.iter().filter(|(_, body)| is_large(body)).map(|&(actor, _)| actor).collect();
-        Ok(Self { bodies: bodies.into_iter().collect(), dynamic_count, large, touching, removed: BTreeSet::new() })
+        let mut all = DenseActorMap::default();
+        bodies.into_iter().for_each(|(actor, body)| all.insert(actor, body));
+        Ok(Self { bodies: all, dynamic_count, large, touching, removed: BTreeSet::new() })
     }
 }

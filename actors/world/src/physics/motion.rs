@@ -25,15 +25,16 @@ const OVERLAP_MAX: f64 = 2.0 * TOUCHING_GAP;
 
 /// Gives each free body its trail and its new velocity. Returns the pairs that pushed each other, sorted.
 pub(super) fn advance(active: &mut ActiveBodies, terrain: &Terrain) -> Vec<Pair> {
-    let (mut struck, mut staged, mut work) = (Vec::new(), BTreeSet::new(), 0);
+    let (mut struck, mut movers, mut work) = (Vec::new(), Vec::new(), 0);
     for index in 0..active.dynamic.len() {
-        let actor = active.dynamic[index];
-        let piece = &active.pieces[&actor];
-        if !piece.is_free || staged.contains(&actor) || is_at_rest(active, piece, terrain) {
+        let (actor, place) = active.dynamic[index];
+        let piece = &active.pieces[place];
+        if !piece.is_free || piece.is_grouped || is_at_rest(active, piece, terrain) {
             continue;
         }
         if work < WORK_PER_TICK_MAX {
-            let movers = group_around(actor, active, &mut staged);
+            group_around(actor, active, &mut movers);
+            let piece = &active.pieces[place];
             // Half a tile to spare, since bodies that overlap are moved apart whatever their velocity.
             let squares =
                 movers.iter().map(|mover| &active.pieces[mover]).map(|piece| (piece.start, piece.reach() + 0.5));
@@ -43,7 +44,7 @@ pub(super) fn advance(active: &mut ActiveBodies, terrain: &Terrain) -> Vec<Pair>
                 continue;
             }
         }
-        coast(actor, active, terrain, &mut struck);
+        coast(actor, &mut active.pieces[place], active.seconds, terrain, &mut struck);
     }
     struck.sort_unstable();
     struck.dedup();
@@ -56,26 +57,25 @@ fn is_at_rest(active: &ActiveBodies, piece: &ActiveBody, terrain: &Terrain) -> b
         && !walls::is_within(terrain, piece.outline, piece.start, -OVERLAP_MAX)
 }
 
-/// The free bodies that may push one another, starting from `first`. No body is in two groups.
-fn group_around(first: ActorId, active: &ActiveBodies, staged: &mut BTreeSet<ActorId>) -> Vec<ActorId> {
-    let (mut group, mut next) = (vec![first], 0);
-    staged.insert(first);
+/// Replaces `group` by the free bodies that may push one another, starting from `first`. No body is in two groups.
+fn group_around(first: ActorId, active: &mut ActiveBodies, group: &mut Vec<ActorId>) {
+    group.clear();
+    group.push(first);
+    active.pieces[&first].is_grouped = true;
+    let mut next = 0;
     while let Some(member) = group.get(next) {
-        for (actor, other) in active.solid_neighbours(&active.pieces[member]) {
-            if other.is_free && group.len() < MOVERS_PER_ISLAND_MAX && staged.insert(actor) {
-                group.push(actor);
-            }
-        }
+        let (joining, known) = (active.solid_neighbours(&active.pieces[member]), group.len());
+        let joining = joining.filter(|(_, other)| other.is_free && !other.is_grouped).map(|(actor, _)| actor);
+        group.extend(joining.take(MOVERS_PER_ISLAND_MAX - known));
+        group[known..].iter().for_each(|actor| active.pieces[actor].is_grouped = true);
         next += 1;
     }
     group.sort_unstable();
-    group
 }
 
 /// Moves a body in a straight line, ignoring other bodies, or stops it if that would take its centre into a wall.
-fn coast(actor: ActorId, active: &mut ActiveBodies, terrain: &Terrain, struck: &mut Vec<Pair>) {
-    let Some(piece) = active.pieces.get_mut(actor) else { return };
-    let end = piece.start.plus(piece.velocity.times(active.seconds));
+fn coast(actor: ActorId, piece: &mut ActiveBody, seconds: f64, terrain: &Terrain, struck: &mut Vec<Pair>) {
+    let end = piece.start.plus(piece.velocity.times(seconds));
     if terrain.line_of_sight(piece.start, end, &mut 0) {
         piece.trail.push(end);
     } else {
@@ -109,7 +109,7 @@ fn simulate(
     for mover in island.movers {
         let velocity = capped(mover.velocity, active.speed_max);
         let piece = &mut active.pieces[&mover.actor];
-        (piece.trail, piece.velocity) = (mover.trail, velocity);
+        (piece.trail, piece.velocity) = (mover.trail.into(), velocity);
     }
     work
 }

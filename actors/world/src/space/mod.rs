@@ -1,5 +1,7 @@
 //! Where the bodies are, and which are near a point.
 
+mod sorted;
+
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::f64::consts::PI;
@@ -7,6 +9,7 @@ use std::f64::consts::PI;
 use greenroom_kernel::{ActorId, IdMap, KindId, Places};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub(crate) use self::sorted::SortedBodies;
 use crate::grid::set_bits;
 use crate::parallel::{parts_for, run_in_parallel};
 use crate::point::{Point, Tile};
@@ -157,13 +160,6 @@ impl SpatialIndex {
             self.leave(old, slot);
             self.enter(new, slot);
         }
-    }
-
-    /// Brings the cells of these points into the CPU's cache, with their first few bodies.
-    pub(crate) fn read_ahead(&self, points: impl Iterator<Item = Point>) {
-        let lists: Vec<_> = points.filter_map(|at| self.cells.get(&cell_of(at).key())).collect();
-        let slots: Vec<_> = lists.iter().flat_map(|list| list.iter().take(4)).copied().collect();
-        std::hint::black_box(slots.iter().fold(0.0, |sum, &slot| sum + self.bodies[slot as usize].at.x));
     }
 
     pub fn remove(&mut self, actor: ActorId) {
@@ -343,42 +339,47 @@ impl SpatialIndex {
 
     /// Visits the lists of the cells from `least` to `most`. Returns the steps spent in finding them.
     fn visit_cells<'a>(&'a self, least: Tile, most: Tile, mut visit: impl FnMut(&'a [u32])) -> u64 {
-        let (first, last) = (block_of(least).0, block_of(most).0);
         // The lists are visited a few at a time, after their first slots have been read so that the cache misses overlap.
         let (mut lists, mut count) = ([&[0u32][..0]; 9], 0);
         let mut visit_lists = |lists: &[&'a [u32]]| {
             std::hint::black_box(lists.iter().fold(0, |sum, list| sum ^ list[0]));
             lists.iter().for_each(|list| visit(list));
         };
+        let steps = self.find_cells(least, most, |cell| {
+            lists[count] = &self.cells[&cell.key()];
+            count += 1;
+            if count == lists.len() {
+                visit_lists(&lists[..std::mem::take(&mut count)]);
+            }
+        });
+        visit_lists(&lists[..count]);
+        steps
+    }
+
+    /// Visits the cells from `least` to `most` that have a body. Returns the steps spent in finding them.
+    #[inline]
+    fn find_cells(&self, least: Tile, most: Tile, mut visit: impl FnMut(Tile)) -> u64 {
+        let (first, last) = (block_of(least).0, block_of(most).0);
         let mut visit_block = |block: Tile, occupied: u64| {
             let corner = Tile { x: block.x * 8, y: block.y * 8 };
             let (low, high) = (least.minus(corner), most.minus(corner));
             let columns = (0xff << low.x.max(0) & 0xff >> (7 - high.x.min(7))) * 0x0101_0101_0101_0101;
             let rows = u64::MAX << (8 * low.y.max(0)) & u64::MAX >> (8 * (7 - high.y.min(7)));
-            for bit in set_bits(occupied & columns & rows) {
-                lists[count] = &self.cells[&corner.plus(Tile { x: bit % 8, y: bit / 8 }).key()];
-                count += 1;
-                if count == lists.len() {
-                    visit_lists(&lists[..std::mem::take(&mut count)]);
-                }
-            }
+            set_bits(occupied & columns & rows).for_each(|bit| visit(corner.plus(Tile { x: bit % 8, y: bit / 8 })));
         };
-        let steps = if area(first, last) <= self.blocks.len() as u64 {
+        if area(first, last) <= self.blocks.len() as u64 {
             for block in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| Tile { x, y })) {
                 visit_block(block, self.blocks.get(&block.key()).copied().unwrap_or(0));
             }
-            area(first, last)
-        } else {
-            for (&key, &occupied) in &self.blocks {
-                let block = Tile { x: (key >> 32) as i32, y: key as i32 };
-                if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
-                    visit_block(block, occupied);
-                }
+            return area(first, last);
+        }
+        for (&key, &occupied) in &self.blocks {
+            let block = Tile { x: (key >> 32) as i32, y: key as i32 };
+            if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
+                visit_block(block, occupied);
             }
-            self.blocks.len() as u64 / 2
-        };
-        visit_lists(&lists[..count]);
-        steps
+        }
+        self.blocks.len() as u64 / 2
     }
 
     fn enter(&mut self, cell: Tile, slot: u32) {

@@ -7,6 +7,9 @@ use greenroom_kernel::IdMap;
 use super::Key;
 use crate::point::{Point, Tile};
 
+/// So many cells are read ahead at a time, in a loop in which the cache misses overlap.
+const CELLS_READ_AHEAD: usize = 32;
+
 /// The width and height of a grid's cells, in tiles.
 type Scale = [u64; 2];
 
@@ -21,15 +24,18 @@ pub(super) struct Index {
     lengths: BTreeMap<usize, usize>,
 }
 
-/// Sorted by key.
-type Cell = Vec<Listing>;
+/// The zones that meet a cell, sorted by key. Both lists have one item for each.
+#[derive(Clone, Default)]
+struct Cell {
+    listings: Vec<Listing>,
+    /// All that most moves read. It is small, so that the cells of a large world fit in the CPU's cache.
+    outlines: Vec<Outline>,
+}
 
 #[derive(Clone)]
 struct Listing {
     key: Key,
     bounds: [Point; 2],
-    /// Whether the zone is all that lies within its bounds.
-    is_rectangle: bool,
 }
 
 impl Listing {
@@ -38,11 +44,35 @@ impl Listing {
         let [low, high] = self.bounds;
         (low.x <= most.x) & (low.y <= most.y) & (least.x <= high.x) & (least.y <= high.y)
     }
+}
+
+/// A zone's bounds, rounded. Rounding keeps the order of numbers, so what is true of rounded numbers that differ is true
+/// of the exact ones.
+#[derive(Clone)]
+struct Outline {
+    bounds: Rounded,
+    /// Whether the zone is all that lies within its bounds.
+    is_rectangle: bool,
+}
+
+type Rounded = [[f32; 2]; 2];
+
+#[inline]
+fn rounded(bounds: [Point; 2]) -> Rounded {
+    bounds.map(|corner| [corner.x as f32, corner.y as f32])
+}
+
+impl Outline {
+    #[inline]
+    fn may_meet(&self, [least, most]: Rounded) -> bool {
+        let [low, high] = self.bounds;
+        (low[0] <= most[0]) & (low[1] <= most[1]) & (least[0] <= high[0]) & (least[1] <= high[1])
+    }
 
     #[inline]
-    fn surrounds(&self, [least, most]: [Point; 2]) -> bool {
+    fn surely_surrounds(&self, [least, most]: Rounded) -> bool {
         let [low, high] = self.bounds;
-        self.is_rectangle & (low.x < least.x) & (low.y < least.y) & (most.x < high.x) & (most.y < high.y)
+        self.is_rectangle & (low[0] < least[0]) & (low[1] < least[1]) & (most[0] < high[0]) & (most[1] < high[1])
     }
 }
 
@@ -52,8 +82,9 @@ impl Index {
         let scale = scale_of(bounds);
         let grid = self.grids.entry(scale).or_default();
         for cell in cells(span(bounds, scale)) {
-            let list = grid.entry(cell).or_default();
-            list.push(Listing { key, bounds, is_rectangle });
+            let Cell { listings: list, outlines } = grid.entry(cell).or_default();
+            list.push(Listing { key, bounds });
+            outlines.push(Outline { bounds: rounded(bounds), is_rectangle });
             recount(&mut self.lengths, list.len() - 1, list.len());
         }
     }
@@ -62,9 +93,10 @@ impl Index {
         let scale = scale_of(bounds);
         let grid = self.grids.entry(scale).or_default();
         for cell in cells(span(bounds, scale)) {
-            let list = grid.entry(cell).or_default();
+            let Cell { listings: list, outlines } = grid.entry(cell).or_default();
             if let Ok(place) = list.binary_search_by_key(&key, |listing| listing.key) {
                 list.remove(place);
+                outlines.remove(place);
             }
             recount(&mut self.lengths, list.len() + 1, list.len());
             if list.is_empty() {
@@ -81,29 +113,47 @@ impl Index {
         self.lengths.last_key_value().map_or(0, |(length, _)| *length)
     }
 
-    /// How many zones surround a small rectangle. `None` if a zone's edge may run through it.
-    #[inline]
-    pub fn count_around(&self, bounds: [Point; 2]) -> Option<u32> {
-        let (mut count, mut is_unsure) = (0, false);
+    /// Replaces `counts` by how many zones surround each of these small rectangles. A count is `None` if a zone's edge
+    /// may run through the rectangle.
+    pub fn count_around(&self, rectangles: &[[Point; 2]], counts: &mut Vec<Option<u32>>) {
+        counts.clear();
+        counts.resize(rectangles.len(), Some(0));
+        let mut tests = Vec::with_capacity(rectangles.len());
         for (&scale, grid) in &self.grids {
-            let [first, last] = span(bounds, scale);
-            if last.x - first.x > 1 || last.y - first.y > 1 {
-                return None;
-            }
-            for tile in first.up_to(last) {
-                for zone in grid.get(&tile.key()).into_iter().flatten() {
-                    // A zone that surrounds the rectangle is in all of its cells.
-                    count += u32::from(zone.surrounds(bounds) & (tile == first));
-                    is_unsure |= zone.meets(bounds) & !zone.surrounds(bounds);
+            for (number, &bounds) in rectangles.iter().enumerate() {
+                let [first, last] = span(bounds, scale);
+                if last.x - first.x > 1 || last.y - first.y > 1 {
+                    counts[number] = None;
+                    continue;
+                }
+                for tile in first.up_to(last) {
+                    tests.extend(grid.get(&tile.key()).map(|cell| (number, &cell.outlines[..], tile == first)));
                 }
             }
+            for tests in tests.chunks(CELLS_READ_AHEAD) {
+                let lines = |zones: &[Outline]| {
+                    (0..4).map(|third| zones[(zones.len() - 1) * third / 3].bounds[0][0].to_bits()).fold(0, u32::max)
+                };
+                std::hint::black_box(tests.iter().map(|(_, zones, _)| lines(zones)).fold(0, u32::max));
+                for &(number, zones, is_first) in tests {
+                    let (leg, mut around, mut met) = (rounded(rectangles[number]), 0, 0);
+                    for zone in zones {
+                        around += u32::from(zone.surely_surrounds(leg));
+                        met += u32::from(zone.may_meet(leg));
+                    }
+                    // A zone that surrounds the rectangle is in all of its cells.
+                    let count = counts[number].filter(|_| met == around);
+                    counts[number] = count.map(|count| count + around * u32::from(is_first));
+                }
+            }
+            tests.clear();
         }
-        (!is_unsure).then_some(count)
     }
 
     /// Appends the keys of the rectangles that meet `bounds`, in no fixed order and some more than once.
     pub fn find(&self, bounds: [Point; 2], found: &mut Vec<Key>) {
-        let mut visit = |cell: &Cell| found.extend(cell.iter().filter(|zone| zone.meets(bounds)).map(|zone| zone.key));
+        let mut visit =
+            |cell: &Cell| found.extend(cell.listings.iter().filter(|zone| zone.meets(bounds)).map(|zone| zone.key));
         for (&scale, grid) in &self.grids {
             let [first, last] = span(bounds, scale);
             if (last.x - first.x + 1) as u64 * (last.y - first.y + 1) as u64 <= grid.len() as u64 {

@@ -4,9 +4,9 @@ mod area;
 mod index;
 mod zone;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use greenroom_kernel::{ActorId, Name, Places};
+use greenroom_kernel::{ActorId, IdMap, Name, Places};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use self::area::ZONE_CORNERS_MAX;
@@ -34,16 +34,20 @@ type Key = u64;
 const STAY_BYTES: usize = 768;
 /// However little memory there is, a body may be in this many zones, and enter this many in one move.
 const FREE_STAYS: usize = 4;
+/// So many moves are sifted at a time, in loops in which the cache misses overlap.
+const MOVES_PER_BATCH: usize = 1024;
 
 /// Every zone of a world. Simultaneous crossings are reported in the order in which their zones were added.
 #[derive(Clone, Default)]
 pub struct ZoneSet {
-    entries: BTreeMap<Key, Entry>,
+    entries: IdMap<Key, Entry>,
+    next_key: Key,
     index: Index,
     names: BTreeSet<(Name, Key)>,
-    /// The occupants of all entries, by actor.
-    stays: BTreeSet<(ActorId, Key)>,
-    /// In how many zones each body is, if it is in any.
+    /// The zones that each body is in, if it is in any, and the sum of their numbers.
+    stays: IdMap<ActorId, BTreeSet<Key>>,
+    stay_total: usize,
+    /// The number for each body, in a form that is quick to read in the order of the ids.
     stay_counts: Places,
     /// The zones of mode `Inside` that have occupants.
     inhabited: BTreeSet<Key>,
@@ -88,7 +92,7 @@ impl ZoneSet {
 
     /// The bytes that the zones count for in the world's memory.
     pub fn bytes(&self) -> usize {
-        self.len() * Zone::BYTES + self.stays.len() * STAY_BYTES
+        self.len() * Zone::BYTES + self.stay_total * STAY_BYTES
     }
 
     /// The most zones that a look at one place has to test, in one of the index's few grids.
@@ -107,7 +111,13 @@ impl ZoneSet {
 
     /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = &Zone> {
-        self.entries.values().map(|entry| &entry.zone)
+        self.oldest_first().map(|(_, entry)| &entry.zone)
+    }
+
+    fn oldest_first(&self) -> impl Iterator<Item = (&Key, &Entry)> {
+        let mut entries: Vec<_> = self.entries.iter().collect();
+        entries.sort_unstable_by_key(|&(&key, _)| key);
+        entries.into_iter()
     }
 
     /// The bodies that are there already enter, in the order of their ids.
@@ -132,7 +142,7 @@ impl ZoneSet {
 
     /// Bodies leave the old map's zones and enter the new one's, except those in `leaving`, which is sorted.
     pub fn change_map(&mut self, zones: Vec<Zone>, space: &SpatialIndex, leaving: &[ActorId], out: &mut Vec<Crossing>) {
-        let keys: Vec<Key> = self.entries.iter().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
+        let keys: Vec<Key> = self.oldest_first().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
         keys.into_iter().for_each(|key| self.remove(key, out));
         for zone in zones {
             let staying = bodies_in(&zone, space).into_iter().filter(|actor| leaving.binary_search(actor).is_err());
@@ -169,15 +179,27 @@ impl ZoneSet {
             return;
         }
         let (mut scratch, mut position) = (Scratch::default(), before.positions());
-        for &(actor, end) in moved {
-            let Some(mut from) = position(actor) else { continue };
-            for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
-                // Most legs come near no zone's edge.
-                if self.index.count_around(bounds_of(&[from, to])) != Some(self.stay_counts.get(actor).unwrap_or(0)) {
-                    self.follow_leg(actor, from, to, &mut scratch, out);
+        let (mut legs, mut bounds, mut counts, mut suspects) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::<(ActorId, _, _)>::new());
+        for batch in moved.chunks(MOVES_PER_BATCH) {
+            for &(actor, end) in batch {
+                let Some(mut from) = position(actor) else { continue };
+                for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
+                    legs.push((actor, from, to));
+                    bounds.push(bounds_of(&[std::mem::replace(&mut from, to), to]));
                 }
-                from = to;
             }
+            // Most legs come near no zone's edge. What other bodies do cannot change that, since it adds no zone.
+            self.index.count_around(&bounds, &mut counts);
+            let stay_counts: Vec<_> = self.stay_counts.of(legs.iter().map(|&(actor, ..)| actor)).collect();
+            for ((&leg, &count), stay_count) in legs.iter().zip(&counts).zip(stay_counts) {
+                let has_crossed = suspects.last().is_some_and(|&(actor, ..)| actor == leg.0);
+                suspects.extend((has_crossed || count != Some(stay_count.unwrap_or(0))).then_some(leg));
+            }
+            legs.clear();
+            bounds.clear();
+            self.read_ahead(&suspects, &mut scratch.near);
+            suspects.drain(..).for_each(|(actor, from, to)| self.follow_leg(actor, from, to, &mut scratch, out));
         }
         for Entry { zone, occupants, .. } in self.inhabited.iter().map(|key| &self.entries[key]) {
             out.extend(occupants.iter().map(|&actor| (CrossingKind::Inside, zone.name().clone(), actor)));
@@ -187,6 +209,15 @@ impl ZoneSet {
     /// Whether [`Self::follow`] reports anything even if nobody moved.
     pub fn has_dwellers(&self) -> bool {
         !self.inhabited.is_empty()
+    }
+
+    /// Brings what [`Self::follow_leg`] will read for these legs into the CPU's cache. `near` is left empty.
+    fn read_ahead(&self, legs: &[(ActorId, Point, Point)], near: &mut Vec<Key>) {
+        legs.iter().for_each(|&(_, from, to)| self.index.find(bounds_of(&[from, to]), near));
+        let entries: Vec<_> = near.drain(..).filter_map(|key| self.entries.get(&key)).collect();
+        let stays: Vec<_> = legs.iter().filter_map(|(actor, ..)| self.stays.get(actor)).collect();
+        let firsts = entries.iter().filter_map(|entry| Some(entry.occupants.first()?.0));
+        std::hint::black_box(firsts.chain(stays.iter().filter_map(|keys| keys.first().copied())).fold(0, u64::max));
     }
 
     fn follow_leg(&mut self, actor: ActorId, from: Point, to: Point, scratch: &mut Scratch, out: &mut Vec<Crossing>) {
@@ -215,11 +246,12 @@ impl ZoneSet {
     }
 
     fn zones_of(&self, actor: ActorId) -> impl Iterator<Item = Key> {
-        self.stays.range((actor, 0)..=(actor, Key::MAX)).map(|&(_, key)| key)
+        self.stays.get(&actor).into_iter().flatten().copied()
     }
 
     fn insert(&mut self, zone: Zone, is_from_map: bool) -> Key {
-        let key = self.entries.last_key_value().map_or(0, |(last, _)| last + 1);
+        let key = self.next_key;
+        self.next_key += 1;
         self.index.insert(key, zone.area.bounds(), matches!(zone.area, Area::Rectangle { .. }));
         self.names.insert((zone.name().clone(), key));
         self.entries.insert(key, Entry { zone, is_from_map, occupants: BTreeSet::new() });
@@ -254,8 +286,10 @@ impl ZoneSet {
             return self.remove(key, out);
         }
         entry.occupants.insert(actor);
-        self.stays.insert((actor, key));
-        self.stay_counts.insert(actor, self.stay_counts.get(actor).unwrap_or(0) + 1);
+        let stays = self.stays.entry(actor).or_default();
+        stays.insert(key);
+        self.stay_counts.insert(actor, stays.len() as u32);
+        self.stay_total += 1;
         if entry.zone.mode == ZoneMode::Inside {
             self.inhabited.insert(key);
         }
@@ -273,10 +307,13 @@ impl ZoneSet {
     }
 
     fn end_stay(&mut self, actor: ActorId, key: Key) {
-        self.stays.remove(&(actor, key));
-        match self.stay_counts.get(actor) {
-            Some(count @ 2..) => self.stay_counts.insert(actor, count - 1),
-            _ => _ = self.stay_counts.remove(actor),
+        let Some(stays) = self.stays.get_mut(&actor) else { return };
+        self.stay_total -= usize::from(stays.remove(&key));
+        if stays.is_empty() {
+            self.stays.remove(&actor);
+            self.stay_counts.remove(actor);
+        } else {
+            self.stay_counts.insert(actor, stays.len() as u32);
         }
     }
 }
@@ -293,7 +330,7 @@ fn bodies_in(zone: &Zone, space: &SpatialIndex) -> Vec<ActorId> {
 
 impl Serialize for ZoneSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.entries.values())
+        serializer.collect_seq(self.oldest_first().map(|(_, entry)| entry))
     }
 }
 
