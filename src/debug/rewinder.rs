@@ -2,7 +2,8 @@
 //!
 //! A world cannot run backwards. So to go back, the rewinder runs the ticks before the present stop again, from the
 //! nearest checkpoint or snapshot: once to find the positions that it wants, and once more to capture them. A step back
-//! captures many steps at once, and the session keeps the others for the steps that are likely to follow.
+//! follows one actor, so it can mostly capture that actor's lines in the first run. It finds many steps at once, and the
+//! session keeps the others for the steps that are likely to follow.
 
 use std::collections::VecDeque;
 use std::io;
@@ -23,8 +24,10 @@ use super::{Debugger, Event};
 /// One run keeps this many of an actor's latest lines.
 const SITES_MAX: usize = 100_000;
 /// A search for steps back ends once it has found this many, or any after this many runs.
-const STEPS_ENOUGH: usize = 16;
-const RUNS_ENOUGH: usize = 3;
+const STEPS_ENOUGH: usize = 4;
+const RUNS_ENOUGH: usize = 2;
+/// A run captures no more lines than this in the hope that they are wanted, and fewer of a large actor.
+const HOPEFUL_CAPTURES_MAX: usize = 2000;
 
 pub enum Job {
     /// Runs under the debugger from this tick or an earlier one, until the history ends or the session lets go.
@@ -136,25 +139,29 @@ impl Rewinder {
     }
 
     fn search(&mut self, search: Search) -> Result<Found, String> {
-        let (wanted, reason) = match search {
+        let (captures, reason) = match search {
             Search::Steps(from, most) => (self.find_steps(from, most)?, Reason::Step),
             Search::Line(end, breakpoints) => self.find_last(end, &breakpoints, Question::LastLine)?,
             Search::Hit(end, breakpoints) => self.find_last(end, &breakpoints, Question::LastHit)?,
         };
-        let (Some(&last), Some(&first)) = (wanted.first(), wanted.last()) else { return Ok(Found::Nothing) };
-        let range = Position::before(first.tick)..Position { index: last.index + 1, ..last };
-        let captures = self.survey(range, Question::Captures(wanted))?.captures;
         let stop = |capture| Stop { reason: reason.clone(), place: Place::In(Arc::new(capture)) };
-        Ok(Found::Stops(captures.into_iter().map(stop).collect()))
+        Ok(if captures.is_empty() { Found::Nothing } else { Found::Stops(captures.into_iter().map(stop).collect()) })
     }
 
-    /// The positions at which one step back after another ends, the latest first.
-    fn find_steps(&mut self, mut from: Site, most: usize) -> Result<Vec<Position>, String> {
-        let (mut steps, mut end, mut runs) = (Vec::new(), from.position, 0);
+    /// The positions are one actor's, the latest first. The captures come earliest first.
+    fn capture(&mut self, wanted: Vec<Position>) -> Result<VecDeque<Capture>, String> {
+        let (Some(&last), Some(&first)) = (wanted.first(), wanted.last()) else { return Ok(VecDeque::new()) };
+        let range = Position::before(first.tick)..Position { index: last.index + 1, ..last };
+        Ok(self.survey(range, Question::Captures(wanted))?.captures)
+    }
+
+    /// Where one step back after another ends, the earliest first.
+    fn find_steps(&mut self, mut from: Site, most: usize) -> Result<VecDeque<Capture>, String> {
+        let (mut steps, mut captured, mut end, mut runs) = (Vec::new(), Vec::new(), from.position, 0);
         while steps.len() < most.min(if runs < RUNS_ENOUGH { STEPS_ENOUGH } else { 1 }) {
             let Some(range) = self.stretch_before(end) else { break };
             end = range.start;
-            let sites = self.survey(range, Question::Lines(from.position.actor))?.sites;
+            let Answers { sites, captures, .. } = self.survey(range, Question::Lines(from.position.actor, most))?;
             if sites.len() == SITES_MAX {
                 end = sites[0].position;
             }
@@ -164,9 +171,14 @@ impl Rewinder {
                     from = site;
                 }
             }
+            captured.extend(captures.into_iter().rev().filter(|capture| steps.contains(&capture.site.position)));
             runs += 1;
         }
-        Ok(steps)
+        let at_hand = steps.iter().zip(&captured).take_while(|(step, capture)| **step == capture.site.position).count();
+        if at_hand < steps.len().min(STEPS_ENOUGH) {
+            return self.capture(steps);
+        }
+        Ok(captured.into_iter().take(at_hand).rev().collect())
     }
 
     fn find_last(
@@ -174,7 +186,7 @@ impl Rewinder {
         mut end: Position,
         breakpoints: &Breakpoints,
         question: fn(Breakpoints) -> Question,
-    ) -> Result<(Vec<Position>, Reason), String> {
+    ) -> Result<(VecDeque<Capture>, Reason), String> {
         while let Some(mut range) = self.stretch_before(end) {
             if breakpoints.count_hits() && matches!(question(Breakpoints::default()), Question::LastHit(_)) {
                 breakpoints.reset_hits();
@@ -182,16 +194,16 @@ impl Rewinder {
             }
             end = range.start;
             if let Some((position, reason)) = self.survey(range, question(breakpoints.clone()))?.last {
-                return Ok((vec![position], reason));
+                return Ok((self.capture(vec![position])?, reason));
             }
         }
-        Ok((Vec::new(), Reason::Step))
+        Ok((VecDeque::new(), Reason::Step))
     }
 }
 
 enum Question {
-    /// The latest lines of an actor.
-    Lines(ActorId),
+    /// The latest lines of an actor, with captures of up to this many.
+    Lines(ActorId, usize),
     /// The last line of any actor that the breakpoints admit.
     LastLine(Breakpoints),
     LastHit(Breakpoints),
@@ -203,7 +215,7 @@ enum Question {
 struct Answers {
     sites: VecDeque<Site>,
     last: Option<(Position, Reason)>,
-    captures: Vec<Capture>,
+    captures: VecDeque<Capture>,
 }
 
 /// A watcher that only takes notes.
@@ -227,7 +239,7 @@ impl Survey {
 
     fn capture_if_wanted(&self, spot: &Spot<'_, '_, '_, '_>, wanted: &[Position]) {
         if wanted.contains(&spot.position()) {
-            self.answers().captures.push(spot.capture());
+            self.answers().captures.push_back(spot.capture());
         }
     }
 }
@@ -235,7 +247,7 @@ impl Survey {
 impl Watcher for Survey {
     fn begin_turn(self: Arc<Self>, who: &ActorLabel, turn: Position) -> Option<Box<dyn TurnWatcher>> {
         let is_wanted = match &self.question {
-            Question::Lines(actor) => who.id == *actor,
+            Question::Lines(actor, _) => who.id == *actor,
             Question::LastLine(breakpoints) => breakpoints.admit(who),
             Question::LastHit(breakpoints) => breakpoints.concern(who),
             Question::Captures(wanted) => wanted.iter().any(|position| Position { index: 0, ..*position } == turn),
@@ -255,8 +267,12 @@ impl TurnWatcher for SurveyedTurn {
         let Self(survey, who) = self;
         match &survey.question {
             _ if !survey.range.contains(&spot.position()) => {}
-            Question::Lines(_) => {
-                let sites = &mut survey.answers().sites;
+            Question::Lines(_, most) => {
+                let Answers { sites, captures, .. } = &mut *survey.answers();
+                if sites.len() < HOPEFUL_CAPTURES_MAX.min(20 * most) {
+                    captures.push_back(spot.capture());
+                    captures.drain(..captures.len().saturating_sub(*most));
+                }
                 if sites.len() == SITES_MAX {
                     sites.pop_front();
                 }

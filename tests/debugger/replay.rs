@@ -119,3 +119,16 @@ fn guide_finds_its_bug() {
     assert_eq!(["stepIn", "next"].map(|step| editor.go(step).line()), [8, 9]);
     assert_eq!(editor.evaluate("spot == self.den").unwrap(), "true");
 }
+
+#[test]
+fn step_back_passes_a_call_of_more_lines_than_a_run_keeps() {
+    let main =
+        "local function churn() for _ = 1, 120000 do end end\nreturn { run = function()\nlocal before = 1\nchurn()
+        local after = 2\nend }";
+    let world = World::new(&[("main.lua", main)]);
+    let mut editor = launch(&world, record(&world, 2, &[]));
+    editor.set_breakpoints(&world.path("main.lua"), json!([{ "line": 5 }]));
+    editor.begin();
+    editor.stopped();
+    assert_eq!(["stepBack"; 2].map(|step| editor.go(step).line()), [4, 3]);
+}
