@@ -10,7 +10,7 @@ const MAP: &str = r#"<map version="1.10" orientation="orthogonal" width="1" heig
 
 /// Notes aside, it finds just these, in this order: for each, how its line starts and a part of the rest.
 #[track_caller]
-fn assert_finds(world: &World, expected: &[(&str, &str)]) {
+pub fn assert_finds(world: &World, expected: &[(&str, &str)]) {
     let outcome = on(world, "check", &[]);
     let lines: Vec<_> = outcome.stderr.lines().filter(|line| !line.starts_with("note: ")).collect();
     assert_eq!(lines.len(), expected.len() + 1, "{}", outcome.stderr);

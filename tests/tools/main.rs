@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod lints;
 mod mods;
 mod new;
 mod packs;

@@ -2,6 +2,10 @@
 
 use greenroom_engine::Value;
 
+use super::machines::MachineFacts;
+use super::silence::Silence;
+use super::waits::ForbiddenWait;
+
 #[derive(Default)]
 pub struct Facts {
     pub reads: Vec<Access>,
@@ -14,6 +18,10 @@ pub struct Facts {
     pub cost_classes: Vec<Member>,
     /// Every identifier and string literal in the file.
     pub words: Vec<String>,
+    pub machines: MachineFacts,
+    /// The waits in those hooks of the returned table that cannot wait.
+    pub waits: Vec<ForbiddenWait>,
+    pub silence: Silence,
 }
 
 /// A global or a required module, and the fields that lead on from it.

@@ -43,6 +43,12 @@ impl Findings {
         self.problems.insert(Finding { file, line: line.unwrap_or(0), is_warning, text });
     }
 
+    /// Drops each warning for whose file, line and text the function returns true.
+    pub fn silence(&mut self, is_silenced: impl Fn(&str, usize, &str) -> bool) {
+        self.problems
+            .retain(|finding| !(finding.is_warning && is_silenced(&finding.file, finding.line, &finding.text)));
+    }
+
     /// How many errors there are, and how many warnings.
     pub fn counts(&self) -> (usize, usize) {
         let warnings = self.problems.iter().filter(|finding| finding.is_warning).count();

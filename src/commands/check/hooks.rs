@@ -153,6 +153,12 @@ impl<'a> HookLints<'a> {
         if HOOKS.contains(&name) || self.is_used(name) || is_heard {
             return None;
         }
+        // Clients choose the names that they send, so only a declaration that has no handler shows a typo.
+        if let Some(sent) = name.strip_prefix("on_client_") {
+            let unhandled = self.messages.iter().filter(|message| !self.handled.contains(**message));
+            let declared = unhandled.filter_map(|message| message.strip_prefix("client_"));
+            return typo_of(sent, declared, true).map(|meant| format!("on_client_{meant}"));
+        }
         let synonym = SYNONYMS.iter().find(|(other, _)| *other == folded(name)).map(|(_, hook)| *hook);
         let handler = || {
             let rest = name.get(2..).filter(|_| name.to_lowercase().starts_with("on"))?;

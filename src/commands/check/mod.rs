@@ -9,10 +9,14 @@ mod facts;
 mod findings;
 mod hooks;
 mod loading;
+mod machines;
 mod names;
+mod outline;
 mod parser;
 mod reader;
+mod silence;
 mod syntax;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,7 +35,7 @@ use crate::Error;
 use crate::process::terminal;
 use crate::project::folder::{Folder, Role, Script};
 use crate::project::launch::Launch;
-use crate::project::settings::{self, Settings};
+use crate::project::settings::{self, Settings, Vendored};
 
 /// Functions that read the state of other actors. They can fail in the empty world that checks a script.
 const WORLD_QUERIES: [&str; 10] = [
@@ -100,7 +104,10 @@ async fn examine(
     for source in &sources.0 {
         names.check(source, findings);
         hooks.check(source, findings);
+        waits::check(source, findings);
+        source.facts.silence.check(&source.origin, findings);
     }
+    machines::check(&sources, findings);
 
     let found = folder.maps().map_err(|error| findings.error(error)).unwrap_or_default();
     let mut maps: BTreeMap<_, _> = found.iter().map(|path| (path.as_str(), None)).collect();
@@ -119,6 +126,7 @@ async fn examine(
         }
     }
     classes.check(&settings.world.rules.costs, &sources, findings);
+    sources.silence(&settings.vendored, &found, findings);
     if program.is_some() { loading.dry_run(first_map, findings).await } else { Ok(()) }
 }
 
@@ -156,6 +164,21 @@ impl ParsedScripts {
             .iter()
             .filter_map(|source| if let Role::Kind(kind) = &source.role { Some(kind.as_str()) } else { None })
             .collect()
+    }
+
+    /// Drops the warnings in vendored files, and those that a comment silences.
+    fn silence(&self, vendored: &Vendored, maps: &BTreeSet<String>, findings: &mut Findings) {
+        let by_origin: BTreeMap<_, _> = self.0.iter().map(|source| (source.origin.as_str(), source)).collect();
+        findings.silence(|file, line, text| {
+            let is_covered =
+                |source: &&ParsedScript| vendored.has(&source.path) || source.facts.silence.covers(line, text);
+            vendored.has(file) || by_origin.get(file).is_some_and(is_covered)
+        });
+        let scripts = self.0.iter().flat_map(|source| [&source.path, &source.origin]);
+        let files: Vec<_> = scripts.chain(maps).map(String::as_str).collect();
+        for path in vendored.unused(&files) {
+            findings.warning(format_args!("world.vendored: there is no script or map at '{path}'"));
+        }
     }
 
     fn has_module(&self, name: &str) -> bool {

@@ -14,7 +14,7 @@ use crate::commands::test;
 use crate::project::folder::Role;
 
 /// Globals of other Lua versions and engines, each with advice. Portable code may test for them.
-const FOREIGN: [(&str, &str); 17] = [
+const FOREIGN: [(&str, &str); 14] = [
     ("dofile", "use require"),
     ("loadfile", "use require"),
     ("module", "return a table"),
@@ -29,9 +29,6 @@ const FOREIGN: [(&str, &str); 17] = [
     ("self", "define the function with ':' in place of '.'"),
     ("wait", "use task.wait"),
     ("sleep", "use task.wait"),
-    ("spy", "specs have spec.probe"),
-    ("stub", "specs have spec.stand_in"),
-    ("mock", "specs have spec.replace"),
 ];
 const LUAS_OWN: [&str; 9] = ["coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8"];
 
@@ -190,7 +187,7 @@ impl<'a> NameLints<'a> {
             }
             "require" => {
                 let name = text_of(arguments.first())?.replace('/', ".");
-                let mut known = [&LUAS_OWN[..], &["_G"], if is_test { &["luassert"] } else { &[] }].concat();
+                let mut known = [&LUAS_OWN[..], &["_G"], if is_test { &test::MODULES } else { &[] }].concat();
                 for role in roles() {
                     match role {
                         Role::Module(module) => known.extend([module, module.trim_end_matches(".init")]),

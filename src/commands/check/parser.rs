@@ -34,6 +34,19 @@ impl<'a> SyntaxTree<'a> {
         leaves(&self.tree).filter(|node| node.kind() != "comment")
     }
 
+    /// Each comment, its text without the `--`, and whether it follows code on its line.
+    pub fn comments(&self) -> Vec<(Node<'_>, &'a str, bool)> {
+        let (mut comments, mut code_ends_on) = (Vec::new(), 0);
+        for token in leaves(&self.tree) {
+            if token.kind() == "comment" {
+                comments.push((token, self.text(token).trim_start_matches('-'), code_ends_on == self.line(token)));
+            } else {
+                code_ends_on = self.line_starts.partition_point(|start| *start < token.end_byte());
+            }
+        }
+        comments
+    }
+
     /// The line on which the node starts, counted as Lua counts.
     pub fn line(&self, node: Node<'_>) -> usize {
         self.line_starts.partition_point(|start| *start <= node.start_byte())
@@ -99,7 +112,7 @@ fn leaves(tree: &Tree) -> impl Iterator<Item = Node<'_>> {
 }
 
 /// `root` and its descendants in source order, leaving out the children of any node that `enters` refuses.
-fn nodes<'t>(root: Node<'t>, enters: impl Fn(Node<'t>) -> bool) -> impl Iterator<Item = Node<'t>> {
+pub fn nodes<'t>(root: Node<'t>, enters: impl Fn(Node<'t>) -> bool) -> impl Iterator<Item = Node<'t>> {
     let mut cursor = root.walk();
     iter::successors(Some(root), move |node| {
         if !(enters(*node) && cursor.goto_first_child()) {

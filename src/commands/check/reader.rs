@@ -3,14 +3,17 @@
 //! Lua's compiler limits the nesting of blocks and expressions, and that bounds the recursion here. It does not limit
 //! chains that grow to the right, such as `a + b + c` and `a.b(c).d`, so those are read in loops.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use greenroom_engine::{Table, Value};
 use greenroom_kernel::{Tolerance, closest_name};
 use tree_sitter::Node;
 
 use super::facts::{Access, Facts, Member, text_of};
+use super::outline::Outline;
 use super::parser::SyntaxTree;
+use super::silence::Silence;
+use super::{machines, waits};
 
 /// What is known of an expression's value.
 #[derive(Clone)]
@@ -29,6 +32,8 @@ enum Known {
 #[derive(Default)]
 struct Local<'a> {
     name: &'a str,
+    /// The offset of its name in its declaration. For an implicit `self`, that of the method's `(`.
+    declared_at: usize,
     /// The module that `require` returned into this local, if any.
     module: Option<String>,
     members: Vec<Member>,
@@ -44,6 +49,8 @@ struct Reader<'a> {
     locals: Vec<Local<'a>>,
     /// The indexes of the locals in scope, innermost last.
     scope: Vec<usize>,
+    /// For each name that is a local's, by its offset, the local's `declared_at`.
+    bindings: HashMap<usize, usize>,
     function_depth: usize,
     is_defined: &'a dyn Fn(&str) -> bool,
     facts: Facts,
@@ -58,22 +65,29 @@ pub fn read(code: &[u8], is_defined: &dyn Fn(&str) -> bool) -> Facts {
         before_test: HashSet::new(),
         locals: Vec::new(),
         scope: Vec::new(),
+        bindings: HashMap::new(),
         function_depth: 0,
         is_defined,
         facts: Facts::default(),
     };
     reader.tokens();
     parts(tree.root()).into_iter().for_each(|statement| reader.statement(statement));
-    reader.facts
+    let outline = Outline::of(&tree, reader.bindings);
+    Facts {
+        machines: machines::read(&outline),
+        waits: waits::read(&outline),
+        silence: Silence::read(&tree),
+        ..reader.facts
+    }
 }
 
 /// A node's children, without punctuation, keywords and comments.
-fn parts<'a>(node: impl Into<Option<Node<'a>>>) -> Vec<Node<'a>> {
+pub fn parts<'a>(node: impl Into<Option<Node<'a>>>) -> Vec<Node<'a>> {
     let Some(node) = node.into() else { return Vec::new() };
     node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
 }
 
-fn starts_with(node: Node<'_>, token: &str) -> bool {
+pub fn starts_with(node: Node<'_>, token: &str) -> bool {
     node.child(0).is_some_and(|first| first.kind() == token)
 }
 
@@ -99,12 +113,16 @@ impl<'a> Reader<'a> {
     }
 
     /// The names in a list of variables or parameters.
-    fn names(&self, list: Option<Node<'a>>) -> Vec<&'a str> {
-        parts(list).into_iter().filter(|part| part.kind() == "identifier").map(|name| self.tree.text(name)).collect()
+    fn names(&self, list: Option<Node<'a>>) -> Vec<Node<'a>> {
+        parts(list).into_iter().filter(|part| part.kind() == "identifier").collect()
     }
 
-    fn declare(&mut self, name: &'a str, value: Known) {
-        let mut local = Local { name, ..Local::default() };
+    /// `name` is an identifier, or a method's list of parameters, which declares `self`.
+    fn declare(&mut self, name: Node<'a>, value: Known) {
+        let (declared_at, name) =
+            (name.start_byte(), if name.kind() == "identifier" { self.tree.text(name) } else { "self" });
+        self.bindings.insert(declared_at, declared_at);
+        let mut local = Local { name, declared_at, ..Local::default() };
         match value {
             Known::Table(members, _) => local.members = members,
             Known::Access(Access { mut path, .. }) if path.len() == 1 && path[0].starts_with('@') => {
@@ -121,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the block of a statement or function, with `names` declared as locals.
-    fn block(&mut self, owner: Node<'a>, names: Vec<&'a str>) {
+    fn block(&mut self, owner: Node<'a>, names: Vec<Node<'a>>) {
         let outer = self.scope.len();
         names.into_iter().for_each(|name| self.declare(name, Known::Nothing));
         let block = owner.child_by_field_name("body").or_else(|| owner.child_by_field_name("consequence"));
@@ -152,7 +170,7 @@ impl<'a> Reader<'a> {
                     }
                     [name, ref bounds @ ..] => {
                         self.expressions(bounds.iter().copied());
-                        vec![self.tree.text(name)]
+                        vec![name]
                     }
                     [] => Vec::new(),
                 };
@@ -161,7 +179,7 @@ impl<'a> Reader<'a> {
             "function_declaration" => {
                 let Some(name) = field("name") else { return };
                 if starts_with(node, "local") {
-                    self.declare(self.tree.text(name), Known::Nothing);
+                    self.declare(name, Known::Nothing);
                 } else {
                     let target = self.chain(name);
                     self.assign(target);
@@ -196,8 +214,9 @@ impl<'a> Reader<'a> {
     }
 
     fn function(&mut self, node: Node<'a>, is_method: bool) {
-        let mut names = self.names(node.child_by_field_name("parameters"));
-        names.extend(is_method.then_some("self"));
+        let parameters = node.child_by_field_name("parameters");
+        let mut names = self.names(parameters);
+        names.extend(parameters.filter(|_| is_method));
         self.function_depth += 1;
         self.block(node, names);
         self.function_depth -= 1;
@@ -353,7 +372,10 @@ impl<'a> Reader<'a> {
     fn variable(&mut self, node: Node<'a>) -> Known {
         let name = self.tree.text(node);
         let global = match self.find(name) {
-            Some(local) => return Known::Local(local),
+            Some(local) => {
+                self.bindings.insert(node.start_byte(), self.locals[local].declared_at);
+                return Known::Local(local);
+            }
             None if name == "_ENV" => "_G",
             None if self.find("_ENV").is_some() => return Known::Nothing,
             None => name,

@@ -11,6 +11,7 @@ mod mods;
 mod services;
 mod token;
 mod values;
+mod vendored;
 mod walls;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,7 @@ pub use self::mods::{with_mods, worlds_mods};
 pub use self::services::ServiceSettings;
 pub use self::token::read as read_token;
 use self::values::Values;
+pub use self::vendored::Vendored;
 use super::folder::{self, Folder, Mod, read_limited};
 use crate::Error;
 use crate::process::logging::{LogFormat, LogSettings};
@@ -62,6 +64,7 @@ pub struct Settings {
     pub services: BTreeMap<String, ServiceSettings>,
     pub measures_kinds: bool,
     pub log: LogSettings,
+    pub vendored: Vendored,
     /// `[settings]`, the only section that a reload applies.
     pub for_scripts: Payload,
 }
@@ -234,6 +237,7 @@ impl Settings {
                 format: values.choice("log.format", &[("text", LogFormat::Text), ("json", LogFormat::Json)])?,
                 level: values.choice("log.level", &levels.map(|level| (level.as_str(), level)))?,
             },
+            vendored: Vendored::read(&values)?,
             for_scripts: Payload::of(&for_scripts::table(&tree[SCRIPTS_SECTION])?),
         })
     }
