@@ -61,7 +61,7 @@ files["actors/script/tests"] = { globals = { "string" } }
 -- What `greenroom test` gives to the files under a world's tests/.
 local spec_globals = {
   "after_each", "assert", "before_each", "context", "describe", "finally", "insulate", "it", "lazy_setup",
-  "lazy_teardown", "pending", "setup", "spec", "teardown", "test",
+  "lazy_teardown", "match", "mock", "pending", "setup", "spec", "spy", "stub", "teardown", "test",
 }
 stds.spec = { read_globals = {} }
 for _, name in ipairs(spec_globals) do stds.spec.read_globals[name] = { other_fields = true } end

@@ -58,8 +58,8 @@ finally = nil
 ---@alias AssertTwo fun(expected: any, actual: any, message?: string)
 ---@alias AssertNear fun(expected: number, actual: number?, tolerance: number, message?: string)
 ---@alias AssertMatch fun(pattern: string, actual: any, start?: integer|string, plain?: boolean, message?: string)
----@alias AssertError fun(fn: function, expected?: any, message?: string)
----@alias AssertErrorMatch fun(fn: function, pattern: string, start?: integer|string, plain?: boolean)
+---@alias AssertError fun(fn: function|table, expected?: any, message?: string)
+---@alias AssertErrorMatch fun(fn: function|table, pattern: string, start?: integer|string, plain?: boolean)
 
 ---A chain of words that ends in an assertion. The words may be joined by dots or by underscores.
 ---@class Assertions
@@ -93,9 +93,75 @@ finally = nil
 ---@field has_error AssertError The error, less its file and line, is the same as `expected`, if that is given.
 ---@field errors AssertError
 ---@field error_matches AssertErrorMatch
+---@field spy fun(spy: Spy|function, message?: string): SpyAssertions
+---@field stub fun(stub: Spy|function, message?: string): SpyAssertions
 ---@field [string] any
 ---@overload fun(value: any, message?: any, ...: any): any, ...
 assert = {}
+
+---What follows `assert.spy(s)`.
+---@class SpyAssertions
+---@field was SpyAssertions
+---@field was_not SpyAssertions
+---@field called fun(times?: integer) Exactly so often, or else at least once.
+---@field called_at_least fun(times: integer)
+---@field called_at_most fun(times: integer)
+---@field called_more_than fun(times: integer)
+---@field called_less_than fun(times: integer)
+---@field called_with fun(...: any) Some call had these arguments. A matcher can stand for any of them.
+---@field returned_with fun(...: any) Some call had these results.
+---@field [string] any
+
+---The arguments or the results of one call, as `table.pack` gives them.
+---@class SpyRecord
+---@field vals table Copies, from the time of the call.
+---@field refs table The values themselves.
+
+---A callable table that records its calls. It sees only the calls that are made in the example's own actor.
+---@class Spy
+---@field calls SpyRecord[]
+---@field returnvals SpyRecord[]
+---@field callback function What it calls.
+---@field clear fun(self: Spy): Spy Forgets the calls so far.
+---@field revert fun(self: Spy): function? Puts the original back, and returns it.
+---@overload fun(...: any): ...
+
+---@class StubAnswer
+---@field returns fun(...: any): Stub
+---@field invokes fun(answer: function|Spy): Stub
+
+---A spy that does not call the original.
+---@class Stub: Spy, StubAnswer
+---@field by_default StubAnswer
+---@field on_call_with fun(...: any): StubAnswer For calls with these arguments. The first such case that fits is used.
+---@overload fun(...: any): ...
+
+---@class greenroom.spy
+---@field new fun(callback?: function|table): Spy
+---@field on fun(owner: table, key: any): Spy Puts a spy in the place of a table's function.
+---@field is_spy fun(value: any): boolean
+---@overload fun(callback?: function|table): Spy
+spy = {}
+
+---Puts a stub in the place of a table's function. It returns the other arguments, or calls the one function given.
+---@class greenroom.stub
+---@field new fun(owner?: table, key?: any, ...: any): Stub
+---@overload fun(owner?: table, key?: any, ...: any): Stub
+stub = {}
+
+---Puts spies, or stubs, in the place of all the functions in a table and in the tables inside it.
+---@class greenroom.mock
+---@field new fun(object: table, uses_stubs?: boolean): any
+---@field clear fun(object: table): any
+---@field revert fun(object: table): any
+---@overload fun(object: table, uses_stubs?: boolean): any
+mock = {}
+
+---Matchers, such as `match.is_string()` and `match.is_not_near(1, 0.1)`. Their words are joined as an assertion's are.
+---@class greenroom.match
+---@field _ table Fits any value.
+---@field [string] any
+match = {}
 
 ---How the worlds of a block's examples begin.
 ---@class SpecWorld
@@ -237,6 +303,14 @@ spec.eval = function(to, code, ...) end
 ---@param seconds? number The default is 60.
 ---@return any value
 spec.eventually = function(condition, seconds) end
+
+---A file's new text, a function that edits its text, `true` for the world's own file, or `false` to remove it.
+---@alias FileChange string|boolean|fun(text: string): string
+
+---Reloads the world with these files changed, and waits for that. With no files, every actor reloads its present code.
+---It raises an error if the reload is refused.
+---@param files? table<string, FileChange> By path, such as `behaviours/guard.lua`.
+spec.reload = function(files) end
 
 ---Allows the script errors that have this text in their message. If there is none, the example fails.
 ---@param text? string

@@ -1,6 +1,7 @@
 //! Reads a world again and hands it to the engine, for SIGHUP, `--watch` and the route alike.
 
 use std::path::PathBuf;
+use std::sync::PoisonError;
 
 use greenroom_engine::{Engine, Failure, Refusal, Reloaded};
 use tokio::sync::Mutex;
@@ -10,6 +11,16 @@ use crate::project::settings::Settings;
 
 type LoadedSources = Result<Sources, String>;
 
+/// What came of a reload.
+#[derive(Clone)]
+pub struct Outcome {
+    /// Counts the reloads of this process from 1, refused ones too. A dry run has 0.
+    pub number: u64,
+    pub result: Result<Reloaded, Refusal>,
+    /// The sections of the settings that differ from those that the service runs with.
+    pub needs_restart: Vec<&'static str>,
+}
+
 pub struct Reloader {
     engine: Engine,
     launch: Launch,
@@ -17,19 +28,26 @@ pub struct Reloader {
     /// The sources that were last submitted to the engine. The lock is held from reading the files until the engine
     /// answers, so older files never replace newer ones.
     submitted: Mutex<LoadedSources>,
+    latest: std::sync::Mutex<Option<Outcome>>,
 }
 
 impl Reloader {
     pub fn new(engine: Engine, launch: Launch, sources: Sources) -> Self {
-        Self { engine, launch, at_start: sources.settings.clone(), submitted: Mutex::new(Ok(sources)) }
+        let at_start = sources.settings.clone();
+        Self { engine, launch, at_start, submitted: Mutex::new(Ok(sources)), latest: Default::default() }
     }
 
-    pub async fn reload(&self, dry_run: bool) -> Result<Reloaded, Refusal> {
+    /// The last reload that was no dry run, whatever started it.
+    pub fn latest(&self) -> Option<Outcome> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub async fn reload(&self, dry_run: bool) -> Outcome {
         self.reload_through(&self.engine, dry_run).await
     }
 
     /// `engine` may carry an idempotency key.
-    pub async fn reload_through(&self, engine: &Engine, dry_run: bool) -> Result<Reloaded, Refusal> {
+    pub async fn reload_through(&self, engine: &Engine, dry_run: bool) -> Outcome {
         let mut submitted = self.submitted.lock().await;
         let loaded = self.read().await;
         let outcome = self.submit(engine, &loaded, dry_run).await;
@@ -63,16 +81,22 @@ impl Reloader {
         tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.to_string()))
     }
 
-    async fn submit(&self, engine: &Engine, loaded: &LoadedSources, dry_run: bool) -> Result<Reloaded, Refusal> {
-        if let Ok(sources) = loaded {
-            for section in self.sections_needing_restart(&sources.settings) {
-                tracing::warn!(
-                    "[{section}] has changed, which needs a restart: a reload applies scripts and [settings]"
-                );
-            }
+    async fn submit(&self, engine: &Engine, loaded: &LoadedSources, dry_run: bool) -> Outcome {
+        let needs_restart: Vec<_> =
+            loaded.iter().flat_map(|sources| self.sections_needing_restart(&sources.settings)).collect();
+        for section in &needs_restart {
+            tracing::warn!("[{section}] has changed, which needs a restart: a reload applies scripts and [settings]");
         }
         let scripts = loaded.as_ref().map(|sources| sources.scripts.clone()).map_err(String::clone);
-        engine.reload(scripts, dry_run).await
+        let mut outcome = Outcome { number: 0, result: engine.reload(scripts, dry_run).await, needs_restart };
+        if !dry_run {
+            // Whoever learns of this reload must find its quarantines counted. A world that has ended has none to add.
+            let _ = engine.tick_ended().await;
+            let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            outcome.number = latest.as_ref().map_or(1, |latest| latest.number + 1);
+            *latest = Some(outcome.clone());
+        }
+        outcome
     }
 
     fn sections_needing_restart(&self, now: &Settings) -> impl Iterator<Item = &'static str> {
@@ -84,6 +108,7 @@ impl Reloader {
             ("limits", limits != then.world.rules.limits),
             ("server", now.server != then.server),
             ("clients", now.clients != then.clients),
+            ("backends", now.backends != then.backends),
             ("data", now.data != then.data),
             ("cluster", now.cluster != then.cluster),
             ("services", now.services != then.services),
@@ -96,6 +121,6 @@ impl Reloader {
 }
 
 /// Whether the reload was refused for a temporary reason, and not for its scripts, so that it is worth retrying.
-fn is_retryable(outcome: &Result<Reloaded, Refusal>) -> bool {
-    matches!(outcome, Err(Refusal::Busy | Refusal::Failure { failure: Failure::Storage, .. }))
+fn is_retryable(outcome: &Outcome) -> bool {
+    matches!(outcome.result, Err(Refusal::Busy | Refusal::Failure { failure: Failure::Storage, .. }))
 }

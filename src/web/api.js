@@ -16,15 +16,30 @@ export class Refusal extends Error {
   }
 }
 
+/** A Lua float with a whole value, such as `1.0`, which a JavaScript number would show as the integer `1`. */
+export class WholeFloat {
+  /** @param {string} text */
+  constructor(text) {
+    this.text = text;
+  }
+
+  toString() {
+    return this.text;
+  }
+}
+
 /**
  * Reads JSON. An integer that a double cannot hold becomes a BigInt, where the browser gives its digits.
  * @param {string} text
+ * @param {boolean} keepsFloats For Lua values that are only shown: `1.0` becomes a `WholeFloat`.
  */
-export function parseJson(text) {
-  if (!/[:,[]-?\d{16}/.test(text)) return JSON.parse(text);
+export function parseJson(text, keepsFloats = false) {
+  if (!keepsFloats && !/[:,[]-?\d{16}/.test(text)) return JSON.parse(text);
   /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
-  const revive = (_, value, { source = "" } = {}) =>
-    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value;
+  const revive = (_, value, { source = "" } = {}) => {
+    if (/^-?\d+$/.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
+    return keepsFloats && source && Number.isInteger(value) ? new WholeFloat(source) : value;
+  };
   return JSON.parse(text, revive);
 }
 
@@ -37,7 +52,7 @@ export async function request(path, options = {}) {
   /** @type {Record<string, string>} */
   const headers = { ...options.headers };
   if (credentials.token) headers.Authorization = `Bearer ${credentials.token}`;
-  const signal = options.signal ?? AbortSignal.timeout(TIMEOUT_MS);
+  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(options.signal ? [options.signal] : [])]);
   const response = await fetch(path, { ...options, headers, signal, cache: "no-store" });
   if (response.ok || response.status === 304) return response;
 
@@ -74,6 +89,7 @@ export function actorPath(ref) {
 /** @param {unknown} error */
 export function explain(error) {
   if (error instanceof TypeError) return "the service cannot be reached";
+  if (error instanceof DOMException && error.name === "TimeoutError") return "the service has not answered";
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -1,7 +1,7 @@
 // Draws speech and names. One that would cover another is left out, and the selected actor's go first.
 import { clip } from "./format.js";
 import { FONT } from "./ground.js";
-import { titleOf } from "./scene.js";
+import { titleOf } from "./names.js";
 import { drawTalkPrompts, healthOf } from "./signs.js";
 
 /**

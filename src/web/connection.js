@@ -4,6 +4,10 @@ import { AdminClient } from "./client/index.js";
 import { part } from "./dom.js";
 import { recall, remember } from "./stored.js";
 
+/** @import { World } from "./types.js" */
+
+const GREETING_RETRY_MS = 500;
+
 const dialog = part("dialog", "token-dialog");
 const input = part("input", "token");
 const pill = part("span", "connection");
@@ -13,7 +17,15 @@ const listeners = [];
 /** @type {(() => void)[]} */
 const mourners = [];
 
-export const connection = { isLive: false };
+/** @type {(() => void)[]} */
+const greeters = [];
+/** @type {(() => void)[]} */
+const restartListeners = [];
+/** @type {string | null} The service's process, as of the last welcome. */
+let process = null;
+
+/** `number` counts the stream's connections. */
+export const connection = { isLive: false, number: 0 };
 
 /** The folder of this page, so that the console also works under a proxy's prefix. */
 export const SERVICE = new URL(".", location.href);
@@ -25,7 +37,12 @@ export function onClient(listener) {
 
 /** @param {() => void} listener Called at each connection. The service may be another by then. */
 export function onWelcome(listener) {
-  onClient((client) => client.on("connect", () => connection.isLive && listener()));
+  greeters.push(listener);
+}
+
+/** @param {() => void} listener Called before the welcome, if the service is not the process that it was. */
+export function onRestart(listener) {
+  restartListeners.push(listener);
 }
 
 /** @param {() => void} listener */
@@ -40,6 +57,7 @@ export function onLoss(listener) {
 export function showState(text, tone) {
   if (pill.textContent !== text) pill.textContent = text;
   pill.className = `pill ${tone}`;
+  document.body.classList.toggle("stale", tone === "bad");
 }
 
 /**
@@ -49,13 +67,14 @@ export function showState(text, tone) {
 function open(token, wasTyped) {
   let wasWelcome = false;
   credentials.token = token;
-  const client = new AdminClient({ url: SERVICE, token: token ?? undefined, parseJson });
+  const client = new AdminClient({ url: SERVICE, token: token ?? undefined, parseJson: parseFrame });
   client.on("connect", ({ role }) => {
     if (role !== "admin") {
       client.close();
       return askForToken("That is a player's token. The console needs the admin's.");
     }
-    wasWelcome = connection.isLive = true;
+    wasWelcome = true;
+    greet(client, ++connection.number);
     remember("sessionStorage", "token", token);
   });
   client.on("disconnect", ({ code }) => {
@@ -71,6 +90,27 @@ function open(token, wasTyped) {
     else askForToken(wasTyped ? "The service refused that token." : "");
   });
   for (const listener of listeners) listener(client);
+}
+
+/** @param {string} text */
+function parseFrame(text) {
+  return parseJson(text, text.startsWith('{"type":"events"'));
+}
+
+/**
+ * After a restart an id may be another actor's, so no panel refreshes until it is known whether there was one.
+ * @param {AdminClient} client
+ * @param {number} number The connection's.
+ */
+async function greet(client, number) {
+  const world = await get("v1/world").catch(() => null);
+  if (!client.connected || number !== connection.number) return;
+  if (!world) return void setTimeout(greet, GREETING_RETRY_MS, client, number);
+  const earlier = process;
+  process = /** @type {World} */ (world).process;
+  if (earlier !== null && earlier !== process) for (const listener of restartListeners) listener();
+  connection.isLive = true;
+  for (const listener of greeters) listener();
 }
 
 function mourn() {

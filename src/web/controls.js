@@ -1,26 +1,45 @@
-// The bar: the world's clock, and pause, step and reload.
+// The bar: the world's clock, whether the service answers, and pause and step.
 import { get, post } from "./api.js";
-import { onLoss, showState } from "./connection.js";
+import { connection, onLoss, showState } from "./connection.js";
 import { el, part, show } from "./dom.js";
 import { clock, count } from "./format.js";
-import { attempt, notify } from "./notices.js";
+import { attempt } from "./notices.js";
 import { poll } from "./poll.js";
 
 /** @import { World } from "./types.js" */
 
+const BEAT_MS = 500;
+const SILENT_BEATS_MAX = 5;
+/** @type {Record<string, string>} By the world's `trouble`. */
+const TROUBLES = { stalled: "Stalled", storage: "Paused: cannot write to disk", stopping: "Stopping" };
+
 const pause = part("button", "pause");
 const step = part("button", "step");
 const buttons = part("div", "controls").querySelectorAll("button");
+let silentBeats = 0;
 
 /** @type {World} */
-export const world = { name: "", tick: 0, tick_rate: 20, time: 0, paused: false, actors: 0, scripts_version: "" };
+export const world = {
+  name: "",
+  tick: 0,
+  tick_rate: 20,
+  time: 0,
+  paused: false,
+  actors: 0,
+  scripts_version: "",
+  process: "",
+  trouble: null,
+};
 
 /** @param {World} news */
 function update(news) {
+  if (!connection.isLive) return;
+  silentBeats = 0;
   Object.assign(world, news);
   document.title = `${world.name} · greenroom`;
   show(part("span", "world-name"), world.name);
-  showState(world.paused ? "Paused" : "Live", world.paused ? "warn" : "good");
+  if (world.trouble) showState(TROUBLES[world.trouble] ?? world.trouble, "bad");
+  else showState(world.paused ? "Paused" : "Live", world.paused ? "warn" : "good");
   const figures = {
     Tick: count(world.tick),
     Time: clock(world.time),
@@ -34,12 +53,16 @@ function update(news) {
   for (const button of buttons) button.disabled = button === step && !world.paused;
 }
 
-async function reload() {
-  /** @type {{scripts_version: string, quarantined: unknown[] | number}} */
-  const { scripts_version: version, quarantined } = await post("v1/reload");
-  const casualties = Array.isArray(quarantined) ? quarantined.length : quarantined;
-  const text = `Reloaded. The scripts are at ${version.slice(0, 7)}.`;
-  notify("Reload", text, casualties > 0 ? `Actors put in quarantine: ${count(casualties)}. See Errors.` : undefined);
+function disableButtons() {
+  for (const button of buttons) button.disabled = button.id !== "play";
+}
+
+/** It counts beats and not time, so that a page that was busy or asleep does not blame the service. */
+function beat() {
+  silentBeats = connection.isLive && !document.hidden ? silentBeats + 1 : 0;
+  if (silentBeats <= SILENT_BEATS_MAX) return;
+  showState("Not answering", "bad");
+  disableButtons();
 }
 
 export function startControls() {
@@ -52,9 +75,9 @@ export function startControls() {
 
   pause.addEventListener("click", () => attempt("Pause", () => change(world.paused ? "resume" : "pause")));
   step.addEventListener("click", () => attempt("Step", () => change("step")));
-  part("button", "reload").addEventListener("click", () => attempt("Reload", reload));
+  setInterval(beat, BEAT_MS);
   onLoss(() => {
     refresh();
-    for (const button of buttons) button.disabled = button.id !== "play";
+    disableButtons();
   });
 }

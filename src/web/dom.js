@@ -47,7 +47,13 @@ export function part(tag, id) {
  * @param {Child[]} children
  */
 export function show(parent, ...children) {
+  const focused = document.activeElement;
+  const hadFocus = focused instanceof HTMLElement && parent.contains(focused);
   merge(parent, el("div", {}, ...children));
+  if (!hadFocus || document.activeElement === focused) return;
+  // The browser takes the focus from a node that is moved, as when rows are sorted, and from one that is removed.
+  const heir = focused.isConnected ? focused : parent.closest("[tabindex]");
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
 /**
@@ -102,6 +108,22 @@ export function onPress(root, name, act) {
   root.addEventListener("click", (event) => {
     const control = event.target instanceof Element && event.target.closest(`[data-${name}]`);
     if (control instanceof HTMLElement) act(control.dataset[name] ?? "", control);
+  });
+}
+
+/**
+ * Makes a long list a single Tab stop. The arrow keys, Home and End move between its controls, which have tabindex -1.
+ * @param {HTMLElement} list
+ */
+export function walkWithArrows(list) {
+  list.tabIndex = 0;
+  list.addEventListener("keydown", (event) => {
+    const controls = [...list.querySelectorAll("button")].filter((button) => button.tabIndex < 0);
+    const now = controls.indexOf(/** @type {HTMLButtonElement} */ (event.target));
+    const next = { ArrowDown: now + 1, ArrowUp: Math.max(now - 1, 0), Home: 0, End: controls.length - 1 }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    controls[next]?.focus();
   });
 }
 

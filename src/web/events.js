@@ -1,13 +1,13 @@
 // The event log, newest first. Matches are kept apart from the rest, so a rare one outlasts a flood of others.
-import { onClient } from "./connection.js";
-import { el, part, show, toggle } from "./dom.js";
+import { connection, onClient, onRestart } from "./connection.js";
+import { el, part, show, toggle, walkWithArrows } from "./dom.js";
 import { count } from "./format.js";
 import { coloured, inline, isTable } from "./lua.js";
+import { learnKind, nameOf, onNames } from "./names.js";
 import { actorLink } from "./portrait.js";
-import { everyone, nameOf, titleOf } from "./scene.js";
 import { isOpen, onOpen } from "./tabs.js";
 
-/** @import { WorldEvent } from "./client/api.js" */
+/** @typedef {import("./client/api.js").WorldEvent & {connection: number}} WorldEvent */
 
 const KEPT_MAX = 5000;
 const ROWS_MAX = 200;
@@ -23,6 +23,8 @@ let kept = [];
 let fresh = [];
 /** @type {string[]} */
 let words = [];
+/** @type {Map<string, string>} The name under which the filter has seen each actor whose own name was not known. */
+const filteredNames = new Map();
 let isHeld = false;
 let [seen, dropped] = [0, 0];
 
@@ -41,7 +43,10 @@ function partsOf({ sender, payload }) {
 function matches(event) {
   if (words.length === 0) return true;
   const { subject, payload } = partsOf(event);
-  const text = `${event.name} ${subject === null ? "" : nameOf(subject)} ${inline(payload, 2000)}`.toLowerCase();
+  const name = subject === null ? "" : nameOf(subject);
+  if (subject !== null && name.endsWith(` ${subject}`) && filteredNames.size < KEPT_MAX)
+    filteredNames.set(subject, name);
+  const text = `${event.name} ${name} ${inline(payload, 2000)}`.toLowerCase();
   return words.every((word) => (/^-./.test(word) ? !text.includes(word.slice(1)) : text.includes(word)));
 }
 
@@ -54,7 +59,7 @@ function row(event) {
     {},
     el("span", "tick", String(event.tick)),
     el("span", { class: "event", title: event.name }, event.name),
-    el("span", "sender", subject !== null && actorLink(subject)),
+    el("span", "sender", subject !== null && actorLink(subject, { tabindex: "-1" })),
     el("code", { title: text }, ...coloured(text)),
   );
 }
@@ -64,12 +69,12 @@ function addRows() {
   while (list.childElementCount > ROWS_MAX) list.lastElementChild?.remove();
 }
 
-/** An event can come before the view that gives its actor's name. */
+/** An event can come before its actor's name is known. */
 function rename() {
-  for (const link of list.querySelectorAll("button")) {
-    const body = everyone.bodies.get(link.dataset.actor ?? "");
-    if (body) show(link, titleOf(body));
-  }
+  for (const link of list.querySelectorAll("button")) show(link, nameOf(link.dataset.actor ?? ""));
+  if (words.length === 0 || isHeld) return;
+  const isRenamed = (/** @type {[string, string]} */ [id, name]) => nameOf(id) !== name;
+  if ([...filteredNames].some(isRenamed)) refilter();
 }
 
 function redraw() {
@@ -87,6 +92,7 @@ function redraw() {
 
 function refilter() {
   words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+  filteredNames.clear();
   fresh = kept.filter(matches).slice(-ROWS_MAX);
   list.replaceChildren();
   addRows();
@@ -94,21 +100,25 @@ function refilter() {
 
 export function startEvents() {
   onClient((client) => {
-    let hasNewcomers = false;
-    client.on("enter", () => {
-      hasNewcomers = true;
-    });
-    client.on("view", () => {
-      if (hasNewcomers) rename();
-      hasNewcomers = false;
-    });
-    client.on("events", (events, missed) => {
+    client.on("events", (news, missed) => {
+      const events = news.map((event) => ({ ...event, connection: connection.number }));
+      for (const { name, payload } of events) {
+        const isOfLife = name === "actor_created" || name === "actor_destroyed";
+        if (isOfLife && isTable(payload)) learnKind(String(payload.actor), String(payload.kind));
+      }
       seen += events.length;
       dropped += missed;
       kept = kept.concat(events).slice(-KEPT_MAX);
       fresh = fresh.concat(events.filter(matches)).slice(-ROWS_MAX);
     });
   });
+  onNames(rename);
+  onRestart(() => {
+    kept = kept.filter((event) => event.connection === connection.number);
+    [seen, dropped] = [kept.length, 0];
+    refilter();
+  });
+  walkWithArrows(list);
   setInterval(redraw, REDRAW_MS);
   onOpen("events", () => !isHeld && fresh.length >= ROWS_MAX && refilter());
   filter.addEventListener("input", refilter);

@@ -1,13 +1,14 @@
 // Keeps the selected actor on show, and does what its buttons say.
-import { actorPath, get, post, request } from "./api.js";
+import { actorPath, parseJson, post, request } from "./api.js";
+import { onRestart } from "./connection.js";
 import { el, onPress, part, show } from "./dom.js";
 import { follow, followedId, picture, reveal, showPath } from "./map.js";
+import { nameOf, titleOf } from "./names.js";
 import { attempt } from "./notices.js";
 import { play } from "./play.js";
 import { poll } from "./poll.js";
 import { portrait } from "./portrait.js";
 import { promptIn } from "./prompt.js";
-import { nameOf, titleOf } from "./scene.js";
 
 /** @import { Actor } from "./types.js" */
 
@@ -68,8 +69,11 @@ export function toggleFollow() {
 /** @param {AbortSignal} signal */
 async function fetchActor(signal) {
   if (picture.selected === null || hasEnded) return;
+  const text = await (await request(actorPath(picture.selected), { signal })).text();
   /** @type {Actor} */
-  const news = await get(actorPath(picture.selected), signal);
+  const { state, mail, recent, tasks } = parseJson(text, true);
+  /** @type {Actor} */
+  const news = { ...parseJson(text), state, mail, recent, tasks };
   actor = news;
   trouble = "";
   const { x, y, path } = news;
@@ -93,6 +97,7 @@ function render() {
 }
 
 export function startInspector() {
+  onRestart(() => select(null));
   onPress(document.body, "actor", (id) => {
     select(id);
     reveal(id);

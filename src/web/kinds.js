@@ -1,7 +1,7 @@
 // The table of kinds and subsystems, from /metrics.
 import { request } from "./api.js";
 import { onWelcome } from "./connection.js";
-import { el, onPress, part, show, table } from "./dom.js";
+import { el, onPress, part, show, table, walkWithArrows } from "./dom.js";
 import { compact, count, duration, size } from "./format.js";
 import { redraw } from "./map.js";
 import { parseMetrics, quantile } from "./metrics.js";
@@ -20,7 +20,7 @@ const SLOW_SECONDS = 0.1;
 const COLUMNS = /** @type {const} */ ([
   ["name", "Kind", "Press a kind to list its actors"],
   ["actors", "Count", "Live actors"],
-  ["depth", "Mail", "Messages that are waiting"],
+  ["mail", "Mail", "Messages that are waiting, or the longest queue of the last 30 s if that is more"],
   ["wait", "Wait", "From a send to its handler: the 99th percentile of the last 30 s"],
   ["run", "Run", "How long a handler or task runs at a time: the 99th percentile of the last 30 s"],
 ]);
@@ -40,13 +40,16 @@ let order = "name";
  */
 function summarize(label, { values, histograms }, before) {
   const slowest = (/** @type {string} */ name) => quantile(0.99, histograms.get(name), before?.histograms.get(name));
+  const [depth, peak] = [values.get("mailbox_depth") ?? 0, values.get("mailbox_depth_peak") ?? 0];
   return {
     name: label.replace(/^script:/, ""),
     actors: values.get("actors") ?? null,
     quarantined: values.get("actors_quarantined") ?? 0,
     memory: values.get("lua_memory_bytes") ?? 0,
-    depth: values.get("mailbox_depth") ?? 0,
-    peak: values.get("mailbox_depth_peak") ?? 0,
+    depth,
+    peak,
+    // A burst comes and goes between two scrapes. A single message is no queue.
+    mail: Math.max(depth, peak > 1 ? peak : 0),
     wait: slowest("message_wait_seconds_bucket"),
     run: slowest("handler_seconds_bucket"),
   };
@@ -60,7 +63,7 @@ async function scrape(signal) {
   const oldest = scrapes.find((scrape) => at - scrape.at > WINDOW_MS * 0.8);
   summaries = [...actors].map(([label, series]) => summarize(label, series, oldest?.actors.get(label)));
   if (scrapes.length === 1) {
-    dealColours(summaries.filter(({ actors }) => actors !== null).map(({ name }) => name));
+    dealColours(kindNames());
     redraw();
   }
   render();
@@ -72,17 +75,24 @@ function latency(seconds) {
 }
 
 /** @param {Summary} summary */
-function row({ name, actors, quarantined, memory, depth, peak, wait, run }) {
+function row({ name, actors, quarantined, memory, depth, peak, mail, wait, run }) {
   const pressed = String(name === listedKind());
-  const label = { type: "button", class: "link", "data-kind": name, "aria-pressed": pressed, title: name };
+  const label = {
+    type: "button",
+    class: "link",
+    "data-kind": name,
+    "aria-pressed": pressed,
+    title: name,
+    tabindex: "-1",
+  };
   const title = `${size(memory)} of Lua, ${count(quarantined)} in quarantine`;
-  const mail = { class: `number ${depth ? "warn" : "note"}`, title: `The deepest of the last 30 s: ${count(peak)}` };
+  const queue = `${count(depth)} waiting now. The longest queue of the last 30 s: ${count(peak)}`;
   return el(
     "tr",
     { "data-key": name },
     el("td", "wide", actors === null ? name : el("button", label, dot(name), name)),
     el("td", { class: `number ${quarantined ? "bad" : actors ? "" : "note"}`, title }, compact(actors ?? 1)),
-    el("td", mail, compact(depth)),
+    el("td", { class: `number ${depth ? "warn" : mail ? "" : "note"}`, title: queue }, compact(mail)),
     latency(wait),
     latency(run),
   );
@@ -102,7 +112,19 @@ function render() {
   show(panel, table(headings, [...kinds, el("tr", {}, el("th", { colspan: "5" }, "Subsystems")), ...subsystems]));
 }
 
+export function kindNames() {
+  return summaries.filter(({ actors }) => actors !== null).map(({ name }) => name);
+}
+
+/** @param {string} kind */
+export function showKind(kind) {
+  listKind(kind);
+  render();
+  panel.querySelector('[aria-pressed="true"]')?.scrollIntoView({ block: "nearest" });
+}
+
 export function startKinds() {
+  walkWithArrows(panel);
   onWelcome(() => {
     scrapes = [];
   });

@@ -1,4 +1,5 @@
 // Values written as Lua, and Lua in colour.
+import { WholeFloat } from "./api.js";
 import { el } from "./dom.js";
 import { clip } from "./format.js";
 
@@ -14,7 +15,7 @@ const COLOURED_LENGTH_MAX = 20_000;
  * @returns {value is Record<string, unknown>}
  */
 export function isTable(value) {
-  return typeof value === "object" && value !== null;
+  return typeof value === "object" && value !== null && !(value instanceof WholeFloat);
 }
 
 /** @param {string} key */
@@ -31,7 +32,8 @@ export function keyText(key) {
  */
 export function inline(value, length = 200, isExact = false) {
   if (typeof value === "number" && !isExact && !Number.isInteger(value) && Math.abs(value) < 1e5) {
-    return String(Number(value.toPrecision(6)));
+    const rounded = Number(value.toPrecision(6));
+    return Number.isInteger(rounded) ? rounded.toFixed(1) : String(rounded);
   }
   if (typeof value === "string") return JSON.stringify(clip(value, Math.max(length, 2)));
   if (!isTable(value)) return String(value ?? "nil");
@@ -47,21 +49,13 @@ export function inline(value, length = 200, isExact = false) {
 }
 
 /**
- * A whole value, with a line for each field of a table that is too wide for one.
- * @param {unknown} value
- * @param {string} indent
- * @returns {string}
+ * The text as a Lua string.
+ * @param {string} text
  */
-export function pretty(value, indent = "") {
-  if (!isTable(value)) return inline(value, Infinity, true);
-  const line = inline(value, 100, true);
-  if (line.length <= 80) return line;
-
-  const fields = Object.entries(value).map(([key, field]) => {
-    const start = Array.isArray(value) ? "" : `${keyText(key)} = `;
-    return `${indent}  ${start}${pretty(field, `${indent}  `)},\n`;
-  });
-  return `{\n${fields.join("")}${indent}}`;
+export function quoted(text) {
+  // Lua reads JSON's escapes, except that its `\u` needs braces.
+  const withBraces = (/** @type {string} */ match, /** @type {string?} */ code) => (code ? `\\u{${code}}` : match);
+  return JSON.stringify(text).replace(/\\\\|\\u(....)/g, withBraces);
 }
 
 /**

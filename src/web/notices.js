@@ -11,32 +11,46 @@ const shown = new Map();
  * @param {string} topic A notice replaces the last one of its topic.
  * @param {string} text
  * @param {string} [cause] It makes the notice a failure.
+ * @param {number} [shownMs] How long a notice stays that is no failure.
  */
-export function notify(topic, text, cause) {
+export function notify(topic, text, cause, shownMs = SHOWN_MS) {
   const close = el("button", { type: "button", class: "quiet", "aria-label": "Dismiss" }, "×");
   const notice =
     cause === undefined
       ? el("div", "notice", el("span", {}, text), close)
       : el("div", { class: "notice bad", role: "alert" }, el("strong", {}, text), close, el("pre", {}, cause));
   close.addEventListener("click", () => notice.remove());
-  if (cause === undefined) setTimeout(() => notice.remove(), SHOWN_MS);
+  if (cause === undefined) setTimeout(() => notice.remove(), shownMs);
   shown.get(topic)?.remove();
   shown.set(topic, notice);
   part("div", "notices").append(notice);
 }
 
+/** @param {string} topic */
+export function dismiss(topic) {
+  shown.get(topic)?.remove();
+}
+
+/**
+ * @param {string} title Such as "Reload". It is also the topic.
+ * @param {unknown} error
+ */
+export function notifyOfFailure(title, error) {
+  const { file, line } = error instanceof Refusal ? error.problem : {};
+  const place = file ? ` in ${file}${line ? `, line ${line}` : ""}` : "";
+  notify(title, `${title} failed${place}`, explain(error));
+}
+
 /**
  * Does what the user has asked for, and tells them if it fails.
- * @param {string} title Such as "Reload".
+ * @param {string} title
  * @param {() => Promise<unknown>} action
  */
 export async function attempt(title, action) {
-  shown.get(title)?.remove();
+  dismiss(title);
   try {
     await action();
   } catch (error) {
-    const { file, line } = error instanceof Refusal ? error.problem : {};
-    const place = file ? ` in ${file}${line ? `, line ${line}` : ""}` : "";
-    notify(title, `${title} failed${place}`, explain(error));
+    notifyOfFailure(title, error);
   }
 }

@@ -24,7 +24,8 @@ export function poll(restMs, refresh, onRefusal) {
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Refusal) onRefusal?.(error);
-      else if (connection.isLive) reportError(error);
+      // The bar reports a service that cannot be reached.
+      else if (connection.isLive && !(error instanceof DOMException)) reportError(error);
     }
     if (!signal.aborted) timer = setTimeout(run, restMs);
   }

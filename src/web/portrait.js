@@ -3,8 +3,8 @@ import { world } from "./controls.js";
 import { el } from "./dom.js";
 import { count, duration, size } from "./format.js";
 import { coloured, inline, isTable } from "./lua.js";
+import { nameOf, titleOf } from "./names.js";
 import { dot } from "./palette.js";
-import { nameOf, titleOf } from "./scene.js";
 import { tree } from "./tree.js";
 
 /**
@@ -18,9 +18,10 @@ const TONES = { running: "good", paused: "warn", quarantined: "bad" };
 /**
  * A button that selects an actor.
  * @param {string} id
+ * @param {{text?: string, tabindex?: string}} options
  */
-export function actorLink(id, text = nameOf(id)) {
-  return el("button", { type: "button", class: "link", "data-actor": id }, text);
+export function actorLink(id, { text = nameOf(id), ...attributes } = {}) {
+  return el("button", { type: "button", class: "link", "data-actor": id, ...attributes }, text);
 }
 
 /**

@@ -1,11 +1,12 @@
 // The list of actors, a page at a time. It is the way to those that have no body.
 import { get } from "./api.js";
-import { el, part, show } from "./dom.js";
+import { onRestart } from "./connection.js";
+import { el, part, show, walkWithArrows } from "./dom.js";
 import { count } from "./format.js";
 import { picture } from "./map.js";
+import { learn, titleOf } from "./names.js";
 import { dot } from "./palette.js";
 import { poll } from "./poll.js";
-import { titleOf } from "./scene.js";
 
 /** @import { Listed } from "./types.js" */
 
@@ -45,7 +46,7 @@ function row(actor) {
   const attributes = { type: "button", class: "link", "data-actor": id, "aria-current": String(isSelected) };
   const button = el(
     "button",
-    attributes,
+    { ...attributes, tabindex: "-1" },
     dot(actor.kind),
     el("span", "name", titleOf(actor)),
     status !== "running" && el("span", `pill ${status === "paused" ? "warn" : "bad"}`, status),
@@ -63,8 +64,11 @@ async function fetchPage(signal) {
   /** @type {{actors: Listed[], next: string | null}} */
   const page = await get(`v1/actors?${query}`, signal);
   next = page.next;
+  page.actors.forEach(learn);
+  const focused = document.activeElement;
   back.disabled = after === undefined;
   forward.disabled = next === null;
+  if ([back, forward].some((button) => button === focused && button.disabled)) list.focus();
   show(part("h2", "roster-title"), kind === null ? "Actors" : `Actors · ${kind}`);
   show(list, ...page.actors.map(row), page.actors.length === 0 && el("li", "empty", "None"));
 }
@@ -73,4 +77,6 @@ export function startRoster() {
   back.addEventListener("click", () => turnTo(cursors.slice(0, -1)));
   forward.addEventListener("click", () => next !== null && turnTo([...cursors, next]));
   list.addEventListener("click", refresh);
+  walkWithArrows(list);
+  onRestart(() => listKind(null));
 }

@@ -10,7 +10,6 @@ import { clip } from "./format.js";
 const SPEECH_LENGTH_MAX = 160;
 const CUE_MS_MIN = 400;
 const CUES_MAX = 32;
-const DEPARTED_MAX = 1000;
 
 /**
  * @typedef {object} Body
@@ -28,8 +27,6 @@ const DEPARTED_MAX = 1000;
 export class Scene {
   /** @type {Map<string, Body>} */
   bodies = new Map();
-  /** @type {Map<string, Body>} The latest to leave, which events and mail may still speak of. */
-  departed = new Map();
   /** In milliseconds. It stands still while the world is paused, so that speech stays to be read. */
   clock = 0;
   #hasChanged = false;
@@ -38,7 +35,6 @@ export class Scene {
   /** @param {Pick<AdminClient | PlayerClient, "on">} client From now on, the scene has this client's bodies. */
   mirror(client) {
     this.bodies.clear();
-    this.departed.clear();
     this.#hasChanged = true;
     const on = /** @type {AdminClient["on"]} */ (client.on.bind(client));
     on("enter", (live) => {
@@ -46,7 +42,7 @@ export class Scene {
       this.bodies.set(id, { id, kind, name, x, y, facing, live, speech: null, cues: null });
       for (const cue of live.cues.values()) this.#startCue(id, cue);
     });
-    on("leave", ({ id }) => this.#remove(id));
+    on("leave", ({ id }) => this.bodies.delete(id));
     on("say", (actor, words) => {
       const [body, text] = [this.bodies.get(actor), clip(words, SPEECH_LENGTH_MAX)];
       if (body) body.speech = { text, since: this.clock, until: this.clock + 2500 + 40 * text.length };
@@ -57,15 +53,6 @@ export class Scene {
       if (performance.now() - this.#advancedAt > 500) this.advance(performance.now());
       this.#hasChanged = true;
     });
-  }
-
-  /** @param {string} id */
-  #remove(id) {
-    const body = this.bodies.get(id);
-    if (body) this.departed.set(id, body);
-    this.bodies.delete(id);
-    const [oldest] = this.departed.keys();
-    if (oldest !== undefined && this.departed.size > DEPARTED_MAX) this.departed.delete(oldest);
   }
 
   /**
@@ -146,14 +133,3 @@ export class Scene {
 
 /** Every body of the world, from the admin stream. */
 export const everyone = new Scene();
-
-/** @param {{id: string, kind: string, name: string | null}} actor */
-export function titleOf({ id, kind, name }) {
-  return name ?? `${kind} ${id}`;
-}
-
-/** @param {string} id */
-export function nameOf(id) {
-  const body = everyone.bodies.get(id) ?? everyone.departed.get(id);
-  return body ? titleOf(body) : `actor ${id}`;
-}

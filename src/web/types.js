@@ -15,6 +15,17 @@
  * @property {boolean} paused
  * @property {number} actors
  * @property {string} scripts_version
+ * @property {string} process
+ * @property {string | null} trouble
+ */
+
+/**
+ * @typedef {object} LastReload
+ * @property {number} number
+ * @property {Problem | null} error
+ * @property {string} scripts_version
+ * @property {number} in_quarantine
+ * @property {string[]} needs_restart
  */
 
 /**
@@ -123,7 +134,8 @@
  * @property {number} number
  * @property {number} count
  * @property {number} tick
- * @property {string | null} actor
+ * @property {{id: string, name: string | null, count: number}[]} actors
+ * @property {string} actor
  * @property {string} kind
  * @property {string | null} name
  * @property {string | null} task

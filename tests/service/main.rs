@@ -5,6 +5,7 @@ mod backend;
 mod connections;
 mod data;
 mod director;
+mod errors;
 mod fatal_ticks;
 mod folder;
 mod fuzz;

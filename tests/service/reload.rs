@@ -90,6 +90,30 @@ fn actors_that_a_reload_quarantines_are_listed_as_strings() {
     let service = world.serve(&[]);
     world.write("main.lua", "return { reloaded = function() error('no') end }");
     assert_eq!(service.post("/v1/reload", "").ok()["quarantined"], json!(["1"]));
+    assert_eq!(service.get("/v1/reload/last").ok()["in_quarantine"], 1);
+}
+
+#[test]
+fn last_reload_is_reported_whatever_started_it_unless_it_was_a_dry_run() {
+    let world = world();
+    fs::write(world.beside("site.toml"), "").unwrap();
+    let service = world.serve(&["--config", "site.toml"]);
+    let last = || service.get("/v1/reload/last").ok();
+    world.write("main.lua", "\nlocal = 1");
+    assert_eq!(service.post("/v1/reload?dry_run=true", "").status, 422);
+    assert_eq!((&last()["number"], &last()["error"]), (&json!(0), &Json::Null));
+    service.process.signal(Signal::HUP);
+    poll(|| (last()["number"] == 1).then_some(()));
+    assert_eq!((&last()["error"]["file"], &last()["error"]["line"]), (&json!("main.lua"), &json!(2)));
+
+    world.write("main.lua", answering("'new'"));
+    fs::write(world.beside("site.toml"), "limits.actors = 5\nbackends.stall_seconds = 1").unwrap();
+    assert_eq!(service.post("/v1/reload", "").ok()["needs_restart"], json!(["limits", "backends"]));
+    let wanted = json!({
+        "number": 2, "error": null, "scripts_version": version(&service), "in_quarantine": 0,
+        "needs_restart": ["limits", "backends"],
+    });
+    assert_eq!(last(), wanted);
 }
 
 #[test]

@@ -186,3 +186,24 @@ fn errors_are_folded_with_their_tracebacks() {
     assert_eq!(errors[0]["message"], "behaviours/guard.lua:12: <out of ink>");
     assert!(errors[0]["traceback"][1].as_str().unwrap().starts_with("behaviours/guard.lua:12"));
 }
+
+#[test]
+fn list_is_filtered_by_names_in_any_letter_case_and_by_ids() {
+    let world = World::new(&[("main.lua", "return {}"), ("behaviours/a.lua", "return {}")]);
+    let service = world.serve(&[]);
+    let spawn = "for _, name in ipairs({ 'Émile', 'émile 2', 'Ann' }) do actor.spawn('a', nil, { name = name }) end";
+    service.eval("main", &format!("{spawn} actor.spawn('a') task.wait()")).ok();
+    for (query, ids) in [
+        ("name=%C3%A9MILE", "2"),
+        ("search=%C3%89m", "2 3"),
+        ("search=n&kind=a", "4"),
+        ("search=mile&after=2", "3"),
+        ("ids=5,1,99", "1 5"),
+        ("name=&search=&ids=", "1 2 3 4 5"),
+    ] {
+        let page = service.get(&format!("/v1/actors?{query}")).ok();
+        let found = page["actors"].as_array().unwrap().iter().map(|actor| actor["id"].as_str().unwrap());
+        assert_eq!(Vec::from_iter(found).join(" "), ids, "{query}");
+    }
+    service.get("/v1/actors?ids=1,x").assert_error(400, "bad_request", "ids");
+}

@@ -16,7 +16,7 @@ fn specs_of_the_runner_itself_pass_on_any_number_of_threads() {
     let world = World::new(&[]);
     copy_folder(&project("tests/tools/playhouse"), &world.path(""));
     for threads in ["1", "3"] {
-        assert_says(&on(&world, "test", &["--threads", threads]), 0, &["\n43 passed, 0 failed, 0 pending"]);
+        assert_says(&on(&world, "test", &["--threads", threads]), 0, &["\n56 passed, 0 failed, 0 pending"]);
     }
 }
 
@@ -37,7 +37,29 @@ fn each_way_to_fail_names_its_file_and_line() {
             "spec.stand_in('a', { on_b = function() assert.falsy(1) end }) actor.call('a', 'b')",
             "tests/a_spec.lua:2: expected it to be falsy",
         ),
-        ("spy.on(actor, 'send')", "tests/a_spec.lua:2: specs have no 'spy'; use spec.probe"),
+        ("spy.on(actor, 'sned')", "tests/a_spec.lua:2: spy.on needs a function, but the field \"sned\" is nil"),
+        (
+            "assert.spy(spy.on(body, 'say')).was.called()",
+            "never called; a spy sees the calls of the example's own actor",
+        ),
+        (
+            "local s = spy() s(1, 'a') assert.spy(s).was.called_with(match.is_string(), match._)",
+            "a_spec.lua:2: expected it to be called with (match.is_string(), match._)\n    but it was called with (1, \"a\")",
+        ),
+        ("assert.spy(print).was.called()", "tests/a_spec.lua:2: assert.spy needs a spy"),
+        ("assert.was.called(spy())", "'called' must follow assert.spy(...)"),
+        ("match.is_strng()", "there is no matcher 'strng'"),
+        (
+            "spec.reload({ ['behaviours/clumsy.lua'] = '\\nend, (' })",
+            "a_spec.lua:2: the reload was refused:\n    behaviours/clumsy.lua:2:",
+        ),
+        ("spec.reload({ ['behaviours/clumsey.lua'] = string.upper })", "did you mean 'behaviours/clumsy.lua'?"),
+        ("spec.reload({ ['behaviours/clumsy.lua'] = tostring })", "has not changed its text"),
+        ("spec.reload({ clumsy = '' })", "'clumsy' is not the path of a script"),
+        (
+            "actor.spawn('clumsy') spec.reload({ ['behaviours/clumsy.lua'] = 'return { reloaded = function() error(\"old\") end }' })",
+            "behaviours/clumsy.lua:1: old",
+        ),
         ("spec.stand_in('a', { b = 1 })", "did you mean 'on_b'"),
         ("spec.probe():expect('b')", "tests/a_spec.lua:2: expected the probe to get \"b\" within 5 s"),
         ("spec.eventually(function() end, 1)", "tests/a_spec.lua:2: expected the condition"),

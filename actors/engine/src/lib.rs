@@ -59,4 +59,4 @@ pub use subsystems::services::{
     KeyPrefix, RequestBody, ServiceCall, ServiceChange, ServiceOutcome, ServiceRequest, ServiceSetup,
 };
 pub use subsystems::space::Placement;
-pub use telemetry::{Cost, Profile, RecentError, Timeline, latency_buckets};
+pub use telemetry::{Cost, FailedActor, Profile, RecentError, Timeline, latency_buckets};

@@ -36,6 +36,10 @@ impl SaveDirectory {
         &self.folder
     }
 
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}{SUFFIX}"))
+    }
+
     /// Keeps the promises of [`write_save`](crate::write_save), and refuses a bad name.
     pub fn write(&self, name: &str, sections: &[Vec<u8>]) -> Result<u64, Error> {
         self.stream(name, sections)
@@ -45,7 +49,7 @@ impl SaveDirectory {
     pub fn stream(&self, name: &str, sections: &(impl Sections + ?Sized)) -> Result<u64, Error> {
         check_save_name(name).map_err(|why| Cause::Name(name.to_owned(), why)).at(&self.folder)?;
         ensure_folder(&*self.disk, &self.folder)?;
-        save::write(&*self.disk, &self.folder.join(format!("{name}{SUFFIX}")), sections)
+        save::write(&*self.disk, &self.path_of(name), sections)
     }
 
     /// In order of name. It does not look inside the files.

@@ -26,6 +26,18 @@ pub fn world(world: &Json) -> String {
     format!("{state} at tick {tick} ({time:.2} s); actors: {actors}; scripts: {version}")
 }
 
+/// `last` is the answer of `/v1/reload/last`.
+pub fn reloaded(reloaded: &Json, last: &Json) -> String {
+    let list = |name| items(&reloaded[name]).iter().map(plain).collect::<Vec<_>>();
+    let (ids, sections) = (list("quarantined"), list("needs_restart"));
+    let mut text = format!("reloaded; scripts: {}", plain(&reloaded["scripts_version"]));
+    text.extend((!ids.is_empty()).then(|| format!("; quarantined: {}", ids.join(", "))));
+    let total = last["in_quarantine"].as_u64().filter(|total| *total > ids.len() as u64);
+    text.extend(total.map(|total| format!("; actors in quarantine: {total}")));
+    text.extend((!sections.is_empty()).then(|| format!("; not applied until a restart: [{}]", sections.join("], ["))));
+    text
+}
+
 pub fn actors(actors: &[Json]) -> String {
     let row = |actor: &Json| {
         let field = |name| plain(&actor[name]);
@@ -70,7 +82,10 @@ pub fn errors(errors: &[Json]) -> String {
         let [message, kind, actor, task, tick, count] =
             ["message", "kind", "actor", "task", "tick", "count"].map(|name| plain(&error[name]));
         let frames: String = items(&error["traceback"]).iter().map(|frame| format!("\n    {}", plain(frame))).collect();
-        format!("{message}\n  in {kind} {actor}, task {task}, tick {tick}; count: {count}{frames}")
+        let is_shared = items(&error["actors"]).len() > 1;
+        let whose =
+            if is_shared { format!(", in several actors of which {actor} was the last") } else { String::new() };
+        format!("{message}\n  in {kind} {actor}, task {task}, tick {tick}; count: {count}{whose}{frames}")
     };
     if errors.is_empty() { "no errors".into() } else { errors.iter().map(describe).collect::<Vec<_>>().join("\n") }
 }

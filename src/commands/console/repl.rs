@@ -7,6 +7,8 @@ use super::client::{ApiClient, RequestError, WAIT_SECONDS, encoded};
 use super::render::{self, items, plain};
 use crate::text::quoted;
 
+/// The web console's prompt runs the same Lua.
+const PROMPT: &str = include_str!("../../web/prompt.lua");
 const STEPS_MAX: u32 = 10_000;
 
 /// Each command's name, argument and help.
@@ -62,7 +64,7 @@ impl Repl {
     }
 
     fn eval_in(&self, actor: &str, code: &str) -> Result<Json, RequestError> {
-        let code = format!("(function(...) {} end)(self, {})", include_str!("prompt.lua"), quoted(code));
+        let code = format!("(function(...) {PROMPT} end)(self, {})", quoted(code));
         let path = format!("/actors/{}/eval?timeout={WAIT_SECONDS}", encoded(actor));
         let mut answer =
             self.client.post(&path, Some(json!({ "code": code }))).map_err(|failure| about(actor, failure))?;
@@ -111,11 +113,7 @@ impl Repl {
             "errors" => Ok(render::errors(items(&client.get("/errors")?["errors"]))),
             "world" => Ok(render::world(&client.get("/world")?)),
             "reload" => {
-                let reloaded = client.post("/reload", None)?;
-                let ids: Vec<_> = items(&reloaded["quarantined"]).iter().map(plain).collect();
-                let quarantined =
-                    if ids.is_empty() { String::new() } else { format!("; quarantined: {}", ids.join(", ")) };
-                Ok(format!("reloaded; scripts: {}{quarantined}", plain(&reloaded["scripts_version"])))
+                Ok(render::reloaded(&client.post("/reload", None)?, &client.get("/reload/last").unwrap_or_default()))
             }
             "pause" | "resume" => control(name),
             "step" => {
@@ -124,10 +122,13 @@ impl Repl {
                 let ticks = ticks.ok_or_else(|| format!("the ticks must be a number from 1 to {STEPS_MAX}"))?;
                 (0..ticks).try_fold(String::new(), |_, _| control("step"))
             }
-            "save" => Ok(format!(
-                "saved as {}",
-                plain(&client.post("/saves", given.map(|name| json!({ "name": name })))?["name"])
-            )),
+            "save" => {
+                let saved = client.post("/saves", given.map(|name| json!({ "name": name })))?;
+                let listed = client.get("/saves").unwrap_or_default();
+                let entry = items(&listed["saves"]).iter().find(|entry| entry["name"] == saved["name"]);
+                let place = entry.map(|entry| format!(", in {}", plain(&entry["path"]))).unwrap_or_default();
+                Ok(format!("saved as {}{place}", plain(&saved["name"])))
+            }
             "revive" => {
                 let answer = client
                     .post(&format!("/actors/{}/revive", encoded(actor)), None)

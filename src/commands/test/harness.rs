@@ -8,20 +8,28 @@ use super::runner::Example;
 use crate::project::folder::Role;
 use crate::text::{self, quoted};
 
-const MODULES: [(&str, &str); 11] = [
+const MODULES: [(&str, &str); 17] = [
     ("assert", include_str!("lua/assert.lua")),
     ("blocks", include_str!("lua/blocks.lua")),
     ("errands", include_str!("lua/errands.lua")),
     ("hook", include_str!("lua/hook.lua")),
+    ("host", include_str!("lua/host.lua")),
+    ("match", include_str!("lua/match.lua")),
     ("probes", include_str!("lua/probes.lua")),
     ("puppet", include_str!("lua/puppet.lua")),
+    ("reload", include_str!("lua/reload.lua")),
     ("report", include_str!("lua/report.lua")),
     ("runner", include_str!("lua/runner.lua")),
     ("services", include_str!("lua/services.lua")),
     ("show", include_str!("lua/show.lua")),
     ("spec", include_str!("lua/spec.lua")),
+    ("spies", include_str!("lua/spies.lua")),
+    ("spy_assertions", include_str!("lua/spy_assertions.lua")),
+    ("words", include_str!("lua/words.lua")),
 ];
-const RUNNER: &str = "return require('_spec.hook')('_spec.runner', function() return (require('_spec.runner')) end)";
+/// A reload of a module that the spec has required runs this file again. The global keeps the example's state through it.
+const RUNNER: &str = "_spec_runner = _spec_runner or \
+    require('_spec.hook')('_spec.runner', function() return (require('_spec.runner')) end) return _spec_runner";
 /// A script cannot send `client_*`, so each such declaration is repeated under a name that it can send.
 const MESSAGES: &str = "return (function(types) local all = {} for name, declaration in pairs(types) do \
     all[name], all[name:gsub('^client_', '_client_')] = declaration, declaration end return all end)((function(...) ";

@@ -3,6 +3,7 @@
 mod debugging;
 mod harness;
 mod junit;
+mod reload;
 mod result;
 mod runner;
 mod summary;
@@ -24,7 +25,7 @@ use crate::project::folder::check_is_no_source;
 use crate::project::launch::Launch;
 
 /// What the files under tests/ have besides the API.
-pub const GLOBALS: [&str; 14] = [
+pub const GLOBALS: [&str; 18] = [
     "after_each",
     "before_each",
     "context",
@@ -34,12 +35,18 @@ pub const GLOBALS: [&str; 14] = [
     "it",
     "lazy_setup",
     "lazy_teardown",
+    "match",
+    "mock",
     "pending",
     "setup",
     "spec",
+    "spy",
+    "stub",
     "teardown",
     "test",
 ];
+/// What they can require besides the world's modules.
+pub const MODULES: [&str; 5] = ["luassert", "luassert.match", "luassert.mock", "luassert.spy", "luassert.stub"];
 
 #[derive(Args)]
 pub struct TestFlags {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use greenroom_engine::{Ending, Engine, Map, Options, Origin, Pace, ServiceSetup, Storage, World};
+use greenroom_engine::{Ending, Engine, Map, Options, Origin, ServiceSetup, Storage, World};
 use greenroom_kernel::did_you_mean;
 use greenroom_script::Watcher;
 use prometheus::Registry;
 
 use super::harness::{self, Plan};
+use super::reload::Reloads;
 use super::result::{ExampleResult, FinishedWorld, Verdict};
 use super::transcript::{OutputCapture, Transcript};
 use crate::Error;
@@ -132,7 +133,8 @@ impl ExampleRunner {
         let texts = self.specs.iter().filter(|(path, _)| *path == file || !is_spec(path));
         let texts = texts.map(|(path, script)| (path.as_str(), script.text.as_slice())).collect();
         let seconds = example.and_then(|example| example.seconds).unwrap_or(self.seconds);
-        let scripts = harness::scripts(scripts, &Plan { file, texts, example, seconds, seed });
+        let plan = Plan { file, texts, example, seconds, seed };
+        let (mut reloads, scripts) = (Reloads::new(scripts, &plan), harness::scripts(scripts, &plan));
         let mut rules = settings.world.rules.clone();
         rules.seed = seed;
         let ticks = rules.ticks(seconds).saturating_add(GRACE_TICKS).min(u64::MAX / 2);
@@ -157,7 +159,7 @@ impl ExampleRunner {
         Transcript::take();
         let engine = Engine::start_with(World { rules, scripts, map }, options, storage)?;
         let _watching = self.watcher.clone().filter(|_| example.is_some()).map(|watcher| engine.watch(watcher));
-        let ending = engine.run(Pace::Fast { ticks: Some(ticks) }).await;
+        let ending = reloads.run(&engine, ticks).await;
         let played = FinishedWorld { transcript: Transcript::take(), errors: engine.errors(), ending };
         if ending == Ending::Crashed {
             return Err(Error::Crashed);

@@ -15,12 +15,14 @@ const OUTPUT_BYTES_MAX: usize = 16 << 10;
 const RECORDS_MAX: usize = 100_000;
 
 static CURRENT: Mutex<Transcript> =
-    Mutex::new(Transcript { records: Vec::new(), output: String::new(), is_cut: false });
+    Mutex::new(Transcript { records: Vec::new(), request: None, output: String::new(), is_cut: false });
 
 #[derive(Default)]
 pub struct Transcript {
     /// What lua/report.lua has sent, as fields.
     records: Vec<Vec<String>>,
+    /// The fields of the record that waits for an answer from reload.rs.
+    request: Option<Vec<String>>,
     output: String,
     is_cut: bool,
 }
@@ -39,6 +41,14 @@ impl Transcript {
     /// Takes what has been captured since the last call.
     pub fn take() -> Self {
         std::mem::take(&mut current())
+    }
+
+    pub fn has_request() -> bool {
+        current().request.is_some()
+    }
+
+    pub fn take_request() -> Option<Vec<String>> {
+        current().request.take()
     }
 
     /// The fields of each record that starts with this word.
@@ -74,6 +84,9 @@ impl Write for OutputCapture {
         let mut transcript = current();
         for line in String::from_utf8_lossy(bytes).split_terminator('\n') {
             match line.strip_prefix('\0').filter(|_| transcript.records.len() < RECORDS_MAX) {
+                Some(record) if record.starts_with("request\t") => {
+                    transcript.request = Some(record.split('\t').skip(1).map(unescape).collect());
+                }
                 Some(record) => transcript.records.push(record.split('\t').map(unescape).collect()),
                 None => transcript.add_line(line),
             }

@@ -14,7 +14,7 @@ mod server;
 mod stream;
 
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use greenroom_engine::{Engine, Refusal};
 use prometheus::Registry;
@@ -86,6 +86,8 @@ pub struct Service {
     players: stream::PlayerLimits,
     tiles_version: TilesVersion,
     debug: DebugSlot,
+    /// Tells this process from the one before a restart.
+    process: String,
     phase: watch::Sender<Phase>,
 }
 
@@ -94,6 +96,8 @@ impl Service {
         let (metrics, phase) = (Metrics::new().expect("the names are valid"), watch::Sender::new(Phase::Starting));
         let connections = Arc::new(Connections::new(listener::room_for(settings.server.connections)));
         let (players, tiles_version) = (stream::PlayerLimits::default(), TilesVersion::default());
+        let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let process = format!("{}-{}", started.as_micros(), std::process::id());
         Self {
             running: RwLock::default(),
             leader: watch::Sender::default(),
@@ -104,6 +108,7 @@ impl Service {
             players,
             tiles_version,
             debug: DebugSlot::default(),
+            process,
             phase,
         }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use greenroom_kernel::{
     ActorId, Failure, Limits, Name, Payload, Target, Ticket, Value, check_actor_name, check_name_length,
 };
-use greenroom_script::Scripts;
+use greenroom_script::{Program, Scripts};
 use greenroom_storage::check_save_name;
 use greenroom_world::{COORDINATE_MAX, Point};
 use tokio::sync::oneshot;
@@ -241,10 +241,18 @@ impl Engine {
         reloaded
     }
 
-    /// Compiles and rehearses on another thread, so that the world never waits for that.
     async fn try_reload(&self, scripts: Result<Scripts, String>, dry_run: bool) -> Result<Reloaded, Refusal> {
         let scripts = scripts.map_err(Refusal::BadScripts)?;
         let _one_at_a_time = self.handle.reloading.lock().await;
+        let program = self.successor(scripts).await?;
+        if dry_run {
+            return Ok(Reloaded { scripts_version: program.version, quarantined: Vec::new() });
+        }
+        Reloaded::read(self.ask(Action::reload(Arc::new(program)), Duration::MAX).await.map(|answer| answer.value()))
+    }
+
+    /// Compiles and rehearses on another thread, so that the world never waits for that.
+    pub(super) async fn successor(&self, scripts: Scripts) -> Result<Program, Refusal> {
         let (running, views) = self
             .handle
             .between_ticks(async |scheduler| Ok((scheduler.program().clone(), scheduler.views().clone())))
@@ -258,19 +266,21 @@ impl Engine {
             .stack_size(STACK_BYTES)
             .spawn(build)
             .map_err(|_| Refusal::Busy)?;
-        let program = result.await.map_err(|_| Refusal::Stopped)?.map_err(|error| Refusal::BadScripts(error.0))?;
-        if dry_run {
-            return Ok(Reloaded { scripts_version: program.version, quarantined: Vec::new() });
-        }
-        let results =
-            match self.ask(Action::reload(Arc::new(program)), Duration::MAX).await.map(|answer| answer.value()) {
-                Ok(Value::Table(results)) => results.list,
-                Ok(_) => Vec::new(),
-                Err(Refusal::Failure { failure: Failure::Failed, detail }) => {
-                    return Err(Refusal::BadScripts(detail.unwrap_or_default()));
-                }
-                Err(refusal) => return Err(refusal),
-            };
+        result.await.map_err(|_| Refusal::Stopped)?.map_err(|error| Refusal::BadScripts(error.0))
+    }
+}
+
+impl Reloaded {
+    /// From the scheduler's answer to a reload.
+    pub(super) fn read(answer: Result<Value, Refusal>) -> Result<Self, Refusal> {
+        let results = match answer {
+            Ok(Value::Table(results)) => results.list,
+            Ok(_) => Vec::new(),
+            Err(Refusal::Failure { failure: Failure::Failed, detail }) => {
+                return Err(Refusal::BadScripts(detail.unwrap_or_default()));
+            }
+            Err(refusal) => return Err(refusal),
+        };
         let mut reloaded = Reloaded { scripts_version: String::new(), quarantined: Vec::new() };
         for result in results {
             match result {

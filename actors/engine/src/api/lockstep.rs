@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{Name, Payload, Target, Ticket, Value};
+use greenroom_script::Scripts;
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::oneshot::{self};
 
-use super::Engine;
+use super::{Engine, Reloaded};
 use crate::persistence::{Action, Input, Verb};
 use crate::runtime::{Refusal, RequestResult};
 use crate::scheduler::Shared;
@@ -39,10 +40,14 @@ impl Drop for Pending {
 
 impl Engine {
     async fn enter(&self, to: Target, verb: Verb, name: Name, payload: Payload) -> Result<Pending, Refusal> {
+        self.act_now(Action::Request { to, verb, name, payload }).await
+    }
+
+    async fn act_now(&self, action: Action) -> Result<Pending, Refusal> {
         // The payload goes straight into a mailbox, so it counts as 0 bytes of waiting requests.
         let (ticket, answer) = self.handle.shared.requests.open(0)?;
         let pending = Pending { shared: self.handle.shared.clone(), ticket, answer };
-        let input = Input { ticket, ..Input::unasked(Action::Request { to, verb, name, payload }) };
+        let input = Input { ticket, ..Input::unasked(action) };
         let entered = self.handle.between_ticks(async move |scheduler| scheduler.take_at_once(input).await);
         if entered.await == Some(true) { Ok(pending) } else { Err(Refusal::Stopped) }
     }
@@ -63,6 +68,13 @@ impl Engine {
     pub async fn eval_now(&self, to: Target, code: &str) -> Result<Vec<Value>, Refusal> {
         let mut pending = self.enter(to, Verb::Eval, Name::default(), self.payload(&code.into())?).await?;
         pending.take().unwrap_or(Err(Refusal::timeout(true)))
+    }
+
+    /// Checks and applies new scripts, and runs no tick.
+    pub async fn reload_now(&self, scripts: Scripts) -> Result<Reloaded, Refusal> {
+        let program = Arc::new(self.successor(scripts).await?);
+        let answer = self.act_now(Action::reload(program)).await?.take().unwrap_or(Err(Refusal::Stopped));
+        Reloaded::read(answer.map(|mut values| values.pop().unwrap_or_default()))
     }
 
     /// What `world.get` would give.

@@ -166,8 +166,13 @@ impl Engine {
 
     /// Runs ticks until the world ends, or `pace` says that it has run enough. One run at a time.
     pub async fn run(&self, pace: Pace) -> Ending {
+        self.run_until(pace, || false).await
+    }
+
+    /// Like [`Self::run`], but the run is also finished as soon as `is_done` returns true between two ticks.
+    pub async fn run_until(&self, pace: Pace, is_done: fn() -> bool) -> Ending {
         let (reply, ending) = oneshot::channel();
-        self.handle.clock.do_send(ClockMessage::Run(pace, reply));
+        self.handle.clock.do_send(ClockMessage::Run(pace, is_done, reply));
         ending.await.unwrap_or(Ending::Crashed)
     }
 
@@ -208,6 +213,11 @@ impl Engine {
     /// The named saves, in order of name. Reads the disk.
     pub fn saves(&self) -> Result<Vec<SaveEntry>, String> {
         self.handle.save_directory.list().map_err(|error| error.to_string())
+    }
+
+    /// Where the save of that name is written.
+    pub fn save_path(&self, name: &str) -> PathBuf {
+        self.handle.save_directory.path_of(name)
     }
 
     /// After the last run: finishes a named save that is being written, and leaves a checkpoint in the data folder.

@@ -105,13 +105,25 @@ impl Engine {
         after: ActorId,
         most: usize,
     ) -> Result<(Vec<Summary>, Option<ActorId>), Refusal> {
+        self.actors_where(|_, _| true, kind, after, most).await
+    }
+
+    /// Like [`Self::actors`], with only the actors whose id and name `is_wanted` accepts.
+    pub async fn actors_where(
+        &self,
+        is_wanted: impl Fn(ActorId, Option<&Name>) -> bool,
+        kind: Option<&str>,
+        after: ActorId,
+        most: usize,
+    ) -> Result<(Vec<Summary>, Option<ActorId>), Refusal> {
         // A large roster takes a while to go through, so that is done here and not on the scheduler's thread.
         let (program, roster) =
             self.query(async |scheduler| Ok((scheduler.program().clone(), scheduler.views().roster.clone()))).await?;
         let kind = kind.map(|name| program.kind(name.as_bytes()));
         let fits =
             roster.iter().filter(|(id, member)| *id > after && kind.is_none_or(|kind| kind == Some(member.kind)));
-        let mut ids: Vec<_> = fits.map(|(id, _)| id).collect();
+        let wanted = fits.filter(|(id, member)| is_wanted(*id, member.name.as_deref()));
+        let mut ids: Vec<_> = wanted.map(|(id, _)| id).collect();
         drop(roster);
         let next = (ids.len() > most).then(|| ids.select_nth_unstable(most).0.iter().max().copied()).flatten();
         ids.truncate(most);
@@ -161,5 +173,20 @@ impl Engine {
     /// The last 100 distinct script errors, oldest first.
     pub fn errors(&self) -> Vec<RecentError> {
         self.handle.shared.errors.all()
+    }
+
+    /// Forgets each error whose last occurrence has this number or a lower one.
+    pub fn clear_errors(&self, through: u64) {
+        self.handle.shared.errors.clear_through(through);
+    }
+
+    /// How many actors are in quarantine. It does not wait for a tick that is running.
+    pub fn quarantined(&self) -> usize {
+        self.handle.shared.metrics.quarantined()
+    }
+
+    /// Returns once the tick that is running has ended, and has been counted in the metrics.
+    pub async fn tick_ended(&self) -> Result<(), Refusal> {
+        self.query(async |_| Ok(())).await
     }
 }

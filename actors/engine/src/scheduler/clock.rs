@@ -46,7 +46,8 @@ pub enum Ending {
 pub(crate) type Interlude = Box<dyn FnOnce(Box<Scheduler>) -> Pin<Box<dyn Future<Output = Box<Scheduler>>>> + Send>;
 
 pub(crate) enum ClockMessage {
-    Run(Pace, oneshot::Sender<Ending>),
+    /// The run is finished early if the function returns true between two ticks.
+    Run(Pace, fn() -> bool, oneshot::Sender<Ending>),
     Submit(Input),
     BetweenTicks(Interlude),
     /// Makes the clock check its state again, for example after `is_halted` has been set.
@@ -59,6 +60,7 @@ impl Message for ClockMessage {
 
 struct Run {
     pace: Pace,
+    is_done: fn() -> bool,
     next_tick_at: Instant,
     reply: oneshot::Sender<Ending>,
     is_step: bool,
@@ -88,10 +90,10 @@ impl Handler<ClockMessage> for Clock {
 
     fn handle(&mut self, command: ClockMessage, context: &mut Context<Self>) {
         match command {
-            ClockMessage::Run(pace, reply) => {
+            ClockMessage::Run(pace, is_done, reply) => {
                 let is_step = pace == Pace::Step;
                 let pace = if is_step { Pace::Fast { ticks: Some(1) } } else { pace };
-                self.run = Some(Run { pace, next_tick_at: Instant::now(), reply, is_step });
+                self.run = Some(Run { pace, is_done, next_tick_at: Instant::now(), reply, is_step });
             }
             ClockMessage::Submit(..) if self.ending.is_some() => self.shared.clock_meter.depth.dec(),
             ClockMessage::Submit(input) => return self.inputs.push(input),
@@ -130,7 +132,7 @@ impl Clock {
         {
             return self.lend(context, async move { (interlude(scheduler).await, None) });
         }
-        let is_finished = |run: &Run| run.pace == Pace::Fast { ticks: Some(0) };
+        let is_finished = |run: &Run| run.pace == Pace::Fast { ticks: Some(0) } || (run.is_done)();
         if let Some(run) = self.run.take_if(|run| self.ending.is_some() || is_finished(run)) {
             if !run.is_step || self.ending.is_some() {
                 scheduler.sum_up_log();

@@ -6,8 +6,8 @@ mod metrics;
 mod profile;
 mod timelines;
 
-pub use self::errors::RecentError;
 pub(crate) use self::errors::RecentErrors;
+pub use self::errors::{FailedActor, RecentError};
 pub(crate) use self::log::{Log, look_up};
 pub use self::metrics::latency_buckets;
 pub(crate) use self::metrics::{KindMeters, MailboxMeter, Metrics, register_gauge};

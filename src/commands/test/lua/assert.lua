@@ -1,5 +1,9 @@
--- luassert's forms. A name is a chain of words, joined by dots or underscores: `is_not_nil` is `is.Not.Nil`.
+-- luassert's assertions.
+local host = require("_spec.host")
 local show = require("_spec.show")
+local spies = require("_spec.spies")
+local spy_assertions = require("_spec.spy_assertions")
+local wording = require("_spec.words")
 
 ---Returns whether it passed, what was expected in words that follow "to", and what came instead.
 ---@alias Check fun(...: any): boolean, string, string
@@ -8,8 +12,6 @@ local show = require("_spec.show")
 ---@field arguments integer How many it needs. The next is a message for its failure.
 ---@field check Check
 
-local FILLERS = { is = true, are = true, was = true, has = true, does = true }
-local NEGATIONS = { ["not"] = true, no = true }
 local ALIASES = {
   equals = "equal",
   errors = "error",
@@ -85,15 +87,7 @@ end)
 
 define("unique", 1, function(list, deep)
   require_type(list, "table", "the value")
-  local seen, holds = {}, true
-  for _, item in pairs(list) do
-    holds = holds and not seen[item]
-    if holds and deep == true and type(item) == "table" then
-      for other in pairs(seen) do holds = holds and #show.differences(other, item) > 0 end
-    end
-    seen[item] = true
-  end
-  return holds, "have only unique items", "got " .. show.value(list)
+  return show.is_unique(list, deep), "have only unique items", "got " .. show.value(list)
 end)
 
 ---@param fn any
@@ -101,7 +95,7 @@ end)
 ---@return any error
 ---@return string outcome
 local function attempt(fn)
-  require_type(fn, "function", "what is to raise")
+  if not host.is_callable(fn) then require_type(fn, "function", "what is to raise") end
   local succeeded, problem = pcall(fn)
   return not succeeded, problem, succeeded and "it returned" or "it raised " .. show.value(problem)
 end
@@ -122,28 +116,25 @@ define("error_matches", 2, function(fn, pattern, start, plain)
   return holds, "raise an error that matches " .. show.value(pattern), outcome
 end)
 
+---@param message any
+---@param is_negated boolean
+---@param expectation string
+---@param found string
+local function fail(message, is_negated, expectation, found)
+  local text = ("expected it %sto %s\nbut %s"):format(is_negated and "not " or "", expectation, found)
+  error(message and tostring(message) .. "\n" .. text or text, 0)
+end
+
 ---@param words string[]
 ---@param message any
 ---@param ... any
 ---@return any ...
 local function run(words, message, ...)
-  local is_negated, rest = false, {}
-  for _, word in ipairs(words) do
-    if NEGATIONS[word] then
-      is_negated = not is_negated
-    elseif not FILLERS[word] then
-      table.insert(rest, word)
-    end
-  end
-  local name = table.concat(rest, "_")
+  local name, is_negated = wording.parse(words)
   name = ALIASES[name] or name
   local assertion, count = assertions[name], select("#", ...)
-  if not assertion then
-    local known = {}
-    for other in pairs(assertions) do table.insert(known, other) end
-    table.sort(known)
-    error(("there is no assertion '%s'; there are: %s"):format(name, table.concat(known, ", ")), 0)
-  end
+  if spy_assertions[name] then error(("'%s' must follow assert.spy(...)"):format(name), 0) end
+  if not assertion then error(("there is no assertion '%s'; there are: %s"):format(name, show.keys(assertions)), 0) end
   -- A call that returns nothing leaves out the last argument, and counts as nil.
   if count < assertion.arguments - 1 then
     error(("the assertion '%s' needs %d arguments"):format(name, assertion.arguments), 0)
@@ -155,23 +146,37 @@ local function run(words, message, ...)
   local holds, expectation, found = assertion.check(table.unpack({ ... }, 1, given))
   if holds ~= is_negated then return ... end
   local last = count > (takes_expected_error and 2 or assertion.arguments) and select(count, ...)
-  message = message or type(last) == "string" and last
-  local text = ("expected it %sto %s\nbut %s"):format(is_negated and "not " or "", expectation, found)
-  error(message and tostring(message) .. "\n" .. text or text, 0)
+  fail(message or type(last) == "string" and last, is_negated, expectation, found)
+end
+
+---@param words string[]
+---@param message any
+---@param spy Spy
+---@param ... any
+local function run_on_spy(words, message, spy, ...)
+  local name, is_negated = wording.parse(words)
+  local check = spy_assertions[name]
+  if not check then error(("a spy has no assertion '%s'; it has: %s"):format(name, show.keys(spy_assertions)), 0) end
+  local holds, expectation, found = check(spy, ...)
+  if holds == is_negated then fail(message, is_negated, expectation, found) end
 end
 
 ---@param words string[]
 ---@param message? any
+---@param spy? Spy What `assert.spy` was given.
 ---@return table
-local function chain(words, message)
+local function chain(words, message, spy)
   return setmetatable({}, {
     __index = function(_, key)
-      if key == "message" then return function(text) return chain(words, text) end end
-      local longer = table.move(words, 1, #words, 1, {})
-      for word in tostring(key):lower():gmatch("[^_]+") do table.insert(longer, word) end
-      return chain(longer, message)
+      if key == "message" then return function(text) return chain(words, text, spy) end end
+      if key ~= "spy" and key ~= "stub" then return chain(wording.extend(words, key), message, spy) end
+      return function(given, text)
+        if spies.spy.is_spy(given) then return chain(words, text or message, given) end
+        error(("assert.%s needs a spy, not %s"):format(key, show.value(given)), 0)
+      end
     end,
     __call = function(_, ...)
+      if spy then return run_on_spy(words, message, spy, ...) end
       if #words > 0 then return run(words, message, ...) end
       if ... then return ... end
       error(select(2, ...) or message or "assertion failed!", 0)

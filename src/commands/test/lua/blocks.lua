@@ -1,4 +1,5 @@
 -- `describe`, `it` and their like. A file's blocks all run first, and only collect its examples.
+local host = require("_spec.host")
 local report = require("_spec.report")
 local show = require("_spec.show")
 
@@ -43,6 +44,7 @@ end
 ---@param value any
 ---@param wanted type
 local function check(caller, value, wanted)
+  if wanted == "function" and host.is_callable(value) then return end
   if type(value) ~= wanted then error(("%s needs a %s, not %s"):format(caller, wanted, show.value(value)), 0) end
 end
 

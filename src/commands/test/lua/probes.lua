@@ -1,6 +1,9 @@
 -- Probes, stand-ins and clients, as the example's actor keeps them.
+local host = require("_spec.host")
 local report = require("_spec.report")
 local show = require("_spec.show")
+
+local actor, task, world = host.actor, host.task, host.world
 
 local probes = {}
 
@@ -72,7 +75,7 @@ function Recorder:take(mail)
   else
     table.insert(self.spawned, { id = mail.actor, args = mail.payload })
   end
-  if type(handler) ~= "function" then return true, handler end
+  if not host.is_callable(handler) then return true, handler end
   -- The handler runs as its own task, so that its calls do not hold the mailbox of every other stand-in.
   local answering = task.spawn(xpcall, handler, explain, this, mail.payload, mail.sender, mail.sent_at)
   return select(2, task.join(answering))
@@ -138,7 +141,7 @@ end
 ---@return any ...
 function Recorder:act(library, name, ...)
   if not self.id then error(("%s has no actor of its own"):format(self.label), 0) end
-  if self.id == actor.id() then return _G[library][name](...) end
+  if self.id == actor.id() then return host[library][name](...) end
   local code = ("%s.%s(...)"):format(library, name)
   return probes.ask(self.id, { verb = "eval", code = code, arguments = table.pack(...) }, math.huge)
 end

@@ -1,9 +1,12 @@
 -- The example's actor. It loads a spec's file, and then lists its examples or runs one of them.
 local blocks = require("_spec.blocks")
+local host = require("_spec.host")
+local matchers = require("_spec.match")
 local probes = require("_spec.probes")
 local report = require("_spec.report")
 local services = require("_spec.services")
 local show = require("_spec.show")
+local spies = require("_spec.spies")
 
 ---@class Plan
 ---@field file string
@@ -15,17 +18,19 @@ local show = require("_spec.show")
 ---@type Plan
 local plan = require("_spec.plan")
 
----What busted has and specs lack, with what to use instead.
-local LACKING = { spy = "spec.probe", stub = "spec.stand_in", mock = "spec.replace" }
+local actor, events, task, world = host.actor, host.events, host.task, host.world
+
+local LUASSERT = {
+  luassert = require("_spec.assert"),
+  ["luassert.match"] = matchers.match,
+  ["luassert.mock"] = spies.mock,
+  ["luassert.spy"] = spies.spy,
+  ["luassert.stub"] = spies.stub,
+}
 
 ---What only specs and their helpers see. The world's modules keep Lua's own `assert`.
-local globals = setmetatable({ assert = require("_spec.assert"), spec = require("_spec.spec") }, {
-  __index = function(_, name)
-    local value = _G[name]
-    if value == nil and LACKING[name] then error(("specs have no '%s'; use %s"):format(name, LACKING[name]), 0) end
-    return value
-  end,
-})
+local globals = setmetatable({ assert = LUASSERT.luassert, spec = require("_spec.spec") }, { __index = _G })
+globals.match, globals.mock, globals.spy, globals.stub = matchers.match, spies.mock, spies.spy, spies.stub
 for name, word in pairs(blocks.words) do globals[name] = word end
 
 ---@param path string
@@ -43,7 +48,7 @@ local helpers = {}
 ---@return any ...
 function globals.require(name)
   local path = tostring(name):gsub("%.", "/") .. ".lua"
-  if name == "luassert" then return globals.assert end
+  if LUASSERT[name] then return LUASSERT[name] end
   if not plan.texts[path] then return require(name) end
   if helpers[path] == nil then helpers[path] = run_file(path) or true end
   return helpers[path]
@@ -118,7 +123,7 @@ end
 
 local Runner = { restart = "never" }
 
-function Runner:run()
+function Runner:work()
   self.loading = task.spawn(function() task.wait(math.huge) end)
   local is_loaded = false
   in_time(function() is_loaded = attempt(function() run_file(plan.file) end, plan.file) end, plan.file)
@@ -137,10 +142,20 @@ function Runner:run()
     events.abort("_spec")
     local place = ("%s:%d"):format(plan.file, example.line)
     in_time(function() perform(example, place) end, place)
+    spies.revert_all()
     -- The example's last message may still cause an error.
     task.wait()
   end
   report.send("done")
+end
+
+-- `spec.reload` may restart `run`, but leaves alone a task that `init` has started.
+function Runner:init()
+  self.working = task.spawn(self.work, self)
+end
+
+function Runner:run()
+  task.join(self.working)
   actor.stop()
 end
 

@@ -42,10 +42,10 @@ local function complete(options)
   }
 end
 
-local request = service.request
-
----Makes this actor's `service` library ask the example.
+---Makes this actor's `service` library ask the example. A reload runs this again.
 function services.intercept()
+  local request = rawget(service, "_spec_request") or service.request
+  rawset(service, "_spec_request", request)
   rawset(service, "exists", function(name) return world.get("_spec.service." .. name) == true end)
   rawset(service, "request", function(name, options)
     -- The real function checks the arguments, and then finds no service.

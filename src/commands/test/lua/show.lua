@@ -41,6 +41,9 @@ function show.value(value, depth)
     return ("%.17g"):format(value)
   end
   if type(value) ~= "table" then return tostring(value) end
+  local metatable = getmetatable(value)
+  -- Spies and matchers.
+  if type(metatable) == "table" and metatable.__call and metatable.__tostring then return tostring(value) end
   if next(value) == nil then return "{}" end
   if depth >= DEPTH_MAX then return "{...}" end
 
@@ -54,6 +57,20 @@ function show.value(value, depth)
     parts[index] = label .. show.value(rawget(value, key), depth + 1)
   end
   return "{ " .. table.concat(parts, ", ") .. " }"
+end
+
+---@param values table As `table.pack` gives them.
+---@return string
+function show.arguments(values)
+  local parts = {}
+  for index = 1, values.n do parts[index] = show.value(values[index], 1) end
+  return "(" .. table.concat(parts, ", ") .. ")"
+end
+
+---@param names table<string, any>
+---@return string
+function show.keys(names)
+  return table.concat(sorted_keys(names), ", ")
 end
 
 ---A line for each of the first places where two values differ. Metatables are ignored.
@@ -83,6 +100,22 @@ function show.differences(expected, actual)
   end
   compare(expected, actual, "value")
   return lines
+end
+
+---Whether no two items are equal, or with `deep` have the same contents.
+---@param list table
+---@param deep any
+---@return boolean
+function show.is_unique(list, deep)
+  local seen = {}
+  for _, item in pairs(list) do
+    if seen[item] then return false end
+    for other in pairs(deep == true and type(item) == "table" and seen or {}) do
+      if #show.differences(other, item) == 0 then return false end
+    end
+    seen[item] = true
+  end
+  return true
 end
 
 ---Source that gives a copy of the value.

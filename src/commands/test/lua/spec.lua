@@ -1,10 +1,14 @@
 -- The global `spec`, which docs/types/spec.lua describes.
 local blocks = require("_spec.blocks")
+local host = require("_spec.host")
 local plan = require("_spec.plan")
 local probes = require("_spec.probes")
+local reload = require("_spec.reload")
 local report = require("_spec.report")
 local services = require("_spec.services")
 local show = require("_spec.show")
+
+local actor, task, world = host.actor, host.task, host.world
 
 ---@type table<string, any>
 local spec = { world = blocks.set_options, seed = plan.seed }
@@ -64,7 +68,7 @@ end
 ---@return ServiceStandIn
 function spec.service(name, answer)
   in_example("service")
-  if type(name) ~= "string" or type(answer) ~= "function" then
+  if type(name) ~= "string" or not host.is_callable(answer) then
     error("spec.service needs a service's name, and a function that answers its requests", 0)
   end
   return services.supply(name, answer)
@@ -107,6 +111,12 @@ function spec.eventually(condition, seconds)
     if world.time() >= deadline then error(("expected the condition to come true within %s s"):format(seconds), 0) end
     task.wait()
   end
+end
+
+---@param files? table<string, FileChange>
+function spec.reload(files)
+  in_example("reload")
+  reload(files)
 end
 
 ---@param text? string

@@ -1,10 +1,12 @@
 //! The routes that list, inspect, spawn and stop actors.
 
+use std::collections::BTreeSet;
+
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Path, Payload};
 use futures_util::FutureExt;
-use greenroom_engine::{ActorId, Detail, Failure, FieldOfView, Point, Refusal, Spawn, Summary, Target, Value};
+use greenroom_engine::{ActorId, Detail, Failure, FieldOfView, Name, Point, Refusal, Spawn, Summary, Target, Value};
 use greenroom_script::QuarantineCause;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -204,10 +206,22 @@ pub struct Stopped {
 }
 
 pub async fn list(service: Data<Service>, request: HttpRequest) -> Result<web::Json<Page>, ApiError> {
-    let query = Query::of(&request, &["kind", "after", "limit"])?;
+    let query = Query::of(&request, &["kind", "name", "search", "ids", "after", "limit"])?;
     let kind = query.text("kind").filter(|kind| !kind.is_empty());
     let after = ActorId(query.value("after", "an actor's id", |_| true)?.unwrap_or(0));
-    let (actors, next) = service.look(service.engine()?.actors(kind, after, query.limit(PAGE_DEFAULT)?)).await?;
+    let given = |parameter| query.text(parameter).filter(|text| !text.is_empty());
+    let (whole, part) = (given("name").map(str::to_lowercase), given("search").map(str::to_lowercase));
+    let ids = given("ids").map(|ids| ids.split(',').map(str::parse).collect::<Result<BTreeSet<u64>, _>>()).transpose();
+    let ids = ids.map_err(|_| ApiError::bad_request("ids must be actors' ids with commas between them"))?;
+    let is_wanted = |id: ActorId, name: Option<&Name>| {
+        let name = || name.map(|name| text(name).to_lowercase());
+        ids.as_ref().is_none_or(|ids| ids.contains(&id.0))
+            && (whole.is_none() || name() == whole)
+            && part.as_ref().is_none_or(|part| name().is_some_and(|name| name.contains(part.as_str())))
+    };
+    let engine = service.engine()?;
+    let page = engine.actors_where(is_wanted, kind, after, query.limit(PAGE_DEFAULT)?);
+    let (actors, next) = service.look(page).await?;
     Ok(web::Json(Page { actors: actors.into_iter().map(Actor::from).collect(), next: next.map(Id) }))
 }
 

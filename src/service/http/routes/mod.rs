@@ -71,6 +71,8 @@ fn of_the_world() -> Vec<Route> {
             .keyed()
             .query("dry_run", "Only checks them.", of_type("boolean"))
             .fails(&[422]),
+        Route::new(GET, "/v1/reload/last", "lastReload", world::last_reload)
+            .about("What came of the last reload, whatever started it."),
         Route::new(GET, "/v1/saves", "listSaves", saves::list).about("The named saves."),
         Route::new(POST, "/v1/saves", "save", saves::create)
             .about("Writes a named save.")
@@ -80,10 +82,14 @@ fn of_the_world() -> Vec<Route> {
 }
 
 fn of_actors() -> Vec<Route> {
+    let ids = "^[0-9]{1,19}(,[0-9]{1,19})*$";
     vec![
         Route::new(GET, "/v1/actors", "listActors", actors::list)
             .about("A page of the actors, in the order of their ids.")
             .query("kind", "Only those of this kind.", of_type("string"))
+            .query("name", "Only those with this name, in any letter case.", of_type("string"))
+            .query("search", "Only those with this in their name, in any letter case.", of_type("string"))
+            .query("ids", "Only those with these ids.", json!({ "type": "string", "pattern": ids }))
             .query("after", "The `next` of the page before.", json!({ "type": "string", "pattern": "^[0-9]{1,19}$" }))
             .query("limit", "The size of the page.", limit(actors::PAGE_DEFAULT)),
         Route::new(POST, "/v1/actors", "spawn", actors::spawn)
@@ -162,6 +168,13 @@ fn of_viewers() -> Vec<Route> {
             limit(map::PATHS_DEFAULT),
         ),
         Route::new(GET, "/v1/errors", "errors", reports::errors).about("The latest script errors."),
+        Route::new(Method::DELETE, "/v1/errors", "clearErrors", reports::clear_errors)
+            .about("Empties the list of script errors, and returns what is left of it.")
+            .query(
+                "through",
+                "Keeps the errors with a higher `number`.",
+                json!({ "type": "string", "pattern": "^[0-9]{1,19}$" }),
+            ),
         Route::new(GET, "/v1/profile", "profile", reports::profile)
             .about("Where the scripts' time and steps have gone.")
             .query(

@@ -14,6 +14,7 @@ fn serve(name: &str) -> HttpResponse {
     let content_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
+        Some("lua") => "text/plain; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
@@ -43,7 +44,7 @@ mod tests {
             let folder = std::fs::read_dir(format!("{}/src/web/{prefix}", env!("CARGO_MANIFEST_DIR"))).unwrap();
             folder.map(move |entry| format!("{prefix}{}", entry.unwrap().file_name().display()))
         });
-        let is_served = |name: &String| [".html", ".js", ".css", ".svg"].iter().any(|end| name.ends_with(end));
+        let is_served = |name: &String| [".html", ".js", ".css", ".svg", ".lua"].iter().any(|end| name.ends_with(end));
         let served = names.filter(is_served).filter(|name| name != "client/node.js");
         assert_eq!(BTreeSet::from_iter(served), super::FILES.iter().map(|(name, _)| name.to_string()).collect());
     }

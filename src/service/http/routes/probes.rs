@@ -41,7 +41,7 @@ fn is_stalled(service: &Service) -> bool {
     service.overdue() > STALL
 }
 
-fn check_ready(service: &Service) -> Result<(), ApiError> {
+pub fn check_ready(service: &Service) -> Result<(), ApiError> {
     service.check_leading(false)?;
     match service.phase() {
         Phase::Starting => Err(starting()),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse};
 use futures_util::FutureExt;
-use greenroom_engine::RecentError;
+use greenroom_engine::{FailedActor, RecentError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -26,7 +26,11 @@ pub struct Errors {
 struct ScriptError {
     /// The place of its last occurrence among all errors of this process.
     number: u64,
+    /// How often it has occurred, in all actors of the kind.
     count: u64,
+    /// The first 20 actors that had it. The rest of `count` happened in other actors.
+    actors: Vec<Culprit>,
+    /// This and the fields that follow are those of its last occurrence.
     tick: u64,
     actor: Id,
     kind: String,
@@ -34,6 +38,14 @@ struct ScriptError {
     task: String,
     message: String,
     traceback: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Culprit {
+    id: Id,
+    name: Option<String>,
+    /// How often this actor has had the error.
+    count: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,9 +78,11 @@ struct LineCost {
 }
 
 pub async fn errors(service: Data<Service>) -> Result<web::Json<Errors>, ApiError> {
-    let describe = |RecentError { number, count, kind, error }| ScriptError {
+    let culprit = |FailedActor { id, name, count }| Culprit { id: Id(id), name: name.as_deref().map(text), count };
+    let describe = |RecentError { number, count, kind, error, actors }| ScriptError {
         number,
         count,
+        actors: actors.into_iter().map(culprit).collect(),
         tick: error.tick.0,
         actor: Id(error.who.id),
         kind: text(&kind),
@@ -78,6 +92,12 @@ pub async fn errors(service: Data<Service>) -> Result<web::Json<Errors>, ApiErro
         traceback: error.traceback,
     };
     Ok(web::Json(Errors { errors: service.engine()?.errors().into_iter().map(describe).collect() }))
+}
+
+pub async fn clear_errors(service: Data<Service>, request: HttpRequest) -> Result<web::Json<Errors>, ApiError> {
+    let through = Query::of(&request, &["through"])?.value("through", "an error's number", |_| true)?;
+    service.engine()?.clear_errors(through.unwrap_or(u64::MAX));
+    errors(service).await
 }
 
 fn tabulate(profile: &greenroom_engine::Profile) -> Profile {

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Payload};
-use greenroom_engine::{SaveEntry, Value};
+use greenroom_engine::{Engine, SaveEntry, Value};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -29,6 +29,8 @@ pub struct Saves {
 #[derive(Serialize, ToSchema)]
 struct Save {
     name: String,
+    /// The file, on the service's machine.
+    path: String,
     bytes: u64,
     /// Seconds since 1970.
     modified: u64,
@@ -46,6 +48,12 @@ pub async fn create(
         None => service.answer(engine.save_named_by_tick(timeout)).await?,
     };
     Ok(Created::new(SaveName { name: Some(name) }))
+}
+
+/// The whole path, since a client does not know the service's working directory.
+fn path_of(engine: &Engine, name: &str) -> String {
+    let path = engine.save_path(name);
+    std::path::absolute(&path).unwrap_or(path).display().to_string()
 }
 
 /// Any other field is refused: a misspelt `name` must not make a save under another.
@@ -66,12 +74,12 @@ fn name_in(body: &Value) -> Result<SaveName, ApiError> {
 }
 
 pub async fn list(service: Data<Service>) -> Result<web::Json<Saves>, ApiError> {
-    let engine = service.engine()?;
-    let saves = web::block(move || engine.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
+    let (engine, reader) = (service.engine()?, service.engine()?);
+    let saves = web::block(move || reader.saves()).await.unwrap_or_else(|error| Err(error.to_string()));
     let saves = saves.map_err(|cause| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "storage", cause))?;
     let describe = |SaveEntry { name, bytes, modified }| {
         let modified = modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        Save { name, bytes, modified }
+        Save { path: path_of(&engine, &name), name, bytes, modified }
     };
     Ok(web::Json(Saves { saves: saves.into_iter().map(describe).collect() }))
 }

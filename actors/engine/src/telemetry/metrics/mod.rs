@@ -318,6 +318,11 @@ impl Metrics {
         self.kinds.get(&kind).expect("a program is introduced before its kinds are spawned").clone()
     }
 
+    /// How many actors are in quarantine, of all kinds.
+    pub fn quarantined(&self) -> usize {
+        self.kinds.iter().map(|kind| kind.quarantined.get().max(0) as usize).sum()
+    }
+
     pub fn count_dead_letters(&self, reason: Failure, count: u64) {
         self.dead_letters.with_label_values(&[reason.code()]).inc_by(count);
     }

@@ -1,10 +1,15 @@
--- Runs the typed code in the actor, and returns the lines to show. Values become text here, as JSON cannot carry all.
-local self, code = ...
+-- Runs the typed code in the actor, for the web console and for `greenroom console`. Values become text here, as JSON
+-- cannot carry all of them. It returns the lines to show, their number, the code's error, how many of the lines were
+-- printed, and whether the code is unfinished.
+local self, code, is_for_web = ...
 
-local LINES_MAX, LINE_BYTES_MAX, ENTRIES_MAX, DEPTH_MAX, WIDTH = 400, 2000, 100, 6, 100
+local LINE_BYTES_MAX, TEXT_BYTES_MAX, DEPTH_MAX = 2000, 200000, 6
+local LINES_MAX, ENTRIES_MAX, WIDTH, SEPARATOR, CHUNK_NAME = 400, 100, 100, "\t", "=console"
+if is_for_web then LINES_MAX, ENTRIES_MAX, WIDTH, SEPARATOR, CHUNK_NAME = 2000, 1000, 76, ", ", "=eval" end
 
 ---@type string[]
 local lines = {}
+local bytes, is_full = 0, false
 
 ---@param text string
 ---@return string
@@ -16,12 +21,14 @@ end
 ---@param text string
 local function add(text)
   for line in (text .. "\n"):gmatch("(.-)\n") do
-    if #lines > LINES_MAX then return end
+    if is_full then return end
     if #line > LINE_BYTES_MAX then
       local cut = line:sub(1, LINE_BYTES_MAX):gsub("[\192-\255][\128-\191]*$", "")
       line = ("%s... (%d bytes)"):format(cut, #line)
     end
-    lines[#lines + 1] = #lines == LINES_MAX and "... and more lines" or as_utf8(line)
+    bytes = bytes + #line
+    is_full = #lines == LINES_MAX or bytes > TEXT_BYTES_MAX
+    lines[#lines + 1] = is_full and "... and more lines" or as_utf8(line)
   end
 end
 
@@ -71,26 +78,60 @@ local function show(value, indent, ancestors)
   return "{\n" .. inner .. table.concat(parts, ",\n" .. inner) .. ",\n" .. indent .. "}"
 end
 
-local is_over = false
+local is_over, entry, real_print = false, coroutine.running(), print
 
----What the code prints comes here, until it has returned.
 ---@param ... any
-local function capture(...)
-  if is_over then return print(...) end
+local function add_printed(...)
   local texts = table.pack(...)
   for index = 1, texts.n do texts[index] = tostring(texts[index]) end
   add(table.concat(texts, "\t"))
 end
 
+---What the typed code prints comes here, until it has returned.
+---@param ... any
+local function capture(...)
+  if is_over then return real_print(...) end
+  add_printed(...)
+end
+
+---What the world's scripts print is also shown, if the typed code has called them.
+---@param ... any
+local function overhear(...)
+  if not is_over and coroutine.status(entry) ~= "suspended" then add_printed(...) end
+  return real_print(...)
+end
+
+---@param chunk function
+---@return table results As `pcall` gives them.
+local function run(chunk)
+  _G.print = overhear -- luacheck: ignore
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      is_over = true
+      if print == overhear then _G.print = real_print end -- luacheck: ignore
+    end,
+  })
+  return table.pack(pcall(chunk, self, capture))
+end
+
 local start = "local self, print = ... ;"
-local chunk, problem = load(start .. "return " .. code, "=console")
-if not chunk then chunk, problem = load(start .. code, "=console") end
-local results = chunk and table.pack(pcall(chunk, self, capture)) or { false, problem }
-is_over = true
+local chunk, as_expression = load(start .. "return " .. code, CHUNK_NAME)
+if not chunk then
+  local as_statements
+  chunk, as_statements = load(start .. code, CHUNK_NAME)
+  if not chunk then
+    local is_unfinished = (as_expression .. "\0" .. as_statements .. "\0"):find("near <eof>\0", 1, true) ~= nil
+    return "", 0, as_utf8(tostring(as_statements):sub(1, LINE_BYTES_MAX)), 0, is_unfinished
+  end
+end
+local results = run(chunk)
+local printed = #lines
 if not results[1] then
   local text = type(results[2]) == "string" and results[2] or show(results[2], "", {})
-  return table.concat(lines, "\n"), #lines, as_utf8(text:sub(1, LINE_BYTES_MAX))
+  return table.concat(lines, "\n"), #lines, as_utf8(text:sub(1, LINE_BYTES_MAX)), printed
 end
 for index = 2, results.n do results[index] = show(results[index], "", {}) end
-if results.n > 1 then add(table.concat(results, "\t", 2, results.n)) end
-return table.concat(lines, "\n"), #lines
+-- The results have their own allowance, so that much printing does not hide them.
+bytes, is_full, LINES_MAX = 0, false, LINES_MAX + #lines
+if results.n > 1 then add(table.concat(results, SEPARATOR, 2, results.n)) end
+return table.concat(lines, "\n"), #lines, false, printed
