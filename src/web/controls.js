@@ -25,6 +25,7 @@ export const world = {
   tick_rate: 20,
   time: 0,
   paused: false,
+  at_breakpoint: false,
   actors: 0,
   scripts_version: "",
   process: "",
@@ -38,7 +39,8 @@ function update(news) {
   Object.assign(world, news);
   document.title = `${world.name} · greenroom`;
   show(part("span", "world-name"), world.name);
-  if (world.trouble) showState(TROUBLES[world.trouble] ?? world.trouble, "bad");
+  if (world.at_breakpoint) showState("Stopped in a debugger", "warn");
+  else if (world.trouble) showState(TROUBLES[world.trouble] ?? world.trouble, "bad");
   else showState(world.paused ? "Paused" : "Live", world.paused ? "warn" : "good");
   const figures = {
     Tick: count(world.tick),
@@ -51,6 +53,7 @@ function update(news) {
   show(part("dl", "figures"), ...Object.entries(figures).map(figure));
   show(pause, world.paused ? "Resume" : "Pause");
   for (const button of buttons) button.disabled = button === step && !world.paused;
+  if (world.at_breakpoint) disableButtons();
 }
 
 function disableButtons() {

@@ -9,6 +9,7 @@ import { play } from "./play.js";
 import { poll } from "./poll.js";
 import { portrait } from "./portrait.js";
 import { promptIn } from "./prompt.js";
+import { Timeline } from "./timeline.js";
 
 /** @import { Actor } from "./types.js" */
 
@@ -25,6 +26,8 @@ const panel = part("aside", "inspector");
 const opened = new Set();
 /** @type {Actor | null} */
 let actor = null;
+/** @type {Timeline | null} */
+let timeline = null;
 let hasEnded = false;
 let trouble = "";
 
@@ -52,6 +55,7 @@ export function select(id) {
     picture.selected = id;
     picture.attention = {};
     actor = null;
+    timeline = id === null ? null : new Timeline(id);
     opened.clear();
     showPath([]);
   }
@@ -69,16 +73,19 @@ export function toggleFollow() {
 /** @param {AbortSignal} signal */
 async function fetchActor(signal) {
   if (picture.selected === null || hasEnded) return;
-  const text = await (await request(actorPath(picture.selected), { signal })).text();
+  const path = actorPath(picture.selected);
+  // The timeline is asked second, so that it has the end of an actor that has just ended.
+  const response = await request(path, { signal }).finally(() => timeline?.refresh(signal));
+  const text = await response.text();
   /** @type {Actor} */
   const { state, mail, recent, tasks } = parseJson(text, true);
   /** @type {Actor} */
   const news = { ...parseJson(text), state, mail, recent, tasks };
   actor = news;
   trouble = "";
-  const { x, y, path } = news;
+  const { x, y, path: points } = news;
   picture.attention = news;
-  showPath(x !== null && y !== null && path?.length ? [{ x, y }, ...path] : []);
+  showPath(x !== null && y !== null && points?.length ? [{ x, y }, ...points] : []);
   render();
 }
 
@@ -87,10 +94,11 @@ function render() {
   const warning = trouble !== "" && el("p", "empty", trouble);
   if (id === null) {
     const help = Object.entries(HELP).flatMap(([keys, deed]) => [el("dt", {}, keys), el("dd", {}, deed)]);
-    const hint = "Select an actor to see its data, its mail, and the line at which each of its tasks waits.";
+    const hint =
+      "Select an actor to see its data, its mail, where each of its tasks waits, and what it does from then on.";
     show(panel, el("header", {}, el("p", "note", hint)), el("section", {}, el("dl", "help", ...help)));
   } else if (actor) {
-    show(panel, ...portrait(actor, { hasEnded, isFollowed: followedId() === id, opened }), warning);
+    show(panel, ...portrait(actor, { hasEnded, isFollowed: followedId() === id, opened, timeline }), warning);
   } else {
     show(panel, el("header", {}, el("h2", {}, nameOf(id))), warning);
   }

@@ -9,7 +9,8 @@ import { tree } from "./tree.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Actor, Frame, Letter, Task } from "./types.js"
+ * @import { Timeline } from "./timeline.js"
+ * @import { Actor, Frame, Letter, Local, Quarantine, Task } from "./types.js"
  */
 
 const FRAMES_MAX = 8;
@@ -26,17 +27,19 @@ export function actorLink(id, { text = nameOf(id), ...attributes } = {}) {
 
 /**
  * @param {Actor} actor
- * @param {{hasEnded: boolean, isFollowed: boolean, opened: Set<string>}} view
+ * @param {{hasEnded: boolean, isFollowed: boolean, opened: Set<string>, timeline: Timeline | null}} view
  */
-export function portrait(actor, { hasEnded, isFollowed, opened }) {
+export function portrait(actor, { hasEnded, isFollowed, opened, timeline }) {
   const { state, mail, recent, states } = actor;
   const tasks = actor.tasks.toSorted((one, other) => Number(isOwn(other)) - Number(isOwn(one)));
   const hasFields = isTable(state) && Object.keys(state).length > 0;
   const data = hasFields ? tree(state, opened) : el("code", "note", inline(state));
   return [
     el("header", {}, ...heading(actor, hasEnded), !hasEnded && actions(actor, isFollowed)),
+    actor.quarantine && section("quarantine", "Quarantine", causeOf(actor.quarantine)),
     states.length > 0 && section("states", "States", states.map(activeState)),
     section("tasks", "Tasks", tasks.map(task), actor.task_count),
+    section("timeline", "Timeline", [timeline?.render()]),
     section("data", "Data", [data]),
     section("mailbox", "Mailbox", mail.map(letter), actor.mailbox),
     section("recent", "Recent messages", recent.map(letter).reverse()),
@@ -90,6 +93,16 @@ function section(id, title, items, total) {
   );
 }
 
+/** @param {Quarantine} quarantine */
+function causeOf({ tick, reason, task, error, traceback }) {
+  return [
+    el("p", {}, `Since tick ${count(tick)}, because ${reason}.`),
+    error && el("p", "note", task ? `Its last error, in ${task}:` : "Its last error:"),
+    error && el("pre", "bad", error),
+    traceback.length > 0 && el("pre", "note", traceback.join("\n")),
+  ];
+}
+
 /** @param {Actor["states"][number]} active */
 function activeState({ name, state }) {
   const steps = state.split(" > ").flatMap((step, index, all) => {
@@ -108,19 +121,27 @@ function isOwn({ at }) {
 }
 
 /** @param {Task} task */
-function task({ task: name, status, due, stack, at, source }) {
+function task({ task: name, status, due, stack, at, source, locals }) {
   const own = stack.filter(isOwn);
   const frames = own.length > 0 || at === null ? own : [{ at, source }];
   const left = due === null ? null : Math.max(due - world.tick, 0) / world.tick_rate;
   const deadline = left !== null && el("span", "note", left > 0 ? `due in ${duration(left)}` : "due now");
   const tone = status.startsWith("waiting") ? "note" : "good";
   const rest = frames.length - FRAMES_MAX;
+  // `self` has a section of its own, and `_` is what a script does not care about.
+  const shown = locals.filter((local) => local.name !== "self" && local.name !== "_");
   return el(
     "article",
     "task",
     el("header", {}, el("strong", {}, name), el("span", `pill ${tone}`, status), deadline),
     el("ol", {}, ...frames.slice(0, FRAMES_MAX).map(frame), rest > 0 && el("li", "frame note", `and ${rest} more`)),
+    shown.length > 0 && el("ul", { class: "locals", "aria-label": `Locals at ${at}` }, ...shown.map(local)),
   );
+}
+
+/** @param {Local} local */
+function local({ name, value }) {
+  return el("li", { title: value }, el("code", {}, `${name} = `, ...coloured(value)));
 }
 
 /**

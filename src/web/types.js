@@ -13,6 +13,7 @@
  * @property {number} tick_rate
  * @property {number} time
  * @property {boolean} paused
+ * @property {boolean} at_breakpoint
  * @property {number} actors
  * @property {string} scripts_version
  * @property {string} process
@@ -41,7 +42,10 @@
 
 /**
  * @typedef {{at: string | null, function?: string | null, source: string | null}} Frame
- * @typedef {Frame & {task: string, status: string, due: number | null, stack: Frame[]}} Task
+ * @typedef {{name: string, type: string, value: string}} Local
+ * @typedef {Frame & {task: string, status: string, due: number | null, stack: Frame[], locals: Local[]}} Task
+ * @typedef {{tick: number, reason: string, task?: string, error?: string, traceback: string[]}} Quarantine
+ * @typedef {{tick: number | null, kind: string, text: string, at?: string}} Happening
  * @typedef {{name: string, from: string | null, tick: number, payload: unknown}} Letter
  */
 
@@ -55,6 +59,7 @@
  * @property {Letter[]} mail
  * @property {Letter[]} recent
  * @property {Point[] | null} path
+ * @property {Quarantine} [quarantine]
  * @property {string} [follows]
  * @property {string} [flees]
  * @property {{radius: number, cone: number}} [sight] The cone's full angle is in degrees.

@@ -26,6 +26,15 @@ test("a service that has stopped answering is not shown as live", () =>
     assert.ok(await page.locator("#pause").isEnabled());
   }));
 
+test("a world whose tick does not end is not shown as live", () =>
+  withConsole(YARD, { flags: ["--set", "limits.steps_per_tick=1000000000"] }, async ({ page, service }) => {
+    await service.eval(
+      "main",
+      `task.delay(0.5, function() for _ = 1, 50 do actor.send(actor.spawn("puppet"), "count", math.maxinteger) end end)`,
+    );
+    await shows(page.locator("#connection"), "Stalled");
+  }));
+
 test("a reload says which settings it has not applied, and who is still in quarantine", () =>
   withConsole(YARD, {}, async ({ page, service }) => {
     const [notices, settings] = [page.locator("#notices"), join(service.world, "world.toml")];

@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod coverage;
 mod lints;
 mod mods;
 mod new;

@@ -30,7 +30,7 @@ use self::hooks::HookLints;
 use self::loading::LoadChecks;
 pub use self::loading::start;
 use self::names::NameLints;
-pub use self::syntax::first_in_lua;
+pub use self::syntax::{first_in_lua, line_starts};
 use crate::Error;
 use crate::process::terminal;
 use crate::project::folder::{Folder, Role, Script};

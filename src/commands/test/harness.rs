@@ -61,7 +61,9 @@ pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
             Role::Kind(kind) if kind == "main" && !runs_director => RUNNER.into(),
             Role::Kind(kind) => {
                 unwritten.retain(|other| *other != kind);
-                wrapped(&format!("return require('_spec.hook')({}, function(...) ", quoted(kind)), code, "end)")
+                // All that the wrapping runs is after the file's last line, so no line counts as run because of it.
+                let end = format!("end return require('_spec.hook')({}, load_file)", quoted(kind));
+                wrapped("local load_file = function(...) ", code, &end)
             }
             Role::Messages => wrapped(MESSAGES, code, "end)())"),
             _ => code.clone(),

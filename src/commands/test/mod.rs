@@ -1,5 +1,6 @@
 //! `greenroom test`: a world's specs, each example in a world of its own.
 
+mod coverage;
 mod debugging;
 mod harness;
 mod junit;
@@ -64,6 +65,9 @@ pub struct TestFlags {
     /// Write the results there as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write how often each line has run there, in LCOV form [default: lcov.info]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "lcov.info")]
+    coverage: Option<PathBuf>,
     /// Show what passing examples print and log, too
     #[arg(long, short)]
     verbose: bool,
@@ -78,8 +82,15 @@ pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
     let mut runner = ExampleRunner::new(launch, flags.seconds)?;
     let cannot_write = |path: &PathBuf, cause| Error::at(path.display(), format!("cannot write the results: {cause}"));
     let create = |path| File::create(path).map(|file| (path, file)).map_err(|cause| cannot_write(path, cause));
-    flags.junit.as_deref().map_or(Ok(()), check_is_no_source)?;
+    flags.junit.iter().chain(&flags.coverage).try_for_each(|path| check_is_no_source(path))?;
+    if flags.junit.is_some() && flags.junit == flags.coverage {
+        return Err(Error::at("--coverage", "--junit names the same file"));
+    }
     let junit = flags.junit.as_ref().map(create).transpose()?;
+    let lcov = flags.coverage.as_ref().map(create).transpose()?;
+    if lcov.is_some() {
+        runner.count_lines()?;
+    }
 
     let mut outcomes = Vec::new();
     let mut note = |outcome: ExampleResult| {
@@ -105,6 +116,10 @@ pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
             true => Error::at("tests", "the specs have no examples"),
             false => Error::at("--filter", format!("no example matches {:?}", flags.filter.join(" or "))),
         });
+    }
+    if let Some(((path, mut file), counts)) = lcov.zip(runner.line_counts()) {
+        file.write_all(counts.lcov().as_bytes()).map_err(|cause| cannot_write(path, cause))?;
+        say(&counts.summary());
     }
     say(&summary::of_all(&outcomes, flags.seeds, began.elapsed()));
     let any = |verdict| outcomes.iter().any(|outcome| outcome.verdict == verdict);

@@ -1,6 +1,8 @@
 //! The command's side of `spec.reload`. lua/reload.lua prints a request and waits, and the world stops after that tick
 //! until the request has been answered. So a reload happens at the same tick in every run.
 
+use std::collections::BTreeSet;
+
 use greenroom_engine::{Ending, Engine, Pace, Refusal, Scripts, Target, Value};
 
 use super::harness::{self, Plan};
@@ -14,11 +16,13 @@ pub struct Reloads<'a> {
     original: &'a Scripts,
     /// `None` until the first reload.
     current: Option<Scripts>,
+    /// The paths of the files that have had another text than the world's.
+    pub edited: BTreeSet<String>,
 }
 
 impl<'a> Reloads<'a> {
     pub fn new(original: &'a Scripts, plan: &'a Plan<'a>) -> Self {
-        Self { plan, original, current: None }
+        Self { plan, original, current: None, edited: BTreeSet::new() }
     }
 
     fn current(&self) -> &Scripts {
@@ -58,6 +62,8 @@ impl<'a> Reloads<'a> {
                     Refusal::BadScripts(problem) => format!("the reload was refused:\n{problem}"),
                     other => other.to_string(),
                 })?;
+                let written = changes.as_chunks().0.iter().filter(|[_, change]| change.starts_with('='));
+                self.edited.extend(written.map(|[path, _]| path.clone()));
                 self.current = Some(scripts);
                 Ok(Value::Boolean(true))
             }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use greenroom_engine::{Ending, Engine, Map, Options, Origin, ServiceSetup, Storage, World};
 use greenroom_kernel::did_you_mean;
-use greenroom_script::Watcher;
+use greenroom_script::{Coverage, Watcher};
 use prometheus::Registry;
 
+use super::coverage::LineCounts;
 use super::harness::{self, Plan};
 use super::reload::Reloads;
 use super::result::{ExampleResult, FinishedWorld, Verdict};
@@ -64,6 +65,7 @@ pub struct ExampleRunner {
     launch: Launch,
     folder: Folder,
     sources: Sources,
+    line_counts: Option<LineCounts>,
     /// Specs and their helpers.
     specs: BTreeMap<String, Script>,
     maps: BTreeMap<String, Map>,
@@ -85,11 +87,22 @@ impl ExampleRunner {
         if !specs.keys().any(|path| is_spec(path)) {
             return Err(Error::at("tests", "the world has no specs, which are files such as tests/guard_spec.lua"));
         }
-        Ok(Self { launch, folder, sources, specs, maps: BTreeMap::new(), seconds, watcher: None })
+        Ok(Self { launch, folder, sources, line_counts: None, specs, maps: BTreeMap::new(), seconds, watcher: None })
     }
 
     pub fn files(&self) -> Vec<String> {
         self.specs.keys().filter(|path| is_spec(path)).cloned().collect()
+    }
+
+    /// From now on, the lines that examples run are counted.
+    pub fn count_lines(&mut self) -> Result<(), Error> {
+        let world = self.launch.world.clone().unwrap_or_default();
+        self.line_counts = Some(LineCounts::new(&world, &self.folder, &self.sources.settings.vendored)?);
+        Ok(())
+    }
+
+    pub fn line_counts(&self) -> Option<&LineCounts> {
+        self.line_counts.as_ref()
     }
 
     pub fn first_seed(&self) -> u64 {
@@ -159,7 +172,10 @@ impl ExampleRunner {
         Transcript::take();
         let engine = Engine::start_with(World { rules, scripts, map }, options, storage)?;
         let _watching = self.watcher.clone().filter(|_| example.is_some()).map(|watcher| engine.watch(watcher));
+        let counting = self.line_counts.as_mut().filter(|_| example.is_some()).zip(Some(Arc::new(Coverage::default())));
+        let _counting = counting.as_ref().map(|(_, coverage)| engine.watch(coverage.clone()));
         let ending = reloads.run(&engine, ticks).await;
+        counting.into_iter().for_each(|(counts, coverage)| counts.add(&coverage, &reloads.edited));
         let played = FinishedWorld { transcript: Transcript::take(), errors: engine.errors(), ending };
         if ending == Ending::Crashed {
             return Err(Error::Crashed);

@@ -6,7 +6,7 @@ use super::result::{ExampleResult, Verdict};
 use crate::text::{Escaped, counted, needs_escaping};
 
 /// Flags with a value that the command to repeat an example leaves out.
-const NOT_REPEATED: [&str; 4] = ["--filter", "--junit", "--seed", "--seeds"];
+const NOT_REPEATED: [&str; 5] = ["--coverage", "--filter", "--junit", "--seed", "--seeds"];
 
 pub fn of_one(outcome: &ExampleResult, is_verbose: bool) -> String {
     let ExampleResult { file, line, name, verdict, problems, output, .. } = outcome;
@@ -42,12 +42,14 @@ pub fn of_all(outcomes: &[ExampleResult], seeds: u64, took: Duration) -> String 
 
 /// The seed, and a command line that repeats only this example with that seed.
 pub fn repetition(outcome: &ExampleResult) -> String {
-    let mut given = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    let mut given = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).peekable();
     let mut words = Vec::new();
     while let Some(word) = given.next() {
         match word.split_once('=') {
             Some((flag, _)) if NOT_REPEATED.contains(&flag) => {}
-            _ if NOT_REPEATED.contains(&word.as_str()) => drop(given.next()),
+            _ if NOT_REPEATED.contains(&word.as_str()) => {
+                drop(given.next_if(|value| word != "--coverage" || !value.starts_with('-')))
+            }
             _ => words.push(word),
         }
     }
