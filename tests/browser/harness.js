@@ -12,7 +12,7 @@ import { chromium } from "playwright-core";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-const BINARY = resolve(process.env.GREENROOM_BINARY ?? join(ROOT, "target/debug/greenroom"));
+export const BINARY = resolve(process.env.GREENROOM_BINARY ?? join(ROOT, "target/debug/greenroom"));
 const PATIENCE_MS = 1000 * Number(process.env.GREENROOM_PATIENCE ?? 90);
 
 function findChromium() {

@@ -16,12 +16,9 @@ test("the timeline runs from the selection to the actor's end, and tasks show th
     await shows(timeline, "Nothing has happened");
     await service.eval("main", `actor.send("tom", "mouse", "<b>late")`);
     await shows(timeline, /keen[\s\S]+mouse.*<b>late/);
-    await service.eval(
-      "tom",
-      `task.spawn(function() local speed, prey = 1.0, { "<b>" } body.move_to(1, 0) task.wait(60) return speed, prey end)`,
-    );
+    await service.eval("main", `actor.send("tom", "prowl", { "<b>" })`);
     await shows(timeline.locator('[data-topic="walk"]').first(), "body.move_to returned true");
-    await shows(page.locator("#actor-tasks .locals", { hasText: "prey" }), /speed = 1\.0\s+prey = \{ ?"<b>" ?\}/);
+    await shows(page.locator("#actor-tasks .locals", { hasText: "prey" }), /prey = \{"<b>"\}\s+speed = 1\.0/);
     assert.doesNotMatch(await timeline.innerText(), /early/);
     assert.equal(await page.locator("b").count(), 0);
 

@@ -1,9 +1,10 @@
 // What the console shows must be so: when the service is in trouble, has restarted, or has done only part of a job.
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { find, shows, until, withConsole } from "./harness.js";
+import { BINARY, find, shows, until, withConsole } from "./harness.js";
 
 const YARD = "tests/browser/worlds/yard";
 const OUTAGE = /WebSocket connection|net::ERR_|503|Failed to fetch/;
@@ -33,6 +34,33 @@ test("a world whose tick does not end is not shown as live", () =>
       `task.delay(0.5, function() for _ = 1, 50 do actor.send(actor.spawn("puppet"), "count", math.maxinteger) end end)`,
     );
     await shows(page.locator("#connection"), "Stalled");
+  }));
+
+test("a world that a debugger has stopped says so", () =>
+  withConsole(YARD, { expected: /503/ }, async ({ page, service }) => {
+    const adapter = spawn(BINARY, ["debug"], { stdio: ["pipe", "pipe", "ignore"] });
+    let [seq, heard] = [0, ""];
+    adapter.stdout.on("data", (bytes) => {
+      heard += bytes;
+    });
+    const ask = (command, args) => {
+      const body = JSON.stringify({ seq: ++seq, type: "request", command, arguments: args });
+      adapter.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    };
+    try {
+      await service.eval("main", `task.every(0.1, function() actor.spawn("owl") end)`);
+      ask("initialize", { adapterID: "greenroom" });
+      ask("attach", { url: service.url });
+      await until(() => heard.includes('"initialized"'));
+      ask("configurationDone", {});
+      ask("pause", { threadId: 1 });
+      await shows(page.locator("#connection"), "Stopped in a debugger");
+      assert.ok(await page.locator("#pause").isDisabled());
+      ask("disconnect", {});
+      await shows(page.locator("#connection"), "Live");
+    } finally {
+      adapter.kill();
+    }
   }));
 
 test("a reload says which settings it has not applied, and who is still in quarantine", () =>

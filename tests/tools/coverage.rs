@@ -44,7 +44,7 @@ fn lines_are_counted_over_all_actors_and_examples_on_any_number_of_threads() {
         assert_says(&outcome, 1, &["--threads", " --verbose --seed 0", "coverage: 72.7% (8 of 11 lines)\n1 passed"]);
         let lcov = fs::read_to_string(world.beside("lcov.info")).unwrap();
         assert_eq!(counts(&lcov, "behaviours/hen.lua"), "1,4 3,4 4,4 5,4 6,0 8,4 9,4 11,4");
-        assert_eq!(counts(&lcov, "lib/nest.lua"), "2,4");
+        assert_eq!([counts(&lcov, "lib/nest.lua"), counts(&lcov, "main.lua")], ["2,4", "1,0"]);
         assert!(lcov.contains("TN:\nSF:my world/lib/unused.lua\nDA:2,0\nLF:1\nLH:0\nend_of_record\n"), "{lcov}");
         assert_eq!(lcov.matches("SF:").count(), 4, "{lcov}");
     }
@@ -57,12 +57,13 @@ fn stand_ins_and_edited_files_do_not_count() {
         it('edits', function()
           spec.reload({ ['behaviours/hen.lua'] = function(text) return '\\n' .. text end })
           actor.call(actor.spawn('hen'), 'lay', 1)
-        end)",
+        end)
+        describe('as served', function() spec.world({ director = true }) it('directs', function() end) end)",
     );
-    assert_says(&on(&world, "test", &["--coverage", "out.info"]), 0, &["2 passed"]);
+    assert_says(&on(&world, "test", &["--coverage", "out.info"]), 0, &["3 passed"]);
     let lcov = fs::read_to_string(world.beside("out.info")).unwrap();
     assert!(counts(&lcov, "behaviours/hen.lua").split(' ').all(|count| count.ends_with(",0")), "{lcov}");
-    assert_eq!(counts(&lcov, "lib/nest.lua"), "2,1");
+    assert_eq!([counts(&lcov, "lib/nest.lua"), counts(&lcov, "main.lua")], ["2,1", "1,1"]);
     on(&world, "test", &["--coverage", "my world/main.lua"]).assert_refused(&["name another file"]);
     on(&world, "test", &["--coverage", "no/folder"]).assert_refused(&["no/folder", "cannot write"]);
 }

@@ -38,9 +38,9 @@ impl LineCounts {
         Ok(Self(files))
     }
 
-    /// Adds what one example has run. The lines of the files that it has `edited` are not those of the world's files.
-    pub fn add(&mut self, example: &Coverage, edited: &BTreeSet<String>) {
-        for (path, hits) in example.hits().iter().filter(|(path, _)| !edited.contains(*path)) {
+    /// Adds what one example has run, except in the files that had another text than the world's.
+    pub fn add(&mut self, example: &Coverage, had_other_text: impl Fn(&str) -> bool) {
+        for (path, hits) in example.hits().iter().filter(|(path, _)| !had_other_text(path)) {
             for (line, count) in self.0.get_mut(path).into_iter().flat_map(|file| &mut file.lines) {
                 *count += hits.get(line).unwrap_or(&0);
             }

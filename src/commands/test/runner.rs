@@ -175,7 +175,13 @@ impl ExampleRunner {
         let counting = self.line_counts.as_mut().filter(|_| example.is_some()).zip(Some(Arc::new(Coverage::default())));
         let _counting = counting.as_ref().map(|(_, coverage)| engine.watch(coverage.clone()));
         let ending = reloads.run(&engine, ticks).await;
-        counting.into_iter().for_each(|(counts, coverage)| counts.add(&coverage, &reloads.edited));
+        if let Some((counts, coverage)) = counting {
+            // Without the director, the harness has put the example's own code in main.lua.
+            let is_replaced = |path: &str| {
+                Role::of(path) == Role::Kind("main".into()) && example.is_some_and(|example| !example.runs_director)
+            };
+            counts.add(&coverage, |path| reloads.edited.contains(path) || is_replaced(path));
+        }
         let played = FinishedWorld { transcript: Transcript::take(), errors: engine.errors(), ending };
         if ending == Ending::Crashed {
             return Err(Error::Crashed);

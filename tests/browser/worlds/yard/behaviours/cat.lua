@@ -32,4 +32,11 @@ function Cat:on_mouse()
   self.mood:go("keen")
 end
 
+function Cat:on_prowl(prey)
+  local speed = 1.0
+  body.move_to(1, 0)
+  task.wait(60)
+  return speed, prey
+end
+
 return Cat
