@@ -11,7 +11,7 @@ import { poll } from "./poll.js";
 const BEAT_MS = 500;
 const SILENT_BEATS_MAX = 5;
 /** @type {Record<string, string>} By the world's `trouble`. */
-const TROUBLES = { stalled: "Stalled", storage: "Paused: cannot write to disk", stopping: "Stopping" };
+const TROUBLES = { stalled: "Stalled", storage: "Paused: cannot write the journal", stopping: "Stopping" };
 
 const pause = part("button", "pause");
 const step = part("button", "step");
@@ -60,6 +60,13 @@ function disableButtons() {
   for (const button of buttons) button.disabled = button.id !== "play";
 }
 
+/** @param {Error} refusal As from a proxy, or from a process that no longer leads its world. */
+function showRefusal({ message }) {
+  silentBeats = 0;
+  showState(`Unavailable (${message})`, "bad");
+  disableButtons();
+}
+
 /** It counts beats and not time, so that a page that was busy or asleep does not blame the service. */
 function beat() {
   silentBeats = connection.isLive && !document.hidden ? silentBeats + 1 : 0;
@@ -69,7 +76,7 @@ function beat() {
 }
 
 export function startControls() {
-  const refresh = poll(250, async (signal) => update(await get("v1/world", signal)));
+  const refresh = poll(250, async (signal) => update(await get("v1/world", signal)), showRefusal);
   /** @param {string} action */
   async function change(action) {
     update(await post(`v1/world/${action}`));
