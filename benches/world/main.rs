@@ -11,6 +11,7 @@ mod debugger;
 mod followers;
 mod isolation;
 mod journeys;
+mod million;
 mod overhead;
 mod players;
 mod process;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[&str] = &[
     "reload",
     "saving",
     "saving-large",
+    "million",
     "cluster",
     "services",
     "standby",
@@ -64,6 +66,7 @@ fn main() -> Result {
         "followers" => followers::measure(),
         "isolation" => isolation::measure(),
         "journeys" => journeys::measure(),
+        "million" => million::measure(),
         "overhead" => overhead::measure(),
         "players" => players::measure(),
         "services" => services::measure(),
