@@ -47,7 +47,7 @@ impl Mailbox {
     }
 
     /// Appends a letter that it [admits](Self::admits). A second stop is dropped, as it would never be read.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, letter: Letter) {
         match letter.purpose {
             Purpose::Stop if std::mem::replace(&mut self.has_stop, true) => return,

@@ -178,7 +178,7 @@ impl Stack<'_> {
     }
 
     /// Pushes a field of an anchored value, through its `__index` chain.
-    #[inline]
+    #[inline(always)]
     pub fn push_inherited(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> RunOutcome {
         // SAFETY: the registry keeps the object alive, and the object what is found in it.
         unsafe {

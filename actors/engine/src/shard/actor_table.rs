@@ -37,7 +37,7 @@ impl ActorSlot {
         Self { actor, entries: Entries::NONE, record: None, recent: VecDeque::new(), backoff: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn plan(&mut self, calendar: &mut Calendar, next_tick: Tick) {
         calendar.plan(self.actor.id(), &mut self.entries, self.actor.due(), next_tick);
     }

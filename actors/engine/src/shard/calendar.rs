@@ -37,17 +37,22 @@ pub(super) struct Calendar {
 }
 
 impl Calendar {
-    #[inline]
+    #[inline(always)]
     pub fn plan(&mut self, id: ActorId, entries: &mut Entries, due: Tick, next_tick: Tick) {
         if due <= next_tick {
             if !std::mem::replace(&mut entries.is_soon, true) {
                 self.soon.push(id);
             }
         } else if due < entries.alarm {
-            self.cancel_alarm(id, entries);
-            entries.alarm = due;
-            self.later.insert((due, id));
+            self.set_alarm(id, entries, due);
         }
+    }
+
+    #[inline(never)]
+    fn set_alarm(&mut self, id: ActorId, entries: &mut Entries, due: Tick) {
+        self.cancel_alarm(id, entries);
+        entries.alarm = due;
+        self.later.insert((due, id));
     }
 
     pub fn cancel_alarm(&mut self, id: ActorId, entries: &mut Entries) {

@@ -122,7 +122,7 @@ impl ScriptActor {
     }
 
     /// Runs all the actor's work for this round, ends the visit, and returns whether the actor is still alive.
-    #[inline]
+    #[inline(always)]
     pub fn turn(&mut self, round: &mut Round<'_>) -> bool {
         let ceiling = self.limit_heap(round);
         let alive = loop {

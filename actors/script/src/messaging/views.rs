@@ -90,10 +90,16 @@ impl Views {
 pub struct Roster {
     members: IdMap<ActorId, Member>,
     /// Only for looking up: its order differs from run to run.
-    names: foldhash::HashMap<Name, (ActorId, Arc<Name>)>,
+    names: foldhash::HashMap<Name, NamedActor>,
     counts: Vec<usize>,
     /// How many pairs of watcher and watched there are.
     pub watches: usize,
+}
+
+#[derive(Clone)]
+struct NamedActor {
+    address: (ActorId, Arc<Name>),
+    kind: KindId,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,7 +113,7 @@ impl Roster {
         self.counts.resize(self.counts.len().max(member.kind.index() + 1), 0);
         self.counts[member.kind.index()] += 1;
         if let Some(name) = &member.name {
-            self.names.insert(Name::clone(name), (id, name.clone()));
+            self.names.insert(Name::clone(name), NamedActor { address: (id, name.clone()), kind: member.kind });
         }
         self.members.insert(id, member);
     }
@@ -126,7 +132,7 @@ impl Roster {
     }
 
     pub fn named(&self, name: &[u8]) -> Option<&(ActorId, Arc<Name>)> {
-        self.names.get(name)
+        self.names.get(name).map(|actor| &actor.address)
     }
 
     /// The id of a live actor.
@@ -138,12 +144,12 @@ impl Roster {
     }
 
     /// The id and the kind of a live actor.
+    #[inline]
     pub fn find_with_kind(&self, target: &Target) -> Option<(ActorId, KindId)> {
-        let id = match target {
-            Target::Id(id) => *id,
-            Target::Name(name) => self.named(name.as_bytes())?.0,
-        };
-        Some((id, self.get(id)?.kind))
+        match target {
+            Target::Id(id) => self.get(*id).map(|member| (*id, member.kind)),
+            Target::Name(name) => self.names.get(name).map(|actor| (actor.address.0, actor.kind)),
+        }
     }
 
     pub fn count(&self, kind: KindId) -> usize {

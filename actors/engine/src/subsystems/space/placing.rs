@@ -39,10 +39,14 @@ impl Space {
         context: &mut Context<'_>,
     ) -> Payload {
         let (roster, mut failed) = (context.roster(), Vec::new());
-        for (placement, number) in bodies.into_iter().zip(0..) {
-            let found = placement.filter(Placement::is_valid).and_then(|Placement { actor, at, facing }| {
-                roster.find_with_kind(&actor).map(|(actor, kind)| (actor, kind, at, facing))
-            });
+        // In a loop of their own, the look-ups wait for memory side by side.
+        let find = |placement: &Option<Placement>| {
+            let Placement { actor, at, facing } = placement.as_ref().filter(|placement| placement.is_valid())?;
+            roster.find_with_kind(actor).map(|(actor, kind)| (actor, kind, *at, *facing))
+        };
+        let found: Vec<_> = bodies.iter().map(find).collect();
+        context.bodies.placed.reserve(found.len());
+        for (found, number) in found.into_iter().zip(0..) {
             let Some((actor, kind, at, facing)) = found else {
                 failed.push(Value::Integer(number));
                 continue;
