@@ -218,7 +218,7 @@ impl Books {
 
     /// Half of the writers repeat an order under its key until it is acknowledged. The others try each order once.
     fn write(&self, writer: u64) {
-        let (has_key, mut order, mut choice) = (writer % 2 == 0, writer, writer as usize);
+        let (has_key, mut order, mut choice) = (writer.is_multiple_of(2), writer, writer as usize);
         while !self.is_closed.load(Relaxed) {
             let sent = self.send(choice, order, has_key);
             let answer = sent.and_then(|(run, pending)| Some((run, pending.try_finish().ok()?)));

@@ -178,7 +178,7 @@ impl Replica {
         // SAFETY: the registry keeps the table alive, and filling a library's table cannot fail.
         unsafe {
             let value = (*layout::gr_anchored(self.lua.state, table.0)).fields();
-            let table = (value.tag == tag::TABLE).then(|| value.bits.table)?;
+            let table = (value.tag == tag::TABLE).then_some(value.bits.table)?;
             if (*table).proxy != 0 {
                 layout::gr_fill_proxy(self.lua.state, table);
             }
