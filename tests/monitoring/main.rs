@@ -50,6 +50,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
     let _player = troubles::connect_player(&flooded);
     overworked.post("/v1/world/resume", "").ok();
     prometheus.wait_for(r#"ALERTS{alertname="GreenroomTickOverruns", instance="overworked"}"#);
+    prometheus.wait_for(r#"ALERTS{alertname="GreenroomActorsSlowed", instance="overworked", actor="main"}"#);
     let address = overworked.address.clone();
     drop(overworked);
     poll(|| {

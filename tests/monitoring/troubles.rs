@@ -103,8 +103,11 @@ pub fn paused(world: &World) -> Service {
 
 /// It is paused. Once it is resumed, no tick fits into its millisecond.
 pub fn overworked(world: &World) -> Service {
+    world.write("behaviours/drudge.lua", "return { tick = function() for _ = 1, 200 do end end }");
     let service = at(world, "127.0.0.2:0");
     service.post("/v1/world/pause", "").ok();
+    // Overload slows the director, but cannot help against so many light actors.
+    service.eval("main", "for _ = 1, 3000 do actor.spawn('drudge') end").ok();
     service.eval("main", "local _ = task.every(0.001, function() for _ = 1, 2e6 do end end)").ok();
     service
 }
