@@ -66,7 +66,8 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         is_instant: false,
     });
     let dashboards = Dashboards::read(&[("instance", "flooded"), ("kind", "clerk")]);
-    let is_of_standby = |query: &Query| query.text.contains("greenroom_standby_");
+    let is_of_standby =
+        |query: &Query| ["greenroom_standby_", "greenroom_wake_"].iter().any(|part| query.text.contains(part));
     let of_leader = Dashboards::read(&[("instance", "leader")]).queries().into_iter().filter(is_of_standby);
     let of_flooded = dashboards.queries().into_iter().filter(|query| !is_of_standby(query));
     assert_all_have_data(&prometheus, rules.chain(of_flooded).chain(of_leader).collect());

@@ -15,8 +15,15 @@ pub struct Standby {
 
 fn start(world: &World, name: &str, folder: &str, nats: &str, role: &str) -> Service {
     let (name, url) = (format!("--set=world.name={name}"), format!("--set=cluster.url={nats}"));
-    let service =
-        world.serve(&["--set=cluster.standby=true", &name, &url, "--set=cluster.name=pairs", "--data", folder]);
+    let service = world.serve(&[
+        "--set=cluster.standby=true",
+        &name,
+        &url,
+        "--set=cluster.name=pairs",
+        "--set=hibernation.idle_seconds=0",
+        "--data",
+        folder,
+    ]);
     poll(|| service.has_role(role).then_some(()));
     service
 }
@@ -50,6 +57,8 @@ impl Standby {
     pub fn upset_followers(&self) {
         self.lagging.1.replace(b"STREAM.MSG.GET", b"STREAM.MSG.GOT");
         self.differing.1.replace(STANDARD.encode("aaaaaa").as_bytes(), STANDARD.encode("bbbbbb").as_bytes());
+        // Each run of the timer wakes the director from hibernation, which gives that panel its data.
+        self.leader.eval("main", "local _ = task.every(0.5, function() end)").ok();
         self.leader.eval("main", "print('aaaaaaaaaaaa')").ok();
     }
 }
