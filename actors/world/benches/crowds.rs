@@ -1,4 +1,4 @@
-//! What avoidance costs: `cargo bench -p greenroom-world --bench crowds -- [peer] [scaling] [pile] [rooms]`.
+//! What avoidance costs: `cargo bench -p greenroom-world --bench crowds -- [peer] [scaling] [pile] [worst] [rooms]`.
 //!
 //! `peer` compares it with the program that `CROWD_PEER` names, if that is set. The program is given a scene's file and
 //! a number of threads, and prints the seconds that its steps took. The file's first line has the numbers of bodies and
@@ -30,10 +30,13 @@ struct Town {
     crowd: Crowd,
     finder: PathFinder,
     moves: Moves,
+    speed: f64,
     avoids: bool,
     threads: usize,
     /// The seconds spent in the crowd, and in walks.
     spent: [f64; 2],
+    /// The sums over all ticks of the walkers that avoid others, and of those among them that steered.
+    counts: [usize; 2],
 }
 
 impl Town {
@@ -45,8 +48,8 @@ impl Town {
                 crowd.describe(actor, AgentSpec::new(&BodySpec::default(), SPEED, Mover::default()));
             }
         }
-        let (walks, finder, moves, spent) = Default::default();
-        Self { terrain, space, walks, crowd, finder, moves, avoids, threads, spent }
+        let (walks, finder, moves, spent, counts) = Default::default();
+        Self { terrain, space, walks, crowd, finder, moves, speed: SPEED, avoids, threads, spent, counts }
     }
 
     /// Returns whether there is a route.
@@ -55,7 +58,7 @@ impl Town {
         let goal = goal(from);
         let Ok(route) = self.finder.route(&self.terrain, &Mover::default(), from, goal, &mut 0) else { return false };
         let (ticket, aim) = (Ticket(1), Aim::Point(goal.into()));
-        self.walks.begin(actor, Order { ticket, from, route, speed: SPEED, aim, is_steered: self.avoids });
+        self.walks.begin(actor, Order { ticket, from, route, speed: self.speed, aim, is_steered: self.avoids });
         true
     }
 
@@ -70,8 +73,9 @@ impl Town {
         self.spent[1] += timed(|| {
             space.shift_all(&moves.ends, threads);
             moves.facings.iter().for_each(|&(actor, facing)| space.face(actor, facing));
-            walks.settle(&Surroundings { terrain, space, seconds, threads }, &moves.halts, &mut ended);
+            walks.settle(&Surroundings { terrain, space, seconds, threads }, moves, &mut ended);
         });
+        self.counts = [self.counts[0] + moves.steered.len(), self.counts[1] + moves.wishes.len()];
         moves.clear();
         ended.into_iter().map(|(actor, ..)| actor).collect()
     }
@@ -90,7 +94,13 @@ fn main() -> Result {
     }
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let cores = std::thread::available_parallelism()?.get();
-    let parts = [("peer", peer as fn(usize) -> Result), ("scaling", scaling), ("pile", pile), ("rooms", rooms)];
+    let parts = [
+        ("peer", peer as fn(usize) -> Result),
+        ("scaling", scaling),
+        ("pile", pile),
+        ("worst", worst),
+        ("rooms", rooms),
+    ];
     for (_, measure) in parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|one| one == name)) {
         [1, cores].into_iter().take(cores.min(2)).try_for_each(measure)?;
     }
@@ -177,6 +187,33 @@ fn pile(threads: usize) -> Result {
     Ok(())
 }
 
+/// The slowest ticks of scenes that are as costly as scripts can make them. All bodies walk to one point.
+fn worst(threads: usize) -> Result {
+    const BODIES: usize = 10_000;
+    // The distance between neighbours, the radius of every other body and of the rest, and the speed.
+    let scenes = [
+        ("on one spot", 0.0, [0.4, 0.4], SPEED),
+        ("huge, on one spot", 0.0, [16.0, 16.0], SPEED),
+        ("fast and packed", 0.8, [0.4, 0.4], 1e6),
+        ("fast, tiny and packed", 0.02, [0.01, 0.01], 1e6),
+        ("fast, tiny and far apart", 1.0, [0.01, 0.01], 1e6),
+        ("huge and tiny", 0.5, [0.01, 16.0], SPEED),
+    ];
+    for (name, spacing, radii, speed) in scenes {
+        let place = |index: usize| Point { x: spacing * (index / 100) as f64, y: spacing * (index % 100) as f64 };
+        let mut town = Town::new(Terrain::open(), (0..BODIES).map(place), true, threads);
+        town.speed = speed;
+        for id in 1..=BODIES as u64 {
+            let body = BodySpec { radius: radii[id as usize % 2], ..BodySpec::default() };
+            town.crowd.describe(ActorId(id), AgentSpec::new(&body, speed, Mover::of(&body)));
+            town.walk(ActorId(id), |_| Point { x: 50.0 * spacing + 9.0, y: 50.0 * spacing });
+        }
+        let slowest = (0..10).map(|_| timed(|| drop(town.tick()))).fold(0.0, f64::max) * 1e3;
+        println!("worst, {threads} threads, {name}: the slowest tick took {slowest:.1} ms");
+    }
+    Ok(())
+}
+
 /// 100,000 bodies wander through rooms with doors of one tile, as in the town workload, but with no scripts.
 fn rooms(threads: usize) -> Result {
     const SIDE: usize = 512;
@@ -211,8 +248,10 @@ fn rooms(threads: usize) -> Result {
             idle.extend(ended);
         }
         let [crowd, walks] = town.spent.map(|seconds| seconds * 1e3 / TICKS as f64);
+        let [walking, steering] = town.counts.map(|count| count / TICKS);
         println!(
-            "rooms, {threads} threads, avoid = {avoids}: {crowd:.1} ms a tick in the crowd and {walks:.1} in walks; {arrivals} walks ended"
+            "rooms, {threads} threads, avoid = {avoids}: {crowd:.1} ms a tick in the crowd and {walks:.1} in walks; \
+             {walking} are in the crowd and {steering} steer in a tick; {arrivals} walks ended"
         );
     }
     Ok(())

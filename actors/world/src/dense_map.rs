@@ -16,6 +16,8 @@ pub(crate) struct DenseActorMap<T> {
     values: Vec<Option<T>>,
     /// A bit for each occupied slot, so that iteration skips the empty ones.
     taken: Vec<u64>,
+    /// For each slot, how many more passes of [`Self::retain_unpaused`] skip its value.
+    pauses: Vec<u8>,
     /// The entries that have no slot yet.
     unslotted: BTreeMap<ActorId, T>,
     /// How many visits such entries have had since the last rebuild. Each costs about as much as rebuilding a slot.
@@ -25,8 +27,8 @@ pub(crate) struct DenseActorMap<T> {
 
 impl<T> Default for DenseActorMap<T> {
     fn default() -> Self {
-        let (ids, values, taken, unslotted) = Default::default();
-        Self { ids, values, taken, unslotted, unslotted_visits: 0, len: 0 }
+        let (ids, values, taken, pauses, unslotted) = Default::default();
+        Self { ids, values, taken, pauses, unslotted, unslotted_visits: 0, len: 0 }
     }
 }
 
@@ -94,6 +96,7 @@ impl<T> DenseActorMap<T> {
     fn put(&mut self, place: usize, value: Option<T>) -> Option<T> {
         let bits = &mut self.taken[place / 64];
         *bits = *bits & !(1 << (place % 64)) | u64::from(value.is_some()) << (place % 64);
+        self.pauses[place] = 0;
         std::mem::replace(&mut self.values[place], value)
     }
 
@@ -110,20 +113,51 @@ impl<T> DenseActorMap<T> {
     where
         T: Send,
     {
+        self.in_chunks(notes, |chunk, notes| {
+            chunk.retain(
+                #[inline(always)]
+                |id, value| keep(id, value, notes),
+            )
+        });
+    }
+
+    /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a number of passes that need not read
+    /// it. Those passes may call `skip` in place of `keep`, so the two must then do the same. `read_ahead` is given a
+    /// few values at a time before `keep` is, so that their cache misses overlap.
+    #[inline]
+    pub fn retain_unpaused<N: Send>(
+        &mut self,
+        notes: &mut [N],
+        read_ahead: impl Fn(ActorId, &T) + Sync,
+        skip: impl Fn(ActorId, &mut N) + Sync,
+        keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8> + Sync,
+    ) where
+        T: Send,
+    {
+        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &read_ahead, &skip, &keep));
+    }
+
+    #[inline]
+    fn in_chunks<N: Send>(&mut self, notes: &mut [N], pass: impl Fn(Chunk<'_, '_, T>, &mut N) -> Removals + Sync)
+    where
+        T: Send,
+    {
         self.unslotted_visits += self.unslotted.len();
         if self.unslotted_visits > self.ids.len() / 2 || self.ids.len() > 4 * self.len + 64 {
             self.rebuild();
         }
         let mut unslotted: Vec<_> = self.unslotted.iter_mut().map(|(id, value)| (*id, value)).collect();
-        let mut rest =
-            Chunk { ids: &self.ids, values: &mut self.values, taken: &mut self.taken, unslotted: &mut unslotted };
+        let mut rest = Chunk {
+            ids: &self.ids,
+            values: &mut self.values,
+            taken: &mut self.taken,
+            pauses: &mut self.pauses,
+            unslotted: &mut unslotted,
+        };
         let mut gone = vec![Removals::default(); notes.len()];
         let chunks = (1..=notes.len()).rev().map(|left| rest.split_off(rest.taken.len() / left));
         run_in_parallel(chunks.zip(notes).zip(&mut gone).collect(), |((chunk, notes), gone)| {
-            *gone = chunk.retain(
-                #[inline(always)]
-                |id, value| keep(id, value, notes),
-            );
+            *gone = pass(chunk, notes);
         });
         for Removals { placed, unslotted } in gone {
             self.len -= placed;
@@ -152,7 +186,7 @@ impl<T> DenseActorMap<T> {
             free -= 1;
             (self.ids[free], self.values[free]) = (id, Some(value));
         }
-        self.unslotted_visits = 0;
+        (self.unslotted_visits, self.pauses) = (0, vec![0; self.ids.len()]);
         let bits =
             |values: &[Option<T>]| values.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some()));
         self.taken = self.values.chunks(64).map(bits).collect();
@@ -175,6 +209,7 @@ struct Chunk<'a, 'v, T> {
     ids: &'a [ActorId],
     values: &'a mut [Option<T>],
     taken: &'a mut [u64],
+    pauses: &'a mut [u8],
     unslotted: &'a mut [(ActorId, &'v mut T)],
 }
 
@@ -195,6 +230,7 @@ impl<T> Chunk<'_, '_, T> {
             ids: self.ids.split_off(..places).unwrap_or_default(),
             values: self.values.split_off_mut(..places).unwrap_or_default(),
             taken: self.taken.split_off_mut(..words).unwrap_or_default(),
+            pauses: self.pauses.split_off_mut(..places).unwrap_or_default(),
             unslotted: self.unslotted.split_off_mut(..unslotted).unwrap_or_default(),
         }
     }
@@ -214,6 +250,39 @@ impl<T> Chunk<'_, '_, T> {
             }
         }
         unslotted.for_each(|(id, value)| gone.unslotted.extend((!keep(*id, value)).then_some(*id)));
+        gone
+    }
+
+    #[inline(always)]
+    fn retain_unpaused<N>(
+        self,
+        notes: &mut N,
+        read_ahead: impl Fn(ActorId, &T),
+        skip: impl Fn(ActorId, &mut N),
+        keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
+    ) -> Removals {
+        let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
+        for ((first, bits), pauses) in (0..).step_by(64).zip(self.taken).zip(self.pauses.chunks_mut(64)) {
+            let due = *bits & pauses.iter().rev().fold(0, |due, &pause| due << 1 | u64::from(pause == 0));
+            pauses.iter_mut().for_each(|pause| *pause = pause.saturating_sub(1));
+            for place in set_bits(due).map(|bit| first + bit as usize) {
+                self.values[place].iter().for_each(|value| read_ahead(self.ids[place], value));
+            }
+            for bit in set_bits(*bits) {
+                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
+                while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
+                    gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id));
+                }
+                if due >> bit & 1 == 0 {
+                    skip(id, notes);
+                } else if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
+                    pauses[bit as usize] = pause;
+                } else {
+                    (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
+                }
+            }
+        }
+        unslotted.for_each(|(id, value)| gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id)));
         gone
     }
 }
@@ -252,6 +321,28 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_paused_value_is_skipped_until_its_pause_ends_or_it_is_replaced() {
+        let mut map = DenseActorMap::default();
+        (0..200).for_each(|id| map.insert(ActorId(id), (id % 4) as u8));
+        for pass in 0..9 {
+            map.insert(ActorId(3), 3);
+            let mut seen = vec![Vec::new(); 1 + pass as usize % 3];
+            let skip = |ActorId(id), seen: &mut Vec<_>| seen.push((id, false));
+            map.retain_unpaused(
+                &mut seen,
+                |_, _| {},
+                skip,
+                |ActorId(id), pause, seen| {
+                    seen.push((id, true));
+                    (id < 190).then_some(*pause)
+                },
+            );
+            let expected = (0..if pass == 0 { 200 } else { 190 }).map(|id| (id, id == 3 || pass % (id % 4 + 1) == 0));
+            assert!(seen.into_iter().flatten().eq(expected), "pass {pass}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]

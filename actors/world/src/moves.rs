@@ -13,9 +13,14 @@ pub struct Moves {
     pub corners: Vec<(ActorId, Point)>,
     /// The new facing of each body that has turned, in any order. Only bodies in `ends` can turn.
     pub facings: Vec<(ActorId, f64)>,
-    /// The walkers that are left for the crowd to move, sorted by actor.
+    /// The walkers that are left for the crowd to move, sorted by actor, each with whether it has made a wish. Those
+    /// that have not are gliding.
+    pub steered: Vec<(ActorId, bool)>,
+    /// Their wishes, in the same order.
     pub wishes: Vec<Wish>,
-    /// Those of them that the crowd lets get no further, sorted by actor.
+    /// The walkers that have begun to glide, with the number of ticks in which they need make no wish. Sorted by actor.
+    pub glides: Vec<(ActorId, u8)>,
+    /// The walkers that the crowd lets get no further, sorted by actor.
     pub halts: Vec<(ActorId, Halt)>,
 }
 
@@ -25,7 +30,9 @@ impl Moves {
         self.ends.clear();
         self.corners.clear();
         self.facings.clear();
+        self.steered.clear();
         self.wishes.clear();
+        self.glides.clear();
         self.halts.clear();
     }
 
@@ -34,7 +41,9 @@ impl Moves {
         self.ends.append(&mut other.ends);
         self.corners.append(&mut other.corners);
         self.facings.append(&mut other.facings);
+        self.steered.append(&mut other.steered);
         self.wishes.append(&mut other.wishes);
+        self.glides.append(&mut other.glides);
         self.halts.append(&mut other.halts);
     }
 

@@ -1,8 +1,9 @@
-//! A body that avoids others: what it is, what it remembers from step to step, and what its neighbours see of it.
+//! A body that avoids others: what it is, and what it remembers from step to step.
 
 use greenroom_kernel::{ActorId, Random};
 use serde::{Deserialize, Serialize};
 
+use super::figure::{Manner, Role, Track};
 use super::right_of_way::{Progress, RightOfWay};
 use super::vector::Vector;
 use super::wish::Wish;
@@ -17,6 +18,9 @@ const SPEED_MIN: f32 = 1e-6;
 pub(super) const DRAWS_MAX: u8 = 100;
 /// How much of a walker's expected velocity is its wish. The rest is how it has really been moving.
 const TRUST_IN_WISHES: f32 = 0.8;
+/// A walker keeps in line for a corner or a door however long that takes. On its last leg those beside it may well be
+/// going elsewhere, so it keeps in line only until it has made no progress for so long.
+const LAST_LEG_IN_LINE_SECONDS: f32 = 1.5;
 
 /// What a behaviour's `body` says about an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,17 +49,20 @@ pub(super) fn bounded_speed(speed: f32) -> f32 {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[repr(align(64))]
 pub(super) struct Agent {
     pub actor: ActorId,
     pub spec: AgentSpec,
-    /// Where it was after its last step, if it has a body. While it is asleep, it is still there.
-    pub at: Option<Point>,
+    /// Whether its track has the place of its body. It has not, just after the body was placed or changed.
+    pub is_located: bool,
     /// The speed of its walk. While it stands, the lower of that and its spec's speed.
     pub speed: f32,
     /// The [`goal_digest`] of its latest goal.
     pub goal: u32,
     /// It has stopped at that goal, or as near to it as others let it.
     pub is_settled: bool,
+    /// For how many steps in a row it has stood because a step had no work to spare for it.
+    pub deferrals: u16,
     pub state: State,
     pub motion: Motion,
 }
@@ -76,6 +83,10 @@ pub(super) enum State {
 pub(super) struct Motion {
     /// Smoothed over the last few steps.
     pub velocity: Vector,
+    /// From its latest wish: the direction in which it heads, [`Wish::course`], and for how long it keeps in line.
+    pub heading: Vector,
+    pub course: Vector,
+    pub in_line_seconds: f32,
     /// By how much other bodies made its last velocity differ from the one that it wanted.
     pub hindrance: Vector,
     /// The direction in which the crowd last turned it, or zero.
@@ -109,14 +120,28 @@ pub(super) struct Plan {
     pub wariness: u8,
     /// An oncoming walker has the right of way.
     pub gives_way: bool,
+    /// Above 0 if its stream waits for an oncoming stream. It is passed back as `wariness` is.
+    pub yielding: u8,
     /// It is going round standing bodies on open ground.
     pub is_detour: bool,
+    /// A body that avoids nobody is moving nearby, so the walker must react at once.
+    pub is_dodging: bool,
 }
 
 impl Agent {
     pub fn new(actor: ActorId, spec: AgentSpec) -> Self {
         let (speed, motion) = (spec.speed, Motion::default());
-        Self { actor, spec, at: None, speed, goal: 0, is_settled: false, state: State::Asleep, motion }
+        Self {
+            actor,
+            spec,
+            is_located: false,
+            speed,
+            goal: 0,
+            is_settled: false,
+            deferrals: 0,
+            state: State::Asleep,
+            motion,
+        }
     }
 
     pub fn is_awake(&self) -> bool {
@@ -128,17 +153,17 @@ impl Agent {
             self.motion;
         self.spec.is_sound()
             && self.state != State::Vacant
-            && self.at.is_none_or(Point::is_valid)
             && (SPEED_MIN..=SPEED_MAX).contains(&self.speed)
             && [velocity, hindrance].iter().all(|vector| vector.length() <= 8.0 * SPEED_MAX)
             && [facing.x, facing.y, plan.turn, turn, braking, drift].iter().all(|value| value.abs() <= 2.5)
             && [next_look, still_seconds].iter().all(|seconds| seconds.is_finite())
+            && [self.motion.heading, self.motion.course].iter().all(|direction| direction.length() <= 2.0)
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()
             && self.motion.progress.is_sound()
     }
 
-    /// Takes up this tick's wish, or the lack of any.
+    /// Takes up this tick's wish, or the lack of any. Doing so twice changes nothing.
     #[inline]
     pub fn begin_tick(&mut self, at: Point, wish: Option<&Wish>) {
         let walks = wish.is_some_and(|wish| wish.towards != at);
@@ -153,6 +178,9 @@ impl Agent {
                     (self.goal, self.is_settled, self.motion.progress) = (goal, false, Progress::default());
                 }
                 self.speed = bounded_speed(wish.speed);
+                let in_line_seconds = if wish.is_last_leg { LAST_LEG_IN_LINE_SECONDS } else { f32::INFINITY };
+                (self.motion.course, self.motion.in_line_seconds) =
+                    (wish.course, if wish.is_steady { in_line_seconds } else { 0.0 });
                 if self.state == State::Asleep {
                     self.state = State::Standing;
                 }
@@ -161,84 +189,43 @@ impl Agent {
         }
     }
 
-    #[inline]
-    pub fn figure(&self, at: Point, wish: Option<&Wish>) -> Figure {
-        let Motion { velocity, right_of_way, plan, scattering, .. } = self.motion;
-        let mut figure = Figure {
-            right_of_way,
-            goal: self.goal,
-            is_settled: self.is_settled,
-            is_scattering: scattering > 0,
-            role: if self.is_awake() { Role::Stander } else { Role::Sleeper },
-            ..Figure::outsider(self.actor, at, self.spec.radius, velocity)
+    #[inline(always)]
+    fn walks(&self) -> bool {
+        (self.state == State::Walking) & !self.motion.is_crowded_out
+    }
+
+    /// Its track, with the saved fields of another.
+    #[inline(always)]
+    pub fn track(&self, track: Track) -> Track {
+        let role = match self.state {
+            _ if !self.is_located => Role::Absent,
+            State::Asleep if self.spec.is_dynamic => Role::Outsider,
+            State::Asleep => Role::Sleeper,
+            _ if self.walks() => Role::Walker,
+            _ => Role::Stander,
         };
-        if let Some(wish) = wish.filter(|_| self.state == State::Walking && !self.motion.is_crowded_out) {
-            let wished = Vector::between(at, wish.towards).unit() * self.speed;
-            figure.velocity = velocity.towards(wished, TRUST_IN_WISHES);
-            (figure.course, figure.wariness, figure.role) = (wish.course, plan.wariness, Role::Walker);
-        }
-        figure
-    }
-}
-
-/// A body as its neighbours see it during one step. It fills one cache line.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(super) struct Figure {
-    pub actor: ActorId,
-    pub at: Point,
-    pub radius: f32,
-    /// How it is expected to move.
-    pub velocity: Vector,
-    /// Zero unless it is walking.
-    pub course: Vector,
-    pub right_of_way: RightOfWay,
-    pub goal: u32,
-    pub role: Role,
-    pub wariness: u8,
-    pub is_settled: bool,
-    pub is_scattering: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Walker,
-    Stander,
-    Sleeper,
-    /// A body that the crowd does not move.
-    Outsider,
-    /// An agent that has no body.
-    Absent,
-}
-
-impl Figure {
-    pub const ABSENT: Self = Self { role: Role::Absent, ..Self::outsider(ActorId(0), Point::ZERO, 0.0, Vector::ZERO) };
-
-    #[inline]
-    pub const fn outsider(actor: ActorId, at: Point, radius: f32, velocity: Vector) -> Self {
-        Self {
-            actor,
-            at,
-            radius,
-            velocity,
-            course: Vector::ZERO,
-            right_of_way: RightOfWay::NONE,
-            goal: 0,
-            role: Role::Outsider,
-            wariness: 0,
-            is_settled: false,
-            is_scattering: false,
-        }
+        let is_held_up = (self.motion.progress.stalled >= 1.0) & !self.motion.is_crowded_out;
+        Track { radius: self.spec.radius, role, is_held_up, ..track }
     }
 
-    /// Whether it is staying where it is, as far as its own wishes go.
-    #[inline]
-    pub fn stands(&self) -> bool {
-        match self.role {
-            Role::Walker => false,
-            Role::Outsider => self.velocity == Vector::ZERO,
-            _ => true,
+    #[inline(always)]
+    pub fn manner(&self) -> Manner {
+        let (&Self { actor, goal, is_settled, .. }, motion) = (self, &self.motion);
+        let Motion { velocity, right_of_way, heading, course, plan, .. } = *motion;
+        let is_scattering = motion.scattering > 0;
+        let manner = Manner { actor, velocity, right_of_way, goal, is_settled, is_scattering, ..Manner::default() };
+        if !self.walks() {
+            return manner;
         }
+        let velocity = velocity.towards(heading * self.speed, TRUST_IN_WISHES);
+        let keeps_in_line = motion.progress.stalled < motion.in_line_seconds;
+        Manner { velocity, heading, course, wariness: plan.wariness, yielding: plan.yielding, keeps_in_line, ..manner }
+    }
+
+    /// Brings the agent into the CPU's cache.
+    #[inline(always)]
+    pub fn read_ahead(&self) {
+        std::hint::black_box((self.goal, self.motion.velocity.x, self.motion.turn, self.motion.progress.stalled));
     }
 }
 

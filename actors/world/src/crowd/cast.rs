@@ -3,7 +3,8 @@
 use greenroom_kernel::ActorId;
 
 use super::Crowd;
-use super::agent::{Figure, SPEED_MAX};
+use super::agent::SPEED_MAX;
+use super::figure::{Manner, Role, Track};
 use super::step::STEP_MAX;
 use super::tick::{CrowdSurroundings, STEPS_MAX};
 use super::vector::Vector;
@@ -38,19 +39,15 @@ impl Cast {
         }
     }
 
-    pub fn place_of(&self, slot: u32) -> Option<u32> {
-        if self.is_everyone { Some(slot) } else { self.slots.binary_search(&slot).ok().map(|place| place as u32) }
-    }
-
     /// Returns false if there would be more squares to search than bodies.
     fn gather_near(&mut self, crowd: &Crowd, around: &CrowdSurroundings<'_>, moves: &Moves) -> bool {
         let &CrowdSurroundings { space, physics, seconds, .. } = around;
-        let wishers = moves.wishes.iter().map(|wish| (wish.actor, wish.speed));
+        let wishers = moves.wishes.iter().filter_map(|wish| Some((crowd.avoiders.0.get(wish.actor)?, wish.speed)));
         let mut squares = Vec::new();
-        for (actor, speed) in wishers.chain(crowd.awake.iter().map(|&actor| (actor, 0.0))) {
-            let Some(slot) = crowd.avoiders.0.get(actor) else { continue };
+        for (slot, speed) in wishers.chain(crowd.awake.iter().map(|&slot| (slot, 0.0))) {
             self.slots.push(slot);
-            let (agent, Some(at)) = (&crowd.agents[slot as usize], space.position(actor)) else { continue };
+            let agent = &crowd.agents[slot as usize];
+            let Some(at) = space.position(agent.actor) else { continue };
             // It must mind what is within two steps of wherever it gets to, and looks ahead from there.
             let speed = f64::from(agent.speed.max(speed).min(SPEED_MAX));
             let travel = (4.0 * speed * seconds).min(f64::from(STEP_MAX) * (STEPS_MAX + 2.0));
@@ -79,15 +76,9 @@ impl Cast {
         true
     }
 
-    /// Adds the figures of the bodies that are no agents. `placed` is how many of the cast's agents have a body.
-    pub fn add_outsiders(
-        &mut self,
-        crowd: &Crowd,
-        placed: usize,
-        around: &CrowdSurroundings<'_>,
-        moves: &Moves,
-        figures: &mut Vec<Figure>,
-    ) {
+    /// Adds the tracks and manners of the bodies that are no agents, after the crowd's own.
+    /// `placed` is how many of the cast's agents have a body.
+    pub fn add_outsiders(&mut self, crowd: &mut Crowd, placed: usize, around: &CrowdSurroundings<'_>, moves: &Moves) {
         if self.is_everyone && placed < around.space.len() {
             self.outsiders.clear();
             self.outsiders.extend(around.space.iter().filter(|(actor, _)| !crowd.avoiders.contains(*actor)));
@@ -98,15 +89,18 @@ impl Cast {
             ends = &ends[ends.iter().take_while(|(mover, _)| *mover < actor).count()..];
             let end = ends.first().filter(|(mover, _)| *mover == actor);
             let velocity = end.map(|&(_, end)| end.minus(at).times(around.seconds.recip()));
-            figures.extend(outsider(actor, at, velocity, around.physics));
+            let (track, manner) = outsider(actor, at, velocity, around.physics);
+            crowd.tracks.push(track);
+            crowd.manners.push(manner);
         }
     }
 }
 
-/// The figure of a body that the crowd does not move, unless it is a sensor. A box counts as the circle inside it.
-pub(super) fn outsider(actor: ActorId, at: Point, walk: Option<Point>, physics: &PhysicsWorld) -> Option<Figure> {
+/// A body that the crowd does not move. A sensor is absent, and a box counts as the circle inside it.
+pub(super) fn outsider(actor: ActorId, at: Point, walk: Option<Point>, physics: &PhysicsWorld) -> (Track, Manner) {
     let spec = physics.spec(actor);
     let radius = spec.size.map_or(spec.radius, |(width, height)| width.min(height) / 2.0);
     let velocity = Vector::from(walk.unwrap_or_else(|| physics.velocity(actor))).at_most(SPEED_MAX);
-    (!spec.sensor).then(|| Figure::outsider(actor, at, radius as f32, velocity))
+    let role = if spec.sensor { Role::Absent } else { Role::Outsider };
+    (Track::still(at, radius as f32, role), Manner { actor, velocity, ..Manner::default() })
 }

@@ -4,10 +4,12 @@ use std::f32::consts::TAU;
 
 use greenroom_kernel::ActorId;
 
-use super::agent::{Figure, Role, fraction_of};
+use super::agent::fraction_of;
+use super::figure::{Figure, Role};
+use super::glide::glide_length_max;
 use super::grid::FoundList;
 use super::step::Scene;
-use super::vector::Vector;
+use super::vector::{Vector, greater};
 use super::wish::Wish;
 
 /// Distances between two bodies, as shares of the sum of their radii. No step brings two agents nearer than this.
@@ -20,6 +22,8 @@ pub(super) const TOUCHING: f32 = 1.15;
 const TAKES_GOAL: f32 = 0.75;
 /// An agent that is tangled with this many is in a pile.
 pub(super) const PILE: usize = 8;
+/// An agent with more bodies than this in range makes a costly move, for which a step may have no work to spare.
+const BRIEF_CONTACTS_MAX: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(super) struct Contact {
@@ -28,6 +32,11 @@ pub(super) struct Contact {
     pub normal: Vector,
     pub distance: f32,
     pub radii: f32,
+    /// How far the other body's latest step went along `normal`, and how many more such steps it will glide.
+    pub parting: f32,
+    pub glide_steps: f32,
+    /// Whether the other body is gliding or asleep, and so does not steer in this step.
+    pub is_committed: bool,
 }
 
 impl Contact {
@@ -46,35 +55,54 @@ pub(super) struct Contacts {
     pub list: Vec<Contact>,
     /// With how many agents it is tangled. In a pile, not all of those are listed.
     pub tangles: usize,
+    /// There were too many bodies to list them all.
+    pub is_partial: bool,
 }
 
 impl Contacts {
-    /// Finds every body that is touching or whose edge is within `gap`. Returns the share of `gap` for which the list
-    /// is complete, which is less than 1 only where there are hundreds.
+    /// Finds every body that is touching, whose edge is within `gap`, or that a move of length `reach` must mind.
+    /// Returns the share of those two lengths for which the list is complete, which is less than 1 only where there are
+    /// hundreds. Returns `None` if there are too many for a brief search.
     #[inline]
-    pub fn find(&mut self, scene: &Scene<'_>, index: u32, gap: f32, found: &mut FoundList) -> f32 {
-        let me = &scene.figures[index as usize];
+    pub fn find(
+        &mut self,
+        scene: &Scene<'_>,
+        me: &Figure,
+        slot: u32,
+        [gap, reach]: [f32; 2],
+        found: &mut FoundList,
+    ) -> Option<f32> {
         for share in [1.0, 1.0 / 4.0, 1.0 / 16.0] {
-            let range = |radii: f32| radii + share * gap.max(radii * (TOUCHING - 1.0));
-            let is_complete = scene.grid.find(me.at, |radius| range(me.radius + radius), found);
+            let range = |radius: f32| {
+                let (radii, reach) = (me.radius + radius, share * reach);
+                let for_safety = NEAREST * radii + reach + greater(reach, glide_length_max(radius));
+                greater(radii + share * greater(gap, radii * (TOUCHING - 1.0)), for_safety)
+            };
+            let is_complete = scene.grid.find(slot, me.at, range, found);
             self.list.clear();
-            self.tangles = 0;
-            for found in found.as_slice().iter().filter(|found| found.figure != index) {
-                self.add(me, &scene.figures[found.figure as usize], found.figure, range);
+            (self.tangles, self.is_partial) = (0, !is_complete);
+            for found in found.as_slice() {
+                self.add(scene, me, found.figure, range);
             }
-            // The bodies of a pile must get out of it, though they cannot mind all the others.
-            if is_complete || self.tangles >= PILE || me.is_scattering {
-                return share;
+            found.work += 4 * found.as_slice().len();
+            // The bodies of a pile must all get out of it at once, though they cannot mind all the others.
+            if self.tangles >= PILE || me.is_scattering {
+                return Some(share);
+            } else if !found.is_thorough && (!is_complete || self.list.len() > BRIEF_CONTACTS_MAX) {
+                return None;
+            } else if is_complete {
+                return Some(share);
             }
         }
-        0.0
+        Some(0.0)
     }
 
     #[inline(always)]
-    fn add(&mut self, me: &Figure, other: &Figure, figure: u32, range: impl Fn(f32) -> f32) {
+    fn add(&mut self, scene: &Scene<'_>, me: &Figure, figure: u32, range: impl Fn(f32) -> f32) {
+        let other = &scene.tracks[figure as usize];
         let (offset, radii) = (Vector::between(me.at, other.at), me.radius + other.radius);
         let distance = offset.length();
-        if distance > range(radii) {
+        if distance > range(other.radius) {
             return;
         }
         if distance < TANGLED * radii {
@@ -84,8 +112,14 @@ impl Contacts {
                 return;
             }
         }
-        let normal = if distance > 1e-6 { offset * distance.recip() } else { parting_direction(me.actor, other.actor) };
-        self.list.push(Contact { figure, normal, distance, radii });
+        let normal = if distance > 1e-6 {
+            offset * distance.recip()
+        } else {
+            parting_direction(me.actor, scene.manners[figure as usize].actor)
+        };
+        let (parting, glide_steps) = (other.step.dot(normal), f32::from(other.glide_steps));
+        let is_committed = (other.glide_steps > 0) | (other.role == Role::Sleeper);
+        self.list.push(Contact { figure, normal, distance, radii, parting, glide_steps, is_committed });
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use super::agent::{Figure, Motion};
+use super::agent::Motion;
+use super::figure::Figure;
 use super::vector::Vector;
 use super::wish::Wish;
 

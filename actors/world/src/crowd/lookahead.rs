@@ -4,8 +4,9 @@
 //! neighbours, as Detour's crowd does, and it takes the heading that would bring it nearest to where it is going, as in
 //! the pedestrian model of Moussaïd, Helbing and Theraulaz. It prefers the right, and the heading that it has.
 
-use super::agent::{Figure, Motion, Plan, Role};
+use super::agent::{Motion, Plan};
 use super::contacts::takes_goal;
+use super::figure::{Figure, Role};
 use super::grid::FoundList;
 use super::step::{Heading, Scene};
 use super::vector::{Vector, cosine_and_sine};
@@ -37,7 +38,14 @@ pub(super) const DETOUR_SECONDS: f32 = 3.0;
 /// How many walkers back the news of oncoming traffic is passed.
 const WARINESS_MAX: u8 = 5;
 /// A walker gives way to one with higher priority whose edge is within this many tiles.
-const GIVE_WAY_GAP: f32 = 1.0;
+const GIVE_WAY_GAP: f32 = 0.6;
+/// So many walkers in a file wait for that, with the one that gives way, if the cosine between their courses is this.
+const YIELDING_MAX: u8 = 3;
+const YIELDING_AGREEMENT: f32 = 0.7;
+/// A walker with this much priority no longer veers for the oncoming walkers that must give way to it.
+const PLOUGHING_PRIORITY: f32 = 0.3;
+/// Within this many tiles of a corner or a door, a walker does not try to overtake its own stream.
+const QUEUE_DISTANCE: f32 = 4.5;
 
 /// Headings, by their angles to the right of the route. The first is straight on.
 struct Fan {
@@ -78,20 +86,22 @@ struct FreePaths {
 }
 
 impl Lookout<'_> {
-    /// `is_hemmed_in` tells that the nearest neighbours are known to be close by.
+    /// `is_hemmed_in` tells that the nearest neighbours are those in `found`, from a search round the walker.
     pub fn plan(&self, is_hemmed_in: bool, found: &mut FoundList) -> Plan {
         let (me, Heading { direction, distance }) = (self.me, self.heading);
         let beyond = if self.wish.is_last_leg { 0.0 } else { 0.5 };
         let horizon = (distance + beyond).max(0.75 * me.radius).min(HORIZON.clamp(4.0 * me.radius, 15.0 * me.radius));
         // A body that comes on and avoids nobody leaves the walker all the work, and so must be seen twice as far off.
         let range = if self.scene.has_moving_outsiders { 2.0 * horizon } else { horizon };
-        let (neighbours, count) = self.nearest(if is_hemmed_in { horizon / 2.0 } else { range }, found);
+        let (neighbours, count) = self.nearest((!is_hemmed_in).then_some(range), found);
         let mut plan = Plan::default();
         if count == 0 {
             return plan;
         }
-        let neighbours = neighbours[..count].iter().map(|&index| &self.scene.figures[index as usize]);
-        neighbours.clone().filter(|other| other.role == Role::Walker).for_each(|other| self.heed(other, &mut plan));
+        let neighbours = neighbours[..count].iter().map(|&index| self.scene.figure(index));
+        neighbours.clone().filter(|other| other.role == Role::Walker).for_each(|other| self.heed(&other, &mut plan));
+        plan.is_dodging = self.scene.has_moving_outsiders
+            && neighbours.clone().any(|other| other.role == Role::Outsider && !other.stands());
         let may_detour = plan.wariness == 0
             && self.motion.progress.stalled < DETOUR_SECONDS
             && neighbours.clone().any(|other| other.stands())
@@ -104,10 +114,16 @@ impl Lookout<'_> {
             FreePaths { fan, lengths: [horizon; HEADINGS], ends_at_stander: false, ends_at_outsider: false };
         for other in neighbours {
             let is_ignored = other.role == Role::Outsider && self.motion.is_passing_through
-                || self.wish.is_last_leg && takes_goal(me, other, self.wish);
-            if !is_ignored {
+                || self.wish.is_last_leg && takes_goal(me, &other, self.wish);
+            // It queues behind its own stream for a corner or a door, and those that give way to it will step aside.
+            let (agreement, priority) = (me.course.dot(other.course), me.right_of_way.priority);
+            let is_queued_for =
+                (agreement > 0.3) & me.keeps_in_line & !self.wish.is_last_leg & (distance < QUEUE_DISTANCE);
+            let gives_way =
+                (agreement < 0.0) & (priority > other.right_of_way.priority) & (priority > PLOUGHING_PRIORITY);
+            if !(is_ignored | is_queued_for | gives_way) {
                 let is_tight = me.right_of_way.priority > 0.0 && !(may_detour && other.stands());
-                self.shorten(&mut paths, other, if is_tight { TIGHT_BERTH } else { BERTH });
+                self.shorten(&mut paths, &other, if is_tight { TIGHT_BERTH } else { BERTH });
             }
         }
         if paths.lengths[0] < horizon {
@@ -135,24 +151,32 @@ impl Lookout<'_> {
         plan
     }
 
-    /// The nearest figures that are not behind the walker, by their indexes, and how many there are.
-    fn nearest(&self, range: f32, found: &mut FoundList) -> ([u32; NEIGHBOURS], usize) {
+    /// The nearest figures that are not behind the walker, by their indexes, and how many there are. Without a
+    /// `range` they are taken from `found` as it is.
+    fn nearest(&self, range: Option<f32>, found: &mut FoundList) -> ([u32; NEIGHBOURS], usize) {
         let (me, direction) = (self.me, self.heading.direction);
-        let ahead = direction * (range / 2.0);
-        self.scene.grid.find(me.at.plus(ahead.into()), |radius| range / 2.0 + me.radius + radius, found);
-        // Each key is the gap's bits above a place in the list. Gaps are made positive, so the keys have their order.
-        let (mut keys, own) = ([u64::MAX; NEIGHBOURS], self.index);
+        let ahead = direction * range.map_or(0.0, |range| range / 2.0);
+        if let Some(range) = range {
+            self.scene.grid.find(
+                self.index,
+                me.at.plus(ahead.into()),
+                |radius| range / 2.0 + me.radius + radius,
+                found,
+            );
+        }
+        // Each key is the gap's high bits above a place in the list. Gaps are made positive, so keys have their order.
+        let mut keys = [u32::MAX; NEIGHBOURS];
         for (place, found) in (0u32..).zip(found.as_slice()) {
             let offset = found.offset + ahead;
-            let is_minded = (found.figure != own) & (offset.dot(direction) >= -0.3 * (me.radius + found.radius_max));
+            let is_minded = offset.dot(direction) >= -0.3 * (me.radius + found.radius_max);
             let gap = offset.length() - found.radius_max + 32.0;
-            let mut key = if is_minded { u64::from(gap.to_bits()) << 32 | u64::from(place) } else { u64::MAX };
+            let mut key = gap.to_bits() & !0xff | place | u32::from(!is_minded).wrapping_neg();
             for kept in &mut keys {
                 (*kept, key) = ((*kept).min(key), (*kept).max(key));
             }
         }
-        let count = keys.iter().filter(|&&key| key != u64::MAX).count();
-        (keys.map(|key| found.as_slice().get(key as u32 as usize).map_or(0, |found| found.figure)), count)
+        let count = keys.iter().filter(|&&key| key != u32::MAX).count();
+        (keys.map(|key| found.as_slice().get(key as u8 as usize).map_or(0, |found| found.figure)), count)
     }
 
     /// Notes what another walker means for the flow of traffic.
@@ -165,10 +189,14 @@ impl Lookout<'_> {
         let heard = if is_ahead & (agreement > 0.5) { other.wariness.saturating_sub(1) } else { 0 };
         plan.wariness = plan.wariness.max(if is_oncoming { WARINESS_MAX } else { heard });
         let (priority, range) = (me.right_of_way.priority, radii + GIVE_WAY_GAP);
-        plan.gives_way |= (priority > 0.0)
+        let gives_way = (priority > 0.0)
             & (other.right_of_way.priority > priority)
             & (agreement < 0.0)
             & (offset.dot(offset) < range * range);
+        let is_leader = is_ahead & (agreement > YIELDING_AGREEMENT) & (other.right_of_way.priority >= priority);
+        let heard = if is_leader { other.yielding.saturating_sub(1) } else { 0 };
+        plan.yielding = plan.yielding.max(if gives_way { YIELDING_MAX } else { heard });
+        plan.gives_way |= gives_way;
     }
 
     /// Ends each free path where the walker would come within `berth` of the other body.
@@ -181,13 +209,7 @@ impl Lookout<'_> {
             (turned(Vector::between(self.me.at, other.at)), turned(other.velocity) * self.speed.recip());
         let (squared, radii) = (offset.dot(offset), (self.me.radius + other.radius) * berth);
         let (clear, straight) = ((squared - radii * radii).max(0.06 * squared), paths.lengths[0]);
-        for (index, length) in paths.lengths.iter_mut().enumerate() {
-            let (x, y) = (paths.fan.cosines[index] - velocity.x, paths.fan.sines[index] - velocity.y);
-            let closing = x * offset.x + y * offset.y;
-            let discriminant = closing * closing - (x * x + y * y) * clear;
-            let impact = clear / (closing + discriminant.abs().sqrt());
-            *length = if (closing > 0.0) & (discriminant > 0.0) & (impact < *length) { impact } else { *length };
-        }
+        shorten_all(&mut paths.lengths, paths.fan, offset, velocity, clear);
         if paths.lengths[0] < straight {
             (paths.ends_at_stander, paths.ends_at_outsider) = (other.stands(), other.role == Role::Outsider);
         }
@@ -213,6 +235,20 @@ impl Lookout<'_> {
         let (spacing, margin) = if radius > 0.5 { (radius.max(1.0) / 2.0, radius) } else { (0.4, 0.1) };
         let mut samples = (0..(length / spacing) as u32).map(|count| count as f32 * spacing);
         samples.find(|free| self.scene.terrain.blocked(at.plus((way * (free + spacing + margin)).into())))
+    }
+}
+
+/// `clear` is the squared distance to a body at `offset`, less the squared distance at which the walker meets it. In a
+/// function of its own, and without branches, the loop is compiled to SIMD instructions.
+#[inline(never)]
+fn shorten_all(lengths: &mut [f32; HEADINGS], fan: &Fan, offset: Vector, velocity: Vector, clear: f32) {
+    for (index, length) in lengths.iter_mut().enumerate() {
+        let (x, y) = (fan.cosines[index] - velocity.x, fan.sines[index] - velocity.y);
+        let closing = x * offset.x + y * offset.y;
+        let discriminant = closing * closing - (x * x + y * y) * clear;
+        let impact = clear / (closing + discriminant.abs().sqrt());
+        let meets = u32::from((closing > 0.0) & (discriminant > 0.0) & (impact < *length)).wrapping_neg();
+        *length = f32::from_bits(impact.to_bits() & meets | length.to_bits() & !meets);
     }
 }
 

@@ -1,13 +1,17 @@
 //! Bodies that keep out of each other's way. They are called **agents**.
 //!
-//! Each tick a walk makes a `wish`, and the crowd moves the body. A `tick` gathers its `cast`, and is one or more
-//! steps. In a `step` each `agent` sees the others as figures in a `grid`, and does three things:
+//! A walk makes a `wish`, and the crowd moves the body. A `tick` gathers its `cast`, gives each thread a `share` of it,
+//! and is one or more steps. In most steps an `agent` sleeps, or `glide`s on with the move that it last chose. In a
+//! `step` in which it steers, it sees each of the others as a `figure` in a `grid`, and does three things:
 //!
 //! 1. Now and then it picks a heading that passes its neighbours, in `lookahead`.
 //! 2. It leaves room to its `contacts`, unless it has the `right_of_way`, and backs away from those that press on it.
-//! 3. It takes the nearest step within the `limits` that walls and neighbours set. As in ORCA, each limit is a
+//! 3. In `moving`, it makes the nearest move within the `limits` that walls and neighbours set. As in ORCA, each limit
+//! is a
 //!    half-plane, and two agents split the gap between them. Unlike there, standing still is within every limit, so a
 //!    jam never forces one to be broken.
+//!
+//! Steering has a small bound on its work. The moves that need more take turns, within a bound for the whole step.
 //!
 //! Nothing is drawn at random. Where agents must differ, their ids decide.
 
@@ -15,10 +19,14 @@ mod agent;
 mod cast;
 mod contacts;
 mod facing;
+mod figure;
+mod glide;
 mod grid;
 mod limits;
 mod lookahead;
+mod moving;
 mod right_of_way;
+mod share;
 mod step;
 mod tick;
 mod vector;
@@ -31,11 +39,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use self::agent::AgentSpec;
 use self::agent::{Agent, Motion, State};
+use self::figure::{Manner, Track};
+use self::step::STEP_MAX;
 pub use self::tick::CrowdSurroundings;
 use self::tick::Workspace;
 pub(crate) use self::vector::Vector;
 pub use self::wish::{Halt, Wish};
-use crate::point::Point;
+use crate::point::{Point, Tile};
 
 /// What an agent counts for in the world's memory, with its share of a tick's lists.
 const AGENT_BYTES: usize = 512;
@@ -50,19 +60,22 @@ impl Avoiders {
     }
 }
 
-/// The agents. Their positions are in the [`SpatialIndex`](crate::SpatialIndex).
+/// The agents. Their positions are in the [`SpatialIndex`](crate::SpatialIndex), and their tracks have copies.
 #[derive(Default)]
 pub struct Crowd {
-    /// Their order changes no result. They are sorted by place now and then, so that neighbours share the CPU's cache.
+    /// An agent has the same **slot** in these three lists. Their order changes no result. They are sorted by place now
+    /// and then, so that neighbours share the CPU's cache.
     agents: Vec<Agent>,
+    tracks: Vec<Track>,
+    manners: Vec<Manner>,
+    /// The fingerprint of the terrain on which the glides are known to be open.
+    checked_on: u64,
     /// Rises as agents come, go and move. They are sorted when it reaches 1.
     disorder: f64,
     avoiders: Arc<Avoiders>,
-    /// The agents that are awake, in any order. While `has_removed`, it can also hold some that are gone.
-    awake: Vec<ActorId>,
+    /// The slots of the agents that are awake, in any order. While `has_removed`, some of them can be vacant.
+    awake: Vec<u32>,
     has_removed: bool,
-    /// An agent has been added after a removal. If it is the same actor, it may be in `awake` twice.
-    may_repeat: bool,
     held_up: usize,
     workspace: Workspace,
 }
@@ -76,15 +89,16 @@ impl Crowd {
         if let Some(slot) = self.avoiders.0.get(actor) {
             let agent = &mut self.agents[slot as usize];
             if agent.spec != spec {
-                (agent.speed, agent.spec) = (spec.speed, spec);
+                (agent.speed, agent.spec, agent.is_located) = (spec.speed, spec, false);
                 self.wake(slot);
             }
             return;
         }
         let slot = self.agents.len() as u32;
-        self.may_repeat |= self.has_removed;
         self.disorder += 8.0 / f64::from(slot + 1);
         self.agents.push(Agent::new(actor, spec));
+        self.tracks.push(Track::ABSENT);
+        self.manners.push(Manner::default());
         Arc::make_mut(&mut self.avoiders).0.insert(actor, slot);
         self.wake(slot);
     }
@@ -96,7 +110,8 @@ impl Crowd {
     pub fn remove(&mut self, actor: ActorId) {
         let Some(slot) = self.avoiders.0.get(actor) else { return };
         Arc::make_mut(&mut self.avoiders).0.remove(actor);
-        (self.agents[slot as usize].state, self.has_removed) = (State::Vacant, true);
+        (self.agents[slot as usize].state, self.tracks[slot as usize]) = (State::Vacant, Track::ABSENT);
+        self.has_removed = true;
         if self.is_empty() {
             *self = Self::default();
         } else if self.agents.len() > 2 * self.len() + 64 {
@@ -108,7 +123,7 @@ impl Crowd {
     pub fn note_placed(&mut self, actor: ActorId) {
         if let Some(slot) = self.avoiders.0.get(actor) {
             let agent = &mut self.agents[slot as usize];
-            (agent.motion, agent.is_settled) = (Motion::default(), false);
+            (agent.motion, agent.is_settled, agent.is_located) = (Motion::default(), false, false);
             self.wake(slot);
         }
     }
@@ -127,7 +142,7 @@ impl Crowd {
 
     /// Whether [`Self::advance`] has anything to do without wishes.
     pub fn is_restless(&self) -> bool {
-        self.awake.iter().any(|&actor| self.avoiders.contains(actor))
+        self.awake.iter().any(|&slot| self.agents[slot as usize].is_awake())
     }
 
     /// About how many agents are walking or making room. It is for metrics, and may count some that were just removed.
@@ -147,48 +162,69 @@ impl Crowd {
 
     /// A copy of what is saved.
     pub fn saved(&self) -> impl Serialize + Send + Sync + 'static + use<> {
-        let mut agents: Vec<_> = self.agents.iter().filter(|agent| agent.state != State::Vacant).cloned().collect();
-        agents.sort_by_key(|agent| agent.actor);
-        agents
+        let saved = |slot: usize| {
+            let Track { at, step, glide_steps, .. } = self.tracks[slot];
+            SavedAgent(self.agents[slot].clone(), at, step, glide_steps)
+        };
+        SavedCrowd(self.slots_by(|slot| self.agents[slot].actor).into_iter().map(saved).collect(), self.checked_on)
     }
 
+    /// Wakes the agent if it is asleep, and brings its track and its manner up to date.
     fn wake(&mut self, slot: u32) {
-        let agent = &mut self.agents[slot as usize];
+        let (agent, track) = (&mut self.agents[slot as usize], &mut self.tracks[slot as usize]);
         if agent.state == State::Asleep {
             agent.state = State::Standing;
-            self.awake.push(agent.actor);
+            self.awake.push(slot);
         }
+        (*track, self.manners[slot as usize]) = (agent.track(*track), agent.manner());
     }
 
     fn forget_removed(&mut self) {
         if std::mem::take(&mut self.has_removed) {
-            self.awake.retain(|&actor| self.avoiders.contains(actor));
-            if std::mem::take(&mut self.may_repeat) {
-                self.awake.sort_unstable();
-                self.awake.dedup();
-            }
+            // Only an absent agent can be vacant, and its track is quicker to read.
+            self.awake.retain(|&slot| self.tracks[slot as usize].is_awake() || self.agents[slot as usize].is_awake());
         }
+    }
+
+    /// The slots that are not vacant, in the order of their keys.
+    fn slots_by<K: Ord>(&self, key: impl Fn(usize) -> K) -> Vec<usize> {
+        let mut keyed: Vec<_> = self.avoiders.0.values().map(|slot| (key(slot as usize), slot)).collect();
+        keyed.sort_unstable();
+        keyed.into_iter().map(|(_, slot)| slot as usize).collect()
     }
 
     /// Drops the vacant slots, and puts the agents in bands of eight rows of tiles.
     fn sort(&mut self) {
-        let key = |agent: &Agent| agent.at.map(Point::tile).map(|tile| (tile.y >> 3, tile.x));
-        let present = self.agents.iter().zip(0u32..).filter(|(agent, _)| agent.state != State::Vacant);
-        let mut order: Vec<_> = present.map(|(agent, slot)| (key(agent), slot)).collect();
-        order.sort_unstable();
-        self.agents = order.iter().map(|&(_, slot)| self.agents[slot as usize].clone()).collect();
+        let band = |tile: Tile| (tile.y >> 3, tile.x);
+        let slots = self.slots_by(|slot| band(self.tracks[slot].at.tile()));
+        self.agents = slots.iter().map(|&slot| self.agents[slot].clone()).collect();
+        self.tracks = slots.iter().map(|&slot| self.tracks[slot]).collect();
         self.disorder = 0.0;
         self.index();
     }
 
-    /// Derives the other fields from `agents`, which has no vacant slot.
+    /// Derives the other fields from `agents`, which has no vacant slot, and from the saved fields of `tracks`.
     fn index(&mut self) {
         let mut places = Places::default();
-        (0..).zip(&self.agents).for_each(|(slot, agent)| places.insert(agent.actor, slot));
+        self.manners.clear();
+        self.awake.clear();
+        for ((slot, agent), track) in (0..).zip(&self.agents).zip(&mut self.tracks) {
+            places.insert(agent.actor, slot);
+            *track = agent.track(*track);
+            self.manners.push(agent.manner());
+            self.awake.extend(agent.is_awake().then_some(slot));
+        }
         self.avoiders = Arc::new(Avoiders(places));
-        self.awake = self.agents.iter().filter(|agent| agent.is_awake()).map(|agent| agent.actor).collect();
     }
 }
+
+/// The agents in the order of their ids, and [`Crowd::checked_on`].
+#[derive(Serialize, Deserialize)]
+struct SavedCrowd(Vec<SavedAgent>, u64);
+
+/// An agent, and the saved fields of its [`Track`].
+#[derive(Serialize, Deserialize)]
+struct SavedAgent(Agent, Point, Vector, u8);
 
 impl Serialize for Crowd {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -198,11 +234,17 @@ impl Serialize for Crowd {
 
 impl<'de> Deserialize<'de> for Crowd {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let agents = Vec::<Agent>::deserialize(deserializer)?;
-        if !agents.is_sorted_by(|one, next| one.actor < next.actor) || !agents.iter().all(Agent::is_sound) {
+        let SavedCrowd(saved, checked_on) = SavedCrowd::deserialize(deserializer)?;
+        let is_sound = |SavedAgent(agent, at, step, _): &SavedAgent| {
+            agent.is_sound() && at.is_valid() && step.length() <= 2.0 * STEP_MAX
+        };
+        if !saved.is_sorted_by(|one, next| one.0.actor < next.0.actor) || !saved.iter().all(is_sound) {
             return Err(de::Error::custom("a body that avoids others is out of order or out of range"));
         }
-        let mut crowd = Self { agents, disorder: 1.0, ..Self::default() };
+        let split =
+            |SavedAgent(agent, at, step, glide_steps)| (agent, Track { at, step, glide_steps, ..Track::ABSENT });
+        let (agents, tracks) = saved.into_iter().map(split).unzip();
+        let mut crowd = Self { agents, tracks, checked_on, disorder: 1.0, ..Self::default() };
         crowd.index();
         Ok(crowd)
     }

@@ -2,26 +2,34 @@
 //!
 //! A walker that is held up begins to gather **seniority**. Walkers that touch and go the same way share the highest
 //! seniority among them as their **priority**, so a whole stream goes through a door before the oncoming stream does.
+//! Within a stream the walker in front goes first, or the most senior walker if they do not keep in line.
 //! A walker whose seniority gets it nowhere starts again from nothing, so every walker's turn comes.
 
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
 
 use super::agent::fraction_of;
+use super::vector::{greater, lesser, pick};
 
 /// A walker is held up while it goes at less than this share of the speed that it wants.
 const HELD_UP_SHARE: f32 = 0.3;
 /// For how many seconds it must be held up before it gathers seniority, and be left alone before it loses that.
-const PATIENCE_SECONDS: f32 = 0.3;
+const PATIENCE_SECONDS: f32 = 0.15;
 const CALM_SECONDS: f32 = 1.0;
 /// Seniority that brings no progress is given up after one to two times this long.
 const TURN_SECONDS: f32 = 2.0;
 /// A shared priority lasts this long after the walker that it came from has gone or given it up.
-const LEASE_SECONDS: f32 = 5.0;
+const LEASE_SECONDS: f32 = 12.0;
 /// Going as far as this many seconds take, or as far as the body's radius, counts as progress.
 const PROGRESS_SECONDS: f32 = 0.125;
 /// How much longer a walker tries to get into a throng if it keeps moving along the edge.
 const CIRCLING_SECONDS: f32 = 5.0;
+
+/// Rounds down to a time that adds up without rounding errors, so that a priority stays equal wherever it is passed.
+#[inline(always)]
+pub(super) fn exact_seconds(seconds: f32) -> f32 {
+    (seconds * 65_536.0) as i32 as f32 / 65_536.0
+}
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct RightOfWay {
@@ -39,19 +47,33 @@ impl RightOfWay {
         [self.seniority, self.priority, self.lease].iter().all(|seconds| seconds.is_finite())
     }
 
-    /// Takes the priority of a walker that is going the same way, if that is higher or lasts longer.
-    #[inline]
-    pub fn share(&mut self, other: &Self) {
-        if other.priority > self.priority || other.priority == self.priority && other.lease > self.lease {
-            (self.priority, self.lease) = (other.priority, other.lease);
+    /// What it was so many seconds ago. An agent brings it up to the end of a glide as that begins.
+    #[inline(always)]
+    pub fn earlier(self, seconds: f32) -> Self {
+        let younger = |age: f32| greater(age - seconds, 0.0);
+        Self {
+            seniority: younger(self.seniority),
+            priority: younger(self.priority),
+            lease: self.lease + lesser(seconds, self.priority),
         }
     }
 
-    /// Ends a step. `is_opposed` tells that a standing or oncoming body touches the walker's front.
+    /// Takes the priority of another walker if that is in the same stream, and its priority is higher or lasts longer.
+    #[inline(always)]
+    pub fn share(&mut self, is_in_stream: bool, other: &Self) {
+        let lasts_longer = (other.priority == self.priority) & (other.lease > self.lease);
+        let takes = is_in_stream & ((other.priority > self.priority) | lasts_longer);
+        (self.priority, self.lease) =
+            (pick(takes, other.priority, self.priority), pick(takes, other.lease, self.lease));
+    }
+
+    /// Accounts for a move of `steps` steps, each of `aging` seconds. `is_opposed` tells that a standing or oncoming
+    /// body touches the walker's front.
     #[inline]
-    pub fn update(&mut self, actor: ActorId, progress: &mut Progress, is_opposed: bool, seconds: f32) {
+    pub fn update(&mut self, actor: ActorId, progress: &mut Progress, is_opposed: bool, aging: f32, steps: u8) {
+        let seconds = aging * f32::from(steps);
         // Two walkers that are held up in the same step must not tie.
-        let newest = || seconds * (0.5 + 0.5 * fraction_of(actor, 0));
+        let newest = || seconds - exact_seconds(aging * 0.5 * fraction_of(actor, 0));
         if self.seniority > 0.0 {
             progress.calm = if is_opposed || progress.impatience > 0.0 { 0.0 } else { progress.calm + seconds };
             self.seniority += seconds;

@@ -63,6 +63,23 @@ impl Vector {
     }
 }
 
+/// `f32::max` and `f32::min` for numbers that are not NaN, in one instruction.
+#[inline(always)]
+pub(super) fn greater(one: f32, other: f32) -> f32 {
+    if one > other { one } else { other }
+}
+
+#[inline(always)]
+pub(super) fn lesser(one: f32, other: f32) -> f32 {
+    if one < other { one } else { other }
+}
+
+/// `if` without a branch.
+#[inline(always)]
+pub(super) fn pick(condition: bool, then: f32, otherwise: f32) -> f32 {
+    f32::from_bits(std::hint::select_unpredictable(condition, then.to_bits(), otherwise.to_bits()))
+}
+
 /// By Taylor's series, which is quick and the same on every machine. The error is under 0.002 up to 2.3 radians.
 #[inline(always)]
 pub(super) const fn cosine_and_sine(angle: f32) -> (f32, f32) {

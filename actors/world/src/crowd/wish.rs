@@ -33,6 +33,8 @@ pub struct Wish {
     pub(crate) is_last_leg: bool,
     /// Whether the straight line to `towards` is known to be one that the body may walk.
     pub(crate) is_line_open: bool,
+    /// Whether the walk has nothing to decide until the body is near `towards` or `goal`, so that the body may glide.
+    pub(crate) is_steady: bool,
 }
 
 /// Why a walker will get no further.

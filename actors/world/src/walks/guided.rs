@@ -13,6 +13,7 @@ use super::{Surroundings, WalkEnd, WalkResults, Way};
 use crate::crowd::{Halt, Vector, Wish};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::Point;
+use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
 /// What a guided walk counts for in the world's memory, beside its [`Walk`] and the points of a path.
@@ -153,9 +154,34 @@ impl GuidedWalk {
         if let Aim::Follow(follow) = &self.aim { Some(follow.target) } else { None }
     }
 
-    pub fn way(&self) -> Way {
+    /// `pass` is the number of the next pass over the walks.
+    pub fn way(&self, pass: u64) -> Way {
+        let at = self.steering.as_ref().map_or_else(|| self.walk.position(), |steering| steering.position(pass));
         let flees = if let Aim::Flee(flee) = &self.aim { flee.threat } else { None };
-        Way { follows: self.target(), flees, ..self.walk.way_from(self.position()) }
+        Way { follows: self.target(), flees, ..self.walk.way_from(at) }
+    }
+
+    /// How many passes over the walks, from the one with that number on, leave this walk out because its body glides.
+    #[inline(always)]
+    pub fn pause(&self, pass: u64) -> u8 {
+        self.steering.as_ref().map_or(0, |steering| steering.pause(pass))
+    }
+
+    /// The crowd moves the body on for so many ticks, which begin with the pass that has that number.
+    #[inline]
+    pub fn begin_glide(&mut self, pass: u64, ticks: u8, seconds: f64) {
+        if let Some(steering) = &mut self.steering {
+            steering.begin_glide(pass, ticks, self.velocity.times(seconds), self.walk.speed, seconds);
+        }
+    }
+
+    /// Brings the walk, and the place of its body, into the CPU's cache.
+    #[inline(always)]
+    pub fn read_ahead(&self, actor: ActorId, space: &SpatialIndex) {
+        let steered = self.steering.as_ref().map(|steering| (steering.at.x, steering.pause(0)));
+        let route = (self.walk.route.from.x, self.walk.route.later.last().copied(), self.walk.route.checked_on);
+        let is_point = matches!(self.aim, Aim::Point(_));
+        std::hint::black_box((steered, route, is_point, self.walk.speed, self.velocity.x, space.position(actor)));
     }
 
     /// Moves the body, or says how it wishes to move. Returns how the walk has ended, if it has.
@@ -278,6 +304,7 @@ impl GuidedWalk {
     fn wish(&mut self, actor: ActorId, stride: &mut Stride<'_>, results: &mut WalkResults) {
         let gaze = self.gaze(stride.at).map_or(Vector::ZERO, Vector::from);
         let Some(steering) = &mut self.steering else { return };
+        results.moves.steered.push((actor, true));
         results.moves.wishes.push(Wish { gaze, ..steering.wish(actor, &mut self.walk, &mut self.aim, stride) });
     }
 

@@ -26,7 +26,6 @@ use self::guided::{GuidedWalk, Request};
 use self::ring::{Claim, Rings};
 use self::walk::Walk;
 pub use self::waypoints::{WAYPOINTS_MAX, Waypoints};
-use crate::crowd::Halt;
 use crate::dense_map::DenseActorMap;
 use crate::moves::Moves;
 use crate::parallel::parts_for;
@@ -107,6 +106,8 @@ pub struct Walks {
     next_served: ActorId,
     /// Sorted by actor.
     arrivals: Vec<Arrival>,
+    /// How many passes over the guided walks there have been.
+    passes: u64,
     /// The fingerprint of a terrain on which every plain walk's route is known to be open. It is only a cache.
     #[serde(skip)]
     all_checked_on: Option<u64>,
@@ -127,8 +128,9 @@ struct WalkResults {
     arrivals: Vec<Arrival>,
     requests: Vec<(ActorId, Request)>,
     claims: Vec<Claim>,
-    /// How far it has read in the list of halts.
+    /// How far it has read in the lists of halts and of glides.
     next_halt: usize,
+    next_glide: usize,
     bytes_gained: usize,
     bytes_freed: usize,
 }
@@ -207,7 +209,7 @@ impl Walks {
     /// It has no points if the actor is not walking.
     pub fn way_of(&self, actor: ActorId) -> Way {
         let plain = self.plain.get(actor).map(|walk| walk.way_from(walk.position()));
-        plain.or_else(|| self.guided.get(actor).map(GuidedWalk::way)).unwrap_or_default()
+        plain.or_else(|| self.guided.get(actor).map(|guided| guided.way(self.passes))).unwrap_or_default()
     }
 
     /// [`Self::way_of`] for each walker in a rectangle, in the order of their ids.
@@ -266,19 +268,36 @@ impl Walks {
 
     /// Ends the walks that have got where they wanted, now that all bodies have taken their new places. Appends those
     /// to `ended`, in the order of actor ids.
-    pub fn settle(&mut self, around: &Surroundings<'_>, halts: &[(ActorId, Halt)], ended: &mut Vec<EndedWalk>) {
+    pub fn settle(&mut self, around: &Surroundings<'_>, moves: &Moves, ended: &mut Vec<EndedWalk>) {
+        if !self.has_guided() {
+            return;
+        }
         let parts = self.split(self.guided.len(), around.threads);
-        self.parts.iter_mut().for_each(|results| results.next_halt = 0);
-        self.guided.retain(&mut self.parts[..parts], |actor, guided, results| {
-            results.next_halt += halts[results.next_halt..].iter().take_while(|(halted, _)| *halted < actor).count();
-            let halt = halts.get(results.next_halt).filter(|(halted, _)| *halted == actor).map(|&(_, halt)| halt);
-            let Some(end) = guided.settle(actor, halt, around, results) else { return true };
-            results.ended.push((actor, guided.walk.ticket, end));
-            results.bytes_freed += guided.bytes();
-            false
+        self.parts.iter_mut().for_each(|results| (results.next_halt, results.next_glide) = (0, 0));
+        let (pass, read_ahead) =
+            (self.begin_pass(), |actor, guided: &GuidedWalk| guided.read_ahead(actor, around.space));
+        let skip = |_, _: &mut WalkResults| {};
+        self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
+            if guided.pause(pass) == 0 {
+                let halt = read_on(&moves.halts, &mut results.next_halt, actor);
+                if let Some(end) = guided.settle(actor, halt, around, results) {
+                    results.ended.push((actor, guided.walk.ticket, end));
+                    results.bytes_freed += guided.bytes();
+                    return None;
+                } else if let Some(ticks) = read_on(&moves.glides, &mut results.next_glide, actor) {
+                    guided.begin_glide(pass + 1, ticks, around.seconds);
+                }
+            }
+            Some(guided.pause(pass + 1))
         });
         self.gather(&mut Moves::default(), ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
+    }
+
+    /// The number of the pass over the guided walks that begins.
+    fn begin_pass(&mut self) -> u64 {
+        self.passes += 1;
+        self.passes - 1
     }
 
     /// Into how many of `self.parts` a pass over so many walks is split.
@@ -365,14 +384,21 @@ impl Walks {
         ended: &mut Vec<EndedWalk>,
     ) {
         let (parts, is_mixed) = (self.split(self.guided.len(), around.threads), !moves.ends.is_empty());
-        self.guided.retain(&mut self.parts[..parts], |actor, guided, results| {
+        let (pass, read_ahead) =
+            (self.begin_pass(), |actor, guided: &GuidedWalk| guided.read_ahead(actor, around.space));
+        let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
+        self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
+            if guided.pause(pass) > 0 {
+                skip(actor, results);
+                return Some(guided.pause(pass + 1));
+            }
             results.bytes_freed += guided.bytes();
             let end = guided.advance(actor, around, results);
             match end {
                 Some(end) => results.ended.push((actor, guided.walk.ticket, end)),
                 None => results.bytes_gained += guided.bytes(),
             }
-            end.is_none()
+            end.is_none().then_some(0)
         });
         self.gather(moves, ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
@@ -423,6 +449,13 @@ impl Walks {
     }
 }
 
+/// The actor's entry in a list that is sorted by actor. `next` is how far earlier actors have read.
+#[inline(always)]
+fn read_on<T: Copy>(list: &[(ActorId, T)], next: &mut usize, actor: ActorId) -> Option<T> {
+    *next += list[*next..].iter().take_while(|(other, _)| *other < actor).count();
+    list.get(*next).filter(|(other, _)| *other == actor).map(|&(_, entry)| entry)
+}
+
 /// Formats before 3 have only the first two fields.
 #[derive(Deserialize)]
 struct SavedWalks(
@@ -431,18 +464,21 @@ struct SavedWalks(
     #[serde(default)] DenseActorMap<GuidedWalk>,
     #[serde(default)] ActorId,
     #[serde(default)] Vec<Arrival>,
+    #[serde(default)] u64,
 );
 
 impl<'de> Deserialize<'de> for Walks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let SavedWalks(plain, next_review, guided, next_served, arrivals) = SavedWalks::deserialize(deserializer)?;
+        let SavedWalks(plain, next_review, guided, next_served, arrivals, passes) =
+            SavedWalks::deserialize(deserializer)?;
         let is_sound = guided.iter().all(|(actor, guided)| guided.is_sound() && plain.get(actor).is_none())
+            && passes < u64::MAX / 2
             && arrivals.iter().all(|arrival| arrival.spare_seconds >= 0.0);
         if !is_sound {
             return Err(de::Error::custom("a walk is out of range, or a body has two"));
         }
         let sizes = plain.iter().map(|(_, walk)| walk.bytes()).chain(guided.iter().map(|(_, guided)| guided.bytes()));
         let bytes = sizes.sum();
-        Ok(Self { plain, next_review, guided, next_served, arrivals, bytes, ..Self::default() })
+        Ok(Self { plain, next_review, guided, next_served, arrivals, passes, bytes, ..Self::default() })
     }
 }

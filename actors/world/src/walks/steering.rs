@@ -10,6 +10,8 @@ use crate::path::Goal;
 use crate::point::Point;
 use crate::terrain::Terrain;
 
+/// A tick passes over the guided walks to advance them, and again to settle them.
+const PASSES_PER_TICK: u64 = 2;
 /// A point this near is reached.
 const REACHED: f64 = 1e-3;
 /// A body this near the line of its leg is still on it.
@@ -54,6 +56,10 @@ pub(super) struct Steering {
     untested: f32,
     /// Others have taken the point that it is walking to.
     pub is_crowded_out: bool,
+    /// Before the pass over the walks that has this number, the body glides and the walk makes no wish. `at` is then
+    /// where the glide is expected to end, and `glide_step` is how far the body gets in a tick.
+    glide_end: u64,
+    glide_step: Vector,
     /// The seconds of head start in this tick's wish. It is 0 between ticks.
     #[serde(skip)]
     pub head_start: f32,
@@ -62,7 +68,18 @@ pub(super) struct Steering {
 impl Steering {
     pub fn new(at: Point) -> Self {
         let (wished, onward, corner) = Default::default();
-        Self { at, wished, onward, corner, stalled_seconds: 0.0, untested: 0.0, is_crowded_out: false, head_start: 0.0 }
+        Self {
+            at,
+            wished,
+            onward,
+            corner,
+            stalled_seconds: 0.0,
+            untested: 0.0,
+            is_crowded_out: false,
+            glide_end: 0,
+            glide_step: Vector::ZERO,
+            head_start: 0.0,
+        }
     }
 
     pub fn is_sound(&self) -> bool {
@@ -134,6 +151,7 @@ impl Steering {
             is_following: matches!(aim, Aim::Follow(_)),
             is_last_leg: after.is_none() || next == goal,
             is_line_open: is_on_the_line && walk.route.checked_on == Some(terrain.fingerprint()),
+            is_steady: matches!(aim, Aim::Point(_) | Aim::Waypoints(_)),
         }
     }
 
@@ -180,13 +198,39 @@ impl Steering {
     #[inline]
     pub fn take_position(&mut self, at: Point, speed: f64, seconds: f64) -> Point {
         let moved = at.minus(std::mem::replace(&mut self.at, at));
+        self.note_move(moved, speed, seconds);
+        moved.times(seconds.recip())
+    }
+
+    /// Accounts in advance for a glide of so many ticks, each of which moves the body by `step`.
+    #[inline]
+    pub fn begin_glide(&mut self, pass: u64, ticks: u8, step: Point, speed: f64, seconds: f64) {
+        let moved = step.times(ticks.into());
+        self.note_move(moved, speed, seconds * f64::from(ticks));
+        (self.at, self.glide_step) = (self.at.plus(moved).made_valid(), step.into());
+        self.glide_end = pass.saturating_add(PASSES_PER_TICK * u64::from(ticks));
+    }
+
+    /// How many passes are left of a glide, from the one with that number on.
+    #[inline(always)]
+    pub fn pause(&self, pass: u64) -> u8 {
+        self.glide_end.saturating_sub(pass).min(u8::MAX.into()) as u8
+    }
+
+    /// About where the body is before that pass.
+    pub fn position(&self, pass: u64) -> Point {
+        let ticks = f64::from(self.pause(pass)) / PASSES_PER_TICK as f64;
+        self.at.minus(Point::from(self.glide_step).times(ticks)).made_valid()
+    }
+
+    #[inline]
+    fn note_move(&mut self, moved: Point, speed: f64, seconds: f64) {
         let regained = moved.dot(self.wished.into()) / (speed * PROGRESS_SHARE);
         self.stalled_seconds = match self.wished == Vector::ZERO {
             true => 0.0,
             false => (2.0 * STALL_SECONDS).min(f64::from(self.stalled_seconds) + seconds - regained).max(0.0) as f32,
         };
         self.untested += (moved.length() / TEST_DISTANCE).max(seconds / TEST_SECONDS).min(1.0) as f32;
-        moved.times(seconds.recip())
     }
 
     /// Whether the body is at the end of its route, or within reach of `goal`.

@@ -62,7 +62,7 @@ impl Field {
         }
         self.walks.settle(
             &Surroundings { terrain: &self.terrain, space: &self.space, seconds: SECONDS, threads },
-            &[],
+            &moves,
             &mut ended,
         );
         (moves, ended)

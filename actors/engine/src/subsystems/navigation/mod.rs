@@ -48,7 +48,7 @@ impl Navigation {
         if self.walks.has_guided() {
             Arc::make_mut(&mut self.walks).settle(
                 &surroundings(&self.ground, context),
-                &context.bodies.moves.halts,
+                &context.bodies.moves,
                 &mut self.ended,
             );
         }

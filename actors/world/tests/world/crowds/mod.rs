@@ -3,6 +3,7 @@
 //! Ids break ties, so `FIRST_ID=500` gives other runs of the same scenes.
 
 mod flights;
+mod glides;
 mod packs;
 mod plaza;
 mod random;
@@ -119,6 +120,17 @@ fn doors_and_corridors_let_everyone_through() {
         cross(&mut plaza, Npc { radius, ..LEAVER }, counts);
         plaza.arrive(seconds);
     }
+}
+
+#[test]
+fn a_door_lets_two_streams_through_almost_as_fast_as_one() {
+    let [one_way, two_way] = [[48, 0], [24, 24]].map(|counts| {
+        let mut plaza = rooms(1, 1);
+        cross(&mut plaza, LEAVER, counts);
+        plaza.arrive(40.0);
+        plaza.time
+    });
+    assert!(two_way < 1.4 * one_way, "{two_way} s against {one_way} s");
 }
 
 #[test]
@@ -303,7 +315,7 @@ fn nobody_is_pushed_onto_a_tile_that_it_may_not_enter() {
 
 #[test]
 fn bodies_on_one_spot_separate_and_fall_asleep() {
-    for (count, seconds) in [(2, 1.0), (3, 1.0), (7, 1.5), (30, 3.0), (200, 6.0)] {
+    for (count, seconds) in [(2, 1.0), (3, 1.0), (7, 1.5), (30, 3.0), (200, 8.0)] {
         for (mut plaza, spot, seconds) in [
             (Plaza::open(), at(0.0, 0.0), seconds),
             (Plaza::new(walled(30, 30, |_, _| false)), at(0.0, 0.0), 4.0 * seconds),

@@ -128,7 +128,7 @@ impl Plaza {
         self.space.shift_all(&moves.ends, threads);
         moves.facings.iter().for_each(|&(actor, facing)| self.space.face(actor, facing));
         let around = Surroundings { terrain: &self.terrain, space: &self.space, seconds, threads };
-        self.walks.settle(&around, &moves.halts, &mut ended);
+        self.walks.settle(&around, &moves, &mut ended);
         for (actor, _, end) in ended {
             self.ends.insert(actor, end);
             if self.bodies[&actor].npc.leaves {

@@ -1,0 +1,143 @@
+//! What the bodies see of each other.
+//!
+//! Each body has a [`Track`] and a [`Manner`], in two lists that last from tick to tick. A tick reads and writes only
+//! the small track of a body that glides or sleeps. A [`Figure`] is the two put together.
+
+use greenroom_kernel::ActorId;
+
+use super::right_of_way::RightOfWay;
+use super::vector::Vector;
+use crate::point::Point;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Walker,
+    Stander,
+    Sleeper,
+    /// A body that the crowd does not move.
+    Outsider,
+    /// An agent that has no body, or whose place is yet to be looked up.
+    Absent,
+}
+
+/// Where a body is, and where it is bound to go. The first three fields are saved, and the others follow from the
+/// agent.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(super) struct Track {
+    pub at: Point,
+    /// Its latest step, and how many more such steps it will glide.
+    pub step: Vector,
+    pub glide_steps: u8,
+    pub radius: f32,
+    pub role: Role,
+    /// It has made no progress for a second.
+    pub is_held_up: bool,
+    /// In this tick.
+    pub has_moved: bool,
+}
+
+impl Track {
+    pub const ABSENT: Self = Self::still(Point::ZERO, 0.0, Role::Absent);
+
+    #[inline(always)]
+    pub const fn still(at: Point, radius: f32, role: Role) -> Self {
+        Self { at, step: Vector::ZERO, glide_steps: 0, radius, role, is_held_up: false, has_moved: false }
+    }
+
+    #[inline(always)]
+    pub fn is_awake(&self) -> bool {
+        (self.role == Role::Walker) | (self.role == Role::Stander)
+    }
+
+    /// Takes a step of its glide, if any is left.
+    #[inline(always)]
+    pub fn glide(&mut self) {
+        let step = self.step * f32::from(self.glide_steps.min(1));
+        self.has_moved |= (step.x != 0.0) | (step.y != 0.0);
+        (self.at, self.glide_steps) = (self.at.plus(step.into()).made_valid(), self.glide_steps.saturating_sub(1));
+    }
+}
+
+/// What a body showed of its aims when it last steered. It follows from the agent, and fills one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Manner {
+    pub actor: ActorId,
+    /// How it is expected to move.
+    pub velocity: Vector,
+    /// These two are zero unless it is walking.
+    pub heading: Vector,
+    pub course: Vector,
+    /// As it will be at the end of its glide.
+    pub right_of_way: RightOfWay,
+    pub goal: u32,
+    pub wariness: u8,
+    pub yielding: u8,
+    /// It takes its turn in its stream by who is ahead, and not by seniority.
+    pub keeps_in_line: bool,
+    pub is_settled: bool,
+    pub is_scattering: bool,
+}
+
+/// A body as its neighbours see it during one step.
+#[derive(Clone, Copy)]
+pub(super) struct Figure {
+    pub at: Point,
+    pub radius: f32,
+    pub role: Role,
+    pub right_of_way: RightOfWay,
+    pub actor: ActorId,
+    pub velocity: Vector,
+    pub heading: Vector,
+    pub course: Vector,
+    pub goal: u32,
+    pub wariness: u8,
+    pub yielding: u8,
+    pub keeps_in_line: bool,
+    pub is_settled: bool,
+    pub is_scattering: bool,
+}
+
+impl Figure {
+    /// `aging` is the length of a step, as right of way counts it.
+    #[inline(always)]
+    pub fn new(&Track { at, radius, role, glide_steps, .. }: &Track, manner: &Manner, aging: f32) -> Self {
+        let Manner {
+            actor,
+            velocity,
+            heading,
+            course,
+            goal,
+            wariness,
+            yielding,
+            keeps_in_line,
+            is_settled,
+            is_scattering,
+            ..
+        } = *manner;
+        let right_of_way = manner.right_of_way.earlier(f32::from(glide_steps) * aging);
+        Self {
+            at,
+            radius,
+            role,
+            right_of_way,
+            actor,
+            velocity,
+            heading,
+            course,
+            goal,
+            wariness,
+            yielding,
+            keeps_in_line,
+            is_settled,
+            is_scattering,
+        }
+    }
+
+    /// Whether it is staying where it is, as far as its own wishes go.
+    #[inline(always)]
+    pub fn stands(&self) -> bool {
+        (self.role != Role::Walker) & ((self.role != Role::Outsider) | (self.velocity == Vector::ZERO))
+    }
+}

@@ -1,0 +1,85 @@
+//! Going on in a straight line for a few steps, without steering.
+//!
+//! An agent that steers chooses one move for a **span** of steps. It makes the first part of that move at once, and
+//! **glides** through the rest. Its neighbours keep clear of the whole line that it has yet to glide along, so a glide
+//! needs no checks, and is safe to break off anywhere.
+
+use super::agent::{Agent, State};
+use super::step::{Heading, Scene};
+use super::vector::{Vector, lesser};
+use super::wish::Wish;
+use crate::point::Point;
+
+/// How long a span lasts, in seconds: usually, for a walker that others have slowed down, and
+/// for a body that stands still. Spans are shorter for an agent that is faster than usual.
+const USUAL_SECONDS: f32 = 0.15;
+const SLOW_SECONDS: f32 = 0.3;
+const STANDING_SECONDS: f32 = 0.1;
+/// An agent has been slowed down if it goes at less than this share of its speed. Its next move is then no longer than
+/// it could go in so many seconds, so it need mind only the nearest bodies.
+const SLOW: f32 = 0.2;
+const SLOW_REACH_SECONDS: f32 = 0.05;
+/// No glide is longer than this share of the body's radius, or of the usual radius if that is less.
+const GLIDE_RADII: f32 = 0.8;
+const USUAL_RADIUS: f32 = 0.4;
+/// A glide ends this far short of a waypoint, since only a single step ends exactly on one.
+const MARGIN: f32 = 0.002;
+/// No span has more steps.
+const SPAN_MAX: f32 = 100.0;
+
+/// The longest line that an agent of this radius can have yet to glide along.
+#[inline(always)]
+pub(super) fn glide_length_max(radius: f32) -> f32 {
+    GLIDE_RADII * lesser(radius, USUAL_RADIUS)
+}
+
+/// For how many steps an agent chooses its next move, and how long that move may be.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub steps: u8,
+    pub reach: f32,
+    /// Others have slowed the agent down.
+    pub is_slow: bool,
+}
+
+impl Span {
+    pub fn single(reach: f32) -> Self {
+        Self { steps: 1, reach, is_slow: false }
+    }
+
+    /// `stride` is the longest single step. `wish` is given for an agent that walks or rests.
+    #[inline(always)]
+    pub fn choose(
+        scene: &Scene<'_>,
+        agent: &Agent,
+        (at, last_step): (Point, Vector),
+        wish: Option<&Wish>,
+        heading: Heading,
+        stride: f32,
+        slowness: f32,
+    ) -> Self {
+        let (motion, length_max) = (&agent.motion, glide_length_max(agent.spec.radius));
+        // The move must end before the walk has anything to decide.
+        let room = match wish {
+            Some(wish) if wish.is_steady && agent.state == State::Walking => {
+                heading.distance.min(Vector::between(at, wish.goal).length() - wish.within) - MARGIN
+            }
+            None if motion.still_seconds > 0.0 => f32::MAX,
+            _ => 0.0,
+        };
+        let has_head_start = stride > 1.001 * agent.speed * scene.seconds;
+        if agent.spec.is_dynamic || motion.plan.is_dodging || has_head_start || stride > length_max || room < stride {
+            return Self::single(stride);
+        }
+        let steps_in = |seconds: f32| (seconds * slowness / scene.seconds + 0.01).min(SPAN_MAX);
+        let is_hindered = (motion.hindrance != Vector::ZERO) | (motion.braking > 0.0) | wish.is_none();
+        let slow = SLOW * agent.speed * scene.seconds;
+        if is_hindered && last_step.dot(last_step) < slow * slow {
+            let reach = (SLOW_REACH_SECONDS * agent.speed * slowness).min(length_max).min(room).max(stride);
+            let seconds = if wish.is_none() { STANDING_SECONDS } else { SLOW_SECONDS };
+            return Self { steps: scene.fit(steps_in(seconds) as u8), reach, is_slow: true };
+        }
+        let steps = scene.fit(steps_in(USUAL_SECONDS).min((length_max + stride).min(room) / stride) as u8);
+        Self { steps, reach: stride * f32::from(steps), is_slow: false }
+    }
+}

@@ -1,0 +1,260 @@
+//! What one thread does in a tick, with its share of the cast.
+
+use super::agent::{Agent, Motion, State};
+use super::cast::outsider;
+use super::figure::{Manner, Role, Track};
+use super::step::{Scene, Scratch, step};
+use super::tick::CrowdSurroundings;
+use super::vector::Vector;
+use super::wish::{Halt, Wish};
+use crate::moves::Moves;
+use crate::point::Point;
+
+/// In place of the index of a wish: the agent has no walk, or its walk is waiting for a glide to end.
+pub(super) const NONE: u32 = u32::MAX;
+pub(super) const GLIDING: u32 = u32::MAX - 1;
+/// So many agents at a time are read ahead, in a loop of their own in which the cache misses overlap.
+const READ_AHEAD: usize = 16;
+/// Agents are sorted by place, so an agent's neighbours are mostly within so many slots. The tracks and manners that
+/// lie that far on are read ahead as well.
+const NEIGHBOUR_SLOTS: usize = 2048;
+
+/// What one thread keeps and finds out. It is aligned so that threads share no cache line.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Part {
+    pub scratch: Scratch,
+    /// How many of its agents have a body.
+    pub located: usize,
+    /// Whether physics is moving any of its agents, and whether any began the tick in a glide.
+    pub has_moving_outsiders: bool,
+    pub has_gliders: bool,
+    /// The slots of the agents that are to steer in this step, of those that a brief search was not enough for, and of
+    /// those that are new where they are.
+    due: Vec<u32>,
+    pub costly: Vec<u32>,
+    pub newcomers: Vec<u32>,
+    /// What the agents that have steered will show once the step is over.
+    changes: Vec<(u32, Track, Manner)>,
+    pub moves: Moves,
+    pub awake: Vec<u32>,
+    pub held_up: usize,
+}
+
+/// What an agent has to tell its walk, in a tick in which that has made a wish.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Answer {
+    /// It counts only if `has_turned`.
+    pub facing: f64,
+    pub has_turned: bool,
+    pub halt: Option<Halt>,
+}
+
+/// The tick's wishes, and for each slot the index of its agent's wish, [`GLIDING`] or [`NONE`].
+#[derive(Clone, Copy)]
+pub(super) struct Wishes<'a> {
+    pub list: &'a [Wish],
+    pub indexes: &'a [u32],
+}
+
+impl<'a> Wishes<'a> {
+    #[inline(always)]
+    fn of(self, slot: u32) -> Option<&'a Wish> {
+        self.list.get(self.indexes[slot as usize] as usize)
+    }
+}
+
+/// The entries of a list by slot that belong to one thread.
+pub(super) struct Range<'a, T> {
+    first: u32,
+    items: &'a mut [T],
+}
+
+impl<T> Range<'_, T> {
+    #[inline(always)]
+    fn at(&mut self, slot: u32) -> &mut T {
+        &mut self.items[(slot - self.first) as usize]
+    }
+}
+
+/// Splits a list by slot between the shares of the cast, none of which is empty.
+pub(super) fn ranges<'a, T>(
+    shares: &[&[u32]],
+    mut items: &'a mut [T],
+) -> impl Iterator<Item = Range<'a, T>> + use<'a, T> {
+    let split =
+        |slots: &&[u32]| Range { first: slots[0], items: items.split_off_mut(slots[0] as usize..).unwrap_or_default() };
+    shares.iter().rev().map(split).collect::<Vec<_>>().into_iter().rev()
+}
+
+/// A share of the cast, with all that there is of its agents.
+pub(super) struct Share<'a> {
+    pub slots: &'a [u32],
+    pub agents: Range<'a, Agent>,
+    pub tracks: Range<'a, Track>,
+    pub manners: Range<'a, Manner>,
+    pub part: &'a mut Part,
+}
+
+impl Share<'_> {
+    /// Begins the tick: finds the agents that are due to steer, and brings up to date those whose roles change.
+    pub fn begin(mut self, around: &CrowdSurroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool) {
+        let (mut due, mut due_count, mut has_gliders) = (std::mem::take(&mut self.part.due), 0, false);
+        due.resize(self.slots.len(), 0);
+        (self.part.located, self.part.has_moving_outsiders) = (self.slots.len(), false);
+        for &slot in self.slots {
+            let (index, track) = (wishes.indexes[slot as usize], self.tracks.at(slot));
+            let (walks, stands) = (track.role == Role::Walker, (track.role == Role::Stander) & (index == NONE));
+            let glides = (track.glide_steps > 0) & (walks & (index == GLIDING) | stands);
+            let goes_on = glides | walks & (index < GLIDING) | (track.role == Role::Sleeper) & (index == NONE);
+            (track.glide_steps, track.has_moved) = (track.glide_steps * u8::from(glides), false);
+            has_gliders |= glides;
+            if has_new_walls & glides {
+                self.check_glide(around, slot);
+            } else if !goes_on && (!stands || self.agents.at(slot).spec.is_dynamic) {
+                self.change_role(around, slot, wishes.of(slot));
+            }
+            due[due_count] = slot;
+            due_count += usize::from(self.tracks.at(slot).is_awake() & !glides);
+        }
+        due.truncate(due_count);
+        (self.part.due, self.part.has_gliders) = (due, has_gliders);
+    }
+
+    /// A glider that would run into a wall stands for the rest of its glide.
+    #[inline(never)]
+    fn check_glide(&mut self, around: &CrowdSurroundings<'_>, slot: u32) {
+        let (track, mover) = (self.tracks.at(slot), &self.agents.at(slot).spec.mover);
+        let mut ahead = *track;
+        while ahead.glide_steps > 0 {
+            ahead.glide();
+            if !mover.can_stand(around.terrain, ahead.at) {
+                track.step = Vector::ZERO;
+                break;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn change_role(&mut self, around: &CrowdSurroundings<'_>, slot: u32, wish: Option<&Wish>) {
+        let (agent, track, manner) = (self.agents.at(slot), self.tracks.at(slot), self.manners.at(slot));
+        let at = match wish {
+            Some(wish) => Some(wish.from),
+            None if agent.state == State::Vacant || agent.state == State::Asleep && !agent.is_located => None,
+            None => around.space.position(agent.actor),
+        };
+        let is_new = matches!(track.role, Role::Absent | Role::Outsider);
+        agent.is_located = at.is_some();
+        self.part.located -= usize::from(at.is_none());
+        if let Some(at) = at.filter(|_| !agent.spec.is_dynamic || wish.is_some()) {
+            agent.begin_tick(at, wish);
+            agent.motion.heading = wish.map_or(Vector::ZERO, |wish| Vector::between(at, wish.towards).unit());
+            let step = if is_new { Vector::ZERO } else { track.step };
+            (*track, *manner) = (agent.track(Track { at, step, ..Track::ABSENT }), agent.manner());
+            self.part.newcomers.extend(is_new.then_some(slot));
+            return;
+        }
+        if agent.is_awake() {
+            (agent.state, agent.motion) = (State::Asleep, Motion::default());
+        }
+        (*track, *manner) =
+            at.map_or((Track::ABSENT, agent.manner()), |at| outsider(agent.actor, at, None, around.physics));
+        self.part.has_moving_outsiders |= track.role == Role::Outsider && manner.velocity != Vector::ZERO;
+    }
+
+    /// Ends a step: the gliders move, and the agents that have steered show what they have done.
+    pub fn end_step(mut self, wishes: Wishes<'_>, is_last: bool) {
+        self.slots.iter().for_each(|&slot| self.tracks.at(slot).glide());
+        for (slot, track, manner) in self.part.changes.drain(..) {
+            (*self.tracks.at(slot), *self.manners.at(slot)) = (track, manner);
+        }
+        let Part { due, awake, moves, held_up, .. } = self.part;
+        let (list, mut count) = (if is_last { awake } else { due }, 0);
+        list.resize(self.slots.len(), 0);
+        *held_up = 0;
+        for &slot in self.slots {
+            let track = self.tracks.at(slot);
+            list[count] = slot;
+            count += usize::from(track.is_awake() & (is_last | (track.glide_steps == 0)));
+            *held_up += usize::from(track.is_held_up);
+            if is_last & track.has_moved & (wishes.indexes[slot as usize] == NONE) {
+                moves.ends.push((self.manners.at(slot).actor, track.at));
+            }
+        }
+        list.truncate(count);
+    }
+}
+
+impl Part {
+    /// Steers the agents that are due, as far as brief searches are enough for that.
+    pub fn steer_due(
+        &mut self,
+        scene: &Scene<'_>,
+        wishes: Wishes<'_>,
+        mut agents: Range<'_, Agent>,
+        mut answers: Range<'_, Answer>,
+    ) {
+        let due = std::mem::take(&mut self.due);
+        self.scratch.found.is_thorough = false;
+        let mut unread = 0;
+        for batch in due.chunks(READ_AHEAD) {
+            let last = (batch[batch.len() - 1] as usize + NEIGHBOUR_SLOTS).min(scene.tracks.len());
+            let ahead = unread.max(last.saturating_sub(8 * READ_AHEAD))..last;
+            let figures = scene.tracks[ahead.clone()].iter().zip(&scene.manners[ahead]);
+            std::hint::black_box(figures.fold(0, |sum, (track, manner)| sum ^ track.glide_steps ^ manner.wariness));
+            unread = last;
+            for &slot in batch {
+                agents.at(slot).read_ahead();
+                let wish = wishes.of(slot).map(|wish| (wish.from.x, wish.goal.x, wish.speed, wish.is_steady));
+                std::hint::black_box((wish, scene.manners[slot as usize].goal));
+            }
+            for &slot in batch {
+                if !self.steer(scene, slot, wishes, agents.at(slot), answers.at(slot)) {
+                    self.costly.push(slot);
+                }
+            }
+        }
+        self.due = due;
+    }
+
+    /// Returns false, without moving the agent, if the searches are brief and that is not enough.
+    #[inline]
+    pub fn steer(
+        &mut self,
+        scene: &Scene<'_>,
+        slot: u32,
+        wishes: Wishes<'_>,
+        agent: &mut Agent,
+        answer: &mut Answer,
+    ) -> bool {
+        let (wish, Track { mut at, has_moved, .. }) = (wishes.of(slot), scene.tracks[slot as usize]);
+        if scene.is_first_step() {
+            // Physics can push a dynamic body in a tick in which it stands still.
+            (at, *answer) = (wish.map_or(at, |wish| wish.from), Answer::default());
+            agent.begin_tick(at, wish);
+        }
+        let Some(outcome) = step(scene, slot, at, agent, wish, &mut self.scratch) else { return false };
+        if has_moved && !outcome.is_straight && outcome.end != at {
+            self.moves.corners.push((agent.actor, at));
+        }
+        agent.deferrals = 0;
+        answer.has_turned |= outcome.facing.is_some();
+        (answer.facing, answer.halt) = (outcome.facing.unwrap_or(answer.facing), outcome.halt.or(answer.halt));
+        let (step, glide_steps, has_moved) = (outcome.step, outcome.glide_steps, has_moved | (outcome.end != at));
+        self.show(slot, agent, Track { at: outcome.end, step, glide_steps, has_moved, ..Track::ABSENT });
+        true
+    }
+
+    /// The agent stands still for this step.
+    pub fn defer(&mut self, scene: &Scene<'_>, slot: u32, wishes: Wishes<'_>, agent: &mut Agent) {
+        let track = scene.tracks[slot as usize];
+        let at: Point = wishes.of(slot).filter(|_| scene.is_first_step()).map_or(track.at, |wish| wish.from);
+        agent.deferrals = agent.deferrals.saturating_add(1);
+        self.show(slot, agent, Track { at, step: Vector::ZERO, ..track });
+    }
+
+    #[inline(always)]
+    fn show(&mut self, slot: u32, agent: &Agent, track: Track) {
+        self.changes.push((slot, agent.track(track), agent.manner()));
+    }
+}

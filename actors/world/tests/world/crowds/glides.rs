@@ -1,0 +1,96 @@
+//! What happens to a body between the steps in which it steers, and the bound on a step's work.
+
+use std::collections::BTreeSet;
+
+use greenroom_kernel::ActorId;
+use greenroom_world::{Aim, Point};
+
+use super::plaza::{NPC, Npc, Plaza};
+use super::walled;
+use crate::common::{at, centre, reloaded};
+
+/// A walker that has gone east for that many ticks, and where it is. Successive numbers try each part of a glide.
+fn under_way(ticks: u32) -> (Plaza, ActorId, Point) {
+    let mut plaza = Plaza::new(walled(30, 9, |_, _| false));
+    let walker = plaza.walk(NPC, centre(1, 4), centre(28, 4));
+    (0..ticks).for_each(|_| _ = plaza.tick());
+    let place = plaza.position(walker);
+    (plaza, walker, place)
+}
+
+#[test]
+fn walker_moves_in_every_tick_and_steers_in_few() {
+    for tick_rate in [20.0, 60.0] {
+        let (mut plaza, walker, _) = under_way(0);
+        plaza.tick_rate = tick_rate;
+        let mut wishes = 0;
+        for _ in 0..4 * tick_rate as u32 {
+            let before = plaza.position(walker);
+            wishes += plaza.tick().wishes.len();
+            let place = plaza.position(walker);
+            assert!((place.x - before.x - NPC.speed / tick_rate).abs() < 1e-6 && place.y == before.y);
+            assert!(plaza.walks.velocity(walker).unwrap().distance(at(NPC.speed, 0.0)) < 1e-4);
+            assert!(plaza.walks.way_of(walker).points[0].distance(place) < 1e-4);
+        }
+        assert!(wishes <= 35, "{wishes} wishes in 4 s at {tick_rate} Hz");
+    }
+}
+
+#[test]
+fn walker_stops_or_turns_at_once() {
+    for ticks in 3..7 {
+        let (mut plaza, walker, place) = under_way(ticks);
+        plaza.walks.stop(walker);
+        plaza.come_to_rest(1.0);
+        assert_eq!(plaza.position(walker), place);
+
+        let (mut plaza, walker, place) = under_way(ticks);
+        assert!(plaza.aim(walker, Aim::Point(at(place.x, 0.5).into())));
+        plaza.tick();
+        assert!(plaza.position(walker).distance(at(place.x, place.y - 0.15)) < 1e-6);
+    }
+}
+
+#[test]
+fn walker_keeps_its_distance_from_a_body_that_appears_in_front_of_it() {
+    for (ticks, gap) in (3..7).flat_map(|ticks| [0.57, 0.65, 0.8].map(|gap| (ticks, gap))) {
+        let (mut plaza, _, place) = under_way(ticks);
+        plaza.stand(NPC, at(place.x + gap, place.y));
+        plaza.finish(15.0);
+    }
+}
+
+#[test]
+fn walker_stays_out_of_a_wall_that_appears_in_front_of_it() {
+    // In these ticks it comes to within a step or two of the tile's edge.
+    for (ticks, wall) in [(2, 2), (3, 2), (8, 3), (9, 3), (15, 4), (16, 4), (22, 5), (23, 5)] {
+        let (mut plaza, _, place) = under_way(ticks);
+        assert!((0.0..0.35).contains(&(f64::from(wall) - place.x)));
+        plaza.terrain.set_blocked(&[(centre(wall, 4), true)]);
+        plaza.arrive(15.0);
+    }
+}
+
+/// At this speed each body must mind a hundred others, and at this tick rate a tick has little work to spare.
+#[test]
+fn costly_moves_take_turns_whatever_the_threads_and_saves() {
+    const BODIES: usize = 2100;
+    let mut plazas = [1, 2].map(|threads| {
+        let mut plaza = Plaza::open();
+        (plaza.threads, plaza.tick_rate) = (threads, 100.0);
+        for index in 0..BODIES as i32 {
+            let place = centre(index / 46, index % 46);
+            plaza.walk(Npc { speed: 300.0, ..NPC }, place, at(place.x + 1000.0, place.y));
+        }
+        plaza
+    });
+    let mut steered = BTreeSet::new();
+    for _ in 0..20 {
+        plazas[1].crowd = reloaded(&plazas[1].crowd);
+        let [moves, twin] = plazas.each_mut().map(Plaza::tick);
+        assert!(moves == twin);
+        assert!(moves.ends.len() < BODIES / 3, "{} moved in one tick", moves.ends.len());
+        steered.extend(moves.ends.iter().map(|&(actor, _)| actor));
+    }
+    assert_eq!(steered.len(), BODIES);
+}
