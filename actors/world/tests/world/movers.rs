@@ -226,6 +226,26 @@ proptest! {
     }
 
     #[test]
+    fn a_used_finder_gives_the_paths_and_the_steps_of_a_new_one(seed: u64) {
+        let (mut fields, mut used) = ([seed, !seed].map(Field::new), PathFinder::default());
+        let swamp_lover = Mover::default().with_costs(&costs(&[("swamp", 0.25)]));
+        for round in 0..24 {
+            let field = &mut fields[round / 8 % 2];
+            field.change(u64::from(round % 8 == 2));
+            let (from, to, threat) = (field.point(), field.point(), field.point());
+            let mover = if round % 8 == 4 { &swamp_lover } else { &field.mover };
+            if round % 8 == 6 {
+                _ = used.route_away(&field.terrain, mover, from, threat, 30.0, &mut 0);
+            }
+            let [by_used, by_new] = [&mut used, &mut PathFinder::default()].map(|finder| {
+                let mut steps = 0;
+                (finder.find_path(&field.terrain, mover, from, to, &mut steps), steps)
+            });
+            prop_assert_eq!(by_used, by_new);
+        }
+    }
+
+    #[test]
     fn a_legs_cost_is_the_sum_of_its_small_parts(seed: u64) {
         let mut field = Field::new(seed);
         let (blocks, (from, to)) = (field.blocks(), (field.point(), field.point()));

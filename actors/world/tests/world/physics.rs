@@ -155,6 +155,20 @@ fn a_blow_passes_momentum_on_even_far_from_the_origin() {
 }
 
 #[test]
+fn each_of_hundreds_of_balls_strikes_the_body_in_its_way() {
+    let mut table = Table::on(Terrain::open());
+    for n in 0..300 {
+        let place = at(f64::from(n % 20) * 7.3 - 70.0, f64::from(n / 20) * 5.1 - 40.0);
+        table.add(ball(), place, at(8.0, 0.0));
+        table.add(BodySpec::default(), at(place.x + 1.5, place.y), at(0.0, 0.0));
+    }
+    table.run(4);
+    table.contacts.sort();
+    let pairs: Vec<_> = (0..300).map(|n| (ActorId(2 * n + 1), Some(ActorId(2 * n + 2)))).collect();
+    assert_eq!(table.contacts, pairs);
+}
+
+#[test]
 fn a_sensor_reports_and_does_not_collide() {
     let mut table = Table::with(ball(), at(5.0, 5.0), at(100.0, 0.0));
     table.add(BodySpec { sensor: true, radius: 0.05, ..BodySpec::default() }, at(7.0, 5.0), at(0.0, 0.0));

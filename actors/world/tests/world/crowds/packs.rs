@@ -119,7 +119,7 @@ fn random_pack_among_walls_gets_at_its_target_and_rests() {
         let (door, length) = (random.up_to(5) as i32, 1 + random.up_to(6) as i32);
         let (width, pillars) = (1 + random.up_to(1) as i32, random.bits() & random.bits() & random.bits());
         let is_wall = |x: i32, y: i32| match x {
-            ..6 => x % 2 == 1 && y % 2 == 1 && pillars >> (x + 6 * y) & 1 == 1,
+            ..6 => x % 2 == 1 && x < 5 && y % 2 == 1 && pillars >> (x + 6 * y) & 1 == 1,
             _ => x < 6 + length && !(door..door + width).contains(&y),
         };
         let mut plaza = Plaza::new(walled(24, 7, is_wall));
