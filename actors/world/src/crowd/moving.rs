@@ -141,8 +141,8 @@ impl Step<'_> {
         let backing = BACKING * self.agent.speed * self.seconds / (RELAXED - SQUEEZED);
         // A standing body does not back away from its followers, or they would drive it on for ever.
         let own_followers = self.wish.is_none().then(|| goal_digest(me.at, true));
-        // Followers and fleers, whose aims move, yield less readily.
-        let is_obliging = self.wish.is_none_or(|wish| wish.is_steady);
+        // Bodies that stand yield less readily. So do followers and fleers, whose aims move.
+        let is_obliging = self.wish.is_some_and(|wish| wish.is_steady);
         // The loop picks between values, and does not branch, since the CPU could not guess which way.
         limits.extend(contacts.list.iter().map(|contact| {
             let (other, &Contact { normal, distance, radii, .. }) = (self.other(contact), contact);
