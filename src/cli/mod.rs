@@ -103,7 +103,8 @@ enum Command {
     #[command(mut_arg("threads", |flag| flag.help("Threads that run scripts; the result is the same [default: 1]")))]
     Test {
         /// The world's folder or pack
-        world: PathBuf,
+        #[arg(required_unless_present = "coverage")]
+        world: Option<PathBuf>,
         #[command(flatten)]
         test: TestFlags,
         #[command(flatten)]
@@ -167,7 +168,8 @@ impl Command {
             }
             Self::Rehearse { data } => rescue::rehearse(&data),
             Self::Inspect { save } => inspect::inspect(&save),
-            Self::Test { world, test, mut flags } => {
+            Self::Test { world, mut test, mut flags } => {
+                let world = world.map_or_else(|| test.take_world(), Ok)?;
                 // An example's world is small, and more threads would only wait for each other.
                 flags.threads.get_or_insert(1);
                 test::test(flags.launch(Some(world), None), test).await

@@ -1,8 +1,8 @@
 //! Breakpoints, with their conditions, hit counts and log messages.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use greenroom_engine::Target;
 use greenroom_script::{ActorLabel, Capture, Spot};
@@ -137,6 +137,37 @@ pub fn interpolate(message: &str, capture: &Capture) -> String {
     if depth > 0 { format!("{text}{{{expression}") } else { text }
 }
 
+/// The only actor that stops. It need not exist yet, so a mistyped name shows only in that it never runs.
+pub struct ChosenActor {
+    pub target: Target,
+    has_run: AtomicBool,
+    /// The tick from which it has been waited for.
+    since: OnceLock<u64>,
+    was_overdue: AtomicBool,
+}
+
+impl ChosenActor {
+    pub fn new(target: Target) -> Arc<Self> {
+        Arc::new(Self { target, has_run: false.into(), since: OnceLock::new(), was_overdue: false.into() })
+    }
+
+    fn meet(&self, who: &ActorLabel) -> bool {
+        let is_chosen = who.is(&self.target);
+        if is_chosen {
+            self.has_run.store(true, Relaxed);
+        }
+        is_chosen
+    }
+
+    /// True once, when the actor has not run for so long that the user should hear of it.
+    pub fn is_overdue(&self, tick: u64) -> bool {
+        const PATIENCE_TICKS: u64 = 40;
+        !self.has_run.load(Relaxed)
+            && tick.saturating_sub(*self.since.get_or_init(|| tick)) >= PATIENCE_TICKS
+            && !self.was_overdue.swap(true, Relaxed)
+    }
+}
+
 /// All the places at which the user wants to stop.
 #[derive(Clone, Default)]
 pub struct Breakpoints {
@@ -145,12 +176,17 @@ pub struct Breakpoints {
     pub on_uncaught_errors: bool,
     pub on_caught_errors: bool,
     /// The only actor that they apply to.
-    pub actor: Option<Target>,
+    pub actor: Option<Arc<ChosenActor>>,
 }
 
 impl Breakpoints {
     pub fn admit(&self, who: &ActorLabel) -> bool {
-        self.actor.as_ref().is_none_or(|actor| who.is(actor))
+        self.actor.as_ref().is_none_or(|actor| actor.meet(who))
+    }
+
+    /// The chosen actor, if no turn of that actor has been seen.
+    pub fn missing_actor(&self) -> Option<&Target> {
+        self.actor.as_ref().filter(|actor| !actor.has_run.load(Relaxed)).map(|actor| &actor.target)
     }
 
     /// Whether the actor could hit any.

@@ -1,9 +1,9 @@
 //! The watcher that stops a running world. It runs on the world's threads, and holds a thread for as long as it stops.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use greenroom_engine::ActorId;
@@ -21,8 +21,9 @@ pub enum Goal {
     Nowhere,
     /// At the next line of the chosen actor, or of any. Breakpoints do not stop the world before that.
     NextLine(Reason),
-    /// The same, asked for at this instant.
-    Pause(Instant),
+    /// The same, or between two ticks. The wait for a line begins at the instant when the present tick has ended, since
+    /// a turn that is under way may not be watched.
+    Pause(OnceLock<Instant>),
     Step(Step),
 }
 
@@ -86,7 +87,7 @@ impl Plan {
         }
     }
 
-    /// Whether a breakpoint or an error stops the world here.
+    /// Whether a breakpoint or a caught error stops the world here.
     fn may_interrupt(&self, spot: &Spot<'_, '_, '_, '_>) -> bool {
         self.is_new(spot.position())
             && !matches!(&*self.goal, Goal::Step(step) if step.depth > 0 && !step.is_over(spot) && !step.is_in_task(spot))
@@ -103,6 +104,8 @@ pub struct EditOrder {
 pub struct Debugger {
     /// `None` once the session has let go.
     plan: Mutex<Option<Arc<Plan>>>,
+    /// How often the plan has been replaced.
+    revision: AtomicU64,
     events: Sender<Event>,
     outlet: Outlet,
 }
@@ -111,7 +114,7 @@ impl Debugger {
     /// It stops nowhere until it is given a plan.
     pub fn new(events: Sender<Event>, outlet: Outlet) -> Arc<Self> {
         let plan = Plan { breakpoints: Breakpoints::default(), goal: Arc::new(Goal::Nowhere), after: None };
-        Arc::new(Self { plan: Mutex::new(Some(Arc::new(plan))), events, outlet })
+        Arc::new(Self { plan: Mutex::new(Some(Arc::new(plan))), revision: AtomicU64::new(0), events, outlet })
     }
 
     pub(super) fn plan(&self) -> Option<Arc<Plan>> {
@@ -119,7 +122,9 @@ impl Debugger {
     }
 
     pub(super) fn set_plan(&self, plan: Option<Plan>) {
-        *self.plan.lock().unwrap_or_else(PoisonError::into_inner) = plan.map(Arc::new);
+        let mut present = self.plan.lock().unwrap_or_else(PoisonError::into_inner);
+        *present = plan.map(Arc::new);
+        self.revision.fetch_add(1, Relaxed);
     }
 
     fn show_printed(&self, text: &[u8]) {
@@ -144,9 +149,9 @@ impl Debugger {
 
 impl Watcher for Debugger {
     fn begin_turn(self: Arc<Self>, who: &ActorLabel, position: Position) -> Option<Box<dyn TurnWatcher>> {
-        let plan = self.plan()?;
+        let (revision, plan) = (self.revision.load(Relaxed), self.plan()?);
         let wants_lines = plan.wants_lines(who, position);
-        Some(Box::new(DebuggedTurn { debugger: self, plan, who: who.clone(), wants_lines }))
+        Some(Box::new(DebuggedTurn { debugger: self, plan, revision, who: who.clone(), wants_lines }))
     }
 
     fn may_stop(&self) -> bool {
@@ -154,11 +159,15 @@ impl Watcher for Debugger {
     }
 
     fn between_ticks(&self, ticks: u64) {
-        let is_due = |plan: Arc<Plan>| {
-            matches!(*plan.goal, Goal::Pause(since) if since.elapsed() >= PAUSE_PATIENCE)
-                && plan.is_new(Position::before(ticks))
-        };
-        if self.plan().is_some_and(is_due) {
+        let Some(plan) = self.plan().filter(|plan| plan.is_new(Position::before(ticks))) else { return };
+        // A replay's run ends with its history, and the session speaks of the actor then.
+        if let Some(actor) =
+            plan.breakpoints.actor.as_ref().filter(|actor| plan.after.is_none() && actor.is_overdue(ticks))
+        {
+            self.outlet
+                .say(&format!("No actor {} has run yet, and no other stops. :actor lets any stop.", actor.target));
+        }
+        if matches!(&*plan.goal, Goal::Pause(since) if since.get_or_init(Instant::now).elapsed() >= PAUSE_PATIENCE) {
             self.stop(Reason::Pause, Place::Before(ticks), None);
         }
     }
@@ -166,13 +175,24 @@ impl Watcher for Debugger {
 
 struct DebuggedTurn {
     debugger: Arc<Debugger>,
-    /// As of the start of the turn, or of the last place that might have been a stop.
+    /// As of the last line, and of that `revision` or a later one.
     plan: Arc<Plan>,
+    revision: u64,
     who: ActorLabel,
     wants_lines: bool,
 }
 
 impl DebuggedTurn {
+    /// A pause or a new breakpoint takes effect in the middle of a turn.
+    fn refresh_plan(&mut self) {
+        let revision = self.debugger.revision.load(Relaxed);
+        if std::mem::replace(&mut self.revision, revision) != revision
+            && let Some(plan) = self.debugger.plan()
+        {
+            self.plan = plan;
+        }
+    }
+
     /// Waits for this actor's place in the order of positions, and reads the plan again, which a stop may have changed.
     fn take_turn(&mut self, spot: &Spot<'_, '_, '_, '_>) -> Option<Arc<Plan>> {
         spot.wait_for_earlier_actors();
@@ -193,6 +213,7 @@ impl TurnWatcher for DebuggedTurn {
     }
 
     fn line(&mut self, spot: &mut Spot<'_, '_, '_, '_>) {
+        self.refresh_plan();
         if self.plan.breakpoints.at(spot, &self.who).is_empty() && self.plan.goal_at(spot, &self.who).is_none() {
             return;
         }
@@ -223,8 +244,11 @@ impl TurnWatcher for DebuggedTurn {
     }
 
     fn error(&mut self, spot: &mut Spot<'_, '_, '_, '_>, message: &str, is_caught: bool) {
+        self.refresh_plan();
+        // An error that fails a task stops the world even during another task's step.
         let stops = |plan: &Plan, who: &ActorLabel, spot: &Spot<'_, '_, '_, '_>| {
-            plan.breakpoints.stop_on_error(is_caught, who) && plan.may_interrupt(spot)
+            plan.breakpoints.stop_on_error(is_caught, who)
+                && if is_caught { plan.may_interrupt(spot) } else { plan.is_new(spot.position()) }
         };
         if stops(&self.plan, &self.who, spot) && self.take_turn(spot).is_some_and(|plan| stops(&plan, &self.who, spot))
         {

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use greenroom_engine::Scripts;
 use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
 
 use super::Arguments;
+use crate::text::without_shebang;
 
 type Reader = Box<dyn Fn(&str) -> Option<Vec<u8>> + Send>;
 
@@ -19,26 +21,63 @@ pub struct Files {
     paths: BTreeMap<String, PathBuf>,
     /// Whether `paths` has every script. If not, a script is recognised by the end of its path.
     is_complete: bool,
-    /// The scripts run wrapped in other code, so their text cannot be compared with the editor's.
-    are_wrapped: bool,
+    /// Takes off the code in which a script runs wrapped.
+    unwrapped: fn(&[u8]) -> &[u8],
+    /// In a replay: the scripts with which the history begins.
+    recorded: BTreeMap<String, Vec<u8>>,
+    /// Only the adapter can read the editor's disk, so each source carries what the adapter needs to compare it.
+    is_for_service: bool,
     /// The name and text of each version that the editor has been given, by its `sourceReference` from 1.
     served: Vec<(String, Vec<u8>)>,
+}
+
+/// What two texts share if an editor shows the same lines of code for them.
+pub fn digest(text: &[u8]) -> String {
+    let plain: Vec<u8> = without_shebang(text).trim_ascii_end().iter().copied().filter(|byte| *byte != b'\r').collect();
+    format!("{:x}", Sha256::digest(plain))
 }
 
 impl Files {
     /// For scripts that are not in a folder of this machine. `root` is where the editor has them, if it has said so.
     pub fn elsewhere(root: Option<PathBuf>, read: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static) -> Self {
-        let (paths, served) = Default::default();
-        Self { read: Box::new(read), root, paths, is_complete: false, are_wrapped: false, served }
+        let (paths, recorded, served) = Default::default();
+        Self {
+            read: Box::new(read),
+            root,
+            paths,
+            is_complete: false,
+            unwrapped: |text| text,
+            recorded,
+            is_for_service: false,
+            served,
+        }
+    }
+
+    pub fn for_service(self) -> Self {
+        Self { is_for_service: true, ..self }
+    }
+
+    pub fn with_wrapping(self, unwrapped: fn(&[u8]) -> &[u8]) -> Self {
+        Self { unwrapped, ..self }
+    }
+
+    /// `root` is the world's folder, from which a recorded script may have gone.
+    pub fn with_recorded(self, root: PathBuf, recorded: BTreeMap<String, Vec<u8>>) -> Self {
+        Self { root: Some(root), recorded, ..self }
+    }
+
+    /// In a replay: the script's text when the history begins.
+    pub fn recorded(&self, name: &str) -> Option<&[u8]> {
+        self.recorded.get(name).map(Vec::as_slice)
     }
 
     /// For scripts on this machine, each with its text, and with its path unless it is in a pack.
-    pub fn here(scripts: BTreeMap<String, (Option<PathBuf>, Vec<u8>)>, are_wrapped: bool) -> Self {
+    pub fn here(scripts: BTreeMap<String, (Option<PathBuf>, Vec<u8>)>) -> Self {
         let paths: BTreeMap<_, _> =
             scripts.iter().filter_map(|(name, (path, _))| Some((name.clone(), path.clone()?))).collect();
         let is_complete = paths.len() == scripts.len();
         let read = move |name: &str| scripts.get(name).map(|(_, text)| text.clone());
-        Self { paths, is_complete, are_wrapped, ..Self::elsewhere(None, read) }
+        Self { paths, is_complete, ..Self::elsewhere(None, read) }
     }
 
     /// The name and text of the script that an editor's `Source` stands for.
@@ -79,18 +118,23 @@ impl Files {
     /// An editor's `Source` for a script. `running` is the text of the version that runs, if that is known. A version
     /// that the editor does not have is served by reference.
     pub fn source(&mut self, name: &str, running: Option<&[u8]>) -> Json {
-        let (known, running) = ((self.read)(name), running.filter(|_| !self.are_wrapped));
-        let is_known = known.as_deref().is_some_and(|known| running.is_none_or(|running| running == known));
+        let (known, running) = ((self.read)(name), running.map(self.unwrapped));
+        let is_known = known
+            .as_deref()
+            .is_some_and(|known| running.is_none_or(|running| running == known || digest(running) == digest(known)));
         let path = self.paths.get(name).cloned().or_else(|| Some(self.root.as_ref()?.join(name)));
-        if let Some(path) = path.filter(|_| is_known) {
+        let path = path.filter(|_| is_known);
+        if let Some(path) = path.as_ref().filter(|_| !self.is_for_service) {
             return json!({ "name": name, "path": path.to_string_lossy() });
         }
         let Some(text) = running.map(<[u8]>::to_vec).or(known) else { return json!({ "name": name }) };
-        let version = (name.to_owned(), text);
+        let (digest, version) = (digest(&text), (name.to_owned(), text));
         let index = self.served.iter().position(|served| *served == version).unwrap_or_else(|| {
             self.served.push(version);
             self.served.len() - 1
         });
-        json!({ "name": name, "sourceReference": index + 1, "origin": "the version that ran" })
+        let served = json!({ "name": name, "sourceReference": index + 1, "origin": "the version that ran" });
+        let Some(path) = path else { return served };
+        json!({ "name": name, "path": path.to_string_lossy(), "adapterData": { "digest": digest, "served": served } })
     }
 }

@@ -9,6 +9,7 @@
 //! | `protocol` | messages, and reading their arguments |
 //! | `files` | the editor's paths for the scripts' names |
 //! | `breakpoints` | breakpoints, their conditions and their messages |
+//! | `lines` | the line at which a breakpoint stops |
 //! | `debugger` | the watcher that stops a running world |
 //! | `rewinder` | running a history again, to find an earlier stop |
 //! | `stop` | a stop's frames and variables |
@@ -17,13 +18,15 @@
 mod breakpoints;
 mod debugger;
 mod files;
+mod lines;
 mod protocol;
 mod rewinder;
 mod session;
 mod stop;
 
 pub use self::debugger::Debugger;
-pub use self::files::Files;
+pub use self::files::{Files, digest};
+pub use self::lines::CodeLines;
 pub use self::protocol::{Arguments, Outlet, Request, capabilities};
 pub use self::session::{Event, Session, SessionOptions, Subject};
 

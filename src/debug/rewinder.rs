@@ -115,6 +115,12 @@ impl Rewinder {
                 Ok(false) => "the history ends here".into(),
                 Err(problem) => problem,
             };
+            let plan = debugger.plan()?;
+            if plan.breakpoints.missing_actor().is_some() {
+                // An actor that has only run earlier is no mistake, and looking for its last line meets that actor.
+                self.is_cancelled = Arc::default();
+                drop(self.find_last(Position::before(from), &plan.breakpoints, Question::LastLine));
+            }
             return debugger.plan().map(|_| end(text, playback.tick()));
         }
     }

@@ -118,3 +118,14 @@ fn breakpoints_follow_a_reload() {
     editor.ask("disconnect", json!({}));
     reload.finish().ok();
 }
+
+#[test]
+fn text_that_the_service_runs_is_shown_when_the_disk_differs() {
+    let world = farm();
+    let service = world.serve(&[]);
+    world.write("behaviours/hen.lua", format!("--\n{HEN}"));
+    let mut editor = stopped_at_breakpoint(&world, &service);
+    let source = editor.frames()[0]["source"].take();
+    assert!(source["path"].is_null() && editor.output.contains("is not what the service runs"), "{source}");
+    assert_eq!(editor.ask("source", json!({ "source": source }))["content"], HEN);
+}

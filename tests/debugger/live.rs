@@ -261,3 +261,80 @@ fn call_over_several_lines_hits_its_breakpoint_once() {
     assert_eq!(editor.stopped().line(), 2);
     assert_eq!(["continue"; 3].map(|request| editor.go(request).line()), [3, 4, 7]);
 }
+
+#[test]
+fn pause_stops_inside_a_busy_loop() {
+    for filters in [json!(["uncaught"]), json!([])] {
+        let mut editor = launch(&director("print('busy')\nwhile true do self.n = 1 end"), json!({}));
+        editor.ask("setExceptionBreakpoints", json!({ "filters": filters }));
+        editor.begin();
+        editor.wait_for_output("busy");
+        for _ in 0..2 {
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            assert_eq!(editor.go("pause").frames, [("main.lua".to_owned(), 3)]);
+            editor.send("continue");
+        }
+    }
+}
+
+#[test]
+fn step_over_a_call_stops_at_the_error_of_the_callee() {
+    let world = director("actor.call(actor.spawn('vase'), 'drop')");
+    world.write("behaviours/vase.lua", "return { on_drop = function()\nerror('broken')\nend }");
+    let mut editor = stopped_in(&world, "main.lua", json!({ "line": 2 }));
+    editor.ask("setExceptionBreakpoints", json!({ "filters": ["uncaught"] }));
+    assert_eq!(editor.go("next").frames, [("behaviours/vase.lua".to_owned(), 2)]);
+}
+
+#[test]
+fn console_says_how_to_end_the_stopped_actor() {
+    let mut editor = stopped_in(&farm(), "behaviours/hen.lua", json!({ "line": LAYS }));
+    let refusal = editor.evaluate("do actor.stop() end").unwrap_err();
+    editor.evaluate(refusal.split_once("write: ").unwrap().1).unwrap();
+    while editor.go("continue").locals["day"] == "1" {}
+    assert_eq!(editor.evaluate("actor.alive('hen1')").unwrap(), "false");
+    assert!(editor.evaluate(":actor hen1").unwrap().contains("no such actor"));
+    assert_eq!(editor.evaluate(":actor hen2").unwrap(), "only the actor hen2 stops");
+}
+
+#[test]
+fn actor_that_never_runs_is_reported() {
+    for (actor, is_missing) in [("typo", true), ("hen2", false)] {
+        let mut editor = launch(&farm(), json!({ "actor": actor, "ticks": 50 }));
+        editor.begin();
+        editor.event("terminated");
+        let notes = editor.output.matches(&format!("No actor \"{actor}\" has run")).count();
+        assert_eq!(notes, if is_missing { 2 } else { 0 }, "{}", editor.output);
+    }
+}
+
+#[test]
+fn breakpoint_after_the_last_return_is_refused() {
+    let main = "local function a()\nreturn 1\n\nend\nlocal function b(x)\nif x then return 1 else\nreturn 2\nend\nend
+        local function c(x)\nif x then\nreturn 1\nend\nend\nreturn {}";
+    let world = World::new(&[("main.lua", main)]);
+    let wishes = Vec::from_iter((1..=15).map(|line| json!({ "line": line })));
+    let answers = launch(&world, json!({})).set_breakpoints(&world.path("main.lua"), json!(wishes));
+    assert_eq!(Vec::from_iter((1..=15_usize).filter(|line| answers[line - 1]["verified"] == false)), [3, 4, 8, 9]);
+}
+
+#[test]
+fn spec_shows_the_text_that_it_has_reloaded_and_a_command_that_repeats_it() {
+    let (world, text) = (farm(), "local other = 1\nreturn {}");
+    let spec = format!(
+        "it('fails', function()\nspec.reload({{ ['behaviours/hen.lua'] = {text:?} }})\nactor.spawn('hen') task.wait(0.1)
+        assert.is_nil(world.settings.mark)\nend)"
+    );
+    world.write("tests/hen_spec.lua", spec);
+    let mut editor = launch(&world, json!({ "spec": "fails", "set": { "settings.mark": 7 } }));
+    editor.set_breakpoints(&world.path("behaviours/hen.lua"), json!([{ "line": 2, "hitCondition": "1" }]));
+    editor.begin();
+    editor.stopped();
+    let source = editor.frames()[0]["source"].take();
+    assert_eq!(editor.ask("source", json!({ "source": source }))["content"], text);
+    editor.send("continue");
+    editor.event("exited");
+    let command = editor.output.split_once("to repeat it:\n").unwrap().1.lines().next().unwrap();
+    let repeated = std::process::Command::new("sh").args(["-c", command]).output().unwrap();
+    assert!(String::from_utf8_lossy(&repeated.stdout).contains("but got 7"), "{command}: {repeated:?}");
+}

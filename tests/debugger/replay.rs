@@ -132,3 +132,34 @@ fn step_back_passes_a_call_of_more_lines_than_a_run_keeps() {
     editor.stopped();
     assert_eq!(["stepBack"; 2].map(|step| editor.go(step).line()), [4, 3]);
 }
+
+#[test]
+fn breakpoints_go_by_the_text_that_ran_when_the_file_is_shorter_or_gone() {
+    let world = farm();
+    let (replay, path) = (record(&world, 5, &[]), world.path("behaviours/hen.lua"));
+    for text in [Some("return {}"), Some("retur {"), None] {
+        match text {
+            Some(text) => std::fs::write(&path, text).unwrap(),
+            None => std::fs::remove_file(&path).unwrap(),
+        }
+        let mut editor = launch(&world, replay.clone());
+        assert_eq!(editor.set_breakpoints(&path, json!([{ "line": LAYS }]))[0]["line"], LAYS);
+        editor.begin();
+        assert_eq!(editor.stopped().line(), LAYS);
+    }
+}
+
+#[test]
+fn actor_that_the_history_lacks_is_reported_and_dropped() {
+    let world = farm();
+    let mut editor = launch(&world, record(&world, 10, &[]));
+    editor.begin();
+    editor.stopped();
+    editor.evaluate(":tick 6 main").unwrap();
+    editor.stopped();
+    assert!(!editor.output.contains("No actor"), "{}", editor.output);
+    editor.evaluate(":tick 6 nobody").unwrap();
+    editor.stopped();
+    assert!(editor.output.contains("No actor \"nobody\" has run"), "{}", editor.output);
+    assert_eq!(editor.go("stepBack").line(), 12);
+}

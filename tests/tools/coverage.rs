@@ -67,3 +67,11 @@ fn stand_ins_and_edited_files_do_not_count() {
     on(&world, "test", &["--coverage", "my world/main.lua"]).assert_refused(&["name another file"]);
     on(&world, "test", &["--coverage", "no/folder"]).assert_refused(&["no/folder", "cannot write"]);
 }
+
+#[test]
+fn world_may_follow_the_flag() {
+    let world = farm("it('fails', function() error('no') end)");
+    assert_says(&world.tool(&["test", "--coverage", "my world"]), 1, &["test 'my world' --seed 0", "coverage: "]);
+    assert!(world.beside("lcov.info").is_file());
+    world.tool(&["test", "--coverage"]).assert_refused(&["WORLD", "missing"]);
+}

@@ -86,6 +86,9 @@ function Owl:tick()
   task.wait(1) --! 'task.wait' cannot wait in 'tick'; start a task with task.spawn
   self:doze() --! 'tick' cannot wait, but this calls 'actor.call' on line 2
   task.spawn(function() task.wait(1) end) task.spawn(self.doze, self) task.delay(1, hoot)
+  pcall(function() task.wait(1) end) --! 'task.wait' cannot wait in 'tick'
+  xpcall(function() pcall(events.wait, 'a') end, print) --! 'events.wait' cannot wait in 'tick'
+  pcall(task.spawn, hoot)
   local task = { wait = print }
   task.wait(1)
 end
@@ -172,6 +175,8 @@ fn comment_silences_warnings_on_its_line_or_the_next_or_in_the_file() {
   pritn() -- greenroom: ignore print --! 'pritn'
   eight("-- greenroom: ignore") --! 'eight'
   print() -- greenroom: ingore --! 'ingore' silences nothing; did you mean 'ignore'?
+  nine() -- greenroom: ignore because the game sets it
+  ten() -- greenroom: ignore as agreed --! only warnings about 'as', 'agreed', and a reason goes in brackets
   print() -- greenroom: a service
 end"#;
     let world = assert_marks(&[

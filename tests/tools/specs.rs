@@ -234,3 +234,47 @@ fn results_never_replace_a_script() {
         assert_eq!(fs::read_to_string(world.path("main.lua")).unwrap(), IDLE);
     }
 }
+
+#[test]
+fn spies_on_standard_functions_see_none_of_the_calls_of_the_runner() {
+    let world = with_spec(
+        "for _, library in ipairs({ '_G', 'math', 'string', 'table' }) do
+          for name, value in pairs(_G[library]) do
+            if type(value) == 'function' then
+              it(library .. '.' .. name, function()
+                local fake = stub(_G[library], name).returns(1)
+                assert.spy(fake).was_not.called()
+                fake('a', { 2 })
+                assert.spy(fake).was.called_with(match.has_match('a'), { match.is_near(2, 1) })
+                assert.has_error(function() assert.same({ 'a' }, { 1.5 }) end)
+                assert.spy(fake).was.called(1)
+              end)
+            end
+          end
+        end
+        it('mocks', function()
+          local list = {}
+          spy.on(_G, 'type')
+          mock(table).insert(list, type(1))
+          assert.spy(table.insert).was.called(1)
+          assert.spy(type).was.called(1)
+          assert.same({ 'number' }, list)
+        end)",
+    );
+    let names =
+        ["_G.type", "_G.next", "_G.getmetatable", "math.abs", "string.f", "string.g", "table.i", "table.p", "mocks"];
+    let flags = Vec::from_iter(names.into_iter().flat_map(|name| ["--filter", name]));
+    assert_says(&on(&world, "test", &flags), 0, &["\n11 passed, 0 failed"]);
+}
+
+#[test]
+fn matcher_without_its_brackets_is_an_error() {
+    let uses = [
+        "assert.spy(spy.new()).was_not.called_with(match.is_number)",
+        "assert.spy(spy.new()).was_not.returned_with({ a = match.is.number })",
+        "stub().on_call_with(match.is_number)",
+        "match.is_same({ match.is_number })",
+    ];
+    let world = with_spec(&uses.map(|code| format!("it('a', function() {code} end)")).join("\n"));
+    assert_says(&on(&world, "test", &[]), 1, &["write match.is_number()"; 4]);
+}

@@ -49,6 +49,16 @@ impl Findings {
             .retain(|finding| !(finding.is_warning && is_silenced(&finding.file, finding.line, &finding.text)));
     }
 
+    /// Adds to each warning the advice that the function has for its file and line.
+    pub fn advise(&mut self, advice: impl Fn(&str, usize) -> Option<String>) {
+        for mut finding in std::mem::take(&mut self.problems) {
+            if let Some(advice) = advice(&finding.file, finding.line).filter(|_| finding.is_warning) {
+                finding.text += &format!("; {advice}");
+            }
+            self.problems.insert(finding);
+        }
+    }
+
     /// How many errors there are, and how many warnings.
     pub fn counts(&self) -> (usize, usize) {
         let warnings = self.problems.iter().filter(|finding| finding.is_warning).count();

@@ -14,6 +14,7 @@ mod names;
 mod outline;
 mod parser;
 mod reader;
+mod returns;
 mod silence;
 mod syntax;
 mod waits;
@@ -30,6 +31,7 @@ use self::hooks::HookLints;
 use self::loading::LoadChecks;
 pub use self::loading::start;
 use self::names::NameLints;
+pub use self::returns::lines_after_returns;
 pub use self::syntax::{first_in_lua, line_starts};
 use crate::Error;
 use crate::process::terminal;
@@ -174,6 +176,7 @@ impl ParsedScripts {
                 |source: &&ParsedScript| vendored.has(&source.path) || source.facts.silence.covers(line, text);
             vendored.has(file) || by_origin.get(file).is_some_and(is_covered)
         });
+        findings.advise(|file, line| by_origin.get(file)?.facts.silence.advice(line));
         let scripts = self.0.iter().flat_map(|source| [&source.path, &source.origin]);
         let files: Vec<_> = scripts.chain(maps).map(String::as_str).collect();
         for path in vendored.unused(&files) {

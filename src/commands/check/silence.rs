@@ -26,7 +26,7 @@ impl Silence {
         let (mut silence, mut code_lines) = (Self::default(), tree.tokens().map(|token| tree.line(token)).peekable());
         for (comment, text, follows_code) in tree.comments() {
             let Some(text) = text.trim_start().strip_prefix("greenroom:") else { continue };
-            // A reason may follow, in brackets or as another comment.
+            // A reason may follow, in brackets, after "because" or as another comment.
             let text = text.split('(').next().and_then(|text| text.split("--").next()).unwrap_or_default();
             let mut words = text.split([' ', '\t', '\r', ',']).filter(|word| !word.is_empty());
             let (verb, own_line) = (words.next().unwrap_or_default(), tree.line(comment));
@@ -43,7 +43,8 @@ impl Silence {
                     continue;
                 }
             };
-            silence.directives.push(Directive { line, names: words.map(String::from).collect() });
+            let names = words.take_while(|word| *word != "because").map(String::from).collect();
+            silence.directives.push(Directive { line, names });
         }
         silence
     }
@@ -52,6 +53,12 @@ impl Silence {
         for (line, verb, meant) in &self.slips {
             findings.warning(format_args!("{origin}:{line}: '{verb}' silences nothing; did you mean '{meant}'?"));
         }
+    }
+
+    /// Why the comment for a line has left a warning there. Its reason may have been taken for names.
+    pub fn advice(&self, line: usize) -> Option<String> {
+        let names = self.directives.iter().find(|directive| directive.line == Some(line))?.names.join("', '");
+        Some(format!("the comment silences only warnings about '{names}', and a reason goes in brackets"))
     }
 
     pub fn covers(&self, line: usize, warning: &str) -> bool {

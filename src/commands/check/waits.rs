@@ -8,6 +8,8 @@ use super::outline::{Call, Outline, RETURNED, is_function, own_nodes};
 use crate::project::folder::Role;
 
 const HOOKS_THAT_CANNOT_WAIT: [&str; 4] = ["init", "reloaded", "stop", "tick"];
+/// Each calls its first argument, in the same task.
+const CALLING_FUNCTIONS: [&str; 3] = ["pcall", "task.atomic", "xpcall"];
 const WAITING_FUNCTIONS: [&str; 19] = [
     "@greenroom.scene.play",
     "@greenroom.tree.run",
@@ -51,8 +53,11 @@ pub fn read(outline: &Outline<'_>) -> Vec<ForbiddenWait> {
                 continue;
             }
             for call in own_nodes(function).filter_map(Call::of) {
-                let is_atomic = outline.identity(call.callee).as_deref() == Some("task.atomic");
-                let callee = call.arguments.first().copied().filter(|_| is_atomic).unwrap_or(call.callee);
+                let (mut callee, mut arguments) = (call.callee, call.arguments.iter());
+                while outline.identity(callee).is_some_and(|name| CALLING_FUNCTIONS.contains(&name.as_str())) {
+                    let Some(first) = arguments.next() else { break };
+                    callee = *first;
+                }
                 let (name, line) = (outline.identity(callee), outline.tree.line(call.node));
                 match WAITING_FUNCTIONS.into_iter().find(|function| name.as_deref() == Some(*function)) {
                     Some(function) => waits.push(ForbiddenWait { hook, function, line, called_on }),

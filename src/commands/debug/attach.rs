@@ -1,16 +1,15 @@
 //! `attach`: the session runs in the service, and the adapter carries its messages over HTTP.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use greenroom_engine::host_api;
-use greenroom_script::code_lines;
 use serde_json::{Value as Json, json};
 
 use crate::commands::console::{ApiClient, token};
-use crate::debug::{Arguments, Outlet, Request};
+use crate::debug::{Arguments, CodeLines, Outlet, Request, digest};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7878";
 
@@ -28,12 +27,39 @@ pub struct Attachment {
 /// saved a file, before the service has reloaded, so the service could not do this.
 fn with_lines_of_this_disk(mut message: Json, first_line: u32) -> Json {
     let path = message["arguments"]["source"]["path"].as_str().filter(|_| message["command"] == "setBreakpoints");
-    let text = path.filter(|path| Path::new(path).is_file()).and_then(|path| std::fs::read(path).ok());
-    let Some(lines) = text.and_then(|text| code_lines(host_api(), &text)) else { return message };
+    let Some(lines) = path.and_then(read_file).and_then(|text| CodeLines::of(&text)) else { return message };
     for breakpoint in message["arguments"]["breakpoints"].as_array_mut().into_iter().flatten() {
         let wished = breakpoint["line"].as_u64().and_then(|line| u32::try_from(line).ok()?.checked_add(1 - first_line));
-        if let Some(line) = wished.and_then(|line| lines.range(line..).next()) {
-            (breakpoint["line"], breakpoint["hasCode"]) = ((line + first_line - 1).into(), true.into());
+        match wished.map(|line| lines.stop_for(line)) {
+            Some(Ok(line)) => {
+                (breakpoint["line"], breakpoint["hasCode"]) = ((line + first_line - 1).into(), true.into())
+            }
+            Some(Err(problem)) => breakpoint["problem"] = problem.into(),
+            None => {}
+        }
+    }
+    message
+}
+
+fn read_file(path: &str) -> Option<Vec<u8>> {
+    Path::new(path).is_file().then(|| std::fs::read(path).ok())?
+}
+
+/// In a stack trace, has the editor show the service's text of each file that is different on this disk. `warned` has
+/// the digests of the versions that the user has been told of.
+fn with_sources_that_run(mut message: Json, warned: &mut BTreeSet<String>, outlet: &Outlet) -> Json {
+    for frame in message.pointer_mut("/body/stackFrames").and_then(Json::as_array_mut).into_iter().flatten() {
+        let Some(source) = frame.get_mut("source") else { continue };
+        let Some(data) = source.as_object_mut().and_then(|source| source.remove("adapterData")) else { continue };
+        let running = data["digest"].as_str().unwrap_or_default();
+        if source["path"].as_str().and_then(read_file).is_none_or(|text| digest(&text) != running) {
+            if warned.insert(running.into()) {
+                outlet.say(&format!(
+                    "{} is not what the service runs. Breakpoints go by the line numbers of the version that runs.",
+                    source["path"].as_str().unwrap_or_default()
+                ));
+            }
+            *source = data["served"].clone();
         }
     }
     message
@@ -70,11 +96,14 @@ impl Attachment {
         let (client, path, outlet, is_over) =
             (self.client.clone(), self.path.clone(), self.outlet.clone(), self.is_over.clone());
         let poll = move || {
+            let mut warned = BTreeSet::new();
             let problem = loop {
                 match client.get(&path) {
                     Ok(answer) => {
                         let messages = answer["messages"].as_array().into_iter().flatten();
-                        messages.filter(|message| message.is_object()).for_each(|message| outlet.send(message.clone()));
+                        for message in messages.filter(|message| message.is_object()) {
+                            outlet.send(with_sources_that_run(message.clone(), &mut warned, &outlet));
+                        }
                     }
                     Err(error) => break error.message,
                 }

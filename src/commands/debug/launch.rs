@@ -12,7 +12,7 @@ use prometheus::Registry;
 use serde_json::Value as Json;
 
 use crate::Error;
-use crate::commands::test::ChosenExamples;
+use crate::commands::test::{ChosenExamples, unwrapped};
 use crate::debug::{Arguments, Debugger, Event, Files, Outlet, Session, SessionOptions, Subject};
 use crate::outbound::{Dispatcher, Lockstep, Timing, random_key_prefix};
 use crate::process::logging::{self, LogSettings};
@@ -27,6 +27,8 @@ struct Configuration {
     replay: Option<PathBuf>,
     spec: Option<String>,
     ticks: Option<u64>,
+    /// The `greenroom test` command line that has the same world and settings.
+    test_command: Vec<String>,
 }
 
 impl Configuration {
@@ -44,15 +46,17 @@ impl Configuration {
         } else if replay.is_none() && arguments.number("tick")?.is_some() {
             return Err("\"tick\" needs \"replay\"; a breakpoint's condition can test world.tick()".into());
         }
-        let mut flags = Vec::new();
+        let (mut flags, config) = (Vec::new(), path("config")?);
+        let program = std::env::args_os().next().unwrap_or_else(|| "greenroom".into());
+        let mut test_command = vec![program.to_string_lossy().into_owned(), "test".into()];
+        test_command.extend(world.iter().map(|world| world.display().to_string()));
+        test_command.extend(config.iter().flat_map(|file| ["--config".into(), file.display().to_string()]));
         match &arguments.0["set"] {
             Json::Null => {}
             Json::Object(settings) => flags.extend(settings.iter().map(|(key, value)| {
-                Assignment::new(
-                    &format!("\"set\": {key}"),
-                    key,
-                    value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                )
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                test_command.extend(["--set".into(), format!("{key}={text}")]);
+                Assignment::new(&format!("\"set\": {key}"), key, text)
             })),
             _ => return Err("\"set\" must be an object, such as { \"world.tick_rate\": 30 }".into()),
         }
@@ -61,9 +65,9 @@ impl Configuration {
         if !(1..=THREADS_MAX).contains(&threads) {
             return Err(format!("\"threads\" must be from 1 to {THREADS_MAX}"));
         }
-        let overrides = Overrides { file: path("config")?, flags, ignores_environment: false };
+        let overrides = Overrides { file: config, flags, ignores_environment: false };
         let launch = Launch { load, ..Launch::new(world, threads, overrides) };
-        Ok(Self { launch, replay, spec: spec.map(str::to_owned), ticks: arguments.number("ticks")? })
+        Ok(Self { launch, replay, spec: spec.map(str::to_owned), ticks: arguments.number("ticks")?, test_command })
     }
 }
 
@@ -76,7 +80,8 @@ fn files_of(launch: &Launch, has_specs: bool) -> Result<Files, Error> {
     }
     let path_of = |origin: &str| launch.world.as_ref().map(|world| world.join(origin)).filter(|path| path.is_file());
     let scripts = scripts.into_iter().map(|(name, script)| (name, (path_of(&script.origin), script.text)));
-    Ok(Files::here(scripts.collect(), has_specs))
+    let files = Files::here(scripts.collect());
+    Ok(if has_specs { files.with_wrapping(unwrapped) } else { files })
 }
 
 fn show_log(settings: LogSettings, outlet: &Outlet) {
@@ -95,7 +100,9 @@ pub async fn launch(
     let (events, queue) = mpsc::channel();
     let prepared = match &configuration {
         Configuration { replay: Some(data), launch, .. } => prepare_replay(launch, data, options.tick, outlet),
-        Configuration { spec: Some(spec), launch, .. } => prepare_spec(launch, spec, &events, outlet).await,
+        Configuration { spec: Some(spec), launch, test_command, .. } => {
+            prepare_spec(launch, spec, test_command.clone(), &events, outlet).await
+        }
         Configuration { launch, ticks, .. } => prepare_run(launch.clone(), *ticks, &events, outlet),
     };
     let (subject, files) = prepared.map_err(|error| error.to_string())?;
@@ -110,14 +117,14 @@ fn prepare_replay(launch: &Launch, data: &Path, tick: Option<u64>, outlet: &Outl
     outlet.say(&format!("The history goes from tick {} to tick {}.", recording.first_tick(), recording.end()));
     let recorded: BTreeMap<_, _> = recording.first_scripts()?.files;
     let files = match &launch.world {
-        Some(_) => {
+        Some(world) => {
             let present = launch.open()?.0.scripts()?;
             for name in recorded.keys().filter(|name| present.get(*name) != recorded.get(*name)) {
                 outlet.say(&format!(
                     "{name} has changed since. Breakpoints go by the line numbers of the version that ran."
                 ));
             }
-            files_of(launch, false)?
+            files_of(launch, false)?.with_recorded(world.clone(), recorded)
         }
         None => Files::elsewhere(None, move |name| recorded.get(name).cloned()),
     };
@@ -145,12 +152,13 @@ fn live(
 async fn prepare_spec(
     launch: &Launch,
     spec: &str,
+    command: Vec<String>,
     events: &Sender<Event>,
     outlet: &Outlet,
 ) -> Result<(Subject, Files), Error> {
     let examples = ChosenExamples::find(launch.clone(), spec).await?;
-    let work = async |debugger: Arc<Debugger>, outlet: &Outlet| {
-        examples.run(debugger, |text| outlet.output("stdout", text)).await
+    let work = async move |debugger: Arc<Debugger>, outlet: &Outlet| {
+        examples.run(debugger, &command, |text| outlet.output("stdout", text)).await
     };
     Ok((live(events, outlet, work), files_of(launch, true)?))
 }

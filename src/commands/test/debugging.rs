@@ -50,14 +50,14 @@ impl ChosenExamples {
         Ok(Self { runner, examples })
     }
 
-    /// Gives each result to `say`, and returns the exit status.
-    pub async fn run(mut self, watcher: Arc<dyn Watcher>, say: impl Fn(&str)) -> Result<u8, Error> {
+    /// Gives each result to `say`, and returns the exit status. `command` runs the world's specs with no debugger.
+    pub async fn run(mut self, watcher: Arc<dyn Watcher>, command: &[String], say: impl Fn(&str)) -> Result<u8, Error> {
         let mut has_failed = false;
         self.runner.watcher = Some(watcher);
         for example in &self.examples {
             let result = self.runner.run(example, self.runner.first_seed()).await?;
             has_failed |= result.verdict == Verdict::Failed;
-            say(&summary::of_one(&result, false));
+            say(&summary::of_one(&result, false, command));
         }
         Ok(has_failed.into())
     }

@@ -27,6 +27,11 @@ const MODULES: [(&str, &str); 17] = [
     ("spy_assertions", include_str!("lua/spy_assertions.lua")),
     ("words", include_str!("lua/words.lua")),
 ];
+/// The modules that run in other actors too, or that make the runner's globals. They use the actor's real globals.
+const SHARED_MODULES: [&str; 7] = ["errands", "hook", "host", "plan", "puppet", "services", "staging"];
+/// What the other modules begin with, so that no spy or stub on a standard function sees the runner's calls.
+const OWN_GLOBALS: &str = "local _ENV = require('_spec.host').globals ";
+const KIND_START: &str = "local load_file = function(...) ";
 /// A reload of a module that the spec has required runs this file again. The global keeps the example's state through it.
 const RUNNER: &str = "_spec_runner = _spec_runner or \
     require('_spec.hook')('_spec.runner', function() return (require('_spec.runner')) end) return _spec_runner";
@@ -49,6 +54,12 @@ fn wrapped(start: &str, code: &[u8], end: &str) -> Vec<u8> {
     [start.as_bytes(), text::without_shebang(code), b"\n", end.as_bytes()].concat()
 }
 
+/// The user's own part of a script that runs in an example's world.
+pub fn unwrapped(script: &[u8]) -> &[u8] {
+    let inner = [KIND_START, MESSAGES].into_iter().find_map(|start| script.strip_prefix(start.as_bytes()));
+    inner.and_then(|inner| Some(&inner[..inner.iter().rposition(|byte| *byte == b'\n')?])).unwrap_or(script)
+}
+
 /// The world's scripts must compile as they are, or the wrapping could hide a syntax error or report it at the wrong
 /// place.
 pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
@@ -63,7 +74,7 @@ pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
                 unwritten.retain(|other| *other != kind);
                 // All that the wrapping runs is after the file's last line, so no line counts as run because of it.
                 let end = format!("end return require('_spec.hook')({}, load_file)", quoted(kind));
-                wrapped("local load_file = function(...) ", code, &end)
+                wrapped(KIND_START, code, &end)
             }
             Role::Messages => wrapped(MESSAGES, code, "end)())"),
             _ => code.clone(),
@@ -88,7 +99,8 @@ pub fn scripts(world: &Scripts, plan: &Plan<'_>) -> Scripts {
     let staging =
         format!("return {}", plan.example.map_or("{ settings = {}, replaced = {} }", |example| &example.staging));
     for (name, code) in MODULES.into_iter().chain([("plan", generated.as_str()), ("staging", staging.as_str())]) {
-        files.insert(format!("lib/_spec/{name}.lua"), code.into());
+        let start = if SHARED_MODULES.contains(&name) { "" } else { OWN_GLOBALS };
+        files.insert(format!("lib/_spec/{name}.lua"), [start, code].concat().into());
     }
     Scripts { files, settings: world.settings.clone() }
 }

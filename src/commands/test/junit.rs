@@ -29,7 +29,7 @@ fn totals(outcomes: &[ExampleResult]) -> String {
     )
 }
 
-fn case(outcome: &ExampleResult) -> String {
+fn case(outcome: &ExampleResult, command: &[String]) -> String {
     let ExampleResult { file, line, name, verdict, problems, output, took, .. } = outcome;
     let message = escaped(&problems.first().map_or(String::new(), |first| first.replace('\n', " ")));
     let details = escaped(&problems.join("\n"));
@@ -37,7 +37,10 @@ fn case(outcome: &ExampleResult) -> String {
         Verdict::Passed => String::new(),
         Verdict::Pending => format!(r#"<skipped message="{message}"/>"#),
         Verdict::Failed => {
-            format!("<failure message=\"{message}\">{details}\n{}</failure>", escaped(&summary::repetition(outcome)))
+            format!(
+                "<failure message=\"{message}\">{details}\n{}</failure>",
+                escaped(&summary::repetition(outcome, command))
+            )
         }
         Verdict::Unreadable => format!(r#"<error message="{message}">{details}</error>"#),
     };
@@ -49,9 +52,10 @@ fn case(outcome: &ExampleResult) -> String {
     format!("    <testcase {attributes}>{inner}</testcase>\n")
 }
 
-pub fn document(outcomes: &[ExampleResult]) -> String {
+pub fn document(outcomes: &[ExampleResult], command: &[String]) -> String {
     let suite = |outcomes: &[ExampleResult]| {
-        let (name, cases) = (escaped(&outcomes[0].file), outcomes.iter().map(case).collect::<String>());
+        let (name, cases) =
+            (escaped(&outcomes[0].file), outcomes.iter().map(|outcome| case(outcome, command)).collect::<String>());
         format!("  <testsuite name=\"{name}\" {}>\n{cases}  </testsuite>\n", totals(outcomes))
     };
     let suites: String = outcomes.chunk_by(|one, other| one.file == other.file).map(suite).collect();

@@ -18,6 +18,7 @@ use std::time::Instant;
 use clap::Args;
 
 pub use self::debugging::ChosenExamples;
+pub use self::harness::unwrapped;
 use self::result::{ExampleResult, Verdict};
 use self::runner::{Example, ExampleRunner};
 use crate::Error;
@@ -49,6 +50,8 @@ pub const GLOBALS: [&str; 18] = [
 /// What they can require besides the world's modules.
 pub const MODULES: [&str; 5] = ["luassert", "luassert.match", "luassert.mock", "luassert.spy", "luassert.stub"];
 
+const COVERAGE_FILE: &str = "lcov.info";
+
 #[derive(Args)]
 pub struct TestFlags {
     /// Run only the examples whose "FILE:LINE NAME" has this in it, in any letter case; may be repeated
@@ -66,7 +69,7 @@ pub struct TestFlags {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     /// Write how often each line has run there, in LCOV form [default: lcov.info]
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "lcov.info")]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = COVERAGE_FILE)]
     coverage: Option<PathBuf>,
     /// Show what passing examples print and log, too
     #[arg(long, short)]
@@ -79,6 +82,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 
 pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
     let began = Instant::now();
+    let command = summary::repeated_words(&launch.world.clone().unwrap_or_default());
     let mut runner = ExampleRunner::new(launch, flags.seconds)?;
     let cannot_write = |path: &PathBuf, cause| Error::at(path.display(), format!("cannot write the results: {cause}"));
     let create = |path| File::create(path).map(|file| (path, file)).map_err(|cause| cannot_write(path, cause));
@@ -94,7 +98,7 @@ pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
 
     let mut outcomes = Vec::new();
     let mut note = |outcome: ExampleResult| {
-        say(&summary::of_one(&outcome, flags.verbose));
+        say(&summary::of_one(&outcome, flags.verbose, &command));
         outcomes.push(outcome);
     };
     for file in runner.files() {
@@ -109,7 +113,7 @@ pub async fn test(launch: Launch, flags: TestFlags) -> Result<u8, Error> {
     }
 
     if let Some((path, mut file)) = junit {
-        file.write_all(junit::document(&outcomes).as_bytes()).map_err(|cause| cannot_write(path, cause))?;
+        file.write_all(junit::document(&outcomes, &command).as_bytes()).map_err(|cause| cannot_write(path, cause))?;
     }
     if outcomes.is_empty() {
         return Err(match flags.filter.is_empty() {
@@ -140,6 +144,12 @@ async fn repeat(runner: &mut ExampleRunner, example: &Example, seeds: u64) -> Re
 }
 
 impl TestFlags {
+    /// For a command line with no other WORLD: in `--coverage WORLD`, the flag's value is the world.
+    pub fn take_world(&mut self) -> Result<PathBuf, Error> {
+        let given = self.coverage.replace(COVERAGE_FILE.into()).filter(|path| path.as_os_str() != COVERAGE_FILE);
+        given.ok_or_else(|| Error::at("WORLD", "it is missing; it is the world's folder or pack"))
+    }
+
     fn selects(&self, example: &Example) -> bool {
         let label = format!("{}:{} {}", example.file, example.line, example.name).to_lowercase();
         self.filter.is_empty() || self.filter.iter().any(|part| label.contains(&part.to_lowercase()))

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
+use greenroom_engine::Target;
 use greenroom_script::Capture;
 use serde_json::{Value as Json, json};
 
@@ -9,6 +10,7 @@ use super::Session;
 use crate::debug::Arguments;
 use crate::debug::debugger::EditOrder;
 use crate::debug::stop::{Place, Reason, Stop};
+use crate::text::quoted;
 
 const CODE_BYTES_MAX: usize = 64 << 10;
 const COMMANDS: &str = "the commands are :tick TICK [ACTOR], which goes to a tick of a replay, and :actor [ACTOR], \
@@ -19,6 +21,15 @@ fn checked(code: &str) -> Result<&str, String> {
         Err(format!("code may have {CODE_BYTES_MAX} bytes at most"))
     } else {
         Ok(code.trim())
+    }
+}
+
+/// Code runs in a copy of the actor first, so `actor.stop()` ends only that copy.
+fn said_of_copy(problem: String) -> String {
+    if problem == "it has stopped the actor" {
+        "actor.stop() cannot run in the debugger, and nothing has changed; write: do actor.stop(actor.id()) end".into()
+    } else {
+        problem
     }
 }
 
@@ -52,6 +63,13 @@ impl Session {
         Ok(json!({ "exceptionId": "error", "description": message, "breakMode": mode }))
     }
 
+    /// Whether the world at the present stop is known to have no such actor.
+    fn is_absent(&self, actor: &str) -> bool {
+        let target = if let Target::Id(_) = Target::parse(actor) { actor.into() } else { quoted(actor) };
+        let outcome = self.capture().and_then(|capture| capture.evaluate(0, &format!("_ENV.actor.alive({target})")));
+        outcome.is_ok_and(|outcome| outcome.values.iter().any(|value| !value.is_true))
+    }
+
     fn run_command(&mut self, line: &str) -> Result<Json, String> {
         let split = |text: &'_ str| -> (String, Option<String>) {
             let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -65,7 +83,13 @@ impl Session {
             }
             (command, actor) if command == "actor" => {
                 self.choose_actor(actor.as_deref());
-                actor.map_or_else(|| "any actor stops".into(), |actor| format!("only the actor {actor} stops"))
+                match actor {
+                    Some(actor) if self.is_absent(&actor) => {
+                        format!("only the actor {actor} stops, but there is no such actor now")
+                    }
+                    Some(actor) => format!("only the actor {actor} stops"),
+                    None => "any actor stops".into(),
+                }
             }
             _ => return Err(COMMANDS.into()),
         };
@@ -81,7 +105,7 @@ impl Session {
         }
         let code = code.strip_prefix("return ").unwrap_or(code);
         let (capture, level) = (self.capture()?, self.inspector.level(arguments)?);
-        let outcome = capture.evaluate(level, code)?;
+        let outcome = capture.evaluate(level, code).map_err(said_of_copy)?;
         if !outcome.is_expression {
             if !is_console {
                 return Err("it is not an expression".into());

@@ -15,7 +15,7 @@ use greenroom_engine::{ActorId, Recording, Target, Watching};
 use greenroom_script::{Position, TaskId};
 use serde_json::{Value as Json, json};
 
-use super::breakpoints::Breakpoints;
+use super::breakpoints::{Breakpoints, ChosenActor};
 use super::debugger::{EditOrder, Goal};
 use super::rewinder::{self, Found, Job};
 use super::stop::{Inspector, Stop};
@@ -130,7 +130,10 @@ impl Session {
         };
         std::thread::Builder::new().name("debug session".into()).stack_size(super::STACK_BYTES).spawn(move || {
             let session = Self {
-                breakpoints: Breakpoints { actor: options.actor.clone(), ..Breakpoints::default() },
+                breakpoints: Breakpoints {
+                    actor: options.actor.clone().map(ChosenActor::new),
+                    ..Breakpoints::default()
+                },
                 is_configured: false,
                 last_breakpoint: 0,
                 goal: Arc::new(Goal::Nowhere),
@@ -169,6 +172,7 @@ impl Session {
                 Event::Stopped(stop, hold) => self.arrive(stop, hold),
                 Event::Found(found) => self.take_found(found),
                 Event::Ended(status) => {
+                    self.drop_missing_actor();
                     self.outlet.event("exited", json!({ "exitCode": status }));
                     self.outlet.event("terminated", json!({}));
                 }

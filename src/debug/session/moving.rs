@@ -1,17 +1,16 @@
 //! The requests that let the world go on, or go back.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
 
 use greenroom_engine::Target;
 use greenroom_script::Position;
 use serde_json::json;
 
 use super::{Event, Replay, Session};
-use crate::debug::breakpoints::Breakpoints;
+use crate::debug::breakpoints::{Breakpoints, ChosenActor};
 use crate::debug::debugger::{EditOrder, Goal, Plan, Step};
 use crate::debug::rewinder::{Found, Job, Search};
 use crate::debug::stop::{Reason, Stop};
@@ -41,6 +40,7 @@ impl Session {
         self.watching.iter().for_each(|watching| watching.set_stopped(true));
         if let Reason::End(text) = &stop.reason {
             self.outlet.say(&format!("Before tick {}: {text}.", stop.position().tick));
+            self.drop_missing_actor();
         }
         let mut event = stop.event();
         (self.stop, self.hold) = (Some(stop), hold);
@@ -124,7 +124,7 @@ impl Session {
         if let Some((.., is_cancelled)) = self.replay.as_ref().and_then(|replay| replay.search.as_ref()) {
             is_cancelled.store(true, Relaxed);
         } else if self.stop.is_none() {
-            self.goal = Arc::new(Goal::Pause(Instant::now()));
+            self.goal = Arc::new(Goal::Pause(OnceLock::new()));
             self.options.stops_on_entry = true;
             self.update_plan();
         }
@@ -193,9 +193,17 @@ impl Session {
         }
     }
 
+    /// At the end of a run or a history: says so if the chosen actor never ran, and lets any actor stop again.
+    pub(super) fn drop_missing_actor(&mut self) {
+        if let Some(actor) = self.breakpoints.missing_actor() {
+            self.outlet.say(&format!("No actor {actor} has run. Any actor stops from now on."));
+            self.breakpoints.actor = None;
+        }
+    }
+
     /// From now on only that actor stops, or with `None` any.
     pub(super) fn choose_actor(&mut self, actor: Option<&str>) {
-        self.breakpoints.actor = actor.map(Target::parse);
+        self.breakpoints.actor = actor.map(Target::parse).map(ChosenActor::new);
         self.note_changed_breakpoints();
     }
 

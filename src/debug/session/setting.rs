@@ -1,6 +1,5 @@
 //! The requests that set breakpoints.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use greenroom_engine::host_api;
@@ -8,8 +7,8 @@ use greenroom_script::code_lines;
 use serde_json::{Value as Json, json};
 
 use super::Session;
-use crate::debug::Arguments;
 use crate::debug::breakpoints::{Breakpoint, Wish};
+use crate::debug::{Arguments, CodeLines};
 
 const BREAKPOINTS_MAX: usize = 1000;
 
@@ -39,12 +38,16 @@ impl Session {
         };
         let earlier: Vec<_> =
             self.breakpoints.list.extract_if(.., |(of, _)| *of == key).map(|(_, each)| each).collect();
+        // A replay goes by the text that ran, and else by the editor's, which a recorded reload may have brought.
+        let is_by_path = source.number("sourceReference")?.is_none_or(|reference| reference == 0);
+        let recorded = script.as_ref().filter(|_| is_by_path).and_then(|(name, _)| self.files.recorded(name));
+        let texts = recorded.into_iter().chain(script.as_ref().map(|(_, text)| text.as_slice()));
         // A scene, or a file that is being edited, does not compile. Its lines are taken as they are given.
-        let lines = script.as_ref().and_then(|(_, text)| code_lines(host_api(), text));
+        let versions: Vec<_> = texts.filter_map(CodeLines::of).collect();
         let mut answers = Vec::new();
         for given in given {
             let file = script.as_ref().map(|(name, _)| name.as_str());
-            answers.push(match self.read_breakpoint(file, lines.as_ref(), &Arguments(given.clone())) {
+            answers.push(match self.read_breakpoint(file, &versions, &Arguments(given.clone())) {
                 Ok((wish, line)) => {
                     // One that has not changed keeps its id and its hits.
                     let breakpoint = earlier.iter().find(|each| each.wish == wish).cloned().unwrap_or_else(|| {
@@ -69,7 +72,7 @@ impl Session {
     fn read_breakpoint(
         &self,
         file: Option<&str>,
-        lines: Option<&BTreeSet<u32>>,
+        versions: &[CodeLines],
         given: &Arguments,
     ) -> Result<(Wish, u32), String> {
         let file = file.ok_or("this file is not among the world's scripts")?;
@@ -80,9 +83,12 @@ impl Session {
         let wish = Wish::read(file, line.max(1), given)?;
         wish.condition.as_deref().map_or(Ok(()), check_condition)?;
         // An adapter that is attached has the editor's text, which may be newer than the service's.
-        let lines = lines.filter(|_| given.0["hasCode"] != true);
-        let line = lines.map_or(Some(wish.line), |lines| lines.range(wish.line..).next().copied());
-        Ok((wish, line.ok_or("there is no code on this line or below it")?))
+        if let Some(problem) = given.text("problem")? {
+            return Err(problem.into());
+        }
+        let stops = versions.iter().filter(|_| given.0["hasCode"] != true).map(|lines| lines.stop_for(wish.line));
+        let line = stops.reduce(Result::or).unwrap_or(Ok(wish.line))?;
+        Ok((wish, line))
     }
 
     pub(super) fn set_error_stops(&mut self, arguments: &Arguments) -> Result<(), String> {

@@ -35,7 +35,7 @@ end
 ---@param wanted type
 ---@param what string
 local function require_type(value, wanted, what)
-  if type(value) ~= wanted then error(("%s must be a %s, not %s"):format(what, wanted, show.value(value)), 0) end
+  if type(value) ~= wanted then error(string.format("%s must be a %s, not %s", what, wanted, show.value(value)), 0) end
 end
 
 ---@param name string
@@ -75,13 +75,13 @@ define("near", 3, function(expected, actual, tolerance)
   require_type(actual, "number", "the value")
   require_type(tolerance, "number", "the tolerance")
   local holds = expected == actual or math.abs(expected - actual) <= tolerance
-  return holds, ("be within %s of %s"):format(tolerance, show.value(expected)), "got " .. show.value(actual)
+  return holds, string.format("be within %s of %s", tolerance, show.value(expected)), "got " .. show.value(actual)
 end)
 
 define("matches", 2, function(pattern, actual, start, plain)
   require_type(pattern, "string", "the pattern")
   if type(actual) ~= "number" then require_type(actual, "string", "the value") end
-  local holds = tostring(actual):find(pattern, math.type(start) and start or 1, plain) ~= nil
+  local holds = string.find(tostring(actual), pattern, math.type(start) and start or 1, plain) ~= nil
   return holds, "match " .. show.value(pattern), "got " .. show.value(actual)
 end)
 
@@ -103,7 +103,7 @@ end
 define("error", 1, function(fn, expected)
   local raised, problem, outcome = attempt(fn)
   if expected == nil then return raised, "raise an error", outcome end
-  local bare = type(expected) == "string" and (tostring(problem):gsub("^[^\n]-:%d+: ", "", 1))
+  local bare = type(expected) == "string" and (string.gsub(tostring(problem), "^[^\n]-:%d+: ", "", 1))
   local holds = raised and (bare == expected or #show.differences(expected, problem) == 0)
   return holds, "raise " .. show.value(expected), outcome
 end)
@@ -111,8 +111,8 @@ end)
 define("error_matches", 2, function(fn, pattern, start, plain)
   require_type(pattern, "string", "the pattern")
   local raised, problem, outcome = attempt(fn)
-  local text = tostring(problem):gsub("^[^\n]-:%d+: ", "", 1)
-  local holds = raised and text:find(pattern, math.type(start) and start or 1, plain) ~= nil
+  local text = string.gsub(tostring(problem), "^[^\n]-:%d+: ", "", 1)
+  local holds = raised and string.find(text, pattern, math.type(start) and start or 1, plain) ~= nil
   return holds, "raise an error that matches " .. show.value(pattern), outcome
 end)
 
@@ -121,7 +121,7 @@ end)
 ---@param expectation string
 ---@param found string
 local function fail(message, is_negated, expectation, found)
-  local text = ("expected it %sto %s\nbut %s"):format(is_negated and "not " or "", expectation, found)
+  local text = string.format("expected it %sto %s\nbut %s", is_negated and "not " or "", expectation, found)
   error(message and tostring(message) .. "\n" .. text or text, 0)
 end
 
@@ -133,11 +133,13 @@ local function run(words, message, ...)
   local name, is_negated = wording.parse(words)
   name = ALIASES[name] or name
   local assertion, count = assertions[name], select("#", ...)
-  if spy_assertions[name] then error(("'%s' must follow assert.spy(...)"):format(name), 0) end
-  if not assertion then error(("there is no assertion '%s'; there are: %s"):format(name, show.keys(assertions)), 0) end
+  if spy_assertions[name] then error(string.format("'%s' must follow assert.spy(...)", name), 0) end
+  if not assertion then
+    error(string.format("there is no assertion '%s'; there are: %s", name, show.keys(assertions)), 0)
+  end
   -- A call that returns nothing leaves out the last argument, and counts as nil.
   if count < assertion.arguments - 1 then
-    error(("the assertion '%s' needs %d arguments"):format(name, assertion.arguments), 0)
+    error(string.format("the assertion '%s' needs %d arguments", name, assertion.arguments), 0)
   end
 
   -- A negated `error` has no expected error, so the argument after the function is the failure message.
@@ -156,7 +158,9 @@ end
 local function run_on_spy(words, message, spy, ...)
   local name, is_negated = wording.parse(words)
   local check = spy_assertions[name]
-  if not check then error(("a spy has no assertion '%s'; it has: %s"):format(name, show.keys(spy_assertions)), 0) end
+  if not check then
+    error(string.format("a spy has no assertion '%s'; it has: %s", name, show.keys(spy_assertions)), 0)
+  end
   local holds, expectation, found = check(spy, ...)
   if holds == is_negated then fail(message, is_negated, expectation, found) end
 end
@@ -172,7 +176,7 @@ local function chain(words, message, spy)
       if key ~= "spy" and key ~= "stub" then return chain(wording.extend(words, key), message, spy) end
       return function(given, text)
         if spies.spy.is_spy(given) then return chain(words, text or message, given) end
-        error(("assert.%s needs a spy, not %s"):format(key, show.value(given)), 0)
+        error(string.format("assert.%s needs a spy, not %s", key, show.value(given)), 0)
       end
     end,
     __call = function(_, ...)

@@ -37,7 +37,7 @@ blocks.Pending = {}
 ---@param caller string
 ---@return Block
 local function open(caller)
-  return blocks.open or error(("%s belongs in a describe block or at the top of the file"):format(caller), 0)
+  return blocks.open or error(string.format("%s belongs in a describe block or at the top of the file", caller), 0)
 end
 
 ---@param caller string
@@ -45,7 +45,7 @@ end
 ---@param wanted type
 local function check(caller, value, wanted)
   if wanted == "function" and host.is_callable(value) then return end
-  if type(value) ~= wanted then error(("%s needs a %s, not %s"):format(caller, wanted, show.value(value)), 0) end
+  if type(value) ~= wanted then error(string.format("%s needs a %s, not %s", caller, wanted, show.value(value)), 0) end
 end
 
 ---@param caller string
@@ -63,7 +63,7 @@ local function add_example(caller, name, body)
   end
   local line = 1
   for _, frame in ipairs(report.frames(debug.traceback())) do
-    local found = frame:lower():match("_spec%.lua:(%d+): in ")
+    local found = string.match(string.lower(frame), "_spec%.lua:(%d+): in ")
     if found then
       line = math.tointeger(found) or line
       break
@@ -142,14 +142,14 @@ function blocks.set_options(options)
   local block = open("spec.world")
   for key, value in pairs(options) do
     if not OPTIONS[key] then
-      error(("spec.world has no option '%s'; it has actors, director, map, seconds and settings"):format(key), 0)
-    elseif not OPTIONS[key]:find(type(value)) then
-      error(("spec.world's '%s' must be a %s, not %s"):format(key, OPTIONS[key], show.value(value)), 0)
+      error(string.format("spec.world has no option '%s'; it has actors, director, map, seconds and settings", key), 0)
+    elseif not string.find(OPTIONS[key], type(value)) then
+      error(string.format("spec.world's '%s' must be a %s, not %s", key, OPTIONS[key], show.value(value)), 0)
     elseif key == "seconds" and (value ~= value or value <= 0) then
       error("spec.world's 'seconds' must be above 0", 0)
     end
     local is_data, problem = pcall(show.literal, value)
-    if not is_data then error(("spec.world's '%s' must be plain data: %s"):format(key, problem), 0) end
+    if not is_data then error(string.format("spec.world's '%s' must be plain data: %s", key, problem), 0) end
     block.options[key] = value
   end
 end

@@ -12,12 +12,31 @@ local Matcher = {
   __tostring = function(matcher) return matcher.label end,
 }
 
+---The key under which the metatable of `match.is_number` and the like has its words.
+local UNFINISHED = {}
+
 local matchers = {}
 
 ---@param value any
 ---@return boolean
 function matchers.is_matcher(value)
   return getmetatable(value) == Matcher
+end
+
+---Raises an error for a matcher that lacks its brackets, at any depth. It would otherwise count as an empty table.
+---@param value any
+---@param seen? table<table, true?>
+function matchers.check_finished(value, seen)
+  seen = seen or {}
+  if type(value) ~= "table" or seen[value] then return end
+  seen[value] = true
+  local metatable = getmetatable(value)
+  local words = type(metatable) == "table" and rawget(metatable, UNFINISHED)
+  if words and #words > 0 then
+    local name = "match." .. table.concat(words, "_")
+    error(string.format("%s is not a matcher until it is called; write %s()", name, name), 0)
+  end
+  for _, item in next, value do matchers.check_finished(item, seen) end
 end
 
 ---Compares by contents. A matcher may stand anywhere in `wanted`.
@@ -72,7 +91,7 @@ function tests.matches(pattern, start, plain)
   if type(pattern) ~= "string" then error("match.matches needs a pattern, not " .. show.value(pattern), 0) end
   return function(value)
     local is_text = type(value) == "string" or type(value) == "number" or (getmetatable(value) or {}).__tostring
-    return is_text and tostring(value):find(pattern, start, plain)
+    return is_text and string.find(tostring(value), pattern, start, plain)
   end
 end
 
@@ -87,7 +106,7 @@ local function define_combination(name, is_enough)
     local parts = table.pack(...)
     for index = 1, math.max(parts.n, 1) do
       if not matchers.is_matcher(parts[index]) then
-        error(("match.%s needs matchers, not %s"):format(name, show.value(parts[index])), 0)
+        error(string.format("match.%s needs matchers, not %s", name, show.value(parts[index])), 0)
       end
     end
     return function(value)
@@ -108,10 +127,11 @@ tests.equals, tests.match = tests.equal, tests.matches
 ---@return SpecMatcher
 local function build(words, ...)
   local name, is_negated = wording.parse(words)
-  if not tests[name] then error(("there is no matcher '%s'; there are: %s"):format(name, show.keys(tests)), 0) end
+  if not tests[name] then error(string.format("there is no matcher '%s'; there are: %s", name, show.keys(tests)), 0) end
+  if name ~= "ref" then matchers.check_finished(table.pack(...)) end
   local test = tests[name](...)
   return setmetatable({
-    label = ("match.%s%s"):format(table.concat(words, "_"), show.arguments(table.pack(...))),
+    label = string.format("match.%s%s", table.concat(words, "_"), show.arguments(table.pack(...))),
     holds = function(value) return (not test(value)) == is_negated end,
     is_by_reference = name == "ref",
   }, Matcher)
@@ -121,6 +141,7 @@ end
 ---@return table
 local function chain(words)
   return setmetatable({}, {
+    [UNFINISHED] = words,
     __index = function(_, key) return chain(wording.extend(words, key)) end,
     __call = function(_, ...) return build(words, ...) end,
   })

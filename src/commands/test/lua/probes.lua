@@ -31,7 +31,7 @@ function probes.ask(to, errand, timeout)
   local answer = table.pack(actor.call(to, "_spec", errand, { timeout = timeout, hold = false }))
   if answer[1] == false then error(answer[2], 0) end
   if answer[1] == nil then
-    error(("the actor %s did not answer: %s"):format(show.value(to), table.concat(answer, ", ", 2, answer.n)), 0)
+    error(string.format("the actor %s did not answer: %s", show.value(to), table.concat(answer, ", ", 2, answer.n)), 0)
   end
   return table.unpack(answer, 2, answer.n)
 end
@@ -41,8 +41,8 @@ end
 ---@return Recorder
 function probes.new(label, handlers)
   for key in pairs(handlers or {}) do
-    if key ~= "init" and not tostring(key):find("^on_.") then
-      error(("a stand-in has `init` and handlers, and no '%s'; did you mean 'on_%s'?"):format(key, key), 0)
+    if key ~= "init" and not string.find(tostring(key), "^on_.") then
+      error(string.format("a stand-in has `init` and handlers, and no '%s'; did you mean 'on_%s'?", key, key), 0)
     end
   end
   local lists = { received = {}, spawned = {}, selves = {}, unread = {}, alarms = {} }
@@ -53,7 +53,7 @@ end
 ---@param problem any
 ---@return string
 local function explain(problem)
-  return (report.explain(problem, debug.traceback(), "a stand-in"):gsub("\nstack traceback:.*", ""))
+  return (string.gsub(report.explain(problem, debug.traceback(), "a stand-in"), "\nstack traceback:.*", ""))
 end
 
 ---Records the mail, and returns what `pcall` returns for its handler.
@@ -108,7 +108,8 @@ function Recorder:expect(name, seconds)
   for index, other in ipairs(self.unread) do others[index] = other.name end
   local text = "expected %s to get %s within %s s\nbut %s"
   local found = #others == 0 and "nothing came" or "its unread messages are " .. show.value(others)
-  error(text:format(self.label, name and show.value(name) or "a message", seconds or PATIENCE_SECONDS, found), 0)
+  local wanted = name and show.value(name) or "a message"
+  error(string.format(text, self.label, wanted, seconds or PATIENCE_SECONDS, found), 0)
 end
 
 function Recorder:expect_none(name, seconds)
@@ -116,7 +117,7 @@ function Recorder:expect_none(name, seconds)
   if not entry then return end
   local text = "expected %s not to get %s\nbut at %s s it was sent %q with %s"
   local what = name and show.value(name) or "a message"
-  error(text:format(self.label, what, entry.sent_at, entry.name, show.value(entry.payload)), 0)
+  error(string.format(text, self.label, what, entry.sent_at, entry.name, show.value(entry.payload)), 0)
 end
 
 function Recorder:payloads(name)
@@ -140,9 +141,9 @@ end
 ---@param ... any
 ---@return any ...
 function Recorder:act(library, name, ...)
-  if not self.id then error(("%s has no actor of its own"):format(self.label), 0) end
+  if not self.id then error(string.format("%s has no actor of its own", self.label), 0) end
   if self.id == actor.id() then return host[library][name](...) end
-  local code = ("%s.%s(...)"):format(library, name)
+  local code = string.format("%s.%s(...)", library, name)
   return probes.ask(self.id, { verb = "eval", code = code, arguments = table.pack(...) }, math.huge)
 end
 
@@ -163,7 +164,7 @@ end
 ---@return Client
 function probes.connect(id)
   ---@type table<string, any>
-  local connection = probes.new(("the client of actor %d"):format(id))
+  local connection = probes.new(string.format("the client of actor %d", id))
   probes.active[-id] = connection
 
   ---@param name string
@@ -172,7 +173,7 @@ function probes.connect(id)
   local function frame(name, payload)
     -- messages.lua declares the message again under this name, so sending it checks the payload.
     local fits, problem = pcall(actor.send, actor.id(), "_client_" .. name, payload)
-    if not fits then error((tostring(problem):gsub("'_client_", "'client_")), 0) end
+    if not fits then error((string.gsub(tostring(problem), "'_client_", "'client_")), 0) end
     return { verb = "handle", name = "client_" .. name, payload = payload }
   end
 

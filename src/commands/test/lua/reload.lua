@@ -25,9 +25,9 @@ local function encode(path, change)
   if type(change) == "function" then
     local before = ask("read", path)
     text = change(before)
-    if text == before then error(("the function for %s has not changed its text"):format(path), 0) end
+    if text == before then error(string.format("the function for %s has not changed its text", path), 0) end
   end
-  if type(text) ~= "string" then error(("%s needs its new text, not %s"):format(path, show.value(text)), 0) end
+  if type(text) ~= "string" then error(string.format("%s needs its new text, not %s", path, show.value(text)), 0) end
   return "=" .. text
 end
 

@@ -7,7 +7,7 @@ local print = print
 function report.send(...)
   local fields = { ... }
   for index, field in ipairs(fields) do
-    fields[index] = tostring(field):gsub("[%%\t\n]", { ["%"] = "%p", ["\t"] = "%t", ["\n"] = "%n" })
+    fields[index] = string.gsub(tostring(field), "[%%\t\n]", { ["%"] = "%p", ["\t"] = "%t", ["\n"] = "%n" })
   end
   print("\0" .. table.concat(fields, "\t"))
 end
@@ -17,8 +17,10 @@ end
 ---@return string[]
 function report.frames(traceback)
   local frames = {}
-  for frame in traceback:gmatch("\n\t([^\n]+:%d+: in [^\n]+)") do
-    if not frame:find("^lib/_spec/") and not frame:find("^greenroom/") then table.insert(frames, frame) end
+  for frame in string.gmatch(traceback, "\n\t([^\n]+:%d+: in [^\n]+)") do
+    if not string.find(frame, "^lib/_spec/") and not string.find(frame, "^greenroom/") then
+      table.insert(frames, frame)
+    end
   end
   return frames
 end
@@ -30,12 +32,13 @@ end
 ---@return string
 function report.explain(problem, traceback, fallback)
   if type(problem) == "table" and not getmetatable(problem) then problem = require("_spec.show").value(problem) end
-  local text = tostring(problem):gsub("^lib/_spec/[^:]+:%d+: ", "")
+  local text = string.gsub(tostring(problem), "^lib/_spec/[^:]+:%d+: ", "")
   local frames = report.frames(traceback)
-  if not text:find("^[^\n]-%.%a+:%d+: ") then
-    text = (frames[1] and frames[1]:match("^(.-:%d+): in ") or fallback) .. ": " .. text
+  if not string.find(text, "^[^\n]-%.%a+:%d+: ") then
+    text = (frames[1] and string.match(frames[1], "^(.-:%d+): in ") or fallback) .. ": " .. text
   end
-  if #frames < 2 and text:find(frames[1] and frames[1]:match("^.-:%d+:") or "", 1, true) == 1 then return text end
+  local place = frames[1] and string.match(frames[1], "^.-:%d+:") or ""
+  if #frames < 2 and string.find(text, place, 1, true) == 1 then return text end
   return text .. "\nstack traceback:\n  " .. table.concat(frames, "\n  ")
 end
 

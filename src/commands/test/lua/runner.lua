@@ -36,7 +36,7 @@ for name, word in pairs(blocks.words) do globals[name] = word end
 ---@param path string
 ---@return any
 local function run_file(path)
-  local text = plan.texts[path]:gsub("^#[^\n]*", "")
+  local text = string.gsub(plan.texts[path], "^#[^\n]*", "")
   local chunk, problem = load(text, "@" .. path, "t", globals)
   if not chunk then error(problem, 0) end
   return chunk()
@@ -47,7 +47,7 @@ local helpers = {}
 ---@param name string
 ---@return any ...
 function globals.require(name)
-  local path = tostring(name):gsub("%.", "/") .. ".lua"
+  local path = string.gsub(tostring(name), "%.", "/") .. ".lua"
   if LUASSERT[name] then return LUASSERT[name] end
   if not plan.texts[path] then return require(name) end
   if helpers[path] == nil then helpers[path] = run_file(path) or true end
@@ -113,7 +113,7 @@ local function in_time(fn, place)
   local limit = task.delay(plan.seconds, function()
     task.wait()
     local problem = ("it has not ended after %s simulated seconds; --seconds or spec.world gives it more")
-    report.send("failure", report.explain(problem:format(plan.seconds), debug.traceback(thread), place))
+    report.send("failure", report.explain(string.format(problem, plan.seconds), debug.traceback(thread), place))
     actor.stop()
   end)
   coroutine.resume(thread)
@@ -140,7 +140,7 @@ function Runner:work()
     task.cancel(self.loading)
     -- This waits for a round, in which the map's actors that take no part leave.
     events.abort("_spec")
-    local place = ("%s:%d"):format(plan.file, example.line)
+    local place = string.format("%s:%d", plan.file, example.line)
     in_time(function() perform(example, place) end, place)
     spies.revert_all()
     -- The example's last message may still cause an error.
@@ -198,8 +198,8 @@ end
 ---Where the example is the director, a probe named `main` gets its mail.
 return setmetatable(Runner, {
   __index = function(_, key)
-    local name, id = type(key) == "string" and key:match("^on_(.+)"), actor.id()
-    if name and name:find("^_client_") then return function() end end
+    local name, id = type(key) == "string" and string.match(key, "^on_(.+)"), actor.id()
+    if name and string.find(name, "^_client_") then return function() end end
     return name and probes.active[id] and function(_, payload, sender, sent_at)
       local mail = { probe = id, actor = id, name = name, payload = payload, sender = sender, sent_at = sent_at }
       return results(probes.active[id]:take(mail))

@@ -6,7 +6,7 @@ local ENTRIES_MAX, DEPTH_MAX, STRING_BYTES_MAX, DIFFERENCES_MAX = 20, 4, 400, 10
 ---@param key any
 ---@return boolean
 local function is_name(key)
-  return type(key) == "string" and key:find("^[%a_][%w_]*$") ~= nil
+  return type(key) == "string" and string.find(key, "^[%a_][%w_]*$") ~= nil
 end
 
 ---The keys of all the tables, once each: numbers, then strings, then the rest.
@@ -33,12 +33,12 @@ end
 function show.value(value, depth)
   depth = depth or 0
   if type(value) == "string" then
-    local quoted = ("%q"):format(value:sub(1, STRING_BYTES_MAX)):gsub("\\\n", "\\n")
-    return #value > STRING_BYTES_MAX and ("%s... (%d bytes)"):format(quoted, #value) or quoted
+    local quoted = string.gsub(string.format("%q", string.sub(value, 1, STRING_BYTES_MAX)), "\\\n", "\\n")
+    return #value > STRING_BYTES_MAX and string.format("%s... (%d bytes)", quoted, #value) or quoted
   end
   -- Two floats that differ must not look the same.
   if math.type(value) == "float" and math.abs(value) < math.huge and tonumber(tostring(value)) ~= value then
-    return ("%.17g"):format(value)
+    return string.format("%.17g", value)
   end
   if type(value) ~= "table" then return tostring(value) end
   local metatable = getmetatable(value)
@@ -50,7 +50,7 @@ function show.value(value, depth)
   local keys, parts = sorted_keys(value), {}
   for index, key in ipairs(keys) do
     if index > (depth < 2 and ENTRIES_MAX or ENTRIES_MAX // 4) then
-      parts[index] = ("... %d more"):format(#keys - index + 1)
+      parts[index] = string.format("... %d more", #keys - index + 1)
       break
     end
     local label = key == index and "" or (is_name(key) and key or "[" .. show.value(key, DEPTH_MAX) .. "]") .. " = "
@@ -85,7 +85,7 @@ function show.differences(expected, actual)
   local function compare(one, other, path)
     if rawequal(one, other) or #lines > DIFFERENCES_MAX then return end
     if type(one) ~= "table" or type(other) ~= "table" then
-      local line = ("%s: expected %s, got %s"):format(path, show.value(one, 1), show.value(other, 1))
+      local line = string.format("%s: expected %s, got %s", path, show.value(one, 1), show.value(other, 1))
       return table.insert(lines, #lines == DIFFERENCES_MAX and "and more" or line)
     end
     compared[one] = compared[one] or {}
@@ -125,10 +125,10 @@ end
 function show.literal(value, depth)
   depth = (depth or 0) + 1
   if depth > 32 then error("it is nested too deeply", 0) end
-  if type(value) ~= "table" then return ("%q"):format(value) end
+  if type(value) ~= "table" then return string.format("%q", value) end
   local parts = {}
   for key, item in pairs(value) do
-    table.insert(parts, ("[%s] = %s"):format(show.literal(key, depth), show.literal(item, depth)))
+    table.insert(parts, string.format("[%s] = %s", show.literal(key, depth), show.literal(item, depth)))
   end
   return "{" .. table.concat(parts, ", ") .. "}"
 end

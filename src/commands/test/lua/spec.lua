@@ -15,7 +15,7 @@ local spec = { world = blocks.set_options, seed = plan.seed }
 
 ---@param caller string
 local function in_example(caller)
-  if blocks.open then error(("spec.%s belongs in an example, or in before_each"):format(caller), 0) end
+  if blocks.open then error(string.format("spec.%s belongs in an example, or in before_each", caller), 0) end
 end
 
 ---@param name? string
@@ -48,7 +48,7 @@ end
 ---@param handlers? table<string, any>
 ---@return Probe
 function spec.replace(kind, handlers)
-  if type(kind) ~= "string" or kind == "main" or not kind:find("^[^/,]+$") then
+  if type(kind) ~= "string" or kind == "main" or not string.find(kind, "^[^/,]+$") then
     error("spec.replace needs a kind other than the director's, not " .. show.value(kind), 0)
   end
   local probe = probes.new("the kind " .. show.value(kind), handlers)
@@ -56,7 +56,7 @@ function spec.replace(kind, handlers)
     blocks.open.probes[kind] = probe
   else
     local is_known, problem = pcall(actor.count, kind)
-    if not is_known then error(tostring(problem):match("%((unknown kind.*)%)$") or problem, 0) end
+    if not is_known then error(string.match(tostring(problem), "%((unknown kind.*)%)$") or problem, 0) end
     probes.active[kind] = probe
     world.set("_spec.replaced." .. kind, true)
   end
@@ -108,7 +108,9 @@ function spec.eventually(condition, seconds)
   while true do
     local value = condition()
     if value then return value end
-    if world.time() >= deadline then error(("expected the condition to come true within %s s"):format(seconds), 0) end
+    if world.time() >= deadline then
+      error(string.format("expected the condition to come true within %s s", seconds), 0)
+    end
     task.wait()
   end
 end
@@ -123,14 +125,14 @@ end
 function spec.expect_error(text)
   in_example("expect_error")
   text = tostring(text or "")
-  local missing = ("expected a script error with %s in it\nbut there was none"):format(show.value(text))
+  local missing = string.format("expected a script error with %s in it\nbut there was none", show.value(text))
   report.send("expect_error", text, report.explain(missing, debug.traceback(), plan.file))
 end
 
 ---@param status? integer
 function spec.expect_stop(status)
   in_example("expect_stop")
-  local missing = ("expected a script to call world.stop(%d)"):format(status or 0)
+  local missing = string.format("expected a script to call world.stop(%d)", status or 0)
   report.send("expect_stop", status or 0, report.explain(missing, debug.traceback(), plan.file))
 end
 

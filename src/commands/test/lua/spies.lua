@@ -109,7 +109,7 @@ end
 local function spy_on(owner, key)
   if type(owner) ~= "table" then error("spy.on needs a table and a key, not " .. show.value(owner), 0) end
   if not host.is_callable(owner[key]) then
-    error(("spy.on needs a function, but the field %s is %s"):format(show.value(key), show.value(owner[key])), 0)
+    error(string.format("spy.on needs a function, but the field %s is %s", show.value(key), show.value(owner[key])), 0)
   end
   return place(owner, key, owner[key])
 end
@@ -129,7 +129,8 @@ local function new_stub(owner, key, ...)
   if owner == nil and key == nil then owner, key = {}, "stub" end
   if type(owner) ~= "table" or key == nil then error("stub needs a table and a key, not " .. show.value(owner), 0) end
   if owner[key] ~= nil and not host.is_callable(owner[key]) then
-    error(("stub needs a function or nil, but the field %s is %s"):format(show.value(key), show.value(owner[key])), 0)
+    local text = "stub needs a function or nil, but the field %s is %s"
+    error(string.format(text, show.value(key), show.value(owner[key])), 0)
   end
   local default = { answer = select("#", ...) == 1 and host.is_callable(...) and ... or returning(...) }
   local cases = {}
@@ -155,6 +156,7 @@ local function new_stub(owner, key, ...)
   stub.by_default = setters(default)
   stub.returns, stub.invokes = stub.by_default.returns, stub.by_default.invokes
   function stub.on_call_with(...)
+    matchers.check_finished(table.pack(...))
     table.insert(cases, { wanted = record(...).vals })
     return setters(cases[#cases])
   end

@@ -1,4 +1,5 @@
 -- What follows `assert.spy(s)`. Each check takes the spy and then its own arguments, and returns what a `Check` does.
+local matchers = require("_spec.match")
 local show = require("_spec.show")
 local spies = require("_spec.spies")
 
@@ -26,7 +27,7 @@ end
 local function define_count(name, words, holds)
   checks[name] = function(spy, bound)
     if bound == nil and name == "called" then return #spy.calls > 0, "be called", calls_of(spy) end
-    if type(bound) ~= "number" then error(("'%s' needs a number, not %s"):format(name, show.value(bound)), 0) end
+    if type(bound) ~= "number" then error(string.format("'%s' needs a number, not %s", name, show.value(bound)), 0) end
     return holds(#spy.calls, bound), "be called " .. words .. times(bound), calls_of(spy)
   end
 end
@@ -44,6 +45,7 @@ define_count("called_less_than", "less than ", function(count, bound) return cou
 local function define_values(name, list, wish, fact)
   checks[name] = function(spy, ...)
     local wanted, records, shown = table.pack(...), spy[list], {}
+    matchers.check_finished(wanted)
     local expectation = wish .. show.arguments(wanted)
     for index = #records, 1, -1 do
       local seen = records[index]

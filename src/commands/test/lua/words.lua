@@ -9,7 +9,7 @@ local words = {}
 ---@return string[] longer A copy of the chain, with the words of the key.
 function words.extend(chain, key)
   local longer = table.move(chain, 1, #chain, 1, {})
-  for word in tostring(key):lower():gmatch("[^_]+") do table.insert(longer, word) end
+  for word in string.gmatch(string.lower(tostring(key)), "[^_]+") do table.insert(longer, word) end
   return longer
 end
 

@@ -168,7 +168,7 @@ pub async fn attach(service: Data<Service>, body: Payload) -> Result<Created<Deb
     let outlet = Outlet::new(move |message| inbox.push(message));
     let debugger = Debugger::new(events.clone(), outlet.clone());
     let subject = Subject::Live { watching: Some(engine.watch(debugger.clone())), debugger, start: Box::new(|| ()) };
-    let files = Files::elsewhere(root, move |name| engine.program().scripts.files.get(name).cloned());
+    let files = Files::elsewhere(root, move |name| engine.program().scripts.files.get(name).cloned()).for_service();
     Session::spawn(subject, files, options, outlet, (events.clone(), queue)).map_err(ApiError::internal)?;
     *slot = Some(Attached { id: id.clone(), events, mail, heard_at: Instant::now() });
     tracing::info!("a debugger has attached");
