@@ -48,6 +48,7 @@ pub struct LastReload {
     /// How many reloads this process has applied or refused.
     number: u64,
     /// If the last one was refused, the error that `POST /v1/reload` gives for it.
+    #[schema(value_type = Option<Object>)]
     error: Option<Json>,
     /// The scripts that are running.
     scripts_version: String,
