@@ -321,7 +321,11 @@ def standby() -> list[Panel]:
         members = f"greenroom_standby_role and on (job, namespace, world) {leads}"
         return {"{{instance}}": f"{query} and on (instance) ({members})"}
 
-    events = {"takeovers": increase("standby_takeovers_total"), "divergences": increase("standby_divergences_total")}
+    events = {
+        "takeovers": increase("standby_takeovers_total"),
+        "divergences": increase("standby_divergences_total"),
+        "lost histories": increase("standby_lost_histories_total"),
+    }
     return [
         state(
             "Role",
@@ -346,7 +350,7 @@ def standby() -> list[Panel]:
             of_each_process("greenroom_standby_lag_ticks"),
         ).span(6),
         graph("Replicated write", "One journal record, in NATS.", "s", quantiles("standby_write_seconds")).span(6),
-        graph("Takeovers", "By this process, and times that it differed from its leader.", "short", events).span(6),
+        graph("Takeovers", "By this process, and its divergences and lost histories.", "short", events).span(6),
     ]
 
 

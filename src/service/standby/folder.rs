@@ -4,7 +4,6 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use greenroom_engine::{FolderHistory, RECOVERY_MARK, SESSION_KEY, STANDBY_STAMP};
 use serde::{Deserialize, Serialize};
@@ -12,40 +11,53 @@ use tempfile::NamedTempFile;
 
 use super::bucket::Bucket;
 use super::message::{Header, Object, Progress};
+use super::past::{Lineage, Past};
 use crate::Error;
 use crate::service::cluster::connection::{ConnectionError, json};
 use crate::service::cluster::random;
-
-pub fn milliseconds_since_1970() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
-}
 
 /// The fields that a [`Header`] also has mean the same here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     pub world_id: u64,
-    pub generation: u64,
     pub term: u64,
+    /// Each run without `cluster.standby` has an id of its own, as a term has.
     pub term_id: u64,
     /// The last process that wrote the folder led the world, and was no follower.
     pub has_led: bool,
-    /// That process ran without `cluster.standby`, so NATS lacks what it wrote.
-    pub ran_alone: bool,
+    /// The position from which the folder has run without `cluster.standby`. NATS lacks the later records.
+    pub parted_at: Option<u64>,
 }
 
 impl Stamp {
     pub fn of(header: &Header, has_led: bool) -> Self {
-        let Progress { generation, term, .. } = header.progress;
-        Self { world_id: header.world_id, generation, term, term_id: header.term_id, has_led, ran_alone: false }
+        Self {
+            world_id: header.world_id,
+            term: header.progress.term,
+            term_id: header.term_id,
+            has_led,
+            parted_at: None,
+        }
     }
 
+    fn running_alone_from(self, position: u64) -> Result<Self, Error> {
+        Ok(Self { term_id: random()?, has_led: true, parted_at: Some(position), ..self })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StampFile {
+    stamp: Stamp,
+    past: Past,
+}
+
+impl StampFile {
     fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(STANDBY_STAMP)).ok()?).ok()
     }
 
-    fn after_running_alone(self) -> Self {
-        let generation = milliseconds_since_1970().max(self.generation + 1);
-        Self { generation, has_led: true, ran_alone: true, ..self }
+    fn write(&self, folder: &Path) -> Result<(), Error> {
+        replace_file(folder, STANDBY_STAMP, &json(self))
     }
 }
 
@@ -64,11 +76,17 @@ pub enum Holding {
 impl Holding {
     pub fn progress(&self) -> Progress {
         match *self {
-            Self::History { stamp: Stamp { generation, term, .. }, position } => {
-                Progress { generation, term, position }
+            Self::History { stamp: Stamp { term, parted_at, .. }, position } => {
+                Progress { term, position: parted_at.unwrap_or(position), ran_alone: parted_at.is_some() }
             }
             Self::Nothing | Self::Interrupted => Progress::default(),
         }
+    }
+
+    /// `past` is the folder's. `None` if the folder has no history.
+    pub fn lineage(self, past: &Past) -> Option<Lineage<'_>> {
+        let Self::History { stamp, position } = self else { return None };
+        Some(Lineage { past, end: (stamp.term_id, position) })
     }
 
     pub fn has_led(&self) -> bool {
@@ -120,7 +138,20 @@ fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
 
 /// For a process without `cluster.standby`, before its first tick: records that the folder leaves its standby behind.
 pub fn note_running_alone(folder: &Path) -> Result<(), Error> {
-    Stamp::read(folder).map_or(Ok(()), |stamp| replace_file(folder, STANDBY_STAMP, &json(&stamp.after_running_alone())))
+    let Some(StampFile { stamp, mut past }) = StampFile::read(folder) else { return Ok(()) };
+    if !stamp.has_led {
+        let advice = "so it may lack acknowledged requests; the last leader's folder has them all";
+        tracing::warn!("{} is a follower's folder, and now runs without cluster.standby, {advice}", folder.display());
+    }
+    let position = match stamp.parted_at {
+        Some(position) => position,
+        None => {
+            let position = FolderHistory::end(folder).map_err(|error| Error::Input(error.to_string()))?.unwrap_or(0);
+            past = past.after((stamp.term_id, position));
+            position
+        }
+    };
+    StampFile { stamp: stamp.running_alone_from(position)?, past }.write(folder)
 }
 
 pub struct Folder {
@@ -143,8 +174,8 @@ impl Folder {
 
     /// Reads the journal since the last checkpoint. A history that has never had a standby gets a stamp.
     pub fn holding(&self) -> Result<Holding, Error> {
-        let stamp = Stamp::read(&self.path);
-        let was_in_nats = stamp.is_some_and(|stamp| stamp.term > 0 && !stamp.ran_alone);
+        let stamp = StampFile::read(&self.path).map(|file| file.stamp);
+        let was_in_nats = stamp.is_some_and(|stamp| stamp.term > 0 && stamp.parted_at.is_none());
         let position = match FolderHistory::end(&self.path) {
             Ok(Some(position)) if position > 0 || was_in_nats => position,
             _ if was_in_nats => return Ok(Holding::Interrupted),
@@ -154,21 +185,41 @@ impl Folder {
         let stamp = match stamp {
             Some(stamp) => stamp,
             None => {
-                let stamp = Stamp { world_id: random()?, ..Stamp::default() }.after_running_alone();
-                self.write_stamp(stamp).map(|()| stamp)?
+                let stamp = Stamp { world_id: random()?, ..Stamp::default() }.running_alone_from(position)?;
+                self.write_stamp(stamp, &Past::default()).map(|()| stamp)?
             }
         };
         Ok(Holding::History { stamp, position })
     }
 
-    pub fn write_stamp(&self, stamp: Stamp) -> Result<(), Error> {
-        replace_file(&self.path, STANDBY_STAMP, &json(&stamp))
+    /// The past of the history that [`Self::holding`] has found.
+    pub fn past(&self, own: Holding) -> Past {
+        let file = StampFile::read(&self.path).filter(|_| matches!(own, Holding::History { .. }));
+        file.map(|file| file.past).unwrap_or_default()
     }
 
-    /// Replaces the history with one from NATS. The earlier history is kept in `replaced/ASIDE`.
-    pub fn replace_history(&self, history: &FolderHistory, stamp: Stamp, aside: &str) -> Result<(), Error> {
+    pub fn write_stamp(&self, stamp: Stamp, past: &Past) -> Result<(), Error> {
+        StampFile { stamp, past: past.clone() }.write(&self.path)
+    }
+
+    pub fn aside_path(&self, aside: &str) -> PathBuf {
+        self.path.join("replaced").join(aside)
+    }
+
+    /// `stem`, with a number after it if `replaced` has that name already.
+    pub fn unused_aside(&self, stem: &str) -> String {
+        let (mut name, mut number) = (stem.to_owned(), 1);
+        while self.aside_path(&name).exists() {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
+        name
+    }
+
+    /// Replaces the history with the stream's, which ends at `last`. The earlier history is kept in `replaced/ASIDE`.
+    pub fn replace_history(&self, history: &FolderHistory, last: &Header, aside: &str) -> Result<(), Error> {
         FolderHistory::set_aside(&self.path, aside).map_err(|error| Error::Input(error.to_string()))?;
-        self.write_stamp(stamp)?;
+        self.write_stamp(Stamp::of(last, false), &last.past)?;
         history.install(&self.path).map_err(|error| Error::Input(error.to_string()))
     }
 

@@ -9,6 +9,7 @@ use super::folder::{Draft, Holding, Stamp};
 use super::link::End;
 use super::lookout::LOOK_PERIOD;
 use super::message::{Base, Gap, Header, Item, Kind, Message, Reader, split_records};
+use super::past::Past;
 use super::plan::Leader;
 use super::presence::Role;
 use super::{Lead, Setback, Standby, blocking};
@@ -23,6 +24,7 @@ pub(super) struct Mirror {
     /// Some of `saves` may be missing from the folder.
     lacks_saves: bool,
     stamp: Stamp,
+    past: Past,
     /// The base of the last message.
     base: Base,
     /// The term of the last base whose attachments the folder has.
@@ -44,13 +46,6 @@ impl From<Gap> for Setback {
     }
 }
 
-/// Whether the folder has records that the stream has lost for good, because a leader went on without them.
-fn has_lost_records(own: Holding, last: &Header) -> bool {
-    let Holding::History { stamp, position } = own else { return false };
-    own.progress() > last.progress
-        || last.previous.is_some_and(|end| end.term_id == stamp.term_id && end.position < position)
-}
-
 impl Standby {
     /// The messages after the reader's, up to `last` or as many as make a batch.
     async fn read_towards(&self, reader: &Reader, last: &Message) -> Result<Vec<Message>, Setback> {
@@ -64,6 +59,23 @@ impl Standby {
         self.missing_base = Some(base.checkpoint.clone());
         self.shared.presence.own.send_modify(|own| own.wants_checkpoint = true);
         Setback::Retry("NATS lacks the checkpoint or the journal to start from".into())
+    }
+
+    /// The name under which the folder keeps its own history. The next join overwrites `last`, so only a history that
+    /// the stream provably has goes there.
+    fn choose_aside(&self, own: Holding, last: &Header) -> String {
+        let (folder, past) = (&self.shared.folder, self.shared.folder.past(own));
+        match own.lineage(&past) {
+            Some(history) if !history.is_prefix_of(last.lineage()) => {
+                let aside = folder.unused_aside(&format!("term-{}-record-{}", own.progress().term, history.end.1));
+                let problem = "NATS may have lost records, and the world has gone on without them";
+                tracing::error!("{problem}; {} has them", folder.aside_path(&aside).display());
+                self.shared.metrics.lost_histories.inc();
+                aside
+            }
+            None if own == Holding::Interrupted => folder.unused_aside("incomplete"),
+            _ => "last".into(),
+        }
     }
 
     /// Gives the folder the stream's history up to `last`. The folder changes only once all of that has been read.
@@ -96,16 +108,10 @@ impl Standby {
         }
         reader.arrive_at(last)?;
 
-        let mut aside = "last".to_owned();
-        if has_lost_records(own, &last.header) {
-            aside = format!("term-{}-record-{}", own.progress().term, own.progress().position);
-            let kept = shared.folder.path.join("replaced").join(&aside);
-            tracing::error!("NATS has lost records, and the world went on without them; {} has them", kept.display());
-        }
-        let (stamp, position) = (Stamp::of(&last.header, false), base.position);
+        let (aside, header, position) = (self.choose_aside(own, &last.header), last.header.clone(), base.position);
         blocking(move || {
             let history = FolderHistory { position, checkpoint: checkpoint.path().into(), records };
-            shared.folder.replace_history(&history, stamp, &aside)?;
+            shared.folder.replace_history(&history, &header, &aside)?;
             shared.folder.write_sessions(&sessions)
         })
         .await
@@ -114,7 +120,8 @@ impl Standby {
             (own.progress, own.has_led, own.wants_checkpoint) = (last.header.progress, false, false);
         });
         let (base, attached_term_id) = (base.clone(), base.term_id);
-        Ok(Mirror { reader, saves, lacks_saves: true, stamp, base, attached_term_id, hashes: Vec::new() })
+        let (stamp, past) = (Stamp::of(&last.header, false), last.header.past.clone());
+        Ok(Mirror { reader, saves, lacks_saves: true, stamp, past, base, attached_term_id, hashes: Vec::new() })
     }
 
     pub(super) async fn fetch_saves(&self, mirror: &mut Mirror) -> Result<(), Setback> {
@@ -132,7 +139,7 @@ impl Standby {
         let (started_from, (follower, registry)) = (mirror.base.checkpoint.clone(), self.load().await?);
         self.started_from = Some(started_from);
         let mut follower = self.run(follower, Vec::new(), None, &mut mirror).await?;
-        self.scripts.note_running(follower.status().scripts_version);
+        self.scripts.note_running(&follower.program(), &last.header.past);
         self.shared.presence.own.send_modify(|own| own.role = Role::Follower);
         self.note_working();
         tracing::info!("following {} from tick {}", last.header.address, follower.status().tick);
@@ -143,7 +150,7 @@ impl Standby {
                     continue;
                 }
                 Ok(Step::TakeOver(last)) => match self.claim_after(&last, &mirror).await {
-                    Ok(term) => return self.take_over(follower, registry, term).await,
+                    Ok(term) => return self.take_over(follower, registry, term, &last.header).await,
                     // Another process was quicker, or the leader is back.
                     Err(Setback::Away(_)) => {}
                     Err(setback) => return Err(setback),
@@ -226,7 +233,7 @@ impl Standby {
                 return Err(self.differ(&format!("at record {}, the world's hash differs", header.base.position)));
             }
             mirror.hashes.retain(|(position, _)| *position > header.base.position);
-            let stamp = Stamp::of(header, false);
+            let (stamp, past) = (Stamp::of(header, false), header.past.clone());
             (progress, mirror.base) = (Some(header.progress), header.base.clone());
             match mirror.reader.take(message)? {
                 Some(Item::Record { bytes, is_checkpoint }) => {
@@ -243,10 +250,11 @@ impl Standby {
                 }
                 None => {}
             }
-            if std::mem::replace(&mut mirror.stamp, stamp) != stamp {
+            if mirror.stamp != stamp || mirror.past != past {
+                (mirror.stamp, mirror.past) = (stamp, past);
                 // The folder must never claim a term without the records that come before that term.
                 follower = self.run(follower, std::mem::take(&mut records), None, mirror).await?;
-                self.shared.folder.write_stamp(stamp).map_err(Setback::retry)?;
+                self.shared.folder.write_stamp(stamp, &mirror.past).map_err(Setback::retry)?;
             }
         }
         if !records.is_empty() {

@@ -10,7 +10,8 @@ use super::bucket::Bucket;
 use super::folder::{Holding, Stamp};
 use super::following::Mirror;
 use super::link::End;
-use super::message::{Base, Gap, Header, Kind, Message, Progress, TermEnd, join_records};
+use super::message::{Base, Gap, Header, Kind, Message, Progress, join_records};
+use super::past::Past;
 use super::term::{Claim, Term};
 use super::{FIRST_LISTENING, Lead, Setback, Standby, blocking, on_large_stack};
 use crate::Error;
@@ -41,7 +42,7 @@ impl Standby {
         let header = Header {
             progress: Progress { term: progress.term + 1, ..progress },
             term_id: random()?,
-            previous: Some(TermEnd { term_id, position: progress.position }),
+            past: last.header.past.clone().after((term_id, progress.position)),
             address: self.address.clone(),
             format: FORMAT_VERSION,
             resignation: None,
@@ -60,23 +61,26 @@ impl Standby {
     }
 
     /// Runs the rest of the folder's history, and makes the world ready for its next tick.
-    async fn wake(&self, follower: Follower) -> Result<(Engine, Sources), Error> {
+    async fn wake(&self, follower: Follower, past: Past, is_handover: bool) -> Result<(Engine, Sources), Error> {
         let (launch, choice, mut sources) = (self.launch.clone(), self.scripts.clone(), self.sources.clone());
         on_large_stack(move || {
             let files = launch.read().ok().map(|(_, sources)| sources.scripts);
             sources.scripts = files.clone().unwrap_or(sources.scripts);
-            Ok((follower.lead(move |running| choice.choose(files, running))?, sources))
+            Ok((follower.lead(move |running| choice.choose(files, running, &past, is_handover))?, sources))
         })
         .await?
     }
 
+    /// `last` is the header after which `term` was claimed.
     pub(super) async fn take_over(
         &self,
         follower: Follower,
         registry: Registry,
         term: Arc<Term>,
+        last: &Header,
     ) -> Result<Lead, Setback> {
-        let woken = self.wake(follower).await.inspect_err(|error| term.end(&error.to_string()))?;
+        let woken = self.wake(follower, last.past.clone(), last.resignation.is_some()).await;
+        let woken = woken.inspect_err(|error| term.end(&error.to_string()))?;
         let lead = self.begin(woken, registry, term).await?;
         self.shared.metrics.takeovers.inc();
         Ok(lead)
@@ -89,6 +93,7 @@ impl Standby {
         term: Arc<Term>,
     ) -> Result<Lead, Setback> {
         term.stamp_folder().await.inspect_err(|error| term.end(&error.to_string())).map_err(Setback::retry)?;
+        term.watch_program_of(engine.clone());
         engine.replicate_to(term.clone()).await;
         tracing::info!("leading the world from tick {}, in term {}", engine.status().tick, term.number);
         Ok(Lead { engine, registry, sources, term })
@@ -103,7 +108,7 @@ impl Standby {
         }
         let term = self.claim_after(&last, &mirror).await?;
         let (follower, registry) = self.load().await.inspect_err(|_| term.end("the world cannot be loaded"))?;
-        self.take_over(follower, registry, term).await
+        self.take_over(follower, registry, term, &last.header).await
     }
 
     /// Makes this folder's history, or a new world, the stream's history. Everything is in the object store before the
@@ -115,8 +120,9 @@ impl Standby {
             Holding::Nothing | Holding::Interrupted => Stamp { world_id: random()?, ..Stamp::default() },
         };
         let (follower, registry) = self.load().await?;
-        let (engine, sources) = self.wake(follower).await?;
-        let stored = self.store_folder(&bucket, stamp, &end, engine.status().tick).await;
+        let past = self.shared.folder.past(own);
+        let (engine, sources) = self.wake(follower, past.clone(), false).await?;
+        let stored = self.store_folder(&bucket, stamp, past, &end, engine.status().tick).await;
         let term = match stored {
             Ok(term) => term,
             Err(setback) => {
@@ -130,7 +136,14 @@ impl Standby {
         self.begin((engine, sources), registry, term).await
     }
 
-    async fn store_folder(&self, bucket: &Bucket, stamp: Stamp, end: &End, tick: u64) -> Result<Arc<Term>, Setback> {
+    async fn store_folder(
+        &self,
+        bucket: &Bucket,
+        stamp: Stamp,
+        past: Past,
+        end: &End,
+        tick: u64,
+    ) -> Result<Arc<Term>, Setback> {
         let (shared, keyring, mut saves) = (self.shared.clone(), self.open_keyring()?, self.no_saves());
         let newest = blocking(move || FolderHistory::newest(&shared.folder.path)).await;
         let (FolderHistory { position, checkpoint, records }, format) = newest.map_err(Setback::retry)?;
@@ -154,9 +167,9 @@ impl Standby {
             (stamp.term.max(end.header().map_or(0, |last| last.progress.term)) + 1, position + records.len() as u64);
         let header = Header {
             world_id: stamp.world_id,
-            progress: Progress { generation: stamp.generation, term, position },
+            progress: Progress { term, position, ran_alone: false },
             term_id,
-            previous: Some(TermEnd { term_id: stamp.term_id, position }),
+            past: past.after((stamp.term_id, position)),
             address: self.address.clone(),
             format: FORMAT_VERSION,
             tick,

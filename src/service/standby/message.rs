@@ -5,15 +5,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::past::{Lineage, Past};
+
 /// How far a history has got. Of two copies of one world, the copy with the greater value is the newer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Progress {
-    /// When the world last started without `cluster.standby`, in milliseconds since 1970, or 0 if it never has.
-    pub generation: u64,
     /// Each leader has a higher term than the leader before it.
     pub term: u64,
     /// The number of journal records.
     pub position: u64,
+    /// A folder has gone on from here without `cluster.standby`. The records that it wrote then are not counted, so
+    /// they never outrank a leader's.
+    pub ran_alone: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,26 +27,23 @@ pub struct Header {
     pub progress: Progress,
     /// A random number that tells this term from any other, even if NATS has lost the terms' numbers.
     pub term_id: u64,
-    /// The term that this term took over from.
-    pub previous: Option<TermEnd>,
+    pub past: Past,
     /// The leader's URL.
     pub address: String,
     /// The format version of the leader's release.
     pub format: u32,
     /// The tick of the last record.
     pub tick: u64,
-    /// The leader's clock, in milliseconds since 1970. It plays no part in choosing or fencing a leader.
-    pub time: u64,
     pub base: Base,
     /// Set once the leader has written its last record.
     pub resignation: Option<Resignation>,
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TermEnd {
-    pub term_id: u64,
-    pub position: u64,
+impl Header {
+    pub fn lineage(&self) -> Lineage<'_> {
+        Lineage { past: &self.past, end: (self.term_id, self.progress.position) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,9 +190,8 @@ impl Reader {
     }
 
     pub fn take(&mut self, Message { sequence, header, body }: Message) -> Result<Option<Item>, Gap> {
-        let takes_over_from = |term_id| {
-            header.kind == Kind::Takeover && header.previous == Some(TermEnd { term_id, position: self.position })
-        };
+        let takes_over_from =
+            |term_id| header.kind == Kind::Takeover && header.past.previous() == Some((term_id, self.position));
         let continues = self.term_id.is_none_or(|term_id| term_id == header.term_id || takes_over_from(term_id));
         let position = self.position + u64::from(matches!(header.kind, Kind::Record { .. }));
         if !continues
@@ -235,13 +234,8 @@ mod tests {
     const RECORD: Kind = Kind::Record { precedes_checkpoint: false };
 
     fn message(sequence: u64, term_id: u64, position: u64, kind: Kind, body: &str) -> Message {
-        let (progress, previous) =
-            (Progress { position, ..Progress::default() }, Some(TermEnd { term_id: 1, position }));
-        Message {
-            sequence,
-            header: Header { progress, term_id, previous, kind, ..Header::default() },
-            body: body.into(),
-        }
+        let (progress, past) = (Progress { position, ..Progress::default() }, Past::default().after((1, position)));
+        Message { sequence, header: Header { progress, term_id, past, kind, ..Header::default() }, body: body.into() }
     }
 
     fn reader_in_the_middle_of_a_record() -> Reader {
@@ -269,7 +263,7 @@ mod tests {
     #[test]
     fn message_of_another_history_is_a_gap() {
         let mut from_another_term = message(6, 3, 10, Kind::Takeover, "");
-        from_another_term.header.previous = Some(TermEnd { term_id: 2, position: 10 });
+        from_another_term.header.past = Past::default().after((2, 10));
         let strangers = [
             message(7, 1, 11, RECORD, "a message is missing"),
             message(6, 1, 12, RECORD, "a record is missing"),

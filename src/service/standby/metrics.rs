@@ -13,6 +13,7 @@ pub struct Metrics {
     pub lag_ticks: IntGauge,
     pub takeovers: IntCounter,
     pub divergences: IntCounter,
+    pub lost_histories: IntCounter,
     pub write_seconds: Histogram,
 }
 
@@ -34,15 +35,17 @@ impl Metrics {
             lag_ticks: gauge("lag_ticks", "On a follower, the journalled ticks that it has yet to run.")?,
             takeovers: counter("takeovers_total", "Times that this process has taken over from another leader.")?,
             divergences: counter("divergences_total", "Times that this process has differed from its leader.")?,
+            lost_histories: counter("lost_histories_total", "Times that this process had records that NATS may lack.")?,
             write_seconds: Histogram::with_opts(writes.buckets(latency_buckets()))?,
         };
-        let collectors: [Box<dyn Collector>; 7] = [
+        let collectors: [Box<dyn Collector>; 8] = [
             Box::new(metrics.role.clone()),
             Box::new(metrics.term.clone()),
             Box::new(metrics.followers.clone()),
             Box::new(metrics.lag_ticks.clone()),
             Box::new(metrics.takeovers.clone()),
             Box::new(metrics.divergences.clone()),
+            Box::new(metrics.lost_histories.clone()),
             Box::new(metrics.write_seconds.clone()),
         ];
         collectors.into_iter().try_for_each(|collector| registry.register(collector))?;

@@ -8,6 +8,7 @@
 //! | module | contains |
 //! |---|---|
 //! | `message` | the stream's messages |
+//! | `past` | the terms, scripts and limits that a history has had |
 //! | `link`, `bucket`, `presence` | the connection with its stream, the object store, and the processes' announcements |
 //! | `folder`, `attachments` | the data folder, and its session key and named saves |
 //! | `lookout`, `plan` | whether the leader is alive, and what a process that starts should do |
@@ -24,6 +25,7 @@ mod link;
 mod lookout;
 mod message;
 mod metrics;
+mod past;
 mod plan;
 mod presence;
 mod scripts;
@@ -199,7 +201,7 @@ impl Standby {
             launch: launch.clone(),
             sources: sources.clone(),
             address,
-            scripts: ScriptChoice::new(sources.scripts.clone()),
+            scripts: ScriptChoice::new(sources.scripts.clone(), sources.settings.world.rules.clone()),
             lookout: Lookout::default(),
             started_from: None,
             differed_from: Vec::new(),
@@ -303,6 +305,7 @@ impl Standby {
 
     async fn attempt(&mut self) -> Result<Lead, Setback> {
         let (own, shared) = (self.survey_folder().await?, self.shared.clone());
+        let own_past = shared.folder.past(own);
         if self.service.phase() == Phase::Starting {
             drop(timeout(SILENCE, shared.link.first_attempt()).await);
         }
@@ -311,6 +314,7 @@ impl Standby {
             let checkpoint = end.header().map(|last| &last.base.checkpoint);
             let situation = Situation {
                 own,
+                own_past: &own_past,
                 last: end.header(),
                 leader: self.lookout.leader(),
                 listened: shared.presence.listened(),

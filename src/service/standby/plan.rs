@@ -7,6 +7,7 @@ use greenroom_engine::FORMAT_VERSION;
 use super::SILENCE;
 use super::folder::Holding;
 use super::message::Header;
+use super::past::Past;
 
 /// How long a process listens for a newer folder than its own before it fills an empty stream.
 const LISTENING: Duration = Duration::from_secs(1);
@@ -24,6 +25,7 @@ pub enum Leader {
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
     pub own: Holding,
+    pub own_past: &'a Past,
     /// `None` if the stream is empty.
     pub last: Option<&'a Header>,
     pub leader: Leader,
@@ -67,19 +69,21 @@ pub fn plan(situation: Situation<'_>) -> Plan {
             _ => fill,
         };
     };
-    if let Holding::History { stamp, .. } = own {
+    if let (Holding::History { stamp, .. }, Some(folder)) = (own, own.lineage(situation.own_past)) {
         if stamp.world_id != last.world_id {
             return Plan::Refuse("NATS has another world of this name");
         }
-        let has_gone_on = leader == Leader::Alive || last.time > stamp.generation;
-        let is_superseded = last.progress.generation > stamp.generation;
-        if stamp.ran_alone && last.progress.generation != stamp.generation && (has_gone_on || is_superseded) {
+        // A fill discards the stream, so the folder must have all of the stream's records.
+        let has_stream = last.lineage().is_prefix_of(folder);
+        let ran_alone = stamp.parted_at.is_some() && !folder.is_prefix_of(last.lineage());
+        if ran_alone && (leader == Leader::Alive || !has_stream) {
             return Plan::Refuse("this folder has run without cluster.standby, and the world in NATS has gone on too");
         }
-        let is_only_copy = situation.is_base_missing && own.progress() == last.progress;
+        let is_ahead = has_stream && (ran_alone || own.progress() > last.progress);
+        let is_only_copy = situation.is_base_missing && own.progress() >= last.progress;
         match leader {
-            Leader::Silent if own.progress() > last.progress || is_only_copy => return fill,
-            Leader::Unknown if own.progress() > last.progress => return Plan::Wait(None),
+            Leader::Silent if is_ahead || is_only_copy => return fill,
+            Leader::Unknown if is_ahead => return Plan::Wait(None),
             _ => {}
         }
     }
@@ -103,28 +107,35 @@ pub fn plan(situation: Situation<'_>) -> Plan {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use super::*;
     use crate::service::standby::folder::Stamp;
     use crate::service::standby::message::{Base, Progress, Resignation};
 
+    /// In these tests, a term's id is its number. Term 1 ended at position 30, and term 2 at 50.
+    static PAST: LazyLock<Past> = LazyLock::new(|| Past::default().after((1, 30)).after((2, 50)));
+
     fn header() -> Header {
-        let (progress, format) = (Progress { generation: 0, term: 2, position: 50 }, FORMAT_VERSION);
-        let base = Base { format, position: 40, ..Base::default() };
-        Header { world_id: 7, progress, format, time: 1000, base, ..Header::default() }
+        let (progress, format) = (Progress { term: 2, position: 50, ran_alone: false }, FORMAT_VERSION);
+        let (base, past) = (Base { format, position: 40, ..Base::default() }, Past::default().after((1, 30)));
+        Header { world_id: 7, progress, term_id: 2, past, format, base, ..Header::default() }
     }
 
     fn folder(term: u64, position: u64) -> Holding {
-        Holding::History { stamp: Stamp { world_id: 7, term, ..Stamp::default() }, position }
+        Holding::History { stamp: Stamp { world_id: 7, term, term_id: term, ..Stamp::default() }, position }
     }
 
-    fn ran_alone_since(generation: u64) -> Holding {
-        let stamp = Stamp { world_id: 7, generation, term: 1, has_led: true, ran_alone: true, term_id: 0 };
-        Holding::History { stamp, position: 10 }
+    fn plans_after_running_alone_from(term: u64, position: u64) -> [Plan; 3] {
+        let stamp = Stamp { world_id: 7, term, term_id: 99, has_led: true, parted_at: Some(position) };
+        let (own, past) = (Holding::History { stamp, position: 1000 }, Past::default().after((term, position)));
+        by_leader(Situation { own_past: &past, ..seeing(own, Some(&header()), Leader::Unknown) })
     }
 
     fn seeing(own: Holding, last: Option<&Header>, leader: Leader) -> Situation<'_> {
         Situation {
             own,
+            own_past: &PAST,
             last,
             leader,
             listened: SILENCE,
@@ -167,11 +178,17 @@ mod tests {
     }
 
     #[test]
-    fn folder_that_ran_alone_wins_only_if_nobody_has_led_since() {
-        let last = header();
-        let [unknown, alive, silent] = by_leader(seeing(ran_alone_since(2000), Some(&last), Leader::Unknown));
-        assert!(matches!((unknown, alive, silent), (Plan::Wait(None), Plan::Refuse(_), Plan::Fill)));
-        assert!(matches!(plan(seeing(ran_alone_since(500), Some(&last), Leader::Silent)), Plan::Refuse(_)));
+    fn folder_that_ran_alone_wins_only_if_the_stream_has_no_record_past_their_parting() {
+        assert!(matches!(plans_after_running_alone_from(2, 50), [Plan::Wait(None), Plan::Refuse(_), Plan::Fill]));
+        for (term, position) in [(2, 49), (1, 30), (1, 60)] {
+            assert!(plans_after_running_alone_from(term, position).iter().all(|plan| matches!(plan, Plan::Refuse(_))));
+        }
+    }
+
+    #[test]
+    fn higher_term_of_another_history_does_not_overwrite_the_stream() {
+        let last = Header { term_id: 99, ..header() };
+        assert_eq!(plan(seeing(folder(3, 60), Some(&last), Leader::Silent)), Plan::Follow);
     }
 
     #[test]

@@ -7,13 +7,13 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use greenroom_engine::{AppendError, FORMAT_VERSION, Replica, ReplicatedRecord};
+use greenroom_engine::{AppendError, Engine, FORMAT_VERSION, Program, Replica, ReplicatedRecord};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::attachments::Saves;
 use super::bucket::{Bucket, Contents};
-use super::folder::{Stamp, milliseconds_since_1970};
+use super::folder::Stamp;
 use super::link::{End, PublishFailure};
 use super::message::{Base, Header, Kind, Object, Resignation, encode};
 use super::presence::Role;
@@ -38,6 +38,8 @@ struct Head {
     header: Header,
     /// For each position at which a checkpoint has begun, the sequence number of the next message.
     marks: BTreeMap<u64, u64>,
+    /// The last program that was added to the header's past.
+    program: Option<Arc<Program>>,
 }
 
 struct Schedule {
@@ -60,6 +62,8 @@ pub struct Term {
     saves: tokio::sync::Mutex<Saves>,
     pruning: tokio::sync::Mutex<()>,
     schedule: Mutex<Schedule>,
+    /// The engine also holds the term, so the term lets go of the engine when it ends.
+    engine: Mutex<Option<Engine>>,
     is_over: watch::Sender<bool>,
 }
 
@@ -76,7 +80,7 @@ impl Term {
     /// Writes the term's first message. Of all claims that follow the same message, at most one succeeds.
     pub(super) async fn claim(shared: &Arc<Shared>, claim: Claim) -> Result<Arc<Self>, ConnectionError> {
         let Claim { after, header, keyring, saves } = claim;
-        let (header, sent) = (Header { time: milliseconds_since_1970(), ..header }, Instant::now());
+        let sent = Instant::now();
         let published = shared.link.publish(header.term_id, after, false, encode(&header, &[])).await;
         if let Err(PublishFailure::NotStored(problem) | PublishFailure::Unknown(problem)) = published
             && shared.link.end().await?.header().is_none_or(|last| last.term_id != header.term_id)
@@ -96,10 +100,11 @@ impl Term {
             number: header.progress.term,
             keyring,
             shared: shared.clone(),
-            head: Head { sequence: after + 1, header, marks: BTreeMap::new() }.into(),
+            head: Head { sequence: after + 1, header, marks: BTreeMap::new(), program: None }.into(),
             saves: saves.into(),
             pruning: ().into(),
             schedule: Mutex::new(schedule),
+            engine: Mutex::new(None),
             is_over: watch::Sender::new(false),
         });
         term.announce(&term.head.lock().await.header);
@@ -109,12 +114,34 @@ impl Term {
 
     /// Records in the folder that this term writes it.
     pub(super) async fn stamp_folder(&self) -> Result<(), Error> {
-        let stamp = Stamp::of(&self.head.lock().await.header, true);
-        self.shared.folder.write_stamp(stamp)
+        let head = self.head.lock().await;
+        self.shared.folder.write_stamp(Stamp::of(&head.header, true), &head.header.past)
+    }
+
+    /// Call before the first record.
+    pub(super) fn watch_program_of(&self, engine: Engine) {
+        *lock(&self.engine) = Some(engine);
+    }
+
+    /// A reload's record is written before the reload is applied. So that record's header, at the latest, names the
+    /// scripts and limits that the world is leaving.
+    fn note_program(&self, head: &mut Head) {
+        let Some(program) = lock(&self.engine).as_ref().map(Engine::program) else { return };
+        if head.program.replace(program.clone()).is_some_and(|noted| Arc::ptr_eq(&noted, &program)) {
+            return;
+        }
+        let before = head.header.past.clone();
+        head.header.past.note_running(&program);
+        if head.header.past != before
+            && let Err(error) = self.shared.folder.write_stamp(Stamp::of(&head.header, true), &head.header.past)
+        {
+            tracing::warn!("only NATS knows which scripts the world has run: {error}");
+        }
     }
 
     /// Ends the term: every later write is refused.
     pub fn end(&self, why: &str) {
+        *lock(&self.engine) = None;
         if !self.is_over.send_replace(true) {
             self.shared.presence.own.send_modify(|own| own.role = Role::Waiting);
             if !self.has_resigned() {
@@ -183,7 +210,6 @@ impl Term {
     /// Adds a message to the stream. It tries until the message is stored or the term is over, except that with
     /// `may_refuse` it gives up on a message that has certainly not been stored.
     async fn write(&self, head: &mut Head, header: Header, body: &[u8], may_refuse: bool) -> Result<(), AppendError> {
-        let header = Header { time: milliseconds_since_1970(), ..header };
         let sent = tokio::select! {
             biased;
             () = self.over() => return Err(AppendError::Unconfirmed),
@@ -269,6 +295,7 @@ impl Term {
     async fn write_record(&self, record: ReplicatedRecord) -> Result<(), AppendError> {
         let (began, mut head) = (Instant::now(), self.turn().await?);
         let session = self.shared.link.session().map_err(|error| AppendError::Refused(error.into_text()))?;
+        self.note_program(&mut head);
         let mut parts = record.bytes.chunks(session.body_bytes_max());
         let (last, mut is_first) = (parts.next_back().unwrap_or_default(), true);
         for part in parts {

@@ -52,6 +52,26 @@ fn folder_with_changes_that_following_would_discard_is_refused_and_kept() {
 }
 
 #[test]
+fn stale_folder_that_has_run_alone_never_overwrites_a_newer_stream() {
+    let site = Site::new();
+    let (leader, follower) = site.pair(&[]);
+    let idle = site.start(&[]).once("follower");
+    idle.stop();
+    leader.stop();
+    let successor = follower.once("leader");
+    successor.pay(5).ok();
+    successor.stop();
+    for (folder, was_following) in [("data-1", false), ("data-3", true)] {
+        let alone = site.world.serve(&["--data", folder]);
+        assert_eq!((alone.coins(), alone.log().contains("is a follower's folder")), (0, was_following));
+        alone.stop();
+        let outcome = Process::start(&mut site.command(folder, &site.nats.address, &[])).finish();
+        assert!(outcome.status == Some(2) && outcome.stderr.contains("has run without cluster.standby"), "{outcome:?}");
+    }
+    assert_eq!(site.start(&[]).once("leader").coins(), 5);
+}
+
+#[test]
 fn empty_process_waits_while_the_world_runs_without_a_standby() {
     let site = Site::new();
     let alone = site.world.serve(&["--data", "old", &format!("--set=cluster.url={}", site.nats.address)]);

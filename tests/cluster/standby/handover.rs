@@ -21,6 +21,7 @@ fn upgrade_hands_over_at_a_tick_and_applies_the_new_scripts() {
     let old = site.start(&[]);
     old.pay(5).ok();
     let (_files, new) = start_with_edition(&site, 2);
+    new.process.stderr.wait_for("has new scripts or [settings], and applies them when it takes over");
     assert_eq!(old.ask("main", "edition"), 1);
     old.stop();
     new.wait_for_role("leader");
@@ -77,6 +78,49 @@ fn takeover_does_not_undo_a_reload() {
     leader.post("/v1/reload", "").ok();
     drop(leader);
     assert_eq!(follower.once("leader").ask("main", "edition"), 2);
+}
+
+#[test]
+fn follower_that_starts_after_a_reload_does_not_bring_back_the_old_scripts() {
+    let site = Site::new();
+    let leader = site.start(&[]).once("leader");
+    site.world.write("main.lua", BANK.replace("return 1", "return 2"));
+    leader.post("/v1/reload", "").ok();
+    site.world.write("main.lua", BANK);
+    let follower = site.start(&[]).once("follower");
+    drop(leader);
+    let successor = follower.once("leader");
+    assert_eq!(successor.ask("main", "edition"), 2);
+    successor.process.stderr.wait_for("has scripts that the world has run and left");
+    successor.post("/v1/reload", "").ok();
+    assert_eq!(successor.ask("main", "edition"), 1);
+}
+
+#[test]
+fn only_a_handover_brings_back_old_limits() {
+    let (site, low) = (Site::new(), ["limits.message_bytes=2000"]);
+    let takes_long_message = |leader: &Service| {
+        leader.post("/v1/actors/main/call/edition?timeout=60", &format!("{:?}", "x".repeat(3000))).status == 200
+    };
+    let old = site.start(&low).once("leader");
+    let new = site.start(&[]).once("follower");
+    new.process.stderr.wait_for("has new limits, and applies them when it takes over");
+    assert!(!takes_long_message(&old));
+    old.stop();
+    new.wait_for_role("leader");
+    new.pay(1).ok();
+
+    let stale = site.start(&low).once("follower");
+    drop(new);
+    stale.wait_for_role("leader");
+    stale.pay(1).ok();
+    assert!(takes_long_message(&stale));
+
+    let wanted = site.start(&low).once("follower");
+    stale.stop();
+    wanted.wait_for_role("leader");
+    wanted.pay(1).ok();
+    assert!(!takes_long_message(&wanted));
 }
 
 #[test]

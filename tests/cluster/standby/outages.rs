@@ -95,6 +95,33 @@ fn newest_folder_wins_after_a_power_cut_that_loses_the_end_of_the_stream() {
 }
 
 #[test]
+fn only_copy_of_records_that_a_wiped_nats_lacks_is_kept_and_reported() {
+    let mut site = Site::new();
+    site.start_in("one", &[]).once("leader").stop();
+    for copy in ["old", "idle"] {
+        copy_folder(&site.world.beside("one"), &site.world.beside(copy));
+    }
+    let leader = site.start_in("one", &[]).once("leader");
+    leader.pay(5).ok();
+    leader.stop();
+    site.nats = Nats::start(&[]);
+    // The old copy uses the number of the term that was lost, and then the next number.
+    site.start_in("old", &[]).once("leader").stop();
+    let _leader = site.start_in("old", &[]).once("leader");
+
+    for (folder, losses) in [("one", 1.0), ("one", 0.0), ("idle", 0.0)] {
+        let follower = site.start_in(folder, &[]).once("follower");
+        assert_eq!(follower.metric("greenroom_standby_lost_histories_total"), Some(losses));
+        assert_eq!(follower.log().contains("NATS may have lost records"), losses > 0.0);
+        follower.stop();
+    }
+    let asides = fs::read_dir(site.world.beside("one/replaced")).unwrap().map(|entry| entry.unwrap().path());
+    let kept: Vec<_> = asides.filter(|path| !path.ends_with("last")).collect();
+    assert_eq!(kept.len(), 1);
+    assert_eq!(site.world.serve(&["--data", kept[0].to_str().unwrap()]).coins(), 5);
+}
+
+#[test]
 fn stream_and_object_store_are_pruned() {
     let site = Site::new();
     let (leader, _follower) = site.pair(&["world.name=west", "data.checkpoint_seconds=0.2"]);

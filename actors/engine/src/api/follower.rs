@@ -6,7 +6,8 @@
 use std::sync::Arc;
 use std::sync::mpsc::TryRecvError;
 
-use greenroom_script::Scripts;
+use greenroom_kernel::Rules;
+use greenroom_script::{Program, Scripts};
 
 use super::start::{Opened, Options, StartError, Storage, World};
 use super::{Engine, Status};
@@ -45,6 +46,10 @@ impl Follower {
 
     pub fn status(&self) -> Status {
         self.opened.engine.status()
+    }
+
+    pub fn program(&self) -> Arc<Program> {
+        self.opened.engine.program()
     }
 
     /// Adds the records to the folder's journal, and runs and checks every tick before the last of them.
@@ -87,9 +92,12 @@ impl Follower {
 
     /// Runs the rest of the history, as a recovery does. The folder then has a checkpoint, even for a new world.
     ///
-    /// `choose` gets the version of the scripts that the world runs, and gives those to reload in the first tick, or
-    /// `None` to keep them. Scripts that a reload refuses are logged, and do not keep the process from leading.
-    pub fn lead(self, choose: impl FnOnce(&str) -> Option<Scripts> + Send + 'static) -> Result<Engine, StartError> {
+    /// `choose` gets the program that the world runs, and gives the rules and scripts to run from the first tick on.
+    /// Those that a reload refuses are logged, and do not keep the process from leading.
+    pub fn lead(
+        self,
+        choose: impl FnOnce(&Program) -> (Rules, Scripts) + Send + 'static,
+    ) -> Result<Engine, StartError> {
         let engine = self.opened.begin(Some(Box::new(choose)))?;
         engine.attend(async |scheduler| scheduler.write_genesis().await)?.map_err(StartError::World)?;
         Ok(engine)

@@ -245,8 +245,8 @@ fn open_folder(
     Ok((store, Some((state, history))))
 }
 
-/// Gets the version of the scripts that a world runs, and gives those to run instead.
-type ScriptChoice = Box<dyn FnOnce(&str) -> Option<Scripts> + Send>;
+/// Gets the program that a world runs, and gives the rules and scripts to run from now on.
+type ScriptChoice = Box<dyn FnOnce(&Program) -> (Rules, Scripts) + Send>;
 
 /// A world that is loaded, and has yet to run its journal.
 pub(super) struct Opened {
@@ -337,8 +337,8 @@ impl Opened {
             scheduler.drop_earlier_clients();
             scheduler.join_cluster_at_start(cluster_tag, &rules.name, is_new).await?;
             let (running, is_takeover) = (scheduler.program().clone(), choice.is_some());
-            let scripts = choice.map_or(Some(scripts), |choose| choose(&running.version));
-            match scheduler.check_present(rules, scripts.unwrap_or_else(|| running.scripts.clone())) {
+            let (rules, scripts) = choice.map_or((rules, scripts), |choose| choose(&running));
+            match scheduler.check_present(rules, scripts) {
                 Ok(present) => scheduler.hold(present.map(Action::reload)),
                 Err(problem) if is_takeover => tracing::error!("the world keeps its scripts and limits: {problem}"),
                 Err(problem) => return Ok(Err(bad(problem))),
