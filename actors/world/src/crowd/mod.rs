@@ -7,9 +7,8 @@
 //! 1. Now and then it picks a heading that passes its neighbours, in `lookahead`.
 //! 2. It leaves room to its `contacts`, unless it has the `right_of_way`, and backs away from those that press on it.
 //! 3. In `moving`, it makes the nearest move within the `limits` that walls and neighbours set. As in ORCA, each limit
-//! is a
-//!    half-plane, and two agents split the gap between them. Unlike there, standing still is within every limit, so a
-//!    jam never forces one to be broken.
+//!    is a half-plane, and two agents split the gap between them. Unlike in ORCA, standing still is within every limit,
+//!    so a jam never forces a limit to be broken.
 //!
 //! Steering has a small bound on its work. The moves that need more take turns, within a bound for the whole step.
 //!
