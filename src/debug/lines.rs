@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use greenroom_engine::host_api;
 use greenroom_script::code_lines;
 
-use crate::commands::check::lines_after_returns;
+use crate::project::syntax::lines_after_returns;
 
 /// Of one version of a file.
 pub struct CodeLines {

@@ -8,12 +8,12 @@ use greenroom_script::Program;
 use prometheus::Registry;
 
 use super::findings::Findings;
-use super::parser::SyntaxTree;
 use super::{ParsedScript, ParsedScripts};
 use crate::Error;
 use crate::project::folder::{Folder, Role};
 use crate::project::launch::Sources;
 use crate::project::settings::Settings;
+use crate::project::syntax::SyntaxTree;
 
 const EMPTY: &[u8] = b"return {}";
 

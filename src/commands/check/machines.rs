@@ -6,10 +6,10 @@ use greenroom_kernel::did_you_mean;
 use tree_sitter::Node;
 
 use super::findings::Findings;
-use super::outline::{Call, Outline, is_function, own_nodes};
-use super::reader::parts;
+use super::outline::{Call, Outline};
 use super::{ParsedScript, ParsedScripts};
 use crate::project::folder::Role;
+use crate::project::syntax::{is_function, own_nodes, parts};
 
 /// How many expressions are searched for the strings that one expression can give.
 const EXPRESSIONS_MAX: usize = 1000;

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tree_sitter::Node;
 
-use super::parser::{SyntaxTree, nodes};
-use super::reader::{parts, starts_with};
+use super::reader::starts_with;
+use crate::project::syntax::{SyntaxTree, nodes, parts};
 
 /// How many fields and aliases are followed for one name. It bounds the recursion.
 const STEPS_MAX: usize = 24;
@@ -49,15 +49,6 @@ impl<'a> Call<'a> {
     pub fn method(&self) -> Option<Node<'a>> {
         parts(self.callee).pop().filter(|_| self.callee.kind() == "method_index_expression")
     }
-}
-
-pub fn is_function(node: Node<'_>) -> bool {
-    matches!(node.kind(), "function_definition" | "function_declaration")
-}
-
-/// The nodes of a function, without those of the functions inside it.
-pub fn own_nodes(function: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    nodes(function, move |node| node == function || !is_function(node))
 }
 
 impl<'a> Outline<'a> {

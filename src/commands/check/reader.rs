@@ -11,9 +11,9 @@ use tree_sitter::Node;
 
 use super::facts::{Access, Facts, Member, text_of};
 use super::outline::Outline;
-use super::parser::SyntaxTree;
 use super::silence::Silence;
 use super::{machines, waits};
+use crate::project::syntax::{SyntaxTree, parts};
 
 /// What is known of an expression's value.
 #[derive(Clone)]
@@ -79,12 +79,6 @@ pub fn read(code: &[u8], is_defined: &dyn Fn(&str) -> bool) -> Facts {
         silence: Silence::read(&tree),
         ..reader.facts
     }
-}
-
-/// A node's children, without punctuation, keywords and comments.
-pub fn parts<'a>(node: impl Into<Option<Node<'a>>>) -> Vec<Node<'a>> {
-    let Some(node) = node.into() else { return Vec::new() };
-    node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
 }
 
 pub fn starts_with(node: Node<'_>, token: &str) -> bool {

@@ -3,7 +3,7 @@
 use greenroom_kernel::{Tolerance, closest_name};
 
 use super::findings::Findings;
-use super::parser::SyntaxTree;
+use crate::project::syntax::SyntaxTree;
 
 const VERBS: [&str; 2] = ["ignore", "ignore-file"];
 

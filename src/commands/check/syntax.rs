@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::project::syntax::line_starts;
 use greenroom_engine::{Program, Rules, Scripts, host_api};
 
 const ERRORS_MAX: usize = 20;
@@ -9,21 +10,6 @@ const ERRORS_MAX: usize = 20;
 pub struct SyntaxError {
     pub line: Option<usize>,
     pub cause: String,
-}
-
-/// The offset of each line. For Lua, a line ends with `\n`, `\r`, or one of each.
-pub fn line_starts(code: &[u8]) -> Vec<usize> {
-    let (mut starts, mut at) = (vec![0], 0);
-    while at < code.len() {
-        let end = match code[at..] {
-            [b'\r', b'\n', ..] | [b'\n', b'\r', ..] => 2,
-            [b'\r' | b'\n', ..] => 1,
-            _ => 0,
-        };
-        at += end.max(1);
-        starts.extend((end > 0).then_some(at));
-    }
-    starts
 }
 
 /// The text is compiled under a short name, since Lua cuts a long one, and so that nothing of it runs.

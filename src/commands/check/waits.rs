@@ -4,8 +4,9 @@ use std::collections::{HashSet, VecDeque};
 
 use super::ParsedScript;
 use super::findings::Findings;
-use super::outline::{Call, Outline, RETURNED, is_function, own_nodes};
+use super::outline::{Call, Outline, RETURNED};
 use crate::project::folder::Role;
+use crate::project::syntax::{is_function, own_nodes};
 
 const HOOKS_THAT_CANNOT_WAIT: [&str; 4] = ["init", "reloaded", "stop", "tick"];
 /// Each calls its first argument, in the same task.

@@ -6,9 +6,9 @@ use std::path::Path;
 use greenroom_script::{Coverage, code_lines};
 
 use crate::Error;
-use crate::commands::check::line_starts;
 use crate::project::folder::{Folder, Role};
 use crate::project::settings::Vendored;
+use crate::project::syntax::line_starts;
 use crate::text::{counted, needs_escaping, without_shebang};
 
 /// By path inside the world.

@@ -82,8 +82,8 @@ fn newest_folder_wins_after_a_power_cut_that_loses_the_end_of_the_stream() {
     let (store, synced) = (site.nats.folder().join("nats"), site.world.beside("synced"));
     copy_folder(&store, &synced);
     revive_nats(&mut site, &link);
-    leader.wait_for_role("leader");
-    leader.pay(2).ok();
+    // The leader may notice only now that NATS was gone. A payment that it refuses changes nothing.
+    poll(|| (leader.pay(2).status == 200).then_some(()));
 
     drop(leader);
     kill_nats(&mut site, &link);

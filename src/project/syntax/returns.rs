@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tree_sitter::Node;
 
-use super::outline::{is_function, own_nodes};
-use super::parser::{SyntaxTree, nodes};
-use super::reader::parts;
+use super::{SyntaxTree, is_function, nodes, own_nodes, parts};
 
 /// Whether every way through the body of a function ends in a `return`.
 fn always_returns(function: Node<'_>) -> bool {

@@ -3,11 +3,13 @@
 //! Lua accepts a chain such as `a + b + c + ...` of any length, and its syntax tree is as deep as the chain is long.
 //! Tree-sitter builds, walks and frees a tree without recursion, so no script can overflow the stack here.
 
+mod returns;
+
 use std::iter;
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::syntax::line_starts;
+pub use self::returns::lines_after_returns;
 use crate::text::without_shebang;
 
 /// How much source [`parse`] may parse again, in all, to tell strings from comments.
@@ -124,4 +126,34 @@ pub fn nodes<'t>(root: Node<'t>, enters: impl Fn(Node<'t>) -> bool) -> impl Iter
         }
         Some(cursor.node())
     })
+}
+
+/// The offset of each line. For Lua, a line ends with `\n`, `\r`, or one of each.
+pub fn line_starts(code: &[u8]) -> Vec<usize> {
+    let (mut starts, mut at) = (vec![0], 0);
+    while at < code.len() {
+        let end = match code[at..] {
+            [b'\r', b'\n', ..] | [b'\n', b'\r', ..] => 2,
+            [b'\r' | b'\n', ..] => 1,
+            _ => 0,
+        };
+        at += end.max(1);
+        starts.extend((end > 0).then_some(at));
+    }
+    starts
+}
+
+pub fn is_function(node: Node<'_>) -> bool {
+    matches!(node.kind(), "function_definition" | "function_declaration")
+}
+
+/// The nodes of a function, without those of the functions inside it.
+pub fn own_nodes(function: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    nodes(function, move |node| node == function || !is_function(node))
+}
+
+/// A node's children, without punctuation, keywords and comments.
+pub fn parts<'a>(node: impl Into<Option<Node<'a>>>) -> Vec<Node<'a>> {
+    let Some(node) = node.into() else { return Vec::new() };
+    node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
 }
