@@ -102,6 +102,7 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
           local block = table.concat(words)
           words = nil
           while pcall(function() self[#self + 1] = block .. #self end) do task.wait() end
+          self.is_full = true
         end }";
     let world = crowd(hoarder);
     world.write("main.lua", CROWD.replace("200", "60"));
@@ -114,6 +115,7 @@ fn full_world_is_checkpointed_within_the_bound_and_recovered_whole() {
     assert!(service.metric("greenroom_checkpoint_bytes").unwrap() > LIMIT_BYTES / 2.0);
     assert_within_twice_the_limit(&service);
 
+    poll(|| (service.eval("2", "self.is_full").ok()["results"][0] == true).then_some(()));
     let hoard = |service: &Service| service.eval("2", "#self, self[#self]:byte(5000, 5008)").ok();
     let held = hoard(&service);
     drop(service);
