@@ -33,6 +33,12 @@ impl ActorId {
         Self(u64::from(tag) << Self::SERIAL_BITS | self.serial())
     }
 
+    /// Whether it is a world's first actor, which runs main.lua.
+    #[inline]
+    pub fn is_director(self) -> bool {
+        self.serial() == 1
+    }
+
     /// Whether it is [`Self::OUTSIDE`], of this world or of another.
     #[inline]
     pub fn is_outside(self) -> bool {
@@ -51,6 +57,7 @@ impl fmt::Display for ActorId {
 pub struct KindId(pub u32);
 
 impl KindId {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -63,6 +70,7 @@ pub struct Tick(pub u64);
 impl Tick {
     pub const NEVER: Self = Self(u64::MAX);
 
+    #[inline]
     #[must_use]
     pub fn after(self, ticks: u64) -> Self {
         Self(self.0.saturating_add(ticks))

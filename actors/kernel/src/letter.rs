@@ -80,6 +80,13 @@ pub enum Purpose {
     },
 }
 
+impl Purpose {
+    /// Whether the letter bypasses the mailbox, and is dealt with at the start of its addressee's next turn.
+    pub fn is_urgent(&self) -> bool {
+        matches!(self, Self::Withdraw { .. } | Self::Eval { .. } | Self::Steer { .. } | Self::Revive { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
     /// The payload contains the results.

@@ -86,6 +86,13 @@ unsafe fn from_the_process(block: *mut u8, old_size: usize, size: usize) -> *mut
     if moved.is_null() { alloc::handle_alloc_error(layout) } else { moved }
 }
 
+/// A block that [`allocate`] can free. `size` is above zero, and is not counted.
+#[inline]
+pub(crate) fn new_block(size: usize) -> *mut u8 {
+    // SAFETY: there is no earlier block.
+    unsafe { from_the_process(null_mut(), 0, size) }
+}
+
 /// Lua's `lua_Alloc`.
 pub(crate) unsafe extern "C" fn allocate(
     vm: *mut c_void,

@@ -42,18 +42,22 @@ pub(crate) union Bits {
 impl TValue {
     pub const NIL: Self = Self::bare(tag::NIL);
 
+    #[inline]
     pub const fn bare(tag: u8) -> Self {
         Self { bits: Bits { integer: 0 }, tag }
     }
 
+    #[inline]
     pub const fn integer(integer: i64) -> Self {
         Self { bits: Bits { integer }, tag: tag::INTEGER }
     }
 
+    #[inline]
     pub const fn float(float: f64) -> Self {
         Self { bits: Bits { float }, tag: tag::FLOAT }
     }
 
+    #[inline]
     pub const fn table(table: *mut Table) -> Self {
         Self { bits: Bits { table }, tag: tag::TABLE }
     }
@@ -78,6 +82,7 @@ impl TValue {
     }
 
     /// Lua has several tags for nil.
+    #[inline]
     pub const fn is_nil(self) -> bool {
         self.tag & 0x0f == tag::NIL
     }
@@ -186,6 +191,7 @@ pub(crate) struct CallInfo {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Vm {
     pub image: *const c_void,
     pub used: usize,
@@ -204,6 +210,7 @@ pub(crate) struct Vm {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Trail {
     pub count: u8,
     laid: u8,

@@ -13,7 +13,7 @@ pub trait Host {
     fn call(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow;
 
     /// The time that the `os` library reads.
-    fn seconds(&self) -> f64;
+    fn seconds(&mut self) -> f64;
 
     /// A line is about to begin. It is called only while [the hook](crate::set_hook) is on.
     fn line(&mut self, _: &mut Probe<'_>) {}

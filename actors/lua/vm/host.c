@@ -14,7 +14,8 @@ static lu_byte *gr_takes_text;
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function);
 static int gr_host_called(lua_State *L, int status, lua_KContext function);
 
-static int gr_host(lua_State *L, int function, int phase) {
+/* Runs the Rust part. Gives the number of results, or else what is left to do. */
+static gr_inline int gr_ask_host(lua_State *L, int function, int phase) {
   Vm *vm = gr_vm(L);
   size_t used = vm->used;
   int flow;
@@ -23,10 +24,12 @@ static int gr_host(lua_State *L, int function, int phase) {
   if (l_unlikely(gr_fuel <= gr_fuel_mark)) gr_sample_if_due(L); /* what it has charged is laid at its caller's line */
   vm->ceiling = vm->limit;
   luaC_checkGC(L);
-  if (l_likely(flow >= 0)) {
-    if (l_unlikely(vm->used > vm->limit) && vm->used > used && !gr_make_room(L, 0)) luaM_error(L);
-    return flow;
-  }
+  if (l_unlikely(vm->used > vm->limit) && flow >= 0 && vm->used > used && !gr_make_room(L, 0)) luaM_error(L);
+  return flow;
+}
+
+static __attribute__((noinline)) int gr_follow(lua_State *L, int function, int flow) {
+  Vm *vm = gr_vm(L);
   switch (flow) {
     case GR_RAISE: gr_keep_ending(L); return lua_error(L);
     case GR_ABANDON: gr_end(L, GR_ABANDONED);
@@ -40,6 +43,11 @@ static int gr_host(lua_State *L, int function, int phase) {
       return gr_host_called(L, status, function);
     }
   }
+}
+
+static gr_inline int gr_host(lua_State *L, int function, int phase) {
+  int flow = gr_ask_host(L, function, phase);
+  return l_likely(flow >= 0) ? flow : gr_follow(L, function, flow);
 }
 
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function) {
@@ -57,6 +65,29 @@ static int gr_host_entered(lua_State *L, int function) {
     lua_replace(L, i);
   }
   return gr_host(L, function, GR_ENTERED);
+}
+
+/*
+** What luaD_precall would do with a host function, for the interpreter's call instruction. If the function waits and no
+** C frame lies between the interpreter and lua_resume, no jump is needed: this returns 1, and the interpreter returns.
+*/
+static int gr_call_host(lua_State *L, StkId called, int wanted) {
+  int function = gr_host_index(fvalue(s2v(called))), flow;
+  CallInfo *ci;
+  if (l_unlikely(gr_takes_text[function])) return luaD_precall(L, called, wanted), 0;
+  checkstackGCp(L, LUA_MINSTACK, called);
+  ci = prepCallInfo(L, called, wanted, CIST_C, L->top.p + LUA_MINSTACK);
+  gr_spend(L, 1 + (size_t)(L->top.p - called) / 4);
+  flow = gr_ask_host(L, function, GR_ENTERED);
+  if (flow == GR_WAIT && L->nCcalls == L->resumed_at) {
+    gr_vm(L)->suspended = GR_WAITING, L->status = LUA_YIELD;
+    ci->u2.nyield = 0, ci->u.c.k = gr_host_resumed, ci->u.c.ctx = function;
+    return 1;
+  }
+  if (l_unlikely(flow < 0)) flow = gr_follow(L, function, flow);
+  if (flow == 0 && wanted == 0) L->top.p = ci->func.p, L->ci = ci->previous;
+  else gr_charge(flow / 4), luaD_poscall(L, ci, flow);
+  return 0;
 }
 
 /* Replaces the value at the top by a closure of a host function over it. */

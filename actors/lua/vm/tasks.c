@@ -45,13 +45,20 @@ static gr_inline lua_State *gr_idle_task(lua_State *L, int anchor) {
 
 lua_State *gr_task_thread(lua_State *L, int anchor) { return gr_idle_task(L, anchor); }
 
+/* Growing may collect, so meanwhile the `count` values that were just popped are on L's stack again. */
+static __attribute__((noinline, cold)) int gr_grow_for(lua_State *L, lua_State *co, int count) {
+  int fits = (L->top.p += count, lua_checkstack(co, count));
+  return L->top.p -= count, fits;
+}
+
 /* Moves `count` values, a function and its arguments, to an idle task thread. Drops them if it cannot. */
 void gr_prepare(lua_State *L, int anchor, int count) {
   lua_State *co = gr_idle_task(L, anchor);
-  if (co != NULL && co->status == LUA_OK && (co->ci->top.p - co->top.p > count || lua_checkstack(co, count)))
-    gr_touch(co), lua_xmove(L, co, count);
-  else
-    L->top.p -= count;
+  StkId from = L->top.p -= count, to;
+  if (l_unlikely(co == NULL || co->status != LUA_OK)) return;
+  if (l_unlikely(co->ci->top.p - co->top.p <= count) && !gr_grow_for(L, co, count)) return;
+  gr_touch(co);
+  for (to = co->top.p, co->top.p += count; count > 0; count--, to++, from++) setobjs2s(co, to, from);
 }
 
 /* Starts a prepared task, or goes on with a parked one. L has two free slots. */

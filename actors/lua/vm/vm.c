@@ -19,7 +19,7 @@
 #define STRCACHE_M 1
 
 /*
-** Every wait is a longjmp. GCC's builtin saves three registers, where the C library's version saves and mangles eight.
+** Every resume sets a jump. GCC's builtin saves three registers, where the C library's version saves and mangles eight.
 */
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__)
 typedef void *gr_jump[5];
@@ -127,3 +127,4 @@ typedef void *gr_jump[5];
 #include "heap.h"
 #include "save.c"
 #include "load.c"
+#include "snapshot.c"

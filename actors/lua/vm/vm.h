@@ -81,6 +81,7 @@ _Static_assert(offsetof(CallInfo, func) == 0 && offsetof(CallInfo, top) == 8, "C
 #define gr_is_host_function(function) ((size_t)(function) <= 1 << 15)
 #define gr_host_index(function) ((int)(size_t)(function) - 1)
 static __attribute__((noinline)) int gr_host_entered(lua_State *L, int function);
+static __attribute__((noinline)) int gr_call_host(lua_State *L, StkId function, int wanted);
 
 /* In Rust. None of them raises. */
 int gr_host_call(Vm *vm, lua_State *L, int function, int phase);

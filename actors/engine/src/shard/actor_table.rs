@@ -190,12 +190,6 @@ impl ActorTable {
         self.occupy(ActorSlot::of(actor))
     }
 
-    /// Adds a new actor, which takes its first turn in this round.
-    pub fn insert_newborn(&mut self, actor: ScriptActor) {
-        self.wakeups.add(actor.id(), Cause::Birth);
-        self.insert(actor);
-    }
-
     pub fn insert_and_schedule(&mut self, actor: ScriptActor, next_tick: Tick) {
         let place = self.insert(actor);
         self.slots[place as usize].iter_mut().for_each(|slot| slot.plan(&mut self.calendar, next_tick));
@@ -244,7 +238,10 @@ impl ActorTable {
                 continue;
             }
             round.begin_visit(shard, id);
-            let place = place.or_else(|| self.wake(id));
+            let place = place.or_else(|| match inbox.newborn(wakeups, hooks.is_some(), round) {
+                Some(actor) => Some(self.insert(actor)),
+                None => self.wake(id),
+            });
             let Some((place, slot)) = place.and_then(|place| Some((place, self.slots[place as usize].as_mut()?)))
             else {
                 forward_mail(wakeups, &mut self.waves, inbox, round);

@@ -60,6 +60,7 @@ impl Inbox {
                 *letters = Vec::new();
             }
         }
+        self.births.clear();
         self.broadcasts.clear();
     }
 
@@ -251,7 +252,6 @@ impl Handles<RunRound> for Shard {
             memory_change: &mut memory_change,
         };
         round.begin();
-        inbox.births.drain(..).for_each(|birth| actors.insert_newborn(ScriptActor::new(birth, program, tick)));
         let mut load = measures_load.then(Load::default);
         let recorders = Recorders { traces: traces.as_mut(), load: load.as_mut() };
         actors.take_turns(self.index, inbox, &mut round, recorders, hooks.as_ref());

@@ -1,7 +1,7 @@
 //! Which actors are woken in a round, and why.
 
 use greenroom_kernel::{ActorId, Letter, Purpose};
-use greenroom_script::PrefetchHint;
+use greenroom_script::{PrefetchHint, Round, ScriptActor};
 
 use super::Inbox;
 
@@ -10,7 +10,8 @@ pub(super) enum Cause {
     /// The calendar lists the actor for this tick. The actor may no longer be due.
     Soon,
     Alarm,
-    Birth,
+    /// The actor is new. Its birth has this place in the inbox.
+    Birth(u32),
     /// A letter, by its place in the inbox. The direct letters count as the list after the last shard's.
     Letter {
         list: u16,
@@ -52,6 +53,7 @@ impl Wakeups {
 
     /// An actor gets letters from actors in the order of their ids, then direct ones, and then broadcasts.
     pub fn add_mail(&mut self, inbox: &Inbox) {
+        (0..).zip(&inbox.births).for_each(|(index, birth)| self.add(birth.id, Cause::Birth(index)));
         for (list, letters) in (0..).zip(inbox.letters.iter().chain([&inbox.direct])) {
             let is_direct = usize::from(list) == inbox.letters.len();
             self.0.extend(letters.iter().enumerate().map(|(index, letter): (usize, &Letter)| {
@@ -90,13 +92,29 @@ pub(super) fn prefetch_hint_of(wakeups: &[Wakeup]) -> PrefetchHint {
         match wakeup.cause {
             Cause::Soon | Cause::Alarm | Cause::Letter { is_answer: true, .. } => hint.resumes_a_task = true,
             Cause::Letter { .. } | Cause::Broadcast(_) | Cause::Wave => hint.starts_a_task = true,
-            Cause::Birth => {}
+            Cause::Birth(_) => {}
         }
     }
     hint
 }
 
 impl Inbox {
+    /// Makes the actor, if these are the wakeups of a new one.
+    #[cold]
+    pub(super) fn newborn(&self, wakeups: &[Wakeup], is_watched: bool, round: &mut Round<'_>) -> Option<ScriptActor> {
+        let Cause::Birth(index) = wakeups[0].cause else { return None };
+        let is_urgent = |wakeup: &Wakeup| {
+            let Cause::Letter { list, index, .. } = wakeup.cause else { return false };
+            self.letters.get(usize::from(list)).unwrap_or(&self.direct)[index as usize].purpose.is_urgent()
+        };
+        let birth = self.births[index as usize].clone();
+        Some(if is_watched || wakeups.iter().any(is_urgent) {
+            ScriptActor::new(birth, round.program, round.tick)
+        } else {
+            ScriptActor::new_for_this_turn(birth, round)
+        })
+    }
+
     /// Broadcasts are copied only now, so that the copies are never all in memory at once.
     #[inline(always)]
     pub(super) fn hand_out(&mut self, wakeup: &Wakeup, mut take: impl FnMut(Letter)) {
@@ -109,7 +127,7 @@ impl Inbox {
                 .events
                 .iter()
                 .for_each(|event| take(Letter { to: wakeup.actor, ..event.clone() })),
-            Cause::Soon | Cause::Alarm | Cause::Birth | Cause::Wave => {}
+            Cause::Soon | Cause::Alarm | Cause::Birth(_) | Cause::Wave => {}
         }
     }
 }

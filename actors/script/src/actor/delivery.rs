@@ -64,9 +64,7 @@ impl ScriptActor {
     #[cold]
     fn deliver_unusual(&mut self, mut letter: Letter, round: &mut Round<'_>) {
         match letter.purpose {
-            Purpose::Withdraw { .. } | Purpose::Eval { .. } | Purpose::Steer { .. } | Purpose::Revive { .. } => {
-                self.me.unsettle().urgent.push(letter)
-            }
+            _ if letter.purpose.is_urgent() => self.me.unsettle().urgent.push(letter),
             Purpose::RefusableNotice if self.me.is_quarantined() || !self.has_room_for(&letter, round) => {
                 let (me, name) = (letter.to, letter.name.clone());
                 if !self.me.is_quarantined() {

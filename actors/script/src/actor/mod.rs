@@ -1,5 +1,6 @@
 //! A script actor as its shard sees it.
 
+mod birth;
 mod delivery;
 mod earlier_release;
 mod inspection;
@@ -18,7 +19,6 @@ use greenroom_lua::{Lua, PrefetchHint, prefetch};
 use self::reload::reload_actor;
 pub use self::saving::{BadActor, SavedActor, compile_chunks};
 pub use self::summary::{FilesInUse, Summary};
-use crate::messaging::Birth;
 use crate::profile::Tallies;
 use crate::program::Program;
 use crate::turn::{ActorState, After, AgendaItem, ModuleRuns, NEWBORN_BYTES, Round, Turn};
@@ -58,13 +58,6 @@ impl Footprint {
 }
 
 impl ScriptActor {
-    /// It runs nothing until its first turn.
-    pub fn new(birth: Birth, program: &Program, now: Tick) -> Self {
-        let mut lua = Lua::new(&program.image, &program.constants);
-        lua.stack().set_fuel(program.rules.limits.steps_per_tick.into());
-        Self::assemble(lua, Mailbox::default(), ActorState::new(birth, program, now))
-    }
-
     pub(crate) fn assemble(lua: Lua, mailbox: Mailbox, me: ActorState) -> Self {
         Self { args_bytes: me.cold.args.as_bytes().len(), lua, mailbox, me, reported: Footprint::default() }
     }

@@ -4,6 +4,7 @@ mod builtins;
 mod scene;
 mod schema;
 mod source;
+mod templates;
 mod trial;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ pub(crate) use self::builtins::is_library;
 pub(crate) use self::scene::scene_key;
 pub use self::schema::{Schema, Shape};
 pub(crate) use self::source::source_of;
+pub(crate) use self::templates::{Object, TEMPLATE_BYTES_MAX, Template, Templates};
 pub(crate) use self::trial::{Trial, Trials, Work};
 
 /// The part of a world that a reload replaces.
@@ -87,6 +89,7 @@ pub struct Program {
     written: BTreeSet<u64>,
     schemas: NameMap<Schema>,
     pub(crate) trials: Trials,
+    pub(crate) templates: Templates,
 }
 
 impl Program {
@@ -143,6 +146,7 @@ impl Program {
             written,
             schemas: NameMap::new(),
             trials: Trials::default(),
+            templates: Templates::default(),
             rules,
             scripts,
             image,
@@ -165,6 +169,7 @@ impl Program {
                 }
             }
         }
+        program.templates = Templates::new(program.kinds.len());
         Ok(program)
     }
 
@@ -189,12 +194,12 @@ impl Program {
         &self.image.chunks()[..self.written.len() + self.scenes.len()]
     }
 
-    /// One of the world's files, or of the library's.
     /// Whether `world.settings` or `world.name` differs.
     pub fn has_other_constants_than(&self, other: &Self) -> bool {
         self.constants != other.constants
     }
 
+    /// One of the world's files, or of the library's.
     pub fn chunk(&self, id: u64) -> Option<&Arc<Chunk>> {
         self.image.chunks().iter().find(|chunk| chunk.id() == id)
     }

@@ -11,9 +11,6 @@ use super::Turn;
 use super::state::AgendaItem;
 use crate::messaging::Output;
 
-/// The serial number in the director's id.
-const DIRECTOR: u64 = 1;
-
 /// The actors that the director has spawned while it starts, by kind and name. If the start fails, the next attempt's
 /// spawns return these actors, so that it neither duplicates them nor finds their names taken.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -28,7 +25,7 @@ struct Siblings {
 
 impl Turn<'_, '_> {
     pub(crate) fn is_director(&self) -> bool {
-        self.me.id.serial() == DIRECTOR
+        self.me.id.is_director()
     }
 
     /// Runs just before an actor's file runs in a new Lua state.

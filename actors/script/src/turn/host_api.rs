@@ -31,12 +31,20 @@ pub struct HostFunction {
     resume: ResumeFn,
     /// The first save format in which actors have this function.
     pub(crate) first_format: u32,
+    is_pure: bool,
 }
 
 impl HostFunction {
     /// After a wait it returns the results that its task was woken with.
     pub const fn new(name: &'static str, call: CallFn) -> Self {
-        Self { name, call, resume: return_results, first_format: 1 }
+        Self { name, call, resume: return_results, first_format: 1, is_pure: false }
+    }
+
+    /// Marks a function that a file's top level can call without keeping its kind from starting by copying. Its results
+    /// must follow from its arguments, the Lua heap and the program, and it may change only what a template has.
+    #[must_use]
+    pub const fn pure(self) -> Self {
+        Self { is_pure: true, ..self }
     }
 
     /// Marks a function that was added to a library that earlier formats already had.
@@ -144,7 +152,8 @@ impl HostApi {
 impl Turn<'_, '_> {
     #[inline(always)]
     pub(crate) fn call_function(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
-        let HostFunction { name, call, resume, .. } = &self.round.api.functions[function];
+        let HostFunction { name, call, resume, is_pure, .. } = &self.round.api.functions[function];
+        self.round.scratch.may_make_template &= is_pure;
         let flow = if phase == CallPhase::Entered { call(self, stack) } else { resume(self, stack, phase) };
         flow.unwrap_or_else(|error| {
             // Of the library's own functions, only those of scenes can be refused a wait.
@@ -171,7 +180,8 @@ impl Host for Turn<'_, '_> {
         self.watch_error(probe, message);
     }
 
-    fn seconds(&self) -> f64 {
+    fn seconds(&mut self) -> f64 {
+        self.round.scratch.may_make_template = false;
         self.round.program.rules.seconds(self.now())
     }
 }

@@ -4,8 +4,9 @@ use greenroom_kernel::{Failure, Tick};
 use greenroom_lua::{RunOutcome, Slot, Stack};
 
 use super::Turn;
-use super::state::{AgendaItem, Object};
+use super::state::AgendaItem;
 use crate::messaging::{DirectoryCommand, Exit};
+use crate::program::{Object, TEMPLATE_BYTES_MAX, Template};
 use crate::task::{Role, TaskId};
 
 impl Turn<'_, '_> {
@@ -34,6 +35,7 @@ impl Turn<'_, '_> {
 
     #[cold]
     fn report_failed_lookup(&mut self, stack: &mut Stack<'_>, name: &[u8], outcome: RunOutcome) {
+        self.round.scratch.may_make_template = false;
         let problem = if outcome == RunOutcome::Failed { self.describe_error(stack) } else { "it was ended".into() };
         stack.pop((outcome == RunOutcome::Failed).into());
         let message = format!("{}: looking up '{}' failed: {problem}", self.file_name(), String::from_utf8_lossy(name));
@@ -89,8 +91,43 @@ impl Turn<'_, '_> {
             stack.release(earlier.behaviour);
         }
         self.me.hears_refusals = self.has_method(stack, b"on_undelivered");
-        self.restart_policy(stack)?;
-        self.describe_body(stack)
+        self.restart_policy(stack).map(drop)
+    }
+
+    /// Every new actor settles here, so that a copy from a template cannot be told from one whose file has run.
+    fn settle_and_offer_template(&mut self, stack: &mut Stack<'_>) {
+        let is_pure = std::mem::take(&mut self.round.scratch.may_make_template);
+        // A copy's turn would not begin without steps.
+        if stack.settle_if_idle() && is_pure && stack.fuel() > 0 {
+            let (me, program) = (&*self.me, self.round.program);
+            program.templates.offer(me.kind, program.rules.limits.world_memory, || {
+                Some(Template {
+                    heap: stack.snapshot(TEMPLATE_BYTES_MAX)?,
+                    object: me.object?,
+                    tasks: me.tasks.clone(),
+                    module_chunks: me.cold.module_chunks.clone(),
+                    hears_refusals: me.hears_refusals,
+                })
+            });
+        }
+    }
+
+    /// Goes on with the start of an actor whose file has run.
+    pub(super) fn init(&mut self, stack: &mut Stack<'_>) {
+        if let Err(message) = self.describe_body(stack) {
+            self.refuse_behaviour(message);
+        } else if self.push_method(stack, b"init") {
+            stack.push_payload(&self.me.cold.args);
+            let init = self.me.tasks.create(stack, 3, Role::Init).id;
+            self.resume(stack, init);
+        } else {
+            self.begin_running(stack);
+        }
+    }
+
+    fn refuse_behaviour(&mut self, message: String) {
+        self.report_error(&Role::Load, message, Vec::new());
+        self.exit = Some(Exit::NeverStarted);
     }
 
     /// A task that the engine started for a hook has returned `count` results, which are at the top.
@@ -99,15 +136,12 @@ impl Turn<'_, '_> {
             Role::Load => {
                 stack.push_nil();
                 stack.pop(count);
-                if let Err(message) = self.adopt_behaviour(stack) {
-                    self.report_error(role, message, Vec::new());
-                    self.exit = Some(Exit::NeverStarted);
-                } else if self.push_method(stack, b"init") {
-                    stack.push_payload(&self.me.cold.args);
-                    let init = self.me.tasks.create(stack, 3, Role::Init).id;
-                    self.resume(stack, init);
-                } else {
-                    self.begin_running(stack);
+                match self.adopt_behaviour(stack) {
+                    Err(message) => self.refuse_behaviour(message),
+                    Ok(()) => {
+                        self.settle_and_offer_template(stack);
+                        self.init(stack);
+                    }
                 }
             }
             Role::Init => self.begin_running(stack),

@@ -50,6 +50,7 @@ pub use self::watch::{
 };
 pub(crate) use self::watch::{Watch, is_users};
 use crate::messaging::{DirectoryCommand, Exit, ListenerKind};
+use crate::profile::Run;
 use crate::program::Program;
 use crate::task::{Role, State, TaskId, Wait};
 
@@ -310,6 +311,12 @@ impl<'t, 'r> Turn<'t, 'r> {
             AgendaItem::Resume(task) => self.activate(stack, task),
             AgendaItem::Exit(exit) => self.exit = Some(exit),
             AgendaItem::Start => self.load_behaviour(stack),
+            AgendaItem::Init => {
+                let tallies = &mut *self.round.tallies;
+                let run = tallies.measures.then(|| tallies.begin_run(self.me.kind, &Role::Load));
+                self.init(stack);
+                self.end_activation(stack, run);
+            }
             AgendaItem::Acknowledge { to, ticket, ran } => self.acknowledge(to, ticket, ran),
             AgendaItem::RestartRun | AgendaItem::RestartFresh if self.me.is_atomic() => {
                 self.me.cold.deferred.push(item)
@@ -400,6 +407,11 @@ impl<'t, 'r> Turn<'t, 'r> {
         let role = if self.round.tallies.measures { self.me.tasks.role_behind(id) } else { None };
         let run = role.map(|role| self.round.tallies.begin_run(self.me.kind, role));
         self.resume(stack, id);
+        self.end_activation(stack, run);
+    }
+
+    #[inline(always)]
+    fn end_activation(&mut self, stack: &Stack<'_>, run: Option<Run>) {
         if let Some(run) = run {
             self.round.tallies.end_run(self.me.kind, run, stack, self.round.program);
         }

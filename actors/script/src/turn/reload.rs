@@ -87,6 +87,7 @@ impl Turn<'_, '_> {
         self.call_now_for(stack, 1, Some(TopLevel::BEHAVIOUR))
             && self
                 .adopt_behaviour(stack)
+                .and_then(|()| self.describe_body(stack))
                 .map_err(|message| self.report_error(&Role::Reloaded, message, Vec::new()))
                 .is_ok()
     }

@@ -14,7 +14,7 @@ use super::overrun::Overrun;
 use super::supervision::Supervision;
 use super::top_level::ModuleRuns;
 use crate::messaging::{ActorLabel, Birth, Exit, Listeners};
-use crate::program::Program;
+use crate::program::{Object, Program};
 use crate::task::{TaskId, Tasks};
 
 /// All of an actor but its Lua heap and its mailbox.
@@ -118,14 +118,6 @@ pub(crate) struct ColdState {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Object {
-    pub this: Anchor,
-    pub behaviour: Anchor,
-    /// The metatable of `self`, whose `__index` is the behaviour.
-    pub link: Anchor,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum AgendaItem {
     Start,
     Resume(TaskId),
@@ -138,6 +130,8 @@ pub(crate) enum AgendaItem {
     RestartRun,
     RestartFresh,
     Exit(Exit),
+    /// Takes the place of `Start` in an actor that was copied from a template. It never outlasts a turn.
+    Init,
 }
 
 impl ActorState {
