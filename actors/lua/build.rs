@@ -28,6 +28,8 @@ fn main() -> Result<()> {
         // GCC would merge the interpreter's jumps, which then predict badly.
         .flag_if_supported("-fno-crossjumping")
         .flag_if_supported("-fno-gcse")
+        // Packing two fields into a vector register takes more instructions than storing each.
+        .flag_if_supported("-fno-tree-slp-vectorize")
         .flag_if_supported("-ftls-model=initial-exec")
         .flag_if_supported("-fno-semantic-interposition")
         .flag_if_supported("-Werror=implicit-function-declaration")

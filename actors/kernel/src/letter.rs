@@ -185,6 +185,6 @@ impl Letter {
 
     #[inline]
     pub fn size(&self) -> usize {
-        Self::OVERHEAD_BYTES + self.name.as_bytes().len() + self.payload.as_bytes().len()
+        Self::OVERHEAD_BYTES + self.name.size() + self.payload.size()
     }
 }

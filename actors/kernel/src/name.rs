@@ -25,6 +25,12 @@ impl Name {
         Self(SmallBytes::new(bytes))
     }
 
+    /// In bytes.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         self.0.as_slice()

@@ -40,6 +40,12 @@ impl Payload {
         writer.finish()
     }
 
+    /// In bytes.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         self.0.as_slice()
@@ -199,6 +205,18 @@ impl ShortWriter {
         token.write(self);
     }
 
+    /// Writes a string of under eight bytes, given as its length and a little-endian number.
+    #[inline(always)]
+    pub fn tiny_string(&mut self, length: usize, word: u64) {
+        Sink::tiny_string(self, length, word);
+    }
+
+    /// Corrects the number of fields of the table that the payload starts with, which has no list.
+    #[inline(always)]
+    pub fn set_field_count(&mut self, fields: u8) {
+        self.bytes[2] = fields;
+    }
+
     /// The payload, or `None` if it is too long to be inline or is longer than `most` bytes.
     #[inline(always)]
     pub fn finish(&self, most: usize) -> Option<Payload> {
@@ -223,6 +241,11 @@ trait Sink {
     fn tagged(&mut self, tag: u8, word: u64) {
         self.byte(tag);
         self.word(word, 8);
+    }
+
+    #[inline(always)]
+    fn tiny_string(&mut self, length: usize, word: u64) {
+        self.word(u64::from(SHORT_STRING) | length as u64 | word << 8, 1 + length);
     }
 
     #[inline(always)]
@@ -283,9 +306,7 @@ impl Token<'_> {
                 Err(_) => sink.tagged(INTEGER_64, integer as u64),
             },
             Self::Float(float) => sink.tagged(FLOAT, canonical_bits(float)),
-            Self::String(bytes) if bytes.len() < 8 => {
-                sink.word(u64::from(SHORT_STRING) | bytes.len() as u64 | word_of(bytes) << 8, 1 + bytes.len())
-            }
+            Self::String(bytes) if bytes.len() < 8 => sink.tiny_string(bytes.len(), word_of(bytes)),
             Self::String(bytes) => {
                 if bytes.len() < 0x80 {
                     sink.byte(SHORT_STRING | bytes.len() as u8);
@@ -348,6 +369,16 @@ impl<'a> Reader<'a> {
         let (string, rest) = rest.split_at_checked(length)?;
         self.0 = rest;
         Some(string)
+    }
+
+    /// The next token if it is a string of under eight bytes, as its length and a little-endian number. It may also
+    /// give `None` for such a string near the payload's end.
+    #[inline(always)]
+    pub fn tiny_string(&mut self) -> Option<(usize, u64)> {
+        let word = u64::from_le_bytes(*self.0.first_chunk()?);
+        let length = Some(usize::from(word as u8 ^ SHORT_STRING)).filter(|&length| length < 8)?;
+        self.0 = &self.0[1 + length..];
+        Some((length, word >> 8 & !(u64::MAX << (8 * length))))
     }
 
     /// The next value, or nil at the end.

@@ -93,7 +93,13 @@ impl Rules {
     /// How many ticks a wait of `seconds` lasts: one at least, and `u64::MAX` for infinity.
     #[inline]
     pub fn ticks(&self, seconds: f64) -> u64 {
-        ((seconds * self.tick_rate - 1e-9).ceil() as u64).max(1)
+        // Rounds up without `ceil`, which is a call into the C library on the oldest processors that we build for.
+        let exact = seconds * self.tick_rate - 1e-9;
+        if exact <= 1.0 {
+            return 1;
+        }
+        let whole = exact as u64;
+        whole.saturating_add(u64::from((whole as f64) < exact)).max(1)
     }
 
     pub fn busy_ticks(&self) -> u64 {

@@ -63,6 +63,14 @@ impl<const INLINE: usize> SmallBytes<INLINE> {
         Self::Inline(Inline { bytes, length_plus_one: NonZeroU32::MIN.saturating_add(length as u32) })
     }
 
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Inline(inline) => inline.length_plus_one.get() as usize - 1,
+            Self::Shared(bytes) => bytes.len(),
+        }
+    }
+
     #[inline]
     pub(crate) fn as_slice(&self) -> &[u8] {
         match self {

@@ -1,12 +1,11 @@
 //! Copies values between a Lua heap and a payload, on Lua's own structs.
 
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 
 use greenroom_kernel::{DEPTH_MAX, Flavour, Payload, Reader, ShortWriter, Token, Value, Writer, key_path};
 
 use crate::layout::{self, TString, TValue, Table, Vm, tag};
-use crate::shapes::{FIELDS_MAX, KEY_BYTES_MAX, Key};
+use crate::shapes::{FIELDS_MAX, Fields, KEY_BYTES_MAX, Key};
 use crate::state::Home;
 use crate::{Slot, Stack, image};
 
@@ -69,6 +68,27 @@ unsafe fn token_of<'a>(value: TValue) -> Option<Token<'a>> {
             _ => return None,
         }
     })
+}
+
+/// Writes a value's token. `None` if no single token can represent it.
+///
+/// # Safety
+/// `value` is alive.
+#[inline(always)]
+unsafe fn write_scalar(writer: &mut ShortWriter, value: TValue) -> Option<()> {
+    // SAFETY: the caller's promise, and the tag says which field is set.
+    unsafe {
+        if value.tag == tag::INTEGER {
+            writer.token(Token::Integer(value.bits.integer));
+        } else if let Some((length, word)) =
+            (value.tag == tag::SHORT_STRING).then(|| TString::tiny(value.bits.string)).flatten()
+        {
+            writer.tiny_string(length, word);
+        } else {
+            writer.token(token_of(value)?);
+        }
+    }
+    Some(())
 }
 
 /// The tables that are being written, innermost first.
@@ -227,16 +247,17 @@ impl Stack<'_> {
                 let is_plain = (*table).list.is_null() && (*table).metatable.is_null() && (*table).proxy == 0;
                 let nodes =
                     (is_plain && bounds.depth > 0).then(|| Table::parts(table).1).filter(|nodes| nodes.len() <= 8)?;
-                let fields = || nodes.iter().filter(|node| !node.value().is_nil());
-                writer.token(Token::Table { flavour: Flavour::Plain, list: 0, fields: fields().count() });
-                for node in fields() {
-                    let key = Some(node.key()).filter(|key| key.tag == tag::SHORT_STRING)?;
-                    writer.token(Token::String(TString::bytes(key.bits.string)));
-                    writer.token(token_of(node.value())?);
+                writer.token(Token::Table { flavour: Flavour::Plain, list: 0, fields: 0 });
+                let mut fields = 0;
+                for node in nodes.iter().filter(|node| !node.value().is_nil()) {
+                    write_scalar(&mut writer, Some(node.key()).filter(|key| key.tag == tag::SHORT_STRING)?)?;
+                    write_scalar(&mut writer, node.value())?;
+                    fields += 1;
                 }
+                writer.set_field_count(fields);
                 places = nodes.len();
             } else {
-                writer.token(token_of(value)?);
+                write_scalar(&mut writer, value)?;
             }
         }
         let payload = writer.finish(bounds.bytes)?;
@@ -325,27 +346,29 @@ impl Stack<'_> {
         self.decode(reader, depth_left)
     }
 
-    /// Sets a small table's fields for as long as their keys are names, and counts those.
-    ///
-    /// # Safety
-    /// As for [`Self::fill`].
+    /// Makes a small table without a list. Sets its fields for as long as their keys are names, and counts those.
     #[inline(always)]
-    unsafe fn decode_named(
-        &mut self,
-        reader: &mut Reader<'_>,
-        table: *mut Table,
-        count: usize,
-        depth_left: usize,
-    ) -> usize {
-        let (mut fields, mut named) = ([const { MaybeUninit::<(Key, TValue)>::uninit() }; FIELDS_MAX], 0);
-        for field in fields.iter_mut().take(count) {
-            let Some(name) = reader.short_string(KEY_BYTES_MAX) else { break };
-            field.write((self.key(name), self.decode(reader, depth_left).fields()));
-            named += 1;
+    fn decode_named(&mut self, reader: &mut Reader<'_>, count: usize, depth_left: usize) -> (*mut Table, usize) {
+        let mut fields = Fields::new();
+        // SAFETY: there are at most `FIELDS_MAX` fields, and the table is made for all. Decoding does not collect.
+        unsafe {
+            let table = match layout::gr_record(self.state, count.next_power_of_two() as u32) {
+                table if table.is_null() => layout::gr_table(self.state, 0, count as u32),
+                table => Table::without_cached_metamethods(table),
+            };
+            while fields.count() < count {
+                let key = match reader.tiny_string() {
+                    Some((length, word)) => Key::tiny(length, word),
+                    None => match reader.short_string(KEY_BYTES_MAX) {
+                        Some(name) => self.key(name),
+                        None => break,
+                    },
+                };
+                fields.push(key, self.decode(reader, depth_left));
+            }
+            self.fill(table, &fields, count);
+            (table, fields.count())
         }
-        // SAFETY: that many have been written. Decoding does not collect.
-        unsafe { self.fill(table, std::slice::from_raw_parts(fields.as_ptr().cast(), named), count) };
-        named
     }
 
     fn decode_table(
@@ -358,16 +381,15 @@ impl Stack<'_> {
     ) -> TValue {
         // SAFETY: the table has `list` items. Nothing here collects, and a new table needs no barrier.
         unsafe {
-            let table = layout::gr_table(self.state, list as u32, fields as u32);
+            let (table, named) = if list == 0 && (1..=FIELDS_MAX).contains(&fields) {
+                self.decode_named(reader, fields, depth_left)
+            } else {
+                (layout::gr_table(self.state, list as u32, fields as u32), 0)
+            };
             for index in 0..list {
                 let item = self.decode_apart(reader, depth_left);
                 item.store((*table).list.add(index));
             }
-            let named = if list == 0 && (1..=FIELDS_MAX).contains(&fields) {
-                self.decode_named(reader, table, fields, depth_left)
-            } else {
-                0
-            };
             for _ in named..fields {
                 let key = self.decode_apart(reader, 0);
                 let value = self.decode_apart(reader, depth_left);

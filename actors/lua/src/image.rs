@@ -20,6 +20,8 @@ pub struct Library {
     pub functions: Vec<&'static str>,
     /// The functions whose arguments pass through `tostring` first.
     pub taking_text: &'static [&'static str],
+    /// By index: after a wait, the function only returns the results with which its task was woken.
+    pub returns_results: Vec<bool>,
     /// Fields that each state copies from its constants on first use. A field's index here is its index among the
     /// constants.
     pub constants: &'static [&'static str],
@@ -37,8 +39,9 @@ fn declare(library: &Library) {
         unsafe {
             layout::gr_name_library(library.functions.len() as c_int);
             for (index, name) in library.functions.iter().enumerate() {
-                let takes_text = library.taking_text.contains(name);
-                layout::gr_name_host_function(c_string(name).as_ptr(), index as c_int, takes_text.into());
+                let takes_text = library.taking_text.contains(name).into();
+                let returns_results = library.returns_results[index].into();
+                layout::gr_name_host_function(c_string(name).as_ptr(), index as c_int, takes_text, returns_results);
             }
         }
         library.clone()

@@ -101,6 +101,21 @@ pub(crate) struct TString {
 }
 
 impl TString {
+    /// The length of a string of under eight bytes, and its bytes as a little-endian number.
+    ///
+    /// # Safety
+    /// `string` is alive.
+    #[inline(always)]
+    pub unsafe fn tiny(string: *const Self) -> Option<(usize, u64)> {
+        // SAFETY: a short string's link lies just before its contents, so the eight bytes that end with the contents
+        // are all part of the string, and have been written.
+        unsafe {
+            let length = Some(usize::from((*string).short_length)).filter(|&length| length < 8)?;
+            let last = (&raw const (*string).contents).cast::<u8>().add(length).sub(8).cast::<u64>().read_unaligned();
+            Some((length, last >> 8 >> (56 - 8 * length)))
+        }
+    }
+
     /// # Safety
     /// `string` must stay alive for `'a`.
     #[inline(always)]
@@ -127,7 +142,9 @@ pub(crate) struct Node {
 #[repr(C)]
 pub(crate) struct Table {
     next: *mut c_void,
-    header: [u8; 3],
+    header: [u8; 2],
+    /// Lua's cache of the metamethods that the table lacks.
+    absent_metamethods: u8,
     pub node_bits: u8,
     list_limit: c_uint,
     pub list: *mut TValue,
@@ -156,6 +173,17 @@ impl Node {
 }
 
 impl Table {
+    /// Prepares a new table for fields that are set without Lua's own functions.
+    ///
+    /// # Safety
+    /// `table` is alive, and has no list.
+    #[inline(always)]
+    pub unsafe fn without_cached_metamethods(table: *mut Self) -> *mut Self {
+        // SAFETY: the caller's promise.
+        unsafe { (*table).absent_metamethods = 0 };
+        table
+    }
+
     /// Its array part and its hash part.
     ///
     /// # Safety
@@ -204,6 +232,7 @@ pub(crate) struct Vm {
     pub depth: u16,
     flags: [u8; 5],
     pub has_no_garbage: bool,
+    pub has_no_results: bool,
     pub running_fuel: *mut i64,
     collector: [usize; 4],
     pub trails: [Trail; 2],
@@ -237,6 +266,7 @@ impl Vm {
             depth: 0,
             flags,
             has_no_garbage: false,
+            has_no_results: false,
             running_fuel,
             collector: [0; _],
             trails,
@@ -266,7 +296,7 @@ pub(crate) type Receiver = unsafe extern "C" fn(*mut c_void, *const u8, usize, *
 
 unsafe extern "C" {
     pub(crate) fn gr_name_library(host_functions: c_int);
-    pub(crate) fn gr_name_host_function(name: *const c_char, index: c_int, takes_text: c_int);
+    pub(crate) fn gr_name_host_function(name: *const c_char, index: c_int, takes_text: c_int, returns_results: c_int);
     pub(crate) fn gr_native_name(index: c_int) -> *const c_char;
 
     pub(crate) fn gr_image_new(allocate: lua_Alloc, vm: *mut Vm) -> *mut c_void;
@@ -295,7 +325,9 @@ unsafe extern "C" {
 
     pub(crate) fn gr_string(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
     pub(crate) fn gr_key(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
+    pub(crate) fn gr_known_key(state: *mut lua_State, text: *const u8, length: usize) -> *const TString;
     pub(crate) fn gr_table(state: *mut lua_State, list: c_uint, fields: c_uint) -> *mut Table;
+    pub(crate) fn gr_record(state: *mut lua_State, nodes: c_uint) -> *mut Table;
     pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
     pub(crate) fn gr_is_shared(state: *mut lua_State, string: *const TString) -> c_int;
     pub(crate) fn gr_meter() -> *mut i64;
@@ -306,12 +338,7 @@ unsafe extern "C" {
     pub(crate) fn gr_forget_modules(state: *mut lua_State);
     pub(crate) fn gr_fill_proxy(state: *mut lua_State, proxy: *mut Table);
     pub(crate) fn gr_anchored(state: *mut lua_State, anchor: c_int) -> *const TValue;
-    pub(crate) fn gr_inherited(
-        state: *mut lua_State,
-        of: *const TValue,
-        name: *const u8,
-        length: usize,
-    ) -> *const TValue;
+    pub(crate) fn gr_inherited(state: *mut lua_State, anchor: c_int, key: *const TString) -> *const TValue;
 
     pub(crate) fn gr_push_library(state: *mut lua_State, name: *const c_char);
     pub(crate) fn gr_close_over(state: *mut lua_State, function: c_int);

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use mlua::ffi;
 
-use crate::layout::{self, TValue, Vm};
+use crate::layout::{self, TValue, Vm, tag};
 use crate::{Anchor, Probe, Slot, Stack};
 
 /// What Lua code calls out to. It must keep all that a waiting call needs as its own plain data, or on the stack.
@@ -22,8 +22,18 @@ pub trait Host {
     fn error(&mut self, _: &mut Probe<'_>, _message: &str) {}
 }
 
-/// Why a host function runs. Its stack is as it left it.
+/// A name that has been looked up in one image, for all states of that image.
+#[derive(Clone, Copy)]
+pub struct KnownName {
+    /// The image's serial.
+    image: u64,
+    /// The address of the image's string.
+    string: usize,
+}
+
+/// Why a host function runs. Its stack is as it left it. vm/host.c has the same list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub enum CallPhase {
     Entered,
     /// After [`Flow::Wait`] or [`Flow::Pause`].
@@ -67,9 +77,7 @@ pub enum RunOutcome {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn gr_host_call(vm: *mut Vm, state: *mut ffi::lua_State, function: c_int, phase: c_int) -> c_int {
-    let phase =
-        [CallPhase::Entered, CallPhase::Resumed, CallPhase::CallReturned, CallPhase::CallFailed][phase as usize];
+unsafe extern "C" fn gr_host_call(vm: *mut Vm, state: *mut ffi::lua_State, function: c_int, phase: CallPhase) -> c_int {
     // SAFETY: Lua code runs only inside `Stack::enter`, which lent it this host. The current frame is the host
     // function's own, and the `Vm` starts a `Home`.
     let (host, mut stack) = unsafe { (&mut **(*vm).host.cast::<&mut dyn Host>(), Stack::new(state, vm.cast())) };
@@ -146,6 +154,14 @@ impl Stack<'_> {
         unsafe { layout::gr_prepare(self.state, thread.0, count.min(self.top()) as c_int) };
     }
 
+    /// Says whether the task that is resumed next was woken with no results. If so, and it waits in a function that
+    /// [only returns those](crate::Library::returns_results), the host is not called for that.
+    #[inline(always)]
+    pub fn set_has_no_results(&mut self, has_none: bool) {
+        // SAFETY: `home` outlives the stack.
+        unsafe { (*self.home).vm.has_no_results = has_none };
+    }
+
     /// Starts a prepared task or goes on with a suspended one. It can pause if `may_pause`, and if the code that
     /// called the running host function, if any, could.
     #[inline]
@@ -180,15 +196,41 @@ impl Stack<'_> {
     /// Pushes a field of an anchored value, through its `__index` chain.
     #[inline(always)]
     pub fn push_inherited(&mut self, object: Anchor, name: &[u8], host: &mut dyn Host) -> RunOutcome {
-        // SAFETY: the registry keeps the object alive, and the object what is found in it.
+        // SAFETY: the registry keeps the object alive, and the object what is found in it. Nothing collects meanwhile.
         unsafe {
-            let anchored = layout::gr_anchored(self.state, object.0);
-            if let Some(found) = layout::gr_inherited(self.state, anchored, name.as_ptr(), name.len()).as_ref() {
+            if let Some(found) = layout::gr_inherited(self.state, object.0, self.new_key(name).bits.string).as_ref() {
                 self.push_raw(if found.is_nil() { TValue::NIL } else { found.fields() });
                 return RunOutcome::Returned(1);
             }
         }
         self.look_up(object, name, host)
+    }
+
+    /// Pushes the Lua function that `object` has or inherits under that name, and then `this`. Returns false, and pushes
+    /// nothing, in any other case: [`Self::push_inherited`] then has the answer.
+    #[inline(always)]
+    pub fn push_known_method(&mut self, object: Anchor, name: &KnownName, this: Anchor) -> bool {
+        // SAFETY: an image starts with its serial, so the name is a string of this state's image. The rest is as above.
+        unsafe {
+            if name.image != (*self.home).vm.image.cast::<u64>().read() {
+                return false;
+            }
+            let found = layout::gr_inherited(self.state, object.0, std::ptr::with_exposed_provenance(name.string));
+            let Some(function) = found.as_ref().filter(|found| found.tag == tag::LUA_FUNCTION) else { return false };
+            self.push_raw(function.fields());
+        }
+        self.push_anchored(this);
+        true
+    }
+
+    /// `None` unless the name is short and the scripts spell it out.
+    pub fn known_name(&mut self, name: &[u8]) -> Option<KnownName> {
+        // SAFETY: it only reads the image, which starts with its serial.
+        unsafe {
+            let string = layout::gr_known_key(self.state, name.as_ptr(), name.len());
+            let image = (*self.home).vm.image.cast::<u64>().read();
+            (!string.is_null()).then(|| KnownName { image, string: string.expose_provenance() })
+        }
     }
 
     #[cold]

@@ -3,6 +3,7 @@
 //! A table comes out exactly as setting its fields in turn would leave it, and at the same charge.
 
 use std::cell::RefCell;
+use std::mem::MaybeUninit;
 
 use greenroom_kernel::word_of;
 
@@ -17,6 +18,52 @@ const SLOT_BITS: u32 = 6;
 /// A short key's bytes under its length plus one, or the address of a longer key's string.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Key(u64);
+
+impl Key {
+    /// A key of under eight bytes, which `word` has in little-endian order.
+    #[inline(always)]
+    pub fn tiny(length: usize, word: u64) -> Self {
+        Self(word | (length as u64 + 1) << 56)
+    }
+}
+
+/// The first fields of a table that is being decoded.
+pub(crate) struct Fields {
+    items: [MaybeUninit<(Key, TValue)>; FIELDS_MAX],
+    count: usize,
+    /// Of the keys.
+    hash: u64,
+}
+
+impl Fields {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { items: [const { MaybeUninit::uninit() }; _], count: 0, hash: 0 }
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, key: Key, value: TValue) {
+        self.items[self.count].write((key, value.fields()));
+        self.count += 1;
+        self.hash = (self.hash ^ key.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    #[inline(always)]
+    fn as_slice(&self) -> &[(Key, TValue)] {
+        // SAFETY: that many have been written.
+        unsafe { std::slice::from_raw_parts(self.items.as_ptr().cast(), self.count) }
+    }
+
+    #[inline(always)]
+    fn slot(&self) -> usize {
+        (self.hash >> (64 - SLOT_BITS)) as usize
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -35,18 +82,12 @@ thread_local! {
     static SHAPES: RefCell<Box<[Option<Shape>; 1 << SLOT_BITS]>> = RefCell::new(Box::new([None; _]));
 }
 
-#[inline(always)]
-fn slot_of(fields: &[(Key, TValue)]) -> usize {
-    let hash = fields.iter().fold(0, |hash, (key, _)| (hash ^ key.0).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    (hash >> (64 - SLOT_BITS)) as usize
-}
-
 impl Stack<'_> {
     /// The key is valid only until the next collection.
     #[inline(always)]
     pub(crate) fn key(&mut self, bytes: &[u8]) -> Key {
         match bytes.len() {
-            ..8 => Key(word_of(bytes) | (bytes.len() as u64 + 1) << 56),
+            ..8 => Key::tiny(bytes.len(), word_of(bytes)),
             // SAFETY: it is a string.
             _ => Key(unsafe { self.new_key(bytes).bits.string }.expose_provenance() as u64),
         }
@@ -68,14 +109,15 @@ impl Stack<'_> {
     /// `table` is empty, and was made for `count` fields, which is at most [`FIELDS_MAX`]. Nothing has collected since
     /// it, the keys and the values were made.
     #[inline(always)]
-    pub(crate) unsafe fn fill(&mut self, table: *mut Table, fields: &[(Key, TValue)], count: usize) {
+    pub(crate) unsafe fn fill(&mut self, table: *mut Table, fields: &Fields, count: usize) {
+        let (slot, fields) = (fields.slot(), fields.as_slice());
         // SAFETY: an image starts with its serial. A shape of as many fields has as many nodes, and its keys are strings
         // of this state's image. A new table needs no barrier.
         unsafe {
             let image = (*self.home).vm.image.cast::<u64>().read();
             let copy = |shapes: &RefCell<Box<[Option<Shape>; _]>>| {
                 let shapes = shapes.borrow();
-                let shape = shapes[slot_of(fields)].as_ref()?;
+                let shape = shapes[slot].as_ref()?;
                 let fits = |((key, value), known): (&(Key, TValue), &Key)| key == known && !value.is_nil();
                 if (shape.image, shape.count, fields.len()) != (image, count, count)
                     || !fields.iter().zip(&shape.keys).all(fits)
@@ -83,7 +125,12 @@ impl Stack<'_> {
                     return None;
                 }
                 let nodes = (*table).nodes;
-                nodes.copy_from_nonoverlapping(shape.nodes.as_ptr(), 1 << (*table).node_bits);
+                // With constant sizes, the usual copies need no call.
+                match (*table).node_bits {
+                    1 => nodes.copy_from_nonoverlapping(shape.nodes.as_ptr(), 2),
+                    2 => nodes.copy_from_nonoverlapping(shape.nodes.as_ptr(), 4),
+                    bits => nodes.copy_from_nonoverlapping(shape.nodes.as_ptr(), 1 << bits),
+                }
                 for (&(_, value), &place) in fields.iter().zip(&shape.places) {
                     (*nodes.add(place.into())).set_value(value);
                 }
@@ -94,7 +141,7 @@ impl Stack<'_> {
                 Some(())
             };
             if SHAPES.try_with(copy) != Ok(Some(())) {
-                self.fill_and_learn(table, fields, count, image);
+                self.fill_and_learn(table, fields, count, slot);
             }
         }
     }
@@ -102,7 +149,7 @@ impl Stack<'_> {
     /// # Safety
     /// As for [`Self::fill`].
     #[inline(never)]
-    unsafe fn fill_and_learn(&mut self, table: *mut Table, fields: &[(Key, TValue)], count: usize, image: u64) {
+    unsafe fn fill_and_learn(&mut self, table: *mut Table, fields: &[(Key, TValue)], count: usize, slot: usize) {
         let mut strings = [std::ptr::null::<TString>(); FIELDS_MAX];
         // SAFETY: the caller's promise. The table has room for the fields, so it keeps its nodes.
         unsafe {
@@ -119,7 +166,7 @@ impl Stack<'_> {
                 nodes.iter().position(|node| node.key().tag == tag::SHORT_STRING && node.key().bits.string == string)
             };
             let shape = Shape {
-                image,
+                image: (*self.home).vm.image.cast::<u64>().read(),
                 count,
                 keys: std::array::from_fn(|field| fields.get(field).map_or(Key(0), |(key, _)| *key)),
                 places: strings.map(|string| place(string).unwrap_or(0) as u8),
@@ -127,7 +174,7 @@ impl Stack<'_> {
                 steps,
                 nodes: std::array::from_fn(|node| nodes[node % nodes.len()]),
             };
-            SHAPES.try_with(|shapes| shapes.borrow_mut()[slot_of(fields)] = Some(shape)).unwrap_or_default();
+            SHAPES.try_with(|shapes| shapes.borrow_mut()[slot] = Some(shape)).unwrap_or_default();
         }
     }
 }

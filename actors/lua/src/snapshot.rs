@@ -143,7 +143,8 @@ impl Snapshot {
 
     /// A state that no script can tell from the original, with the same anchors, steps and count of memory.
     pub fn copy(&self) -> Lua {
-        let home = Home { vm: self.vm, image: self.image.clone(), constants: self.constants.clone(), copies: Vec::new() };
+        let home =
+            Home { vm: self.vm, image: self.image.clone(), constants: self.constants.clone(), copies: Vec::new() };
         let (home, mut source) = (Box::into_raw(Box::new(home)), self.words.as_ptr());
         // SAFETY: each new block has the size of its original, and every place lies in or just past its block. Once the
         // pointers are set, nothing that the state follows leads to the original.

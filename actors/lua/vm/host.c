@@ -8,8 +8,9 @@ enum { GR_ENTERED, GR_RESUMED, GR_CALL_RETURNED, GR_CALL_FAILED };
 /* What Rust answers when it is not a count of results. GR_CALL - n calls a function with n arguments. */
 enum { GR_RAISE = -1, GR_WAIT = -2, GR_PAUSE = -3, GR_ABANDON = -4, GR_CALL = -5 };
 
-/* For each host function, whether its arguments pass through `tostring` first. */
-static lu_byte *gr_takes_text;
+/* What `Library` in src/image.rs says of each host function. */
+enum { GR_TAKES_TEXT = 1, GR_RETURNS_RESULTS = 2 };
+static lu_byte *gr_traits;
 
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function);
 static int gr_host_called(lua_State *L, int status, lua_KContext function);
@@ -52,6 +53,7 @@ static gr_inline int gr_host(lua_State *L, int function, int phase) {
 
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function) {
   (void)status;
+  if (gr_vm(L)->has_no_results && (gr_traits[function] & GR_RETURNS_RESULTS)) return 0;
   return gr_host(L, (int)function, GR_RESUMED);
 }
 
@@ -60,7 +62,7 @@ static int gr_host_called(lua_State *L, int status, lua_KContext function) {
 }
 
 static int gr_host_entered(lua_State *L, int function) {
-  for (int i = 1; gr_takes_text[function] && i <= lua_gettop(L); i++) {
+  for (int i = 1; (gr_traits[function] & GR_TAKES_TEXT) && i <= lua_gettop(L); i++) {
     luaL_tolstring(L, i, NULL);
     lua_replace(L, i);
   }
@@ -74,7 +76,7 @@ static int gr_host_entered(lua_State *L, int function) {
 static int gr_call_host(lua_State *L, StkId called, int wanted) {
   int function = gr_host_index(fvalue(s2v(called))), flow;
   CallInfo *ci;
-  if (l_unlikely(gr_takes_text[function])) return luaD_precall(L, called, wanted), 0;
+  if (l_unlikely(gr_traits[function] & GR_TAKES_TEXT)) return luaD_precall(L, called, wanted), 0;
   checkstackGCp(L, LUA_MINSTACK, called);
   ci = prepCallInfo(L, called, wanted, CIST_C, L->top.p + LUA_MINSTACK);
   gr_spend(L, 1 + (size_t)(L->top.p - called) / 4);
@@ -111,7 +113,14 @@ static gr_inline TString *gr_host_string(lua_State *L, const char *text, size_t 
 
 TString *gr_string(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, 8); }
 
-TString *gr_key(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, 16); }
+#define GR_FREE_KEY_BYTES 16
+
+/* What gr_key would give, if that is a string of the image and is not counted. Otherwise NULL. */
+TString *gr_known_key(lua_State *L, const char *text, size_t length) {
+  return length <= GR_FREE_KEY_BYTES ? gr_shared_string(G(L), text, length, gr_hash(text, length, G(L)->seed)) : NULL;
+}
+
+TString *gr_key(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, GR_FREE_KEY_BYTES); }
 
 Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
   Table *table = list == 0 && fields > 0 ? gr_small_table(L, luaO_ceillog2(fields)) : NULL;
@@ -167,21 +176,22 @@ Table *gr_own_table(lua_State *L, int index, int create) {
 /* Pops a table, and makes it one of the host's own. */
 void gr_set_own_table(lua_State *L, int index) { lua_rawseti(L, LUA_REGISTRYINDEX, index); }
 
-/* Reads a field as Lua would, or gives NULL where that takes running code. */
-const TValue *gr_inherited(lua_State *L, const TValue *object, const char *name, size_t length) {
-  TString *key = gr_key(L, name, length);
-  for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->proxy; depth++) {
-    const TValue *found = luaH_getstr(hvalue(object), key);
-    if (!isempty(found)) return found;
-    object = fasttm(L, hvalue(object)->metatable, TM_INDEX);
-    if (object == NULL) return &G(L)->nilvalue;
-  }
-  return NULL;
-}
-
 static gr_inline const TValue *gr_at_anchor(lua_State *L, int anchor) {
   Table *registry = hvalue(&G(L)->l_registry);
   return (unsigned int)anchor - 1 < registry->alimit ? &registry->array[anchor - 1] : luaH_getint(registry, anchor);
 }
 
 const TValue *gr_anchored(lua_State *L, int anchor) { return gr_at_anchor(L, anchor); }
+
+/* Reads a field of an anchored value as Lua would, or gives NULL where that takes running code. */
+const TValue *gr_inherited(lua_State *L, int anchor, TString *key) {
+  const TValue *object = gr_at_anchor(L, anchor);
+  for (int depth = 0; depth < 16 && ttistable(object) && !hvalue(object)->proxy; depth++) {
+    Table *table = hvalue(object);
+    const TValue *found = l_likely(key->tt == LUA_VSHRSTR) ? luaH_getshortstr(table, key) : luaH_getstr(table, key);
+    if (!isempty(found)) return found;
+    object = fasttm(L, table->metatable, TM_INDEX);
+    if (object == NULL) return &G(L)->nilvalue;
+  }
+  return NULL;
+}

@@ -150,7 +150,7 @@ static const struct {
 /* The host then names each of its `host_functions`. */
 void gr_name_library(int host_functions) {
   gr_reserve_names(GR_OWN_NATIVES_MAX + host_functions);
-  if ((gr_takes_text = calloc((size_t)host_functions + 1, 1)) == NULL) abort();
+  if ((gr_traits = calloc((size_t)host_functions + 1, 1)) == NULL) abort();
   for (int i = 0; gr_libraries[i].name != NULL; i++)
     for (const luaL_Reg *entry = gr_libraries[i].functions; entry->name != NULL; entry++)
       if (entry->func != NULL) gr_name(gr_libraries[i].name, entry->name, (void (*)(void))entry->func, 0, -1);
@@ -161,7 +161,7 @@ void gr_name_library(int host_functions) {
   gr_name("_continue", "host_call", (void (*)(void))gr_host_called, 1, -1);
 }
 
-void gr_name_host_function(const char *name, int index, int takes_text) {
-  gr_takes_text[index] = (lu_byte)takes_text;
+void gr_name_host_function(const char *name, int index, int takes_text, int returns_results) {
+  gr_traits[index] = (takes_text ? GR_TAKES_TEXT : 0) | (returns_results ? GR_RETURNS_RESULTS : 0);
   gr_name("", name, (void (*)(void))gr_host_function(index), 0, index);
 }

@@ -7,21 +7,24 @@ static gr_inline Table *gr_small_table(lua_State *L, unsigned int bits) {
   size_t node_bytes = sizeof(Node) << (bits & 3), bytes = sizeof(Table) + node_bytes;
   FreeList *heads = &gr_kept[(sizeof(Table) - 1) / 8], *bodies = &gr_kept[(node_bytes - 1) / 8];
   Table *table;
+  Node *nodes;
   if (bits > 3 || heads->first == NULL || bodies->first == NULL || vm->used + bytes > vm->ceiling) return NULL;
   vm->used += bytes, g->GCdebt += bytes;
-  table = gr_pop_block(heads);
+  table = gr_pop_block(heads), nodes = gr_pop_block(bodies);
   *table = (Table){.next = g->allgc, .tt = LUA_VTABLE, .marked = luaC_white(g), .flags = cast_byte(maskflags),
-                   .lsizenode = cast_byte(bits), .node = gr_pop_block(bodies)};
-  table->lastfree = table->node + (1 << bits);
-  for (Node *node = table->node; node < table->lastfree; node++) gnext(node) = 0, setnilkey(node), setempty(gval(node));
+                   .lsizenode = cast_byte(bits), .node = nodes, .lastfree = nodes + (1 << bits)};
+  /* One store sets a node's two tags and its link. */
+#pragma GCC unroll 4
+  for (int i = 0; i < 1 << bits; i++) memcpy(&nodes[i].u.tt_, &(lua_Unsigned){LUA_VEMPTY}, sizeof(lua_Unsigned));
   g->allgc = obj2gco(table);
   gr_charge(10);
   return table;
 }
 
-/* For a constructor with that many fields, a power of two, and no items. */
-static __attribute__((noinline)) Table *gr_record(lua_State *L, unsigned int fields) {
-  return gr_small_table(L, (unsigned int)__builtin_ctz(fields));
+/* A table with that many nodes, a power of two, and no items. NULL as for gr_small_table. */
+__attribute__((noinline)) Table *gr_record(lua_State *L, unsigned int fields) {
+  /* Most of the work folds away for a constant size. */
+  return fields == 4 ? gr_small_table(L, 2) : fields == 2 ? gr_small_table(L, 1) : gr_small_table(L, __builtin_ctz(fields));
 }
 
 static gr_inline void gr_free_table(lua_State *L, Table *table) {
@@ -45,11 +48,39 @@ static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *ke
   return 1;
 }
 
-/* The same for an assignment to a table without metamethods, in which a look for `key` has given `slot`. */
+/*
+** Adds a short string key whose own node is taken, if the next free node is at hand. It puts each key where luaH_newkey
+** would, and handles the two commonest cases: the node's key is at home there, or follows its home directly.
+*/
+static __attribute__((noinline)) int gr_set_nearby(lua_State *L, Table *table, const TValue *key, const TValue *value) {
+  Node *home = hashstr(table, tsvalue(key)), *spare = table->lastfree, *others_home;
+  if (isdummy(table) || ttisnil(value) || isempty(gval(home)) || !keyisshrstr(home)) return 0;
+  do {
+    if (spare-- == table->node) return 0;
+  } while (!keyisnil(spare));
+  others_home = hashstr(table, keystrval(home));
+  if (others_home == home) {
+    gnext(spare) = gnext(home) != 0 ? (int)(home + gnext(home) - spare) : 0;
+    gnext(home) = (int)(spare - home);
+    home = spare;
+  } else {
+    if (others_home + gnext(others_home) != home || gnext(home) != 0) return 0;
+    gnext(others_home) = (int)(spare - others_home);
+    *spare = *home;
+  }
+  table->lastfree = spare;
+  setnodekey(L, home, key);
+  setobj2t(L, gval(home), value);
+  luaC_barrier(L, table, key);
+  return 1;
+}
+
+/* Assigns to a new field of a table without metamethods. `key` is a short string, and a look for it has given `slot`. */
 static gr_inline int gr_add_field(lua_State *L, const TValue *object, const TValue *slot, const TValue *key,
                                   const TValue *value) {
   Table *table = slot == &absentkey ? hvalue(object) : NULL;
-  if (table == NULL || table->metatable != NULL || table->proxy || !gr_set_at_home(L, table, key, value)) return 0;
+  if (table == NULL || table->metatable != NULL || table->proxy) return 0;
+  if (!gr_set_at_home(L, table, key, value) && !gr_set_nearby(L, table, key, value)) return 0;
   invalidateTMcache(table);
   luaC_barrier(L, table, value);
   return 1;

@@ -30,6 +30,7 @@ typedef struct Vm {
   lu_byte ending;            /* GR_OVERRAN or GR_ABANDONED, while an error that nothing may catch does */
   lu_byte is_overflowing;    /* a stack overflow is being reported */
   lu_byte has_no_garbage;    /* since `live` was measured, only tasks that never started have made any */
+  lu_byte has_no_results;    /* the task that was last resumed was woken with none */
   lua_Integer *running_fuel; /* gr_fuel of the thread that runs it */
   size_t surplus;            /* the part of `used` that the allocator did not add */
   size_t live;               /* `used` after the last major collection */
@@ -137,7 +138,7 @@ static gr_inline int gr_set_at_home(lua_State *L, Table *table, const TValue *ke
 static gr_inline int gr_add_field(lua_State *L, const TValue *object, const TValue *slot, const TValue *key,
                                   const TValue *value);
 static gr_inline int gr_read_library(lua_State *L, const TValue *object, TString *key, StkId result);
-static Table *gr_record(lua_State *L, unsigned int fields);
+Table *gr_record(lua_State *L, unsigned int fields);
 static char *gr_repeat(char *to, const char *text, size_t length, size_t times);
 static int gr_share_names(global_State *g);
 static Table *gr_standard_file(lua_State *L, int index);
@@ -145,6 +146,11 @@ static void gr_list_standard_modules(lua_State *L, Table *loaded);
 Table *gr_own_table(lua_State *L, int index, int create);
 void gr_fill_proxy(lua_State *L, Table *proxy);
 static inline int gr_read_proxy(lua_State *L, Table *proxy, const TValue *key, StkId result);
+
+/* By Table.lsizenode. A look-up here is cheaper than a shift. */
+#define GR_FOUR_MASKS(bits) (1u << (bits)) - 1, (2u << (bits)) - 1, (4u << (bits)) - 1, (8u << (bits)) - 1
+static const unsigned int gr_node_masks[] = {GR_FOUR_MASKS(0),  GR_FOUR_MASKS(4),  GR_FOUR_MASKS(8),  GR_FOUR_MASKS(12),
+                                             GR_FOUR_MASKS(16), GR_FOUR_MASKS(20), GR_FOUR_MASKS(24), GR_FOUR_MASKS(28)};
 
 /* Rare paths that would make the common ones around them save more registers. */
 static __attribute__((noinline)) void rehash(lua_State *L, Table *table, const TValue *key);

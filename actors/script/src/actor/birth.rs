@@ -31,7 +31,8 @@ impl ScriptActor {
         };
         let mut me = ActorState::new(birth, program, round.tick);
         me.agenda[0] = AgendaItem::Init;
-        (me.object, me.tasks, me.hears_refusals) = (Some(template.object), template.tasks.clone(), template.hears_refusals);
+        (me.object, me.tasks, me.hears_refusals) =
+            (Some(template.object), template.tasks.clone(), template.hears_refusals);
         me.cold.behaviour_chunk = program.behaviour(me.kind).map_or(0, |chunk| chunk.id());
         me.cold.module_chunks = template.module_chunks.clone();
         Self::assemble(template.heap.copy(), Mailbox::default(), me)

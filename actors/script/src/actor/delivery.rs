@@ -127,7 +127,7 @@ impl ScriptActor {
                 round.scratch.failure(Failure::Failed, &Payload::of(&"not enough memory for the reply".into()))
             }
             (Wait::Request(_), Answer::Done)
-                if payload.as_bytes().len() > SMALL_REPLY_BYTES && self.me.answered_bytes > round.unread_max() =>
+                if payload.size() > SMALL_REPLY_BYTES && self.me.answered_bytes > round.unread_max() =>
             {
                 round.scratch.failure(Failure::TooLarge, &Payload::of(&"not enough memory for the reply".into()))
             }
@@ -139,7 +139,7 @@ impl ScriptActor {
             _ => return,
         };
         task.state = State::Ready;
-        self.me.answered_bytes += task.results.as_bytes().len();
+        self.me.answered_bytes += task.results.size();
         self.me.answered.push_back(task.id);
         self.me.tasks.timers.remove(ticket);
         self.me.walk.take_if(|walk| *walk == ticket);

@@ -183,7 +183,7 @@ impl ScriptActor {
 
     /// The first tick in which the actor has work even if no letter comes. That tick is in the past if work is left
     /// over.
-    #[inline]
+    #[inline(always)]
     pub fn due(&self) -> Tick {
         due(&self.me, &self.mailbox)
     }

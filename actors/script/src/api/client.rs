@@ -13,7 +13,7 @@ impl Turn<'_, '_> {
         let is_text = |name: &[u8]| str::from_utf8(name).map(drop).map_err(|_| "is not UTF-8");
         let name = argument(1).name(stack, |name| check_name_length(name).and_then(|()| is_text(name)))?;
         let mut payload = self.copy(stack, 2, "payload")?;
-        stack.charge(100 + payload.as_bytes().len() / 4);
+        stack.charge(100 + payload.size() / 4);
         let mut value = payload.value();
         value.check_json().or_else(|problem| refuse(format!("payload{problem}")))?;
         let schema = self.program().schema(name.as_bytes());
@@ -23,7 +23,7 @@ impl Turn<'_, '_> {
         if schema.is_some_and(|schema| schema.spell_out_actors(&mut value)) {
             payload = Payload::of(&value);
         }
-        self.charge_memory(stack, payload.as_bytes().len())?;
+        self.charge_memory(stack, payload.size())?;
         Ok((name, payload))
     }
 }

@@ -216,7 +216,7 @@ pub(super) fn wait(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Fl
 pub(super) fn waited(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
     let Some(task) = turn.current.and_then(|id| turn.me.tasks.get_mut(id)) else { return Ok(Flow::Return(0)) };
     let Some(sender) = task.extras().event_sender.take() else { return return_results(turn, stack, phase) };
-    stack.charge(task.results.as_bytes().len() / 16);
+    stack.charge(task.results.size() / 16);
     stack.push_payload(&std::mem::take(&mut task.results));
     if sender == ActorId::OUTSIDE {
         stack.push_nil()

@@ -49,21 +49,29 @@ const FUNCTIONS: &[HostFunction] = &[
     HostFunction::new("_library.vector_metatable", vector::metatable).pure(),
     HostFunction::new("_library.wait_ticks", scene::wait_ticks),
     HostFunction::new("_vector.__add", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__add")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__add"))
+        .pure(),
     HostFunction::new("_vector.__div", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__div")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__div"))
+        .pure(),
     HostFunction::new("_vector.__eq", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__eq")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__eq"))
+        .pure(),
     HostFunction::new("_vector.__index", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__index")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__index"))
+        .pure(),
     HostFunction::new("_vector.__mul", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__mul")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__mul"))
+        .pure(),
     HostFunction::new("_vector.__sub", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__sub")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__sub"))
+        .pure(),
     HostFunction::new("_vector.__tostring", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__tostring")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__tostring"))
+        .pure(),
     HostFunction::new("_vector.__unm", vector::load)
-        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__unm")).pure(),
+        .resumed_by(|turn, stack, phase| vector::retry(turn, stack, phase, "__unm"))
+        .pure(),
     HostFunction::new("actor.alive", actor::alive),
     HostFunction::new("actor.call", actor::call),
     HostFunction::new("actor.count", actor::count),
@@ -123,6 +131,7 @@ impl HostApi {
         let library = Library {
             functions: functions.iter().map(|function| function.name).collect(),
             taking_text: &["print", "log.debug", "log.info", "log.warn", "log.error"],
+            returns_results: functions.iter().map(|function| function.resume.is_none()).collect(),
             constants: &["world.settings", "world.name"],
         };
         let mut empty_views = Views::default();
@@ -159,10 +168,10 @@ impl Turn<'_, '_> {
     fn payload(&mut self, stack: &mut Stack<'_>, place: usize, name: &Name) -> Checked<Payload> {
         let payload = self.copy(stack, place, "payload")?;
         if let Some(schema) = self.round.program.schema(name.as_bytes()) {
-            stack.charge(20 + payload.as_bytes().len() / 2);
+            stack.charge(20 + payload.size() / 2);
             schema.check(&payload.value()).or_else(|problem| refuse(format!("message '{name}': {problem}")))?;
         }
-        self.charge_memory(stack, payload.as_bytes().len())?;
+        self.charge_memory(stack, payload.size())?;
         self.round.tallies.refresh_stamp(stack);
         Ok(payload)
     }

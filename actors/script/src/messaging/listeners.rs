@@ -38,18 +38,24 @@ impl Listeners {
     /// The most listeners for one name.
     pub const LISTENERS_MAX: usize = 10_000;
 
-    #[inline]
+    #[inline(never)]
     fn place(&self, name: &[u8]) -> Result<usize, usize> {
         self.0.binary_search_by(|(known, _)| known.as_bytes().cmp(name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, name: &Name) -> &[Listener] {
         let found = match self.0.len() {
             ..=8 => self.0.iter().find(|(known, _)| known == name),
             _ => self.place(name.as_bytes()).ok().map(|place| &self.0[place]),
         };
         found.map_or(&[], |(_, listeners)| listeners)
+    }
+
+    /// Whether `on_<name>` is subscribed, and nothing else listens to that name.
+    #[inline(always)]
+    pub fn has_only_handler(&self, name: &Name) -> bool {
+        matches!(self.of(name), [Listener { listener_kind: ListenerKind::Handler, .. }])
     }
 
     #[inline]

@@ -55,7 +55,8 @@ impl Templates {
     /// Calls `make` unless that has been done for the kind already.
     pub fn offer(&self, kind: KindId, world_memory: usize, make: impl FnOnce() -> Option<Template>) {
         let take_room = |template: &Template| {
-            let add = |bytes| Some(bytes + template.heap.bytes()).filter(|sum| *sum <= world_memory / WORLD_MEMORY_DIVISOR);
+            let add =
+                |bytes| Some(bytes + template.heap.bytes()).filter(|sum| *sum <= world_memory / WORLD_MEMORY_DIVISOR);
             self.bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
         };
         if let Some(entry) = self.kinds.get(kind.index()) {

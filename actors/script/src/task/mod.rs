@@ -372,7 +372,7 @@ impl Tasks {
     }
 
     /// Makes a task wait under a new ticket, until `due` at the latest.
-    #[inline]
+    #[inline(always)]
     pub fn begin_wait(&mut self, id: TaskId, wait: Wait, due: Tick) -> Ticket {
         let ticket = self.draw(slot_of(id.0));
         if let Some(task) = self.get_mut(id) {

@@ -43,7 +43,7 @@ impl Turn<'_, '_> {
     pub(crate) fn finish(&mut self, stack: &mut Stack<'_>, id: TaskId, count: usize) {
         let top = stack.top() - count;
         let Some(task) = self.me.tasks.get(id) else { return stack.truncate(top) };
-        let (thread, unread) = (task.thread, task.results.as_bytes().len());
+        let (thread, unread) = (task.thread, task.results.size());
         match task.role {
             Role::Handler { caller: Some(caller), .. } | Role::Eval { caller } => {
                 self.send_results(stack, count, caller, id)
@@ -74,10 +74,7 @@ impl Turn<'_, '_> {
     fn send_results(&mut self, stack: &mut Stack<'_>, count: usize, caller: Caller, task: TaskId) {
         let short = if count == 1 { stack.encode_short(stack.top(), self.bounds()) } else { None };
         let problem = match short.map_or_else(|| self.copy_results(stack, count, task), Ok) {
-            Ok(results)
-                if stack.reserve_memory(results.as_bytes().len())
-                    && self.round.spend(results.as_bytes().len() + EFFECT_BYTES) =>
-            {
+            Ok(results) if stack.reserve_memory(results.size()) && self.round.spend(results.size() + EFFECT_BYTES) => {
                 return self.round.reply(self.me.id, caller, Answer::Done, results);
             }
             Ok(_) => "not enough memory".into(),
@@ -140,7 +137,7 @@ impl Turn<'_, '_> {
         if let State::Waiting(wait) = &task.state {
             self.forget_wait(task.ticket, wait);
         }
-        self.write_off(id, task.results.as_bytes().len());
+        self.write_off(id, task.results.size());
         Some(task)
     }
 

@@ -11,7 +11,7 @@ use greenroom_lua::{CallPhase, Flow, Host, Library, Probe, Slot, Stack};
 use greenroom_world::Point;
 
 use super::Turn;
-use super::arguments::{Argument, Checked, refuse};
+use super::arguments::{Argument, Checked, HostError, refuse};
 use crate::messaging::{EventSpec, Views};
 use crate::program::is_library;
 
@@ -27,8 +27,8 @@ pub struct HostFunction {
     /// `library.field`, or a bare global. Scripts cannot see a name that starts with `_`.
     pub name: &'static str,
     call: CallFn,
-    /// Runs when the function has waited, paused or called Lua.
-    resume: ResumeFn,
+    /// Runs when the function has waited, paused or called Lua. `None` stands for [`return_results`].
+    pub(crate) resume: Option<ResumeFn>,
     /// The first save format in which actors have this function.
     pub(crate) first_format: u32,
     is_pure: bool,
@@ -37,7 +37,7 @@ pub struct HostFunction {
 impl HostFunction {
     /// After a wait it returns the results that its task was woken with.
     pub const fn new(name: &'static str, call: CallFn) -> Self {
-        Self { name, call, resume: return_results, first_format: 1, is_pure: false }
+        Self { name, call, resume: None, first_format: 1, is_pure: false }
     }
 
     /// Marks a function that a file's top level can call without keeping its kind from starting by copying. Its results
@@ -55,7 +55,7 @@ impl HostFunction {
 
     #[must_use]
     pub const fn resumed_by(self, resume: ResumeFn) -> Self {
-        Self { resume, ..self }
+        Self { resume: Some(resume), ..self }
     }
 }
 
@@ -154,14 +154,21 @@ impl Turn<'_, '_> {
     pub(crate) fn call_function(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
         let HostFunction { name, call, resume, is_pure, .. } = &self.round.api.functions[function];
         self.round.scratch.may_make_template &= is_pure;
-        let flow = if phase == CallPhase::Entered { call(self, stack) } else { resume(self, stack, phase) };
-        flow.unwrap_or_else(|error| {
-            // Of the library's own functions, only those of scenes can be refused a wait.
-            let flow = error.raise(stack, if name.starts_with("_library.") { "a scene" } else { name });
-            blame_caller(stack);
-            flow
-        })
+        let flow = match phase {
+            CallPhase::Entered => call(self, stack),
+            _ => resume.unwrap_or(return_results)(self, stack, phase),
+        };
+        flow.unwrap_or_else(|error| raise(*error, stack, name))
     }
+}
+
+#[cold]
+#[inline(never)]
+fn raise(error: HostError, stack: &mut Stack<'_>, function: &str) -> Flow {
+    // Of the library's own functions, only those of scenes can be refused a wait.
+    let flow = error.raise(stack, if function.starts_with("_library.") { "a scene" } else { function });
+    blame_caller(stack);
+    flow
 }
 
 impl Host for Turn<'_, '_> {
@@ -189,8 +196,8 @@ impl Host for Turn<'_, '_> {
 /// Returns the results with which the task was woken.
 pub fn return_results(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPhase) -> Checked<Flow> {
     match turn.current.and_then(|id| turn.me.tasks.get_mut(id)) {
-        Some(task) if !task.results.as_bytes().is_empty() => {
-            turn.me.answered_bytes = turn.me.answered_bytes.saturating_sub(task.results.as_bytes().len());
+        Some(task) if task.results.size() > 0 => {
+            turn.me.answered_bytes = turn.me.answered_bytes.saturating_sub(task.results.size());
             return_values(stack, &std::mem::take(&mut task.results))
         }
         _ => Ok(Flow::Return(0)),
@@ -199,13 +206,13 @@ pub fn return_results(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPha
 
 #[inline]
 pub(crate) fn return_values(stack: &mut Stack<'_>, values: &Payload) -> Checked<Flow> {
-    stack.charge(values.as_bytes().len() / 16);
+    stack.charge(values.size() / 16);
     stack.push_payload_values(values).map_or_else(|| refuse("too many results"), |count| Ok(Flow::Return(count)))
 }
 
 /// Returns a copy of one value, and charges for it.
 pub fn return_payload(stack: &mut Stack<'_>, payload: &Payload) -> Checked<Flow> {
-    stack.charge(8 + payload.as_bytes().len() / 8);
+    stack.charge(8 + payload.size() / 8);
     stack.push_payload(payload);
     Ok(Flow::Return(1))
 }

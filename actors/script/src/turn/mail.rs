@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use greenroom_kernel::{ActorId, Answer, Failure, Letter, Payload, Purpose, Target, Ticket};
+use greenroom_kernel::{ActorId, Answer, Failure, Letter, Name, Payload, Purpose, Target, Ticket};
 use greenroom_lua::Stack;
 
 use super::Turn;
@@ -16,7 +16,7 @@ impl Turn<'_, '_> {
     pub(crate) fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) -> Option<TaskId> {
         // A notice is the most expensive letter to make, and the actor that reads it is the one that caused it.
         let is_notice = matches!(letter.purpose, Purpose::Notice | Purpose::RefusableNotice);
-        stack.charge(if is_notice { 40 } else { 4 } + letter.payload.as_bytes().len() / 16);
+        stack.charge(if is_notice { 40 } else { 4 } + letter.payload.size() / 16);
         if self.me.unsettled && self.give_to_receiver(&letter) {
             return None;
         }
@@ -27,6 +27,10 @@ impl Turn<'_, '_> {
             }
             Purpose::Call { ticket, holds, .. } => {
                 (letter.from, Some(Caller { actor: letter.from, ticket, holds, knows_it_began: false }))
+            }
+            // The commonest event is much like a message.
+            Purpose::Event { ticket: None, .. } if self.me.listeners.has_only_handler(&letter.name) => {
+                (letter.from, None)
             }
             Purpose::Event { ticket, seen_by_waiters } => {
                 self.hear(stack, &letter, ticket, seen_by_waiters);
@@ -58,15 +62,24 @@ impl Turn<'_, '_> {
     /// Pushes `on_<name>` and `self`, if there is such a handler.
     #[inline(always)]
     fn push_handler(&mut self, stack: &mut Stack<'_>, letter: &Letter) -> bool {
-        let (message, name) = &mut self.round.scratch.handler_name;
-        if *message != letter.name || name.is_empty() {
-            *message = letter.name.clone();
-            name.clear();
-            name.extend(b"on_".iter().chain(letter.name.as_bytes()));
+        if let (Some((message, name)), Some(object)) = (&self.round.scratch.handler_name, &self.me.object)
+            && *message == letter.name
+            && stack.push_known_method(object.behaviour, name, object.this)
+        {
+            return true;
         }
-        let name = std::mem::take(name);
-        let found = self.push_method(stack, &name);
-        self.round.scratch.handler_name.1 = name;
+        self.look_up_handler(stack, &letter.name)
+    }
+
+    #[inline(never)]
+    fn look_up_handler(&mut self, stack: &mut Stack<'_>, message: &Name) -> bool {
+        let mut buffer = std::mem::take(&mut self.round.scratch.method_name);
+        buffer.clear();
+        buffer.extend_from_slice(b"on_");
+        buffer.extend_from_slice(message.as_bytes());
+        self.round.scratch.handler_name = stack.known_name(&buffer).map(|name| (message.clone(), name));
+        let found = self.push_method(stack, &buffer);
+        self.round.scratch.method_name = buffer;
         found
     }
 
@@ -122,7 +135,7 @@ impl Turn<'_, '_> {
                     continue;
                 }
             };
-            stack.charge(if index > 0 { 20 + letter.payload.as_bytes().len() / 16 } else { 0 });
+            stack.charge(if index > 0 { 20 + letter.payload.size() / 16 } else { 0 });
             self.push_arguments(stack, letter, letter.from);
             let name = letter.name.clone();
             let is_handler = matches!(listener_kind, ListenerKind::Handler | ListenerKind::States);

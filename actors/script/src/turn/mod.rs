@@ -436,6 +436,8 @@ impl<'t, 'r> Turn<'t, 'r> {
         }
         task.state = State::Running;
         let thread = task.thread;
+        // A watcher is told of each return.
+        stack.set_has_no_results(task.results.size() == 0 && self.round.scratch.watch.is_none());
         if !self.me.holders.is_empty() {
             stack.charge(self.me.holders.len() / 16);
             self.me.holders.retain(|holder| *holder != id);

@@ -46,7 +46,7 @@ impl Turn<'_, '_> {
     pub fn return_results_that_fit(&mut self, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
         let Some(id) = self.current else { return Ok(Flow::Return(0)) };
         let Some(task) = self.me.tasks.get_mut(id) else { return Ok(Flow::Return(0)) };
-        let bytes = task.results.as_bytes().len();
+        let bytes = task.results.size();
         if bytes <= SMALL_RESULTS_BYTES || stack.has_memory_for(heap_bytes(&task.results)) {
             return return_results(self, stack, phase);
         }

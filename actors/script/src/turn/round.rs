@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Failure, Name, NameMap, Payload, Tick, Ticket, Token, Writer};
+use greenroom_lua::KnownName;
 use greenroom_world::Point;
 
 use super::host_api::HostApi;
@@ -47,7 +48,8 @@ pub struct Scratch {
     /// The scratch buffers that subsystems' host functions ask for, by type.
     pub(crate) buffers: TypeMap,
     /// A cache of the last message's name, and the matching `on_<name>`.
-    pub(crate) handler_name: (Name, Vec<u8>),
+    pub(crate) handler_name: Option<(Name, KnownName)>,
+    pub(crate) method_name: Vec<u8>,
     /// Tasks that have paused, innermost first.
     pub(crate) pausing: Vec<TaskId>,
     /// Calls of this turn that hold the mailbox.

@@ -150,8 +150,18 @@ impl Turn<'_, '_> {
 /// Waiting. The function gets its task from [`Turn::waiter`], says what the task waits for, and returns `Flow::Wait`.
 impl Turn<'_, '_> {
     /// The running task, if it may wait here.
-    #[inline]
+    #[inline(always)]
     pub fn waiter(&self, stack: &Stack<'_>) -> Checked<TaskId> {
+        match self.current.and_then(|id| self.me.tasks.get(id)) {
+            Some(task) if task.role.may_wait() && task.extras.is_none() && !self.is_out_of_turn && stack.can_wait() => {
+                Ok(task.id)
+            }
+            _ => self.unusual_waiter(stack),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_waiter(&self, stack: &Stack<'_>) -> Checked<TaskId> {
         let Some(task) = self.current.and_then(|id| self.me.tasks.get(id)) else {
             return refuse("{function} cannot wait here: the engine is closing a variable or running a metamethod");
         };
@@ -187,7 +197,7 @@ impl Turn<'_, '_> {
         self.wait(task, Wait::Time, 0.0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&mut self, task: TaskId, wait: Wait, seconds: f64) -> (Ticket, Tick) {
         let due = self.now().after(self.round.program.rules.ticks(seconds));
         (self.me.tasks.begin_wait(task, wait, due), due)

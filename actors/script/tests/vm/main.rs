@@ -1,6 +1,7 @@
 //! One actor on its own, close to the VM. CI also runs these under valgrind.
 
 mod allocation;
+mod copying;
 mod saving;
 mod solo;
 mod watching;

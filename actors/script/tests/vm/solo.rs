@@ -21,10 +21,16 @@ pub fn program(main: &str, steps_per_tick: u32) -> Arc<Program> {
     Program::new(&API, rules, Scripts { files: files.into(), settings: Payload::default() }, &[]).unwrap().into()
 }
 
+fn birth(program: &Program, id: ActorId) -> Birth {
+    Birth { id, kind: program.kind(b"main").unwrap(), name: None, args: Payload::default(), at: None }
+}
+
 pub struct Solo {
     pub program: Arc<Program>,
     pub watcher: Option<Arc<dyn Watcher>>,
     pub actor: ScriptActor,
+    /// The next step makes the actor anew, as a shard would.
+    pub may_be_copied: bool,
     pub tick: Tick,
     /// What it printed, and its errors.
     pub lines: Vec<String>,
@@ -34,10 +40,13 @@ pub struct Solo {
 
 impl Solo {
     pub fn new(program: Arc<Program>) -> Self {
-        let birth =
-            Birth { id: ME, kind: program.kind(b"main").unwrap(), name: None, args: Payload::default(), at: None };
+        Self::with_id(program, ME)
+    }
+
+    pub fn with_id(program: Arc<Program>, id: ActorId) -> Self {
         Self {
-            actor: ScriptActor::new(birth, &program, Tick(0)),
+            actor: ScriptActor::new(birth(&program, id), &program, Tick(0)),
+            may_be_copied: false,
             program,
             watcher: None,
             tick: Tick(0),
@@ -72,6 +81,9 @@ impl Solo {
             scratch: &mut Scratch::default(),
             memory_change: &mut 0,
         };
+        if std::mem::take(&mut self.may_be_copied) {
+            self.actor = ScriptActor::new_for_this_turn(birth(&self.program, self.actor.id()), &mut round);
+        }
         if let Some(watcher) = self.watcher.clone() {
             let (watchers, program) = (vec![watcher], self.program.clone());
             self.actor.begin_watch(&Audience { watchers, edits: Vec::new(), round: 0, api: &API, program }, &mut round);

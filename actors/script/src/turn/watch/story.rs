@@ -82,8 +82,8 @@ fn peer(id: ActorId, round: &Round<'_>) -> String {
 
 /// The payload's values after a space, or nothing.
 fn values_of(payload: &Payload) -> String {
-    if payload.as_bytes().len() > 64 * TEXT_BYTES_MAX {
-        return format!(" <{} bytes>", payload.as_bytes().len());
+    if payload.size() > 64 * TEXT_BYTES_MAX {
+        return format!(" <{} bytes>", payload.size());
     }
     let values: Vec<_> = payload.values().iter().map(|value| format!(" {value}")).collect();
     values.join(",")
