@@ -214,6 +214,7 @@ impl ShortWriter {
     /// Corrects the number of fields of the table that the payload starts with, which has no list.
     #[inline(always)]
     pub fn set_field_count(&mut self, fields: u8) {
+        // The tag and the length of the list come first.
         self.bytes[2] = fields;
     }
 

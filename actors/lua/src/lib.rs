@@ -45,7 +45,7 @@ pub use heap::{BadHeap, Heap};
 pub use image::{Chunk, Image, Library, SyntaxError, function_names};
 pub use modules::{Modules, is_standard_module};
 pub use profile::{Sample, steps_run, take_samples};
-pub use run::{CallPhase, Flow, Host, KnownName, RunOutcome};
+pub use run::{CallPhase, Flow, Host, KnownName, Resumption, RunOutcome};
 pub use snapshot::Snapshot;
 pub use stack::{Anchor, Slot, Stack};
 pub use state::Lua;

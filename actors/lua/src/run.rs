@@ -22,6 +22,16 @@ pub trait Host {
     fn error(&mut self, _: &mut Probe<'_>, _message: &str) {}
 }
 
+/// How [`Stack::resume`] runs a task.
+#[derive(Clone, Copy, Default)]
+pub struct Resumption {
+    /// The task can pause if the code that called the running host function, if any, could.
+    pub may_pause: bool,
+    /// The task was woken with no results. So if it waits in a function that
+    /// [only returns those](crate::Library::returns_results), the host is not called.
+    pub has_no_results: bool,
+}
+
 /// A name that has been looked up in one image, for all states of that image.
 #[derive(Clone, Copy)]
 pub struct KnownName {
@@ -154,21 +164,15 @@ impl Stack<'_> {
         unsafe { layout::gr_prepare(self.state, thread.0, count.min(self.top()) as c_int) };
     }
 
-    /// Says whether the task that is resumed next was woken with no results. If so, and it waits in a function that
-    /// [only returns those](crate::Library::returns_results), the host is not called for that.
-    #[inline(always)]
-    pub fn set_has_no_results(&mut self, has_none: bool) {
-        // SAFETY: `home` outlives the stack.
-        unsafe { (*self.home).vm.has_no_results = has_none };
-    }
-
-    /// Starts a prepared task or goes on with a suspended one. It can pause if `may_pause`, and if the code that
-    /// called the running host function, if any, could.
+    /// Starts a prepared task or goes on with a suspended one.
     #[inline]
-    pub fn resume(&mut self, thread: Anchor, host: &mut dyn Host, may_pause: bool) -> RunOutcome {
-        let state = self.state;
+    pub fn resume(&mut self, thread: Anchor, host: &mut dyn Host, how: Resumption) -> RunOutcome {
+        let (state, home) = (self.state, self.home);
         // SAFETY: `enter` makes room, and `host` outlives the call. It checks the thread, and catches every jump.
-        self.enter(host, |host, results| unsafe { layout::gr_resume(state, thread.0, host, may_pause.into(), results) })
+        self.enter(host, |host, results| unsafe {
+            (*home).vm.has_no_results = how.has_no_results;
+            layout::gr_resume(state, thread.0, host, how.may_pause.into(), results)
+        })
     }
 
     /// Runs the `<close>` variables of a task that is not running, and leaves its thread idle.

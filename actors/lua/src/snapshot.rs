@@ -83,13 +83,14 @@ unsafe impl Send for Snapshot {}
 unsafe impl Sync for Snapshot {}
 
 impl Stack<'_> {
-    /// Does what [`Lua::settle`] does, if no Lua code is running and the stack is empty. Returns whether that was so.
+    /// Collects as [`Lua::end_turn`] does before a sleep, if no Lua code is running and the stack is empty. Returns
+    /// whether that was so.
     pub fn settle_if_idle(&mut self) -> bool {
         // SAFETY: `home` outlives the stack. While no Lua code runs, this is the main thread.
         unsafe {
             let is_idle = (*self.home).vm.depth == 0 && self.top() == 0;
             if is_idle {
-                layout::gr_settle(self.state);
+                layout::gr_end_turn(self.state, 1);
             }
             is_idle
         }
@@ -101,7 +102,9 @@ impl Stack<'_> {
         let mut findings = Findings::default();
         let survey = Survey { context: &raw mut findings, block: note_block, pointer: note_pointer };
         // SAFETY: the state is idle and settled, and the survey only reads it.
-        if !self.settle_if_idle() || unsafe { gr_survey(self.state, &survey) } == 0 {
+        if !self.settle_if_idle()
+            || unsafe { (*self.home).vm.used > bytes_max as usize || gr_survey(self.state, &survey) == 0 }
+        {
             return None;
         }
         findings.blocks.sort_unstable();

@@ -53,6 +53,7 @@ static gr_inline int gr_host(lua_State *L, int function, int phase) {
 
 static int gr_host_resumed(lua_State *L, int status, lua_KContext function) {
   (void)status;
+  /* No collection can be due here, since gr_resume has just checked. So skipping gr_host changes nothing. */
   if (gr_vm(L)->has_no_results && (gr_traits[function] & GR_RETURNS_RESULTS)) return 0;
   return gr_host(L, (int)function, GR_RESUMED);
 }
@@ -81,6 +82,7 @@ static int gr_call_host(lua_State *L, StkId called, int wanted) {
   ci = prepCallInfo(L, called, wanted, CIST_C, L->top.p + LUA_MINSTACK);
   gr_spend(L, 1 + (size_t)(L->top.p - called) / 4);
   flow = gr_ask_host(L, function, GR_ENTERED);
+  /* `resumed_at` is the depth of C calls that lua_resume left. A frame that cannot yield sets higher bits. */
   if (flow == GR_WAIT && L->nCcalls == L->resumed_at) {
     gr_vm(L)->suspended = GR_WAITING, L->status = LUA_YIELD;
     ci->u2.nyield = 0, ci->u.c.k = gr_host_resumed, ci->u.c.ctx = function;
@@ -120,7 +122,9 @@ TString *gr_known_key(lua_State *L, const char *text, size_t length) {
   return length <= GR_FREE_KEY_BYTES ? gr_shared_string(G(L), text, length, gr_hash(text, length, G(L)->seed)) : NULL;
 }
 
-TString *gr_key(lua_State *L, const char *text, size_t length) { return gr_host_string(L, text, length, GR_FREE_KEY_BYTES); }
+TString *gr_key(lua_State *L, const char *text, size_t length) {
+  return gr_host_string(L, text, length, GR_FREE_KEY_BYTES);
+}
 
 Table *gr_table(lua_State *L, unsigned int list, unsigned int fields) {
   Table *table = list == 0 && fields > 0 ? gr_small_table(L, luaO_ceillog2(fields)) : NULL;

@@ -24,7 +24,8 @@ static gr_inline Table *gr_small_table(lua_State *L, unsigned int bits) {
 /* A table with that many nodes, a power of two, and no items. NULL as for gr_small_table. */
 __attribute__((noinline)) Table *gr_record(lua_State *L, unsigned int fields) {
   /* Most of the work folds away for a constant size. */
-  return fields == 4 ? gr_small_table(L, 2) : fields == 2 ? gr_small_table(L, 1) : gr_small_table(L, __builtin_ctz(fields));
+  if (fields == 4) return gr_small_table(L, 2);
+  return fields == 2 ? gr_small_table(L, 1) : gr_small_table(L, (unsigned int)__builtin_ctz(fields));
 }
 
 static gr_inline void gr_free_table(lua_State *L, Table *table) {
@@ -75,7 +76,7 @@ static __attribute__((noinline)) int gr_set_nearby(lua_State *L, Table *table, c
   return 1;
 }
 
-/* Assigns to a new field of a table without metamethods. `key` is a short string, and a look for it has given `slot`. */
+/* Assigns to a new field of a table without metamethods. A look for `key`, a short string, has given `slot`. */
 static gr_inline int gr_add_field(lua_State *L, const TValue *object, const TValue *slot, const TValue *key,
                                   const TValue *value) {
   Table *table = slot == &absentkey ? hvalue(object) : NULL;

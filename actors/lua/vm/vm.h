@@ -149,8 +149,9 @@ static inline int gr_read_proxy(lua_State *L, Table *proxy, const TValue *key, S
 
 /* By Table.lsizenode. A look-up here is cheaper than a shift. */
 #define GR_FOUR_MASKS(bits) (1u << (bits)) - 1, (2u << (bits)) - 1, (4u << (bits)) - 1, (8u << (bits)) - 1
-static const unsigned int gr_node_masks[] = {GR_FOUR_MASKS(0),  GR_FOUR_MASKS(4),  GR_FOUR_MASKS(8),  GR_FOUR_MASKS(12),
-                                             GR_FOUR_MASKS(16), GR_FOUR_MASKS(20), GR_FOUR_MASKS(24), GR_FOUR_MASKS(28)};
+static const unsigned int gr_node_masks[] = {
+    GR_FOUR_MASKS(0),  GR_FOUR_MASKS(4),  GR_FOUR_MASKS(8),  GR_FOUR_MASKS(12),
+    GR_FOUR_MASKS(16), GR_FOUR_MASKS(20), GR_FOUR_MASKS(24), GR_FOUR_MASKS(28)};
 
 /* Rare paths that would make the common ones around them save more registers. */
 static __attribute__((noinline)) void rehash(lua_State *L, Table *table, const TValue *key);

@@ -78,7 +78,7 @@ pub(super) fn compile(stack: &mut Stack<'_>, source: &str) -> Result<(), String>
 pub(super) fn call(stack: &mut Stack<'_>, values: usize, host: &mut dyn Host) -> Result<usize, String> {
     let thread = stack.new_task_thread();
     stack.prepare(thread, values);
-    let outcome = match stack.resume(thread, host, false) {
+    let outcome = match stack.resume(thread, host, crate::Resumption::default()) {
         RunOutcome::Returned(count) => Ok(count),
         RunOutcome::Failed => Err(take_error(stack)),
         RunOutcome::Overran => Err("it ran for too long".into()),

@@ -1,4 +1,4 @@
-//! Making a new actor, from its kind's template where that gives the same actor as running its file would.
+//! Making a new actor, from its kind's blueprint where that gives the same actor as running its file would.
 
 use greenroom_kernel::{Mailbox, Tick};
 use greenroom_lua::Lua;
@@ -25,16 +25,16 @@ impl ScriptActor {
         if round.pass != Pass::Run || !has_usual_limits || birth.id.is_director() {
             return Self::new(birth, program, round.tick);
         }
-        let Some(template) = program.templates.get(birth.kind) else {
-            round.scratch.may_make_template = true;
+        let Some(blueprint) = program.blueprints.get(birth.kind) else {
+            round.scratch.may_make_blueprint = true;
             return Self::new(birth, program, round.tick);
         };
         let mut me = ActorState::new(birth, program, round.tick);
         me.agenda[0] = AgendaItem::Init;
         (me.object, me.tasks, me.hears_refusals) =
-            (Some(template.object), template.tasks.clone(), template.hears_refusals);
+            (Some(blueprint.object), blueprint.tasks.clone(), blueprint.hears_refusals);
         me.cold.behaviour_chunk = program.behaviour(me.kind).map_or(0, |chunk| chunk.id());
-        me.cold.module_chunks = template.module_chunks.clone();
-        Self::assemble(template.heap.copy(), Mailbox::default(), me)
+        me.cold.module_chunks = blueprint.module_chunks.clone();
+        Self::assemble(blueprint.heap.copy(), Mailbox::default(), me)
     }
 }

@@ -83,6 +83,13 @@ pub(crate) struct Run {
     began: Option<Stamp>,
 }
 
+impl Run {
+    /// Counts `steps` as part of the run, although they were not run now.
+    pub fn after_steps(self, steps: i64) -> Self {
+        Self { steps_before: self.steps_before - steps, ..self }
+    }
+}
+
 pub struct Tallies {
     /// Without this, nothing is timed, profiled or told to the metrics, and only messages are counted.
     pub measures: bool,

@@ -1,10 +1,10 @@
 //! One version of a world's scripts, compiled, with the rules that they run under.
 
+mod blueprints;
 mod builtins;
 mod scene;
 mod schema;
 mod source;
-mod templates;
 mod trial;
 
 use std::borrow::Cow;
@@ -17,11 +17,11 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+pub(crate) use self::blueprints::{BLUEPRINT_BYTES_MAX, Blueprint, Blueprints, Object};
 pub(crate) use self::builtins::is_library;
 pub(crate) use self::scene::scene_key;
 pub use self::schema::{Schema, Shape};
 pub(crate) use self::source::source_of;
-pub(crate) use self::templates::{Object, TEMPLATE_BYTES_MAX, Template, Templates};
 pub(crate) use self::trial::{Trial, Trials, Work};
 
 /// The part of a world that a reload replaces.
@@ -89,7 +89,7 @@ pub struct Program {
     written: BTreeSet<u64>,
     schemas: NameMap<Schema>,
     pub(crate) trials: Trials,
-    pub(crate) templates: Templates,
+    pub(crate) blueprints: Blueprints,
 }
 
 impl Program {
@@ -146,7 +146,7 @@ impl Program {
             written,
             schemas: NameMap::new(),
             trials: Trials::default(),
-            templates: Templates::default(),
+            blueprints: Blueprints::default(),
             rules,
             scripts,
             image,
@@ -169,7 +169,7 @@ impl Program {
                 }
             }
         }
-        program.templates = Templates::new(program.kinds.len());
+        program.blueprints = Blueprints::new(program.kinds.len());
         Ok(program)
     }
 

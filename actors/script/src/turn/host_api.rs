@@ -41,7 +41,7 @@ impl HostFunction {
     }
 
     /// Marks a function that a file's top level can call without keeping its kind from starting by copying. Its results
-    /// must follow from its arguments, the Lua heap and the program, and it may change only what a template has.
+    /// must follow from its arguments, the Lua heap and the program, and it may change only what a blueprint has.
     #[must_use]
     pub const fn pure(self) -> Self {
         Self { is_pure: true, ..self }
@@ -153,7 +153,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     pub(crate) fn call_function(&mut self, stack: &mut Stack<'_>, function: usize, phase: CallPhase) -> Flow {
         let HostFunction { name, call, resume, is_pure, .. } = &self.round.api.functions[function];
-        self.round.scratch.may_make_template &= is_pure;
+        self.round.scratch.may_make_blueprint &= is_pure;
         let flow = match phase {
             CallPhase::Entered => call(self, stack),
             _ => resume.unwrap_or(return_results)(self, stack, phase),
@@ -188,7 +188,7 @@ impl Host for Turn<'_, '_> {
     }
 
     fn seconds(&mut self) -> f64 {
-        self.round.scratch.may_make_template = false;
+        self.round.scratch.may_make_blueprint = false;
         self.round.program.rules.seconds(self.now())
     }
 }

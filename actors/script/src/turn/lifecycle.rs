@@ -6,7 +6,7 @@ use greenroom_lua::{RunOutcome, Slot, Stack};
 use super::Turn;
 use super::state::AgendaItem;
 use crate::messaging::{DirectoryCommand, Exit};
-use crate::program::{Object, TEMPLATE_BYTES_MAX, Template};
+use crate::program::{BLUEPRINT_BYTES_MAX, Blueprint, Object};
 use crate::task::{Role, TaskId};
 
 impl Turn<'_, '_> {
@@ -35,7 +35,7 @@ impl Turn<'_, '_> {
 
     #[cold]
     fn report_failed_lookup(&mut self, stack: &mut Stack<'_>, name: &[u8], outcome: RunOutcome) {
-        self.round.scratch.may_make_template = false;
+        self.round.scratch.may_make_blueprint = false;
         let problem = if outcome == RunOutcome::Failed { self.describe_error(stack) } else { "it was ended".into() };
         stack.pop((outcome == RunOutcome::Failed).into());
         let message = format!("{}: looking up '{}' failed: {problem}", self.file_name(), String::from_utf8_lossy(name));
@@ -94,15 +94,15 @@ impl Turn<'_, '_> {
         self.restart_policy(stack).map(drop)
     }
 
-    /// Every new actor settles here, so that a copy from a template cannot be told from one whose file has run.
-    fn settle_and_offer_template(&mut self, stack: &mut Stack<'_>) {
-        let is_pure = std::mem::take(&mut self.round.scratch.may_make_template);
+    /// Every new actor settles here, so that a copy from a blueprint cannot be told from one whose file has run.
+    fn settle_and_offer_blueprint(&mut self, stack: &mut Stack<'_>) {
+        let is_pure = std::mem::take(&mut self.round.scratch.may_make_blueprint);
         // A copy's turn would not begin without steps.
         if stack.settle_if_idle() && is_pure && stack.fuel() > 0 {
             let (me, program) = (&*self.me, self.round.program);
-            program.templates.offer(me.kind, program.rules.limits.world_memory, || {
-                Some(Template {
-                    heap: stack.snapshot(TEMPLATE_BYTES_MAX)?,
+            program.blueprints.offer(me.kind, program.rules.limits.world_memory, || {
+                Some(Blueprint {
+                    heap: stack.snapshot(BLUEPRINT_BYTES_MAX)?,
                     object: me.object?,
                     tasks: me.tasks.clone(),
                     module_chunks: me.cold.module_chunks.clone(),
@@ -139,7 +139,7 @@ impl Turn<'_, '_> {
                 match self.adopt_behaviour(stack) {
                     Err(message) => self.refuse_behaviour(message),
                     Ok(()) => {
-                        self.settle_and_offer_template(stack);
+                        self.settle_and_offer_blueprint(stack);
                         self.init(stack);
                     }
                 }

@@ -26,7 +26,7 @@ mod type_map;
 mod watch;
 
 use greenroom_kernel::{Answer, Failure, Letter, Mailbox, Payload, Purpose, Ticket, Token};
-use greenroom_lua::{Anchor, Bounds, RunOutcome, Stack};
+use greenroom_lua::{Anchor, Bounds, Resumption, RunOutcome, Stack};
 
 pub use self::arguments::{Argument, Checked, HostError, argument, bad_argument, point, refuse};
 pub(crate) use self::ending::{lines, unpack};
@@ -312,8 +312,9 @@ impl<'t, 'r> Turn<'t, 'r> {
             AgendaItem::Exit(exit) => self.exit = Some(exit),
             AgendaItem::Start => self.load_behaviour(stack),
             AgendaItem::Init => {
-                let tallies = &mut *self.round.tallies;
-                let run = tallies.measures.then(|| tallies.begin_run(self.me.kind, &Role::Load));
+                // A copy has paid for its file like any other actor, so its profile shows those steps.
+                let (steps, tallies) = (self.steps_per_tick() - stack.fuel(), &mut *self.round.tallies);
+                let run = tallies.measures.then(|| tallies.begin_run(self.me.kind, &Role::Load).after_steps(steps));
                 self.init(stack);
                 self.end_activation(stack, run);
             }
@@ -437,13 +438,13 @@ impl<'t, 'r> Turn<'t, 'r> {
         task.state = State::Running;
         let thread = task.thread;
         // A watcher is told of each return.
-        stack.set_has_no_results(task.results.size() == 0 && self.round.scratch.watch.is_none());
+        let has_no_results = task.results.size() == 0 && self.round.scratch.watch.is_none();
         if !self.me.holders.is_empty() {
             stack.charge(self.me.holders.len() / 16);
             self.me.holders.retain(|holder| *holder != id);
         }
         let (outer, may_pause) = (self.current.replace(id), !self.is_out_of_turn);
-        let outcome = stack.resume(thread, self, may_pause);
+        let outcome = stack.resume(thread, self, Resumption { may_pause, has_no_results });
         self.current = outer;
         match outcome {
             RunOutcome::Returned(count) => self.finish(stack, id, count),

@@ -57,7 +57,7 @@ pub struct Scratch {
     pub(crate) overlay: Option<Box<TurnOverlay>>,
     pub(crate) allowance: Allowance,
     /// The actor is new, and all that it has done so far follows from the program alone.
-    pub(crate) may_make_template: bool,
+    pub(crate) may_make_blueprint: bool,
     /// Only while a turn is watched.
     pub(crate) watch: Option<Box<Watch>>,
     /// Only in a sandbox.
@@ -84,7 +84,7 @@ pub(crate) struct TurnOverlay {
 impl Scratch {
     #[inline]
     pub(crate) fn end_turn(&mut self) {
-        self.may_make_template = false;
+        self.may_make_blueprint = false;
         if self.overlay.is_some() {
             self.overlay = None;
         }

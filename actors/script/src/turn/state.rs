@@ -130,7 +130,7 @@ pub(crate) enum AgendaItem {
     RestartRun,
     RestartFresh,
     Exit(Exit),
-    /// Takes the place of `Start` in an actor that was copied from a template. It never outlasts a turn.
+    /// Takes the place of `Start` in an actor that was copied from a blueprint. It never outlasts a turn.
     Init,
 }
 

@@ -1,4 +1,4 @@
-//! An actor that starts from its kind's template is the actor that running the file gives.
+//! An actor that starts from its kind's blueprint is the actor that running the file gives.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ const RICH: &str = r#"
     end }"#;
 
 /// The steps that its first turn ran, and its saves and lines over a few ticks.
-fn life(program: &Arc<Program>, id: u64, may_be_copied: bool) -> (i64, Vec<(Vec<u8>, Vec<u8>)>, Vec<String>) {
+fn life(program: &Arc<Program>, id: u64, may_be_copied: bool) -> (i64, Vec<[Vec<u8>; 2]>, Vec<String>) {
     let mut solo = Solo::with_id(program.clone(), ActorId(id));
     solo.may_be_copied = may_be_copied;
     let (mut steps, mut saves) = (Vec::new(), Vec::new());
@@ -48,7 +48,7 @@ fn life(program: &Arc<Program>, id: u64, may_be_copied: bool) -> (i64, Vec<(Vec<
         solo.step();
         steps.push(steps_run() - before);
         let (data, heap) = solo.save();
-        saves.push((data, heap.bytes));
+        saves.push([data, heap.bytes]);
     }
     (steps[0], saves, solo.lines)
 }
@@ -97,4 +97,16 @@ fn file_that_looks_or_acts_outside_its_heap_runs_for_each_actor() {
 fn file_that_pauses_or_compiles_code_runs_for_each_actor() {
     assert!(!is_copied("for _ = 1, 3000 do end return {}", 2000));
     assert!(!is_copied("return { run = load('print(1)') }", 1_000_000));
+}
+
+#[test]
+fn actor_that_has_only_handlers_sleeps_without_its_files_garbage() {
+    let file = "do local rows = {} for n = 1, 6000 do rows[n] = { n } end end return { on_ping = function() end }";
+    let program = program(file, 1_000_000);
+    for id in [2, 3] {
+        let mut solo = Solo::with_id(program.clone(), ActorId(id));
+        solo.may_be_copied = true;
+        solo.step();
+        assert!(solo.actor.heap_bytes() < 16 << 10, "{}", solo.actor.heap_bytes());
+    }
 }
