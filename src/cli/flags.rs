@@ -20,7 +20,7 @@ pub struct ServeFlags {
     /// Start from this save, unless the data folder has a history
     #[arg(long, value_name = "FILE")]
     pub load: Option<PathBuf>,
-    /// Start although the data folder's journal has lost acknowledged changes
+    /// Start although the data folder's journal, or a standby's NATS, has lost acknowledged changes
     #[arg(long, requires = "data")]
     pub accept_loss: bool,
     /// Start although the recovery comes out otherwise than the journal records

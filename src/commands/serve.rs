@@ -1,5 +1,6 @@
 //! `greenroom serve`: a world in real time, behind HTTP.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -135,6 +136,7 @@ impl Host {
             let (launch, key_prefix) = with_random_parts(&launch, &sources)?;
             let Lead { engine, registry, sources, term } = tokio::select! {
                 _ = self.stop_signals.next() => return Ok(0),
+                never = ignore_hangups(&self.hangups) => match never {},
                 outcome = standby.wait_to_lead(launch.clone()) => match outcome? {
                     Outcome::Lead(lead) => *lead,
                     Outcome::WorldStopped(status) => return Ok(status),
@@ -256,4 +258,13 @@ async fn reload_on(hangups: Arc<Mutex<Signal>>, reloader: Arc<Reloader>) {
         // The engine logs the outcome.
         let _ = reloader.reload(false).await;
     }
+}
+
+/// For a process that does not lead. A signal that was kept until its takeover could undo a later reload.
+async fn ignore_hangups(hangups: &Mutex<Signal>) -> Infallible {
+    let mut hangups = hangups.lock().await;
+    while hangups.recv().await.is_some() {
+        tracing::info!("SIGHUP is ignored, since only the leader reloads");
+    }
+    std::future::pending().await
 }

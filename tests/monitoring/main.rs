@@ -88,6 +88,7 @@ fn every_query_has_data_and_a_flood_fires_the_mailbox_alert() {
         ("GreenroomActorsQuarantined", r#"instance="flooded", actor="brittle""#),
         ("GreenroomNoLeader", r#"world="leaderless""#),
         ("GreenroomFollowerDiffers", r#"instance="differing""#),
+        ("GreenroomRecordsLost", r#"instance="forked""#),
     ] {
         prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", {labels}}}"#));
         let firing = prometheus.range(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing"}}"#));

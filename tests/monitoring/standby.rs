@@ -9,6 +9,7 @@ pub struct Standby {
     /// Each follower, with its link to NATS.
     lagging: (Service, Proxy),
     differing: (Service, Proxy),
+    forked: Service,
     lone: Service,
     leaderless: (Service, Proxy),
 }
@@ -21,11 +22,20 @@ fn start(world: &World, name: &str, folder: &str, nats: &str, role: &str) -> Ser
         &url,
         "--set=cluster.name=pairs",
         "--set=hibernation.idle_seconds=0",
+        "--accept-loss",
         "--data",
         folder,
     ]);
     poll(|| service.has_role(role).then_some(()));
     service
+}
+
+/// A follower whose folder has records that `nats` lacks, because it has led through another NATS.
+fn start_forked(world: &World, nats: &Nats) -> Service {
+    let other = Nats::start(&[]);
+    start(world, "pair", "forked", &nats.address, "follower").stop();
+    start(world, "pair", "forked", &other.address, "leader").stop();
+    start(world, "pair", "forked", &nats.address, "follower")
 }
 
 impl Standby {
@@ -38,16 +48,18 @@ impl Standby {
             leader: start(world, "pair", "leader", &nats.address, "leader"),
             lagging: behind(&nats.address, "pair", "lagging", "follower"),
             differing: behind(&nats.address, "pair", "differing", "follower"),
+            forked: start_forked(world, nats),
             lone: start(world, "lone", "lone", &nats.address, "leader"),
             leaderless: behind("", "leaderless", "leaderless", "waiting"),
         }
     }
 
-    pub fn targets(&self) -> [(&'static str, &Service); 5] {
+    pub fn targets(&self) -> [(&'static str, &Service); 6] {
         [
             ("leader", &self.leader),
             ("lagging", &self.lagging.0),
             ("differing", &self.differing.0),
+            ("forked", &self.forked),
             ("lone", &self.lone),
             ("leaderless", &self.leaderless.0),
         ]

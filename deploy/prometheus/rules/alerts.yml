@@ -248,3 +248,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has run ticks differently from its leader."
           runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomfollowerdiffers"
+
+      # A process counts a lost history as it joins, which is usually before it is first scraped. The count may then be
+      # the same as before its restart, so the process's age is tested too.
+      - alert: GreenroomRecordsLost
+        expr: |
+          increase(greenroom_standby_lost_histories_total[1h]) > 0
+            or (greenroom_standby_lost_histories_total > 0 and time() - process_start_time_seconds < 3600)
+        labels:
+          severity: critical
+        annotations:
+          summary: "The world may have gone on without acknowledged requests that {{ $labels.instance }} had."
+          runbook_url: "{{ $externalURL }}/user/runbook.html#greenroomrecordslost"

@@ -82,3 +82,32 @@ tests:
               summary: at-once has run ticks differently from its leader.
               runbook_url: /user/runbook.html#greenroomfollowerdiffers
       - { eval_time: 40m, alertname: GreenroomFollowerDiffers }
+
+  - name: a history that is kept aside, also before the first scrape and again after a restart
+    interval: 1m
+    input_series:
+      - { series: 'greenroom_standby_lost_histories_total{instance="later"}', values: 0x68 1x80 }
+      - { series: 'process_start_time_seconds{instance="later"}', values: 0x149 }
+      - { series: 'greenroom_standby_lost_histories_total{instance="at-once"}', values: _x68 1x80 }
+      - { series: 'process_start_time_seconds{instance="at-once"}', values: _x68 4080x80 }
+      - { series: 'greenroom_standby_lost_histories_total{instance="again"}', values: 1x149 }
+      - { series: 'process_start_time_seconds{instance="again"}', values: 0x68 4140x80 }
+      - { series: 'greenroom_standby_lost_histories_total{instance="never"}', values: _x68 0x80 }
+      - { series: 'process_start_time_seconds{instance="never"}', values: _x68 4080x80 }
+    alert_rule_test:
+      - eval_time: 75m
+        alertname: GreenroomRecordsLost
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: later }
+            exp_annotations:
+              summary: The world may have gone on without acknowledged requests that later had.
+              runbook_url: /user/runbook.html#greenroomrecordslost
+          - exp_labels: { severity: critical, instance: at-once }
+            exp_annotations:
+              summary: The world may have gone on without acknowledged requests that at-once had.
+              runbook_url: /user/runbook.html#greenroomrecordslost
+          - exp_labels: { severity: critical, instance: again }
+            exp_annotations:
+              summary: The world may have gone on without acknowledged requests that again had.
+              runbook_url: /user/runbook.html#greenroomrecordslost
+      - { eval_time: 140m, alertname: GreenroomRecordsLost }

@@ -211,6 +211,14 @@ pub async fn connect(settings: &ClusterSettings, world: &str) -> Result<(Client,
     Ok((options.connect(&settings.servers).await.map_err(explain)?, connection_events))
 }
 
+/// The replicas of each stream that this world creates. A standby must outlast the loss of one server of a NATS cluster.
+pub fn replicas(settings: &ClusterSettings, client: &Client) -> usize {
+    match settings.replicas {
+        1 if settings.standby && client.server_info().cluster.is_some() => 3,
+        chosen => chosen,
+    }
+}
+
 /// Gets or creates a JetStream stream. NATS reserves a stream's `max_bytes`, so it has none unless the account requires
 /// one. It then gets `bytes`, or as little as a sixteenth of that if the account allows no more.
 pub async fn open_stream(
@@ -251,14 +259,15 @@ pub struct Connection {
     pub jetstream: jetstream::Context,
     /// The lease on each world's name.
     pub leases: kv::Store,
+    pub replicas: usize,
 }
 
 impl Connection {
-    pub async fn open(client: Client, names: &Names, replicas: usize) -> Result<Self, ConnectionError> {
-        let mut jetstream = jetstream::new(client.clone());
+    pub async fn open(client: Client, names: &Names, settings: &ClusterSettings) -> Result<Self, ConnectionError> {
+        let (mut jetstream, replicas) = (jetstream::new(client.clone()), replicas(settings, &client));
         jetstream.set_timeout(REPLY_TIMEOUT);
         open_stream(&jetstream, names.bucket(replicas), BUCKET_BYTES).await?;
         let leases = jetstream.get_key_value(&names.cluster).await?;
-        Ok(Self { client, jetstream, leases })
+        Ok(Self { client, jetstream, leases, replicas })
     }
 }

@@ -182,7 +182,7 @@ impl Bridge {
             let hellos = client.subscribe(self.names.hellos()).await?;
             let receipts = client.subscribe(self.names.receipts(&self.name)).await?;
             self.probe_permissions(&client).await?;
-            let connection = Connection::open(client.clone(), &self.names, self.settings.replicas).await?;
+            let connection = Connection::open(client.clone(), &self.names, &self.settings).await?;
             let revision = self.acquire_lease(&connection).await?;
             let questions = client.subscribe(self.names.questions(&self.name)).await?;
             let inbox = self.open_inbox(&connection).await?;

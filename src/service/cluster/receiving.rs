@@ -43,7 +43,7 @@ impl Bridge {
             retention: RetentionPolicy::WorkQueue,
             max_age: STREAM_AGE,
             discard: DiscardPolicy::New,
-            num_replicas: self.settings.replicas,
+            num_replicas: connection.replicas,
             ..Default::default()
         };
         let stream = open_stream(&connection.jetstream, config, STREAM_BYTES).await?;

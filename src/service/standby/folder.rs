@@ -4,12 +4,14 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use greenroom_engine::{FolderHistory, RECOVERY_MARK, SESSION_KEY, STANDBY_STAMP};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::bucket::Bucket;
+use super::lock;
 use super::message::{Header, Object, Progress};
 use super::past::{Lineage, Past};
 use crate::Error;
@@ -23,7 +25,7 @@ pub struct Stamp {
     pub term: u64,
     /// Each run without `cluster.standby` has an id of its own, as a term has.
     pub term_id: u64,
-    /// The last process that wrote the folder led the world, and was no follower.
+    /// The folder was the leader's in this term, so it has all of the term's acknowledged records.
     pub has_led: bool,
     /// The position from which the folder has run without `cluster.standby`. NATS lacks the later records.
     pub parted_at: Option<u64>,
@@ -100,7 +102,10 @@ pub struct Draft(NamedTempFile);
 impl Draft {
     /// The store removes files with this suffix when it opens a folder, so none is left behind for long.
     fn new(folder: &Path) -> io::Result<Self> {
-        tempfile::Builder::new().suffix(".greenroom-tmp").tempfile_in(folder).map(Self)
+        let created = tempfile::Builder::new().suffix(".greenroom-tmp").tempfile_in(folder);
+        // The library's message has the file's random name, so each attempt would be logged as a new problem.
+        let explain = |kind| io::Error::new(kind, format!("cannot make a file in {}: {kind}", folder.display()));
+        created.map(Self).map_err(|cause| explain(cause.kind()))
     }
 
     /// `None` if the object is missing.
@@ -157,19 +162,33 @@ pub fn note_running_alone(folder: &Path) -> Result<(), Error> {
 pub struct Folder {
     pub path: PathBuf,
     /// Keeps out other standby processes even while no store has the folder open.
-    _lock: File,
+    lock: Mutex<File>,
+}
+
+/// Creates the folder if it is missing.
+fn lock_folder(path: &Path) -> Result<File, Error> {
+    let refuse = |cause: io::Error| Error::at(path.display(), cause);
+    let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(refuse)?;
+    // Some network file systems cannot lock a folder. The store's own lock then has to do.
+    if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) || FolderHistory::is_in_use(path) {
+        return Err(Error::at(path.display(), "in use by another process"));
+    }
+    Ok(lock)
 }
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let refuse = |cause: io::Error| Error::at(path.display(), cause);
-        let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(refuse)?;
-        // Some network file systems cannot lock a folder. The store's own lock then has to do.
-        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) || FolderHistory::is_in_use(path) {
-            return Err(Error::at(path.display(), "in use by another process"));
-        }
-        let folder = Self { path: path.into(), _lock: lock };
+        let folder = Self { path: path.into(), lock: lock_folder(path)?.into() };
         folder.holding().map(|_| folder)
+    }
+
+    /// NATS has the world, so a process whose folder has been deleted can start again from an empty folder.
+    pub fn create_if_deleted(&self) -> Result<(), Error> {
+        if !self.path.exists() {
+            *lock(&self.lock) = lock_folder(&self.path)?;
+            tracing::warn!("{} has been deleted, so this process starts again from NATS", self.path.display());
+        }
+        Ok(())
     }
 
     /// Reads the journal since the last checkpoint. A history that has never had a standby gets a stamp.
@@ -216,10 +235,16 @@ impl Folder {
         name
     }
 
-    /// Replaces the history with the stream's, which ends at `last`. The earlier history is kept in `replaced/ASIDE`.
-    pub fn replace_history(&self, history: &FolderHistory, last: &Header, aside: &str) -> Result<(), Error> {
+    /// Replaces the history with the stream's. The earlier history is kept in `replaced/ASIDE`.
+    pub fn replace_history(
+        &self,
+        history: &FolderHistory,
+        stamp: Stamp,
+        past: &Past,
+        aside: &str,
+    ) -> Result<(), Error> {
         FolderHistory::set_aside(&self.path, aside).map_err(|error| Error::Input(error.to_string()))?;
-        self.write_stamp(Stamp::of(last, false), &last.past)?;
+        self.write_stamp(stamp, past)?;
         history.install(&self.path).map_err(|error| Error::Input(error.to_string()))
     }
 

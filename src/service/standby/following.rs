@@ -109,18 +109,21 @@ impl Standby {
         reader.arrive_at(last)?;
 
         let (aside, header, position) = (self.choose_aside(own, &last.header), last.header.clone(), base.position);
+        // A leader that has only been restarted is still the last leader, until some process writes another message.
+        let has_led = matches!(own, Holding::History { stamp, position }
+            if stamp.has_led && stamp.term_id == header.term_id && position <= header.progress.position);
+        let (stamp, past) = (Stamp::of(&header, has_led), header.past.clone());
         blocking(move || {
             let history = FolderHistory { position, checkpoint: checkpoint.path().into(), records };
-            shared.folder.replace_history(&history, &header, &aside)?;
+            shared.folder.replace_history(&history, stamp, &header.past, &aside)?;
             shared.folder.write_sessions(&sessions)
         })
         .await
         .map_err(Setback::retry)?;
         self.shared.presence.own.send_modify(|own| {
-            (own.progress, own.has_led, own.wants_checkpoint) = (last.header.progress, false, false);
+            (own.progress, own.has_led, own.wants_checkpoint) = (last.header.progress, has_led, false);
         });
         let (base, attached_term_id) = (base.clone(), base.term_id);
-        let (stamp, past) = (Stamp::of(&last.header, false), last.header.past.clone());
         Ok(Mirror { reader, saves, lacks_saves: true, stamp, past, base, attached_term_id, hashes: Vec::new() })
     }
 
@@ -260,7 +263,10 @@ impl Standby {
         if !records.is_empty() {
             follower = self.run(follower, records, None, mirror).await?;
         }
-        self.shared.presence.own.send_modify(|own| own.progress = progress.unwrap_or(own.progress));
+        self.shared
+            .presence
+            .own
+            .send_modify(|own| (own.progress, own.has_led) = (progress.unwrap_or(own.progress), false));
         Ok(follower)
     }
 

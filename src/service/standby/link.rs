@@ -21,7 +21,7 @@ use super::message::{Header, Message, decode};
 use super::presence::{ANNOUNCEMENT_PERIOD, Presence};
 use crate::project::settings::ClusterSettings;
 use crate::service::cluster::connection::{
-    ConnectionError, ConnectionEvent, Names, REPLY_TIMEOUT, connect, json, open_stream,
+    ConnectionError, ConnectionEvent, Names, REPLY_TIMEOUT, connect, json, open_stream, replicas,
 };
 
 /// How long JetStream may take to store or find one message.
@@ -39,6 +39,7 @@ const READS_AT_ONCE: usize = 16;
 /// Few, since a journal record must wait its turn behind them.
 const DELETES_AT_ONCE: usize = 4;
 const NO_ANSWER_YET: &str = "NATS has not answered yet";
+const NO_JETSTREAM: &str = "JetStream is off, is full, does not answer, or has no quorum";
 
 /// One connection.
 #[derive(Clone)]
@@ -77,7 +78,7 @@ impl Session {
         if self.began.elapsed() >= CONNECTION_AGE_MIN {
             self.has_failed.notify_one();
         }
-        ConnectionError::Away(format!("JetStream does not answer, or has no quorum: {cause}"))
+        ConnectionError::Away(format!("{NO_JETSTREAM}: {cause}"))
     }
 }
 
@@ -162,11 +163,7 @@ impl Link {
             context.set_timeout(timeout);
             context
         };
-        // One copy on a NATS cluster would make a single server's loss stop the world.
-        let replicas = match self.settings.replicas {
-            1 if client.server_info().cluster.is_some() => 3,
-            chosen => chosen,
-        };
+        let replicas = replicas(&self.settings, &client);
         let (quick, jetstream, has_failed) =
             (context(MESSAGE_TIMEOUT), context(REPLY_TIMEOUT), Arc::<Notify>::default());
         let (client, began) = (client.clone(), Instant::now());
@@ -191,7 +188,7 @@ impl Link {
         Err(tokio::select! {
             error = announce => error,
             () = listen => broken(),
-            () = has_failed.notified() => ConnectionError::Away("JetStream does not answer, or has no quorum".into()),
+            () = has_failed.notified() => ConnectionError::Away(NO_JETSTREAM.into()),
             event = events.recv() => match event {
                 Some(ConnectionEvent::ServerError(error)) => self.explain(&error),
                 Some(ConnectionEvent::Disconnected) | None => broken(),

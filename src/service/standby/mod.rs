@@ -295,7 +295,8 @@ impl Standby {
             sleep(SUPERVISION_PERIOD).await;
         }
         let shared = self.shared.clone();
-        let own = blocking(move || shared.folder.holding()).await.map_err(Setback::retry)?;
+        let own = blocking(move || shared.folder.create_if_deleted().and_then(|()| shared.folder.holding()));
+        let own = own.await.map_err(Setback::retry)?;
         let mut progress = own.progress();
         // A save to start from outranks an empty folder.
         progress.position += u64::from(own == Holding::Nothing && self.launch.load.is_some());
@@ -319,6 +320,8 @@ impl Standby {
                 leader: self.lookout.leader(),
                 listened: shared.presence.listened(),
                 is_outranked: shared.presence.is_outranked(),
+                hears_own_leader: shared.presence.hears_leader_of(own.progress()),
+                accepts_loss: self.launch.recovery.accepts_loss,
                 was_interrupted: was_recovery_interrupted(&shared.folder.path),
                 differs: self.differed_from.iter().filter(|from| Some(*from) == checkpoint).count() >= 2,
                 accepts_divergence: self.launch.recovery.accepts_divergence,

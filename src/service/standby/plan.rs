@@ -6,11 +6,13 @@ use greenroom_engine::FORMAT_VERSION;
 
 use super::SILENCE;
 use super::folder::Holding;
-use super::message::Header;
+use super::message::{Header, Progress};
 use super::past::Past;
 
 /// How long a process listens for a newer folder than its own before it fills an empty stream.
 const LISTENING: Duration = Duration::from_secs(1);
+const AWAITS_LAST_LEADER: &str = "NATS has lost records, and this follower's folder may lack acknowledged requests; \
+    start the last leader with its folder, or if that folder is gone, start this process once with --accept-loss";
 
 /// What has been seen of the leader that wrote the stream's last message.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +35,9 @@ pub struct Situation<'a> {
     pub listened: Duration,
     /// Another process has a better claim to fill the stream.
     pub is_outranked: bool,
+    /// The process that led this folder's last term is up, with its folder.
+    pub hears_own_leader: bool,
+    pub accepts_loss: bool,
     /// The last process with this folder died during its recovery, so one of the last ticks may be fatal.
     pub was_interrupted: bool,
     /// This process has started from the stream's base twice, and differed from the leader both times.
@@ -57,9 +62,18 @@ pub enum Plan {
 
 pub fn plan(situation: Situation<'_>) -> Plan {
     let Situation { own, leader, is_outranked, .. } = situation;
-    let fill = if is_outranked { Plan::Wait(None) } else { Plan::Fill };
+    // A follower may not have read its leader's last records. If NATS has lost records, only that leader can tell.
+    let is_ahead_of_nats = own.progress() > situation.last.map_or_else(Progress::default, |last| last.progress);
+    let may_lack_records = is_ahead_of_nats && !own.has_led() && !situation.hears_own_leader;
+    let fill = if is_outranked {
+        Plan::Wait(None)
+    } else if may_lack_records && !situation.accepts_loss {
+        Plan::Wait(Some(AWAITS_LAST_LEADER))
+    } else {
+        Plan::Fill
+    };
     let Some(last) = situation.last else {
-        // A follower's folder may lack the last records, so the leader gets time to fill the stream first.
+        // A follower gives its leader time to connect again.
         let patience = if own == Holding::Nothing || own.has_led() { LISTENING } else { SILENCE };
         return match own {
             Holding::Interrupted => {
@@ -111,7 +125,7 @@ mod tests {
 
     use super::*;
     use crate::service::standby::folder::Stamp;
-    use crate::service::standby::message::{Base, Progress, Resignation};
+    use crate::service::standby::message::{Base, Resignation};
 
     /// In these tests, a term's id is its number. Term 1 ended at position 30, and term 2 at 50.
     static PAST: LazyLock<Past> = LazyLock::new(|| Past::default().after((1, 30)).after((2, 50)));
@@ -124,6 +138,11 @@ mod tests {
 
     fn folder(term: u64, position: u64) -> Holding {
         Holding::History { stamp: Stamp { world_id: 7, term, term_id: term, ..Stamp::default() }, position }
+    }
+
+    fn leaders_folder(term: u64, position: u64) -> Holding {
+        let stamp = Stamp { world_id: 7, term, term_id: term, has_led: true, parted_at: None };
+        Holding::History { stamp, position }
     }
 
     fn plans_after_running_alone_from(term: u64, position: u64) -> [Plan; 3] {
@@ -140,6 +159,8 @@ mod tests {
             leader,
             listened: SILENCE,
             is_outranked: false,
+            hears_own_leader: false,
+            accepts_loss: false,
             was_interrupted: false,
             differs: false,
             accepts_divergence: false,
@@ -153,7 +174,7 @@ mod tests {
 
     #[test]
     fn only_the_best_folder_fills_an_empty_stream() {
-        let empty = seeing(folder(2, 50), None, Leader::Unknown);
+        let empty = Situation { hears_own_leader: true, ..seeing(folder(2, 50), None, Leader::Unknown) };
         assert_eq!(plan(empty), Plan::Fill);
         assert_eq!(plan(Situation { is_outranked: true, ..empty }), Plan::Wait(None));
         assert_eq!(plan(Situation { listened: LISTENING, ..empty }), Plan::Wait(None));
@@ -163,7 +184,7 @@ mod tests {
     #[test]
     fn folder_that_is_ahead_fills_the_stream_unless_a_leader_is_alive() {
         let last = header();
-        for ahead in [folder(2, 51), folder(3, 50)] {
+        for ahead in [leaders_folder(2, 51), leaders_folder(3, 50)] {
             assert_eq!(
                 by_leader(seeing(ahead, Some(&last), Leader::Unknown)),
                 [Plan::Wait(None), Plan::Follow, Plan::Fill]
@@ -175,6 +196,21 @@ mod tests {
                 [Plan::Follow, Plan::Follow, Plan::Follow]
             );
         }
+    }
+
+    #[test]
+    fn follower_replaces_lost_records_only_with_its_leader_up_or_the_operators_consent() {
+        let shortened = header();
+        for last in [None, Some(&shortened)] {
+            let alone = seeing(folder(2, 51), last, Leader::Silent);
+            assert_eq!(plan(alone), Plan::Wait(Some(AWAITS_LAST_LEADER)));
+            assert_eq!(plan(Situation { is_base_missing: true, ..alone }), Plan::Wait(Some(AWAITS_LAST_LEADER)));
+            assert_eq!(plan(Situation { hears_own_leader: true, ..alone }), Plan::Fill);
+            assert_eq!(plan(Situation { accepts_loss: true, ..alone }), Plan::Fill);
+            assert_eq!(plan(Situation { own: leaders_folder(2, 51), ..alone }), Plan::Fill);
+        }
+        let has_every_record = seeing(folder(2, 50), Some(&shortened), Leader::Silent);
+        assert_eq!(plan(Situation { is_base_missing: true, ..has_every_record }), Plan::Fill);
     }
 
     #[test]

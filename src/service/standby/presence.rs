@@ -106,6 +106,12 @@ impl Presence {
         self.peers().iter().any(|peer| peer.rank() > own)
     }
 
+    /// Whether the process that led this term is up, and its folder has no record past `progress`.
+    pub fn hears_leader_of(&self, progress: Progress) -> bool {
+        let is_of_term = |theirs: Progress| theirs.term == progress.term && theirs <= progress && !theirs.ran_alone;
+        self.peers().iter().any(|peer| peer.has_led && is_of_term(peer.progress))
+    }
+
     /// Whether some process has records that a stream with this progress lacks.
     pub fn is_anyone_past(&self, progress: Progress) -> bool {
         self.peers().iter().any(|peer| peer.progress > progress)

@@ -83,6 +83,19 @@ fn empty_process_waits_while_the_world_runs_without_a_standby() {
 }
 
 #[test]
+fn follower_whose_folder_is_deleted_starts_again_from_nats() {
+    let site = Site::new();
+    let (leader, follower) = site.pair(&["data.checkpoint_seconds=3600"]);
+    // A rename takes the whole folder away at once, whatever the follower is writing.
+    std::fs::rename(site.world.beside("data-2"), site.world.beside("gone")).unwrap();
+    std::fs::remove_dir_all(site.world.beside("gone")).unwrap();
+    leader.pay(5).ok();
+    follower.process.stderr.wait_for("data-2 has been deleted");
+    drop(leader);
+    assert_eq!(follower.once("leader").coins(), 5);
+}
+
+#[test]
 fn standby_needs_nats_and_a_folder_of_its_own() {
     let site = Site::new();
     let refused =

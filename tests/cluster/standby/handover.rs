@@ -1,7 +1,8 @@
 //! A leader that stops on purpose, and the scripts that its successor runs.
 
 use greenroom_engine::FORMAT_VERSION;
-use greenroom_test_support::{Proxy, Service, World, copy_folder};
+use greenroom_test_support::{Proxy, Service, World, copy_folder, poll};
+use rustix::process::Signal;
 
 use super::{BANK, Member, Site};
 
@@ -78,6 +79,23 @@ fn takeover_does_not_undo_a_reload() {
     leader.post("/v1/reload", "").ok();
     drop(leader);
     assert_eq!(follower.once("leader").ask("main", "edition"), 2);
+}
+
+#[test]
+fn follower_does_not_keep_a_sighup_for_its_takeover() {
+    let site = Site::new();
+    let leader = site.start(&[]);
+    let (_files, follower) = start_with_edition(&site, 1);
+    follower.process.signal(Signal::HUP);
+    follower.process.stderr.wait_for("SIGHUP is ignored");
+    site.world.write("main.lua", BANK.replace("return 1", "return 2"));
+    leader.post("/v1/reload", "").ok();
+    drop(leader);
+    let successor = follower.once("leader");
+    successor.pay(1).ok();
+    assert_eq!(successor.ask("main", "edition"), 2);
+    successor.process.signal(Signal::HUP);
+    poll(|| (successor.ask("main", "edition") == 1).then_some(()));
 }
 
 #[test]

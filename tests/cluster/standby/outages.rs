@@ -94,6 +94,60 @@ fn newest_folder_wins_after_a_power_cut_that_loses_the_end_of_the_stream() {
     assert_eq!(site.start_in("one", &[]).once("leader").coins(), 3);
 }
 
+const AWAITS_LEADER: &str = "start the last leader with its folder";
+
+/// The folder `one` has led and has 3 coins, `two` has followed and has 1, and NATS has nothing.
+fn site_that_has_lost_nats_and_its_leader() -> Site {
+    let mut site = Site::new();
+    let leader = site.start_in("one", &[]).once("leader");
+    leader.pay(1).ok();
+    drop(site.start_in("two", &[]).once("follower"));
+    leader.pay(2).ok();
+    drop(leader);
+    // The leader is restarted, and dies again while it waits for its own term's silence.
+    Process::start(&mut site.command("one", &site.nats.address, &[])).stderr.wait_for("following");
+    site.nats = Nats::start(&[]);
+    site
+}
+
+#[test]
+fn follower_waits_for_the_dead_leaders_folder_to_fill_a_wiped_nats() {
+    let site = site_that_has_lost_nats_and_its_leader();
+    let follower = site.start_in("two", &[]);
+    follower.process.stderr.wait_for(AWAITS_LEADER);
+    follower.pay(100).assert_error(503, "standby", "");
+
+    let leader = site.start_in("one", &[]).once("leader");
+    follower.wait_for_role("follower");
+    assert_eq!((leader.coins(), leader.metric("greenroom_standby_lost_histories_total")), (3, Some(0.0)));
+}
+
+#[test]
+fn follower_fills_a_wiped_nats_if_the_operator_accepts_the_loss() {
+    let site = site_that_has_lost_nats_and_its_leader();
+    let follower = Service::start(site.command("two", &site.nats.address, &[]).arg("--accept-loss"));
+    assert_eq!(follower.once("leader").coins(), 1);
+}
+
+#[test]
+fn follower_that_is_ahead_of_its_leaders_folder_stops_waiting_once_that_leader_is_up() {
+    let mut site = Site::new();
+    let leader = site.start_in("one", &["data.checkpoint_seconds=3600"]).once("leader");
+    leader.pay(1).ok();
+    // The copy stands for a leader that died after NATS had stored a record, and before its own disk had.
+    leader.post("/v1/world/pause?timeout=60", "").ok();
+    copy_folder(&site.world.beside("one"), &site.world.beside("short"));
+    leader.post("/v1/world/resume?timeout=60", "").ok();
+    drop(site.start_in("two", &[]).once("follower"));
+    drop(leader);
+    site.nats = Nats::start(&[]);
+
+    let follower = site.start_in("two", &[]);
+    follower.process.stderr.wait_for(AWAITS_LEADER);
+    let pair = [follower, site.start_in("short", &[])];
+    assert_eq!(poll(|| pair.iter().find(|each| each.get("/readyz").status == 200)).coins(), 1);
+}
+
 #[test]
 fn only_copy_of_records_that_a_wiped_nats_lacks_is_kept_and_reported() {
     let mut site = Site::new();
@@ -138,6 +192,20 @@ fn stream_and_object_store_are_pruned() {
     // Two bases, and perhaps one that is being stored and one being pruned. Each is two objects of two subjects.
     assert!((8..=16).contains(&objects.subjects_count), "{objects:?}");
     assert!(fs::read_dir(site.world.beside("data-2/checkpoints")).unwrap().count() <= 5);
+}
+
+#[test]
+fn every_stream_has_three_replicas_on_a_nats_cluster() {
+    let (site, servers) = (Site::new(), Nats::cluster());
+    let leader = Service::start(&mut site.command("data", &servers[0].address, &["world.name=west"])).once("leader");
+    leader.process.stderr.wait_for("joined the cluster");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let jetstream =
+        runtime.block_on(async { async_nats::jetstream::new(async_nats::connect(&servers[0].address).await.unwrap()) });
+    for name in ["greenroom_west_journal", "OBJ_greenroom_west", "greenroom_west", "KV_greenroom"] {
+        let stream = poll(|| runtime.block_on(jetstream.get_stream(name)).ok());
+        assert_eq!(stream.cached_info().config.num_replicas, 3, "{name}");
+    }
 }
 
 #[test]

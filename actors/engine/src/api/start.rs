@@ -19,7 +19,7 @@ use crate::persistence::{
     Waves, WorldState, tick_of,
 };
 use crate::runtime::{MapReader, SavedSubsystems, encode};
-use crate::scheduler::{Divergence, Moment};
+use crate::scheduler::{Divergence, Moment, Replayed};
 use crate::subsystems::levels::{Placement, placement_of};
 use crate::subsystems::navigation::Navigation;
 use crate::subsystems::services::ServiceSetup;
@@ -318,6 +318,10 @@ impl Opened {
         let store = store.zip(folder.as_ref().map(|folder| folder.checkpoint_period));
         engine.attend(async move |scheduler| {
             let (is_new, mut amendment) = (history.is_none(), None);
+            let replayed = history.as_ref().map(|history| Replayed {
+                ticks: history.end.0.saturating_sub(scheduler.tick().0),
+                bytes: history.bytes,
+            });
             if let Some((history, folder)) = history.zip(folder) {
                 match recover(scheduler, history, &folder).await? {
                     Ok(amended) => amendment = amended,
@@ -347,7 +351,7 @@ impl Opened {
             super::services::set_up(scheduler, services, !is_new).await?;
             match store {
                 Some((store, period)) => {
-                    Ok(scheduler.keep_journal(store, is_new, amendment, period).await?.map_err(StartError::from))
+                    Ok(scheduler.keep_journal(store, replayed, amendment, period).await?.map_err(StartError::from))
                 }
                 // What a save left open is released before the first tick, as it was in the run that wrote the save.
                 None => scheduler.release().await.map(Ok),

@@ -110,6 +110,8 @@ pub(crate) struct History {
     /// The tick of the last [`Amendment`].
     pub amended_before: Tick,
     pub hooks: ReplayHooks,
+    /// The size of the records.
+    pub bytes: usize,
     /// The number of the last entry.
     entries: u64,
 }
@@ -128,6 +130,7 @@ impl History {
     /// Adds the next record, and says whether it has an [`Amendment`].
     pub fn push(&mut self, record: &[u8]) -> Result<bool, String> {
         self.entries += 1;
+        self.bytes += record.len();
         let number = self.entries;
         let damaged =
             |problem: &dyn std::fmt::Display| format!("record {number} after the checkpoint is damaged: {problem}");

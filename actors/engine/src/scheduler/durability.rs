@@ -42,11 +42,19 @@ pub(crate) struct Journal {
     deferred: Vec<Input>,
     is_failing: bool,
     checkpoint_period: Duration,
-    last_checkpoint: Instant,
+    checkpoint_due: Instant,
     bytes_since_checkpoint: usize,
     /// The longest delay of a tick so far, for the checkpoint that is being prepared.
     longest_pause: Duration,
     writing: Option<Writing>,
+}
+
+/// The journal that a recovery has run. It counts towards the next checkpoint, so that a process that keeps dying
+/// within the checkpoint period does not make each recovery longer than the last.
+#[derive(Default)]
+pub(crate) struct Replayed {
+    pub ticks: u64,
+    pub bytes: usize,
 }
 
 /// Why an entry was not written.
@@ -97,13 +105,16 @@ impl Journal {
 }
 
 impl Scheduler {
+    /// `replayed` is `None` if the folder has no history yet.
     pub(crate) async fn keep_journal(
         &mut self,
         store: greenroom_storage::Store,
-        is_new: bool,
+        replayed: Option<Replayed>,
         amendment: Option<Amendment>,
         checkpoint_period: Duration,
     ) -> Result<std::io::Result<()>, Crashed> {
+        let (is_new, replayed) = (replayed.is_none(), replayed.unwrap_or_default());
+        let replayed_time = self.period().mul_f64(replayed.ticks as f64);
         let spool_limits = self.spool_limits(store.folder());
         let store = match Address::start_apart("store".into(), "store", Store(store), &self.shared.metrics, false) {
             Ok(store) => store,
@@ -126,8 +137,8 @@ impl Scheduler {
             deferred: Vec::new(),
             is_failing: false,
             checkpoint_period,
-            last_checkpoint: Instant::now(),
-            bytes_since_checkpoint: 0,
+            checkpoint_due: Instant::now() + checkpoint_period.saturating_sub(replayed_time),
+            bytes_since_checkpoint: replayed.bytes,
             longest_pause: Duration::ZERO,
             writing: None,
         });
@@ -275,9 +286,8 @@ impl Scheduler {
             Some(Err(TryRecvError::Disconnected)) | None => {}
         }
         journal.writing = None;
-        let is_due = is_wanted
-            || began - journal.last_checkpoint >= journal.checkpoint_period
-            || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
+        let is_due =
+            is_wanted || began >= journal.checkpoint_due || journal.bytes_since_checkpoint >= JOURNAL_BYTES_MAX;
         if !is_due || self.current.ending.is_some() || journal.may_stay_empty(self.state.tick) {
             return Ok(());
         }
@@ -312,7 +322,7 @@ impl Scheduler {
         let Some(journal) = &self.journal else { return lacking() };
         let snapshot = Box::new(self.snapshot(journal.spool_limits.clone()).await?);
         let Some(journal) = &mut self.journal else { return lacking() };
-        (journal.last_checkpoint, journal.bytes_since_checkpoint) = (Instant::now(), 0);
+        (journal.checkpoint_due, journal.bytes_since_checkpoint) = (Instant::now() + journal.checkpoint_period, 0);
         journal.store.post(1, Checkpoint(snapshot, replica)).await.map(Ok)
     }
 

@@ -34,6 +34,7 @@ use greenroom_script::{
 pub(crate) use self::clock::{Clock, ClockMessage};
 pub use self::clock::{Ending, Pace};
 use self::durability::Journal;
+pub(crate) use self::durability::Replayed;
 use self::groups::OpenGroups;
 use self::operators::PendingSpawns;
 use self::overload::OverloadControl;
