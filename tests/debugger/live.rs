@@ -265,7 +265,9 @@ fn call_over_several_lines_hits_its_breakpoint_once() {
 #[test]
 fn pause_stops_inside_a_busy_loop() {
     for filters in [json!(["uncaught"]), json!([])] {
-        let mut editor = launch(&director("print('busy')\nwhile true do self.n = 1 end"), json!({}));
+        // The loop must not be terminated, however late the pause comes.
+        let arguments = json!({ "set": { "limits.busy_seconds": 1000000 } });
+        let mut editor = launch(&director("print('busy')\nwhile true do self.n = 1 end"), arguments);
         editor.ask("setExceptionBreakpoints", json!({ "filters": filters }));
         editor.begin();
         editor.wait_for_output("busy");

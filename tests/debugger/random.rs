@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use greenroom_kernel::Random;
-use greenroom_test_support::{Editor, Process, View, World, copy_folder, poll, project};
+use greenroom_test_support::{Editor, Process, Service, View, World, copy_folder, poll, project};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
@@ -97,16 +97,25 @@ fn debugging_leaves_the_hash_and_the_output_alone() {
     assert!(stops > 10 * seeds().count(), "{stops}");
 }
 
-/// A second or so of the world's history. The world may stop itself sooner.
+/// `None` if the service has ended, or is ending.
+fn tick_of(service: &Service) -> Option<u64> {
+    let response = service.try_begin("GET", "/v1/world", &[], "").ok()?.try_finish().ok()?;
+    serde_json::from_str::<Json>(&response.body).ok()?["tick"].as_u64()
+}
+
+/// At least [`TICKS`] of the world's history, unless the world stops itself sooner.
 fn record(world: &World, flags: &[String]) -> PathBuf {
     let mut command = world.serve_command(&["--data", "data"]);
     let mut process = Process::start(command.args(flags));
     poll(|| (process.has_ended() || process.stderr.text().contains("listening on")).then_some(()));
-    std::thread::sleep(std::time::Duration::from_millis(700));
-    if !process.has_ended() {
-        process.signal(Signal::TERM);
+    let log = process.stderr.text();
+    let address = log.split_once("listening on http://").and_then(|(_, rest)| rest.lines().next());
+    let mut service = Service { process, address: address.unwrap_or_default().to_owned() };
+    poll(|| (service.process.has_ended() || tick_of(&service).is_some_and(|tick| tick > TICKS)).then_some(()));
+    if !service.process.has_ended() {
+        service.process.signal(Signal::TERM);
     }
-    process.finish();
+    service.process.finish();
     world.beside("data")
 }
 

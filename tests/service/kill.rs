@@ -130,6 +130,13 @@ fn every_write_counts_once_however_often_the_service_is_killed() {
         }
         // A recovery that differs from the record fails this.
         let service = &world.serve(&FLAGS);
+        if kill % 10 == 0 {
+            // A slow machine may answer nothing before a random kill, so some runs first wait for a few answers.
+            payers.iter_mut().for_each(|payer| payer.pay(service).unwrap());
+            for _ in 0..3 {
+                suppliers.iter_mut().for_each(|supplier| supplier.add(service).unwrap());
+            }
+        }
         thread::scope(|scope| {
             for payer in &mut payers {
                 scope.spawn(move || while payer.pay(service).is_some() {});

@@ -74,7 +74,7 @@ fn token_comes_from_a_file_as_editors_save_it() {
 
 #[test]
 fn idle_sockets_are_closed_and_a_client_that_answers_pings_is_not() {
-    let service = square().serve(&["--set", "server.idle_seconds=1"]);
+    let service = square().serve(&["--set", "server.idle_seconds=4"]);
     let request = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
     let sockets = [String::new(), "GET /hea".into(), format!("{request}GET /hea")].map(|start| {
         let mut stream = service.connect();
@@ -82,7 +82,7 @@ fn idle_sockets_are_closed_and_a_client_that_answers_pings_is_not() {
         stream
     });
     let (mute, deaf, mut lively) = (service.try_socket(&[]).unwrap(), service.play("bob"), service.play("ann"));
-    service.eval("ann", "task.delay(3, client.send, 'still here') return").ok();
+    service.eval("ann", "task.delay(10, client.send, 'still here') return").ok();
     lively.until(|frame| frame["name"] == "still here");
     assert_eq!(sockets.map(|stream| rest_of(stream).contains("200 OK")), [false, false, true]);
     assert_eq!(service.value("bob", "self.history"), json!(["connected", "idle"]));

@@ -3,11 +3,19 @@
 use greenroom_test_support::{World, poll};
 
 const FULL_BUDGET: f64 = 500_000.0;
-/// `job` needs three ticks at the full budget, and code is ended after five.
+/// `job` needs three ticks at the full budget, and code is ended after five. It gives up after 30 ticks, since at a
+/// slow machine's budget it would need a thousand.
 const MAIN: &str = r#"
 return {
   init = function() hogs = {} for n = 1, 1000 do hogs[n] = actor.spawn("hog") end end,
-  on_job = function() local began = world.tick() for _ = 1, 1400000 do end job_ticks = world.tick() - began end,
+  on_job = function()
+    local began = world.tick()
+    for _ = 1, 1400 do
+      for _ = 1, 1000 do end
+      if world.tick() >= began + 30 then break end
+    end
+    job_ticks = world.tick() - began
+  end,
 }"#;
 const HOG: &str = "return { tick = function() for _ = 1, 400000 do end end }";
 
@@ -18,7 +26,7 @@ fn the_heavy_are_slowed_and_named_but_not_ended_and_a_recovery_agrees() {
     let service = world.serve(&flags);
     poll(|| service.metric("greenroom_step_budget").filter(|steps| *steps < FULL_BUDGET / 5.0));
     poll(|| service.metric(r#"greenroom_slowed_turns_total{actor="hog"}"#).filter(|turns| *turns > 0.0));
-    assert!(service.process.stderr.text().contains("the heaviest are hog (100%)"));
+    service.process.stderr.wait_for("the heaviest are hog (100%)");
 
     service.eval("main", "actor.send('main', 'job')").ok();
     let job_ticks = poll(|| service.value("main", "job_ticks").as_u64());

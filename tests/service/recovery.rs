@@ -83,7 +83,7 @@ fn a_repeat_is_never_told_that_a_waiting_call_will_not_run() {
     let first = service.begin("POST", "/v1/actors/main/call/pay?timeout=60", &["Idempotency-Key: k"], "1");
     poll(|| (service.metric("greenroom_mailbox_depth{actor=\"main\"}") == Some(1.0)).then_some(()));
     assert_eq!(
-        service.post_with_key("/v1/actors/main/call/pay?timeout=0.5", "k", "1").json()["error"]["detail"],
+        service.post_with_key("/v1/actors/main/call/pay?timeout=4", "k", "1").json()["error"]["detail"],
         "started"
     );
     service.post("/v1/world/resume?timeout=60", "").ok();

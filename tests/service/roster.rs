@@ -181,6 +181,8 @@ fn map_changes_its_tag_with_walls_and_zones() {
 fn errors_are_folded_with_their_tracebacks() {
     let service = yard().serve(&[]);
     (0..3).for_each(|_| assert_eq!(service.post("/v1/actors/sentry/call/fail", "").status, 500));
+    // This is answered in a later tick, when the last error has been noted.
+    service.eval("main", "").ok();
     let errors = service.get("/v1/errors").ok()["errors"].take();
     assert_eq!([&errors[0]["count"], &errors[0]["name"], &errors[1]], [&json!(3), &json!("sentry"), &Json::Null]);
     assert_eq!(errors[0]["message"], "behaviours/guard.lua:12: <out of ink>");

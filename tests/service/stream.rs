@@ -238,7 +238,13 @@ fn client_that_stalls_is_closed_while_the_others_go_on() {
         ("clients.buffer_bytes=200KiB", "near", CROWD),
         ("clients.stall_seconds=0.3", "near", CROWD),
     ] {
-        let flags = ["world.tick_rate=100", "clients.buffer_bytes=1GiB", "clients.stall_seconds=600", limit];
+        let flags = [
+            "world.tick_rate=100",
+            "clients.buffer_bytes=1GiB",
+            "clients.stall_seconds=600",
+            "server.idle_seconds=600",
+            limit,
+        ];
         let service = square().serve(&flags.map(|flag| ["--set", flag]).concat());
         let (ann, mut bob) = (service.play("ann"), service.play("bob"));
         service.eval(actor, noise).ok();

@@ -123,12 +123,14 @@ fn answer_that_comes_while_the_journal_fails_is_kept_and_no_request_leaves() {
 
     let (shop, world) = (StandIn::start(), idle());
     let service = keeping_data(&world, &shop, &[]);
-    results(&service, "task.spawn(function() self.first = ask({ path = '/delay/1500' }) self.second = ask() end)");
+    results(&service, "task.spawn(function() self.first = ask({ path = '/held' }) self.second = ask() end)");
     poll(|| (shop.open() == 1).then_some(()));
     let limit_files = |current| {
         prlimit(Some(service.process.id()), Resource::Fsize, Rlimit { current, ..getrlimit(Resource::Fsize) })
     };
     limit_files(Some(0)).unwrap();
+    poll(|| (service.metric("greenroom_storage_failing")? == 1.0).then_some(()));
+    shop.release();
     poll(|| {
         (crate::count(&service, "2xx") == 1.0 && service.metric("greenroom_storage_failing")? == 1.0).then_some(())
     });

@@ -15,7 +15,7 @@ pub fn assert_each_failure_has_its_code(shop: &StandIn, more: &[String]) {
          end
          task.wait(1)",
     );
-    let flags = [&flags(shop, &["timeout=3", "retries=0", "response_bytes=300 KiB"]), more].concat();
+    let flags = [&flags(shop, &["timeout=6", "retries=0", "response_bytes=300 KiB"]), more].concat();
     world.run(&words(&flags)).assert_prints(
         "echo\t200\nhang\ttimeout\ndrip\ttimeout\ncut\tunreachable\nflood\ttoo_large\nannounce\ttoo_large\n\
          status/429\t429\nstatus/500\t500\n",
@@ -79,9 +79,9 @@ fn request_is_repeated_under_its_key_only_where_that_is_safe() {
 #[test]
 fn services_timeout_ends_a_request_that_has_none_and_the_world_goes_on_meanwhile() {
     let shop = StandIn::start();
-    let service = serve(&idle(), &shop, &["timeout=1"]);
+    let service = serve(&idle(), &shop, &["timeout=4"]);
     let code = "local began = world.tick()
                 local _, code, detail = service.request('shop', { path = '/drip' })
                 return code, detail, world.tick() > began + 3";
-    assert_eq!(results(&service, code), json!(["timeout", "no whole answer within 1 s (services.shop.timeout)", true]));
+    assert_eq!(results(&service, code), json!(["timeout", "no whole answer within 4 s (services.shop.timeout)", true]));
 }

@@ -87,9 +87,9 @@ fn run_waits_for_its_service_and_gives_the_same_world_on_any_threads_and_across_
            local options = { path = '/delay/' .. 200 - 50 * number, timeout = 9 }
            task.spawn(function() print(number, ask(options), world.tick()) end)
          end
-         print(ask({ path = '/hang', timeout = 0.5 }), world.time())",
+         print(ask({ path = '/hang', timeout = 2.5 }), world.time())",
     );
-    let printed = "1\t200\t1\n2\t200\t1\n3\t200\t1\n4\t200\t1\ntimeout\t0.5\n";
+    let printed = "1\t200\t1\n2\t200\t1\n3\t200\t1\n4\t200\t1\ntimeout\t2.5\n";
     let run = |more: &[&str]| {
         let outcome = world.run(&[&words(&flags(&shop, &[])), &["--report", "report.json"][..], more].concat());
         (outcome.stdout, world.report()["hash"].clone())

@@ -6,6 +6,7 @@
 //! | `/once/N` | gives that status to the first request under each idempotency key, and 200 to the next |
 //! | `/limited/N` | the same with 429, and `Retry-After: N` |
 //! | `/delay/N` | answers after so many milliseconds |
+//! | `/held` | answers once the test has called [`StandIn::release`] |
 //! | `/hang` | never answers |
 //! | `/drip` | sends a byte of its body now and then, for ever |
 //! | `/cut` | closes the connection in the middle of its body |
@@ -16,8 +17,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -53,6 +54,7 @@ impl Asked {
 struct Record {
     asked: Mutex<Vec<Asked>>,
     open: AtomicUsize,
+    is_released: AtomicBool,
 }
 
 pub struct StandIn {
@@ -94,6 +96,11 @@ impl StandIn {
         self.record.asked.lock().unwrap().clone()
     }
 
+    /// Lets the requests to `/held` be answered.
+    pub fn release(&self) {
+        self.record.is_released.store(true, SeqCst);
+    }
+
     /// How many requests it is working on.
     pub fn open(&self) -> usize {
         self.record.open.load(SeqCst)
@@ -125,6 +132,9 @@ fn serve(mut connection: Box<dyn Connection + Send>, record: &Record) -> io::Res
     asked.push(request.clone());
     record.open.fetch_add(1, SeqCst);
     drop(asked);
+    while request.target.ends_with("/held") && !record.is_released.load(SeqCst) {
+        thread::sleep(Duration::from_millis(10));
+    }
     let outcome = behave(&mut *connection, &request, is_repeat);
     record.open.fetch_sub(1, SeqCst);
     outcome
