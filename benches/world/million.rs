@@ -23,7 +23,6 @@ pub fn measure() -> Result {
         format!("settings.actors={ACTORS}"),
         format!("settings.walkers={WALKERS}"),
         format!("data.checkpoint_seconds={CHECKPOINT_SECONDS}"),
-        "limits.world_memory=12 GiB".into(),
     ];
     let mut run = greenroom("run", world.path(), &settings);
     if !run.args(["--ticks", "100000", "--save"]).arg(&save).stderr(Stdio::null()).status()?.success() {

@@ -24,7 +24,7 @@ mod program;
 mod task;
 mod turn;
 
-pub use actor::{BadActor, FilesInUse, SavedActor, ScriptActor, Summary, compile_chunks};
+pub use actor::{BadActor, FilesInUse, SavedActor, ScriptActor, Summary, blank_heap, compile_chunks};
 pub use greenroom_lua::{
     Anchor, CallFrame, CallPhase, Chunk, Flow, Heap, Keys, PrefetchHint, Replica, Scope, Shown, Slot, Stack, prefetch,
     steps_run,

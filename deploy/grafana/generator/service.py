@@ -118,7 +118,11 @@ def scripts() -> list[Panel]:
             "Hibernation",
             "Idle actors are kept in their saved form.",
             "short",
-            {"hibernating": series("actors_hibernating"), "woken a second": rate("wake_seconds_count")},
+            {
+                "hibernating": series("actors_hibernating"),
+                "woken a second": rate("wake_seconds_count"),
+                "dormant": series("actors_dormant"),
+            },
         ).span(6),
         graph("Wake time", "Real time to wake a hibernating actor.", "s", quantiles("wake_seconds")).span(6),
         graph(

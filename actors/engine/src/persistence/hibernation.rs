@@ -5,13 +5,15 @@ use std::sync::Arc;
 use greenroom_kernel::{Rules, Tick};
 use greenroom_script::{Chunk, ScriptActor, Summary};
 
+use super::packed::PackedRecord;
+
 /// A world with at most this many actors has too little memory to gain.
-const SMALL_WORLD_ACTORS: usize = 10_000;
+pub(crate) const SMALL_WORLD_ACTORS: usize = 10_000;
 
 /// `[hibernation]` of config/default.toml.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hibernation {
-    /// Infinity turns hibernation off. With 0, actors hibernate after every turn, in a world of any size.
+    /// With infinity, only dormant actors hibernate. With 0, actors hibernate after every turn, in a world of any size.
     pub idle_seconds: f64,
 }
 
@@ -43,8 +45,9 @@ pub(crate) fn is_idle(last_turn: Tick, due: Tick, now: Tick, ticks: u64) -> bool
 /// An actor as a save has it, and the chunks that it refers to.
 pub(crate) struct StoredActor {
     pub summary: Summary,
-    pub record: Arc<[u8]>,
+    pub record: PackedRecord,
     pub chunks: Vec<Arc<Chunk>>,
+    pub is_dormant: bool,
 }
 
 /// The actors with which one shard starts.

@@ -5,13 +5,16 @@ use std::io::Read;
 use std::sync::Arc;
 
 use greenroom_kernel::{ActorId, Tick, shard_of};
-use greenroom_script::{Chunk, Heap, Program, SavedActor, ScriptActor, compile_chunks};
+use greenroom_script::{Chunk, Heap, Program, SavedActor, ScriptActor, Summary, compile_chunks};
 use greenroom_storage::Save;
 use greenroom_world::Level;
 
 use super::hibernation::{Hibernation, ShardActors, StoredActor, is_idle};
 use super::idempotency::IdempotencyKeys;
-use super::sections::{ACTORS_SECTION, KEYS_SECTION, NamedSections, SCHEDULER_SECTION, SCRIPTS_SECTION};
+use super::packed::PackedRecord;
+use super::sections::{
+    ACTORS_SECTION, DORMANT_SECTION, KEYS_SECTION, NamedSections, SCHEDULER_SECTION, SCRIPTS_SECTION,
+};
 use super::snapshot::{SchedulerSection, ScriptsSection};
 use super::waves::{WAVES_SECTION, Waves};
 use crate::runtime::{STACK_BYTES, SavedSubsystems};
@@ -80,6 +83,17 @@ pub(crate) fn read_actor(
     Ok((data, Heap { bytes: record.into(), chunks: chunks.ok_or("it runs a script that the save lacks")? }))
 }
 
+/// Loads a hibernating actor. If its heap is damaged, the actor fails in its next turn.
+pub(crate) fn wake_actor(record: &PackedRecord, chunks: &[Arc<Chunk>], program: &Program) -> ScriptActor {
+    let (data, heap) = read_actor(&record.unpack(), |id| chunks.iter().find(|chunk| chunk.id() == id).cloned())
+        .expect("this process has written or read the record before");
+    let (actor, damage) = ScriptActor::wake(data, &heap, program);
+    if let Some(damage) = damage {
+        tracing::error!("{} {} cannot be woken, so it fails: {damage}", program.kind_name(actor.kind()), actor.id());
+    }
+    actor
+}
+
 /// Loads the records of one save.
 struct Loader<'a> {
     program: &'a Program,
@@ -87,6 +101,8 @@ struct Loader<'a> {
     tick: Tick,
     /// An actor that is idle for so many ticks keeps its record, and its heap is not loaded.
     idle_ticks: Option<u64>,
+    /// So does a dormant actor. These are in order.
+    dormant: Vec<ActorId>,
 }
 
 impl Loader<'_> {
@@ -94,13 +110,15 @@ impl Loader<'_> {
         let damaged = |problem: String| format!("actor {id} is damaged: {problem}");
         let (data, heap) =
             read_actor(record, |id| self.chunks.get(&id).map(|&chunk| chunk.clone())).map_err(damaged)?;
-        let if_idle = |ticks| {
-            data.summary(self.program).filter(|summary| is_idle(summary.last_turn, summary.due, self.tick, ticks))
+        let is_dormant = self.dormant.binary_search(&id).is_ok();
+        let hibernates = |summary: &Summary| {
+            let is_idle = |ticks| is_idle(summary.last_turn, summary.due, self.tick, ticks);
+            is_dormant || summary.is_at_rest && self.idle_ticks.is_some_and(is_idle)
         };
-        let own_id = match self.idle_ticks.and_then(if_idle) {
+        let own_id = match data.summary(self.program).filter(hibernates) {
             Some(summary) => {
-                let own_id = summary.id;
-                into.hibernating.push(StoredActor { summary, record: record.into(), chunks: heap.chunks });
+                let (own_id, record) = (summary.id, PackedRecord::of(record));
+                into.hibernating.push(StoredActor { summary, record, chunks: heap.chunks, is_dormant });
                 own_id
             }
             None => {
@@ -147,6 +165,7 @@ impl WorldState {
             chunks: earlier.iter().chain(program.chunks()).map(|chunk| (chunk.id(), chunk)).collect(),
             tick: scheduler.state.tick,
             idle_ticks: hibernation.idle_ticks(&program.rules, directory.members.len()),
+            dormant: sections.read_or_default(DORMANT_SECTION)?,
         };
         let mut actors: Vec<_> = (0..shards).map(|_| ShardActors::default()).collect();
         read_records(&sections, |batch| loader.load_all(batch, &mut actors))?;

@@ -15,6 +15,7 @@ use crate::subsystems::SUBSYSTEMS;
 pub(crate) const SCHEDULER_SECTION: &str = "clock";
 pub(crate) const SCRIPTS_SECTION: &str = "scripts";
 pub(crate) const KEYS_SECTION: &str = "keys";
+pub(crate) const DORMANT_SECTION: &str = "dormant";
 pub(crate) const ACTORS_SECTION: &str = "actors";
 
 /// A save of any format, read as the newest. Errors are worded to follow the file's name.
@@ -36,7 +37,8 @@ impl<'a> NamedSections<'a> {
             decode_section::<Vec<String>>("first", &save.section(0)?)?.into_iter().zip(1..).collect()
         };
         let is_known = |name: &&String| {
-            [SCHEDULER_SECTION, SCRIPTS_SECTION, KEYS_SECTION, ACTORS_SECTION, WAVES_SECTION].contains(&name.as_str())
+            [SCHEDULER_SECTION, SCRIPTS_SECTION, KEYS_SECTION, DORMANT_SECTION, ACTORS_SECTION, WAVES_SECTION]
+                .contains(&name.as_str())
                 || SUBSYSTEMS.iter().any(|subsystem| subsystem.name == **name)
         };
         match places.keys().find(|name| !is_known(name)) {

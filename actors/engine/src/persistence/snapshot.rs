@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::idempotency::IdempotencyKeys;
-use super::sections::{ACTORS_SECTION, KEYS_SECTION, SCHEDULER_SECTION, SCRIPTS_SECTION};
+use super::sections::{ACTORS_SECTION, DORMANT_SECTION, KEYS_SECTION, SCHEDULER_SECTION, SCRIPTS_SECTION};
 use super::spool::{Spool, SpoolLimits, Spooled};
 use crate::runtime::{Encoding, JobResult, encode};
 
@@ -79,6 +79,7 @@ pub(crate) struct Record {
     pub id: ActorId,
     pub bytes: Spooled,
     pub chunks: Arc<[Arc<Chunk>]>,
+    pub is_dormant: bool,
 }
 
 /// The two parts of the actor's record, and the chunks that they refer to.
@@ -112,7 +113,7 @@ impl Record {
     pub fn of(actor: &mut ScriptActor, program: &Program, spool: &mut Spool, limits: &SpoolLimits) -> Self {
         let _turn = wait_if_large(actor, program);
         let (parts, chunks) = write_parts(actor);
-        Self { id: actor.id(), bytes: spool.keep(&parts, limits), chunks: chunks.into() }
+        Self { id: actor.id(), bytes: spool.keep(&parts, limits), chunks: chunks.into(), is_dormant: false }
     }
 }
 
@@ -169,7 +170,9 @@ impl Snapshot {
             (SCRIPTS_SECTION, Encoding::later(scripts)),
             (KEYS_SECTION, Encoding::later(self.keys)),
         ];
-        let (mut names, mut sections): (Vec<_>, Vec<_>) = own.into_iter().chain(self.subsystems).unzip();
+        let dormant: Vec<_> = self.records.iter().filter(|record| record.is_dormant).map(|record| record.id).collect();
+        let dormant = (!dormant.is_empty()).then(|| (DORMANT_SECTION, Encoding::later(dormant)));
+        let (mut names, mut sections): (Vec<_>, Vec<_>) = own.into_iter().chain(self.subsystems).chain(dormant).unzip();
         names.push(ACTORS_SECTION);
         sections.insert(0, Encoding::now(&names));
         LaidOut { sections, records: self.records }
@@ -191,7 +194,7 @@ impl Snapshot {
         digests.sort_unstable();
         let mut hash = Xxh3::new();
         // Leave out `world_memory`: its default depends on the machine, and it does not affect a world that stays below
-        // it.
+        // it. Which actors are dormant follows from that limit, and is left out too.
         let mut rules = self.program.rules.clone();
         (rules.limits.world_memory, rules.limits.is_world_memory_fitted) = (Limits::default().world_memory, false);
         hash.update(&encode(&(&self.scheduler.state, self.scheduler.last_id, &self.program.version, rules)));

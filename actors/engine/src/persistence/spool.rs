@@ -8,6 +8,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::packed::PackedRecord;
+
 const READ_BYTES: usize = 64 << 10;
 
 /// What one shard's spool may use.
@@ -34,7 +36,7 @@ pub(crate) struct Spool {
 pub(crate) enum Spooled {
     InMemory(Arc<Counted>),
     /// The record of a hibernating actor, which is in memory anyway.
-    Shared(Arc<[u8]>),
+    Packed(PackedRecord),
     OnDisk {
         file: Arc<File>,
         offset: u64,
@@ -100,7 +102,7 @@ impl Spooled {
     pub fn length(&self) -> usize {
         match self {
             Self::InMemory(counted) => counted.bytes.len(),
-            Self::Shared(bytes) => bytes.len(),
+            Self::Packed(record) => record.unpacked_length(),
             Self::OnDisk { length, .. } => *length,
             Self::Lost(_) => 0,
         }
@@ -109,7 +111,7 @@ impl Spooled {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::InMemory(counted) => out.write_all(&counted.bytes),
-            Self::Shared(bytes) => out.write_all(bytes),
+            Self::Packed(record) => out.write_all(&record.unpack()),
             Self::OnDisk { file, offset, length } => {
                 let mut buffer = vec![0; READ_BYTES.min(*length)];
                 (0..*length).step_by(READ_BYTES).try_for_each(|done| {

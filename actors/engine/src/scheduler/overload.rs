@@ -17,6 +17,14 @@ const HEAVY_SHARE_MIN: f64 = 0.25;
 const OVERRUN_PERIODS: f64 = 6.0;
 /// The budget is raised after this many consecutive ticks that had time to spare.
 const CALM_TICKS: u32 = 10;
+/// A tick has time to spare if its heavy turns could have grown by this factor.
+const CALM_ROOM_MIN: f64 = 1.25;
+/// The budget is lowered only if heavy turns must shrink below this share of their time. A smaller cut is lost in noise.
+const CUT_ROOM_MAX: f64 = 0.9;
+/// The budget grows by at most this factor at a time.
+const RAISE_MAX: f64 = 4.0;
+/// Stands in for the time of heavy turns when there were none, so that nothing is divided by zero.
+const HEAVY_SECONDS_MIN: f64 = 1e-9;
 const BUDGET_MIN: u32 = 2 * HEAVY_STEPS;
 const KINDS_NAMED_MAX: usize = 3;
 
@@ -37,21 +45,21 @@ impl OverloadControl {
         self.overrun_periods = if took > period { self.overrun_periods + took / period } else { 0.0 };
         let Some(load) = load else { return budget };
         let allowed = (TARGET_SHARE * period - (took - load.seconds)).max(HEAVY_SHARE_MIN * period);
-        let room = allowed / load.seconds.max(1e-9);
-        if room < 1.25 {
+        let room = allowed / load.seconds.max(HEAVY_SECONDS_MIN);
+        if room < CALM_ROOM_MIN {
             self.calm_ticks = 0;
         } else {
             self.least_room = if self.calm_ticks == 0 { room } else { self.least_room.min(room) };
             self.calm_ticks += 1;
         }
-        if self.overrun_periods >= OVERRUN_PERIODS && room < 0.9 {
+        if self.overrun_periods >= OVERRUN_PERIODS && room < CUT_ROOM_MAX {
             // Actors first use the steps that they have saved, so the last cut may not show yet. Starting from what
             // they really used keeps it from being made twice.
             self.overrun_periods = 0.0;
             ((load.typical_steps() * room) as u32).max(BUDGET_MIN).min(budget)
         } else if self.calm_ticks >= CALM_TICKS {
             self.calm_ticks = 0;
-            (f64::from(budget) * self.least_room.min(4.0)) as u32
+            (f64::from(budget) * self.least_room.min(RAISE_MAX)) as u32
         } else {
             budget
         }

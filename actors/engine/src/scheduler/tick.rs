@@ -9,7 +9,7 @@ use super::clock::Ending;
 use super::{Scheduler, ShardHandle};
 use crate::persistence::{Action, Input, RoundId, TickRecord, sum_up};
 use crate::runtime::{Crashed, Phase};
-use crate::shard::{HibernateIdle, Inbox, RunRound};
+use crate::shard::{HibernateIdle, Inbox, RunRound, dormancy_applies};
 use crate::subsystems::events::Dispatch;
 
 /// What ends a tick that still has work, before `rounds_per_tick` does.
@@ -167,8 +167,13 @@ impl Scheduler {
     }
 
     async fn hibernate_idle(&mut self, tick: Tick) -> Result<(), Crashed> {
-        if let Some(idle_ticks) = self.hibernation.idle_ticks(&self.program.rules, self.views.roster.total()) {
-            self.ask_shards(|| HibernateIdle { tick, idle_ticks }).await?;
+        let actors = self.views.roster.total();
+        // Forced hibernation follows each turn, and leaves nobody to search for.
+        let idle_ticks = self.hibernation.idle_ticks(&self.program.rules, actors).filter(|ticks| *ticks > 0);
+        let dormancy_applies = dormancy_applies(actors, || self.memory_budget());
+        if idle_ticks.is_some() || dormancy_applies {
+            let changes = self.ask_shards(|| HibernateIdle { tick, idle_ticks, dormancy_applies }).await?;
+            self.views.memory = self.views.memory.saturating_add_signed(changes.iter().sum());
         }
         Ok(())
     }

@@ -7,7 +7,9 @@ use greenroom_script::{PrefetchHint, Round, ScriptActor, prefetch};
 
 use super::Inbox;
 use super::calendar::{Calendar, Entries};
-use super::hibernation::Hibernating;
+use super::dormancy::{DormancyChecks, ends_visit_dormant};
+use super::hibernating::Hibernating;
+use super::hibernation::HibernationPolicy;
 use super::load::{Load, TurnStart};
 use super::wakeups::{Cause, Wakeup, Wakeups, prefetch_hint_of};
 use super::waves::ShardWaves;
@@ -30,11 +32,22 @@ pub(super) struct ActorSlot {
     pub recent: VecDeque<Heard>,
     /// The actor must be idle for `1 << backoff` times the usual time before it hibernates.
     pub backoff: u8,
+    /// `Some` if the actor may hibernate as soon as its next visit ends.
+    pub review: Option<Review>,
+}
+
+/// Why an actor has come into its slot.
+#[derive(Clone, Copy)]
+pub(super) enum Review {
+    Born,
+    Woken,
+    /// It was woken, and had been dormant.
+    Dormant,
 }
 
 impl ActorSlot {
     pub fn of(actor: ScriptActor) -> Self {
-        Self { actor, entries: Entries::NONE, record: None, recent: VecDeque::new(), backoff: 0 }
+        Self { actor, entries: Entries::NONE, record: None, recent: VecDeque::new(), backoff: 0, review: None }
     }
 
     #[inline(always)]
@@ -119,6 +132,8 @@ pub(super) struct ActorTable {
     /// The actors that are awake.
     pub slots: Vec<Option<ActorSlot>>,
     pub hibernating: Hibernating,
+    pub policy: HibernationPolicy,
+    pub dormancy: DormancyChecks,
     pub waves: ShardWaves,
     pub calendar: Calendar,
     pub remembers_mail: bool,
@@ -141,9 +156,14 @@ struct Visit<'a> {
 }
 
 impl ActorTable {
-    pub fn new(hibernating: Hibernating, waves: ShardWaves) -> Self {
-        let (slots, calendar, free, places, wakeups) = Default::default();
-        Self { slots, hibernating, waves, calendar, remembers_mail: false, free, places, wakeups }
+    pub fn new(hibernating: Hibernating, policy: HibernationPolicy, waves: ShardWaves) -> Self {
+        let (slots, dormancy, calendar, free, places, wakeups) = Default::default();
+        let remembers_mail = false;
+        Self { slots, hibernating, policy, dormancy, waves, calendar, remembers_mail, free, places, wakeups }
+    }
+
+    pub fn awake_count(&self) -> usize {
+        self.places.len()
     }
 
     pub fn due(&self) -> Tick {
@@ -187,7 +207,20 @@ impl ActorTable {
     }
 
     pub fn insert(&mut self, actor: ScriptActor) -> Place {
-        self.occupy(ActorSlot::of(actor))
+        let review = self.policy.setting.is_forced().then_some(Review::Woken);
+        self.occupy(ActorSlot { review, ..ActorSlot::of(actor) })
+    }
+
+    /// Decides whether an actor that was just born or woken stays awake after its visit.
+    #[inline(never)]
+    fn review(&mut self, place: Place, has_turn: bool, round: &mut Round<'_>) {
+        let Some(ActorSlot { actor, review, .. }) = &mut self.slots[place as usize] else { return };
+        let (id, next_tick) = (actor.id(), round.tick.after(has_turn.into()));
+        if review.take().is_some_and(|review| ends_visit_dormant(actor, review, has_turn, round)) {
+            self.hibernate(id, true, next_tick);
+        } else {
+            self.hibernate_promptly(place, next_tick, round);
+        }
     }
 
     pub fn insert_and_schedule(&mut self, actor: ScriptActor, next_tick: Tick) {
@@ -202,10 +235,8 @@ impl ActorTable {
         Some(slot.actor)
     }
 
-    /// Wakes the actor if it hibernates.
-    pub fn find(&mut self, id: ActorId) -> Option<&mut ActorSlot> {
-        let place = self.places.get(id).or_else(|| self.wake(id))?;
-        self.slots[place as usize].as_mut()
+    pub fn find_awake(&mut self, id: ActorId) -> Option<&mut ActorSlot> {
+        self.slots[self.places.get(id)? as usize].as_mut()
     }
 
     pub fn wake_those_due(&mut self, now: Tick) {
@@ -239,8 +270,8 @@ impl ActorTable {
             }
             round.begin_visit(shard, id);
             let place = place.or_else(|| match inbox.newborn(wakeups, hooks.is_some(), round) {
-                Some(actor) => Some(self.insert(actor)),
-                None => self.wake(id),
+                Some(actor) => Some(self.occupy(ActorSlot { review: Some(Review::Born), ..ActorSlot::of(actor) })),
+                None => self.wake_for_visit(id, round),
             });
             let Some((place, slot)) = place.and_then(|place| Some((place, self.slots[place as usize].as_mut()?)))
             else {
@@ -258,6 +289,9 @@ impl ActorTable {
             }
             if !has_turn {
                 slot.plan(&mut self.calendar, round.tick);
+                if slot.review.is_some() {
+                    self.review(place, false, round);
+                }
                 continue;
             }
             slot.record = None;
@@ -274,8 +308,8 @@ impl ActorTable {
             }
             if is_alive {
                 slot.plan(&mut self.calendar, round.tick.after(1));
-                if self.hibernating.is_forced {
-                    self.hibernate(place, round.tick.after(1));
+                if slot.review.is_some() {
+                    self.review(place, true, round);
                 }
             } else {
                 self.remove(id).into_iter().for_each(ScriptActor::dispose);

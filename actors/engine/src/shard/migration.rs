@@ -55,9 +55,11 @@ impl Handles<Depart> for Shard {
     fn handle(&mut self, Depart { tick, cluster, outbound, mut buffers }: Depart) -> Departed {
         let (mut records, mut memory_change) = (BTreeMap::new(), 0);
         for (id, ticket) in outbound {
-            if self.actors.find(id).is_some_and(|slot| slot.actor.awaits_migration(ticket))
-                && let Some(mut actor) = self.actors.remove(id)
-            {
+            if self.actors.look_at(id, &self.program, |slot| slot.actor.awaits_migration(ticket)) != Some(true) {
+                continue;
+            }
+            self.actors.wake(id, &self.program);
+            if let Some(mut actor) = self.actors.remove(id) {
                 actor.leave(&cluster, tick, &mut buffers.effects);
                 records.insert(id, write_actor(&mut actor));
                 actor.report(false, &mut self.tallies, &mut memory_change);
@@ -65,6 +67,7 @@ impl Handles<Depart> for Shard {
             }
         }
         self.report();
+        memory_change += self.actors.hibernating.take_memory_change();
         Departed { buffers, memory_change, records }
     }
 }

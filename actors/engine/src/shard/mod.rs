@@ -2,6 +2,8 @@
 
 mod actor_table;
 mod calendar;
+mod dormancy;
+mod hibernating;
 mod hibernation;
 mod load;
 mod migration;
@@ -16,7 +18,9 @@ use greenroom_kernel::{ActorId, Letter, Tick};
 use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, ScriptActor, Sequencer, Tallies, Views};
 
 use self::actor_table::{ActorSlot, ActorTable, Recorders};
-use self::hibernation::Hibernating;
+pub(crate) use self::dormancy::dormancy_applies;
+use self::hibernating::Hibernating;
+use self::hibernation::HibernationPolicy;
 pub(crate) use self::load::{HEAVY_STEPS, Load};
 pub(crate) use self::migration::{Arrival, Arrive, Depart};
 pub use self::queries::Inspection;
@@ -128,10 +132,12 @@ pub(crate) struct Digest;
 /// The reply is the shard's part of each wave.
 pub(crate) struct GetWaves;
 
-/// Sent as a tick ends. The shard hibernates some of the actors that are idle for this many ticks.
+/// Sent as a tick ends, for the shard to hibernate some of its idle actors. The reply is the change in its memory.
 pub(crate) struct HibernateIdle {
     pub tick: Tick,
-    pub idle_ticks: u64,
+    /// `None` if only dormant actors are to hibernate.
+    pub idle_ticks: Option<u64>,
+    pub dormancy_applies: bool,
 }
 
 pub(crate) struct Shard {
@@ -144,8 +150,6 @@ pub(crate) struct Shard {
     /// How many records [`Prepare`] has made since the last [`Capture`], and the slot at which it left off.
     prepared: usize,
     last_prepared: usize,
-    /// The memory of the actors that were loaded as hibernating, until the first [`SetProgram`] reports it.
-    unreported_memory: isize,
     spool: Spool,
     scratch: Scratch,
     tallies: Tallies,
@@ -163,13 +167,12 @@ impl Shard {
         sequencer: Arc<Sequencer>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let nobody = Hibernating::new(program.clone(), hibernation.is_forced(), metrics.clone());
-        let mut table = ActorTable::new(nobody, ShardWaves(waves));
-        let (mut tallies, meters, mut unreported_memory) = (Tallies::new(metrics.epoch), KindMeters::new(metrics), 0);
+        let policy = HibernationPolicy::new(hibernation, sequencer.shards());
+        let mut table = ActorTable::new(Hibernating::new(metrics.clone()), policy, ShardWaves(waves));
+        let (mut tallies, meters) = (Tallies::new(metrics.epoch), KindMeters::new(metrics));
         awake.into_iter().for_each(|actor| _ = table.insert(actor));
-        table.hibernating.actors.reserve(hibernating.len());
         for actor in hibernating {
-            actor.summary.report(&mut tallies, &mut unreported_memory);
+            actor.summary.report(&mut tallies);
             table.insert_stored(actor);
         }
         Self {
@@ -180,7 +183,6 @@ impl Shard {
             tick: None,
             prepared: 0,
             last_prepared: 0,
-            unreported_memory,
             spool: Spool::default(),
             scratch: Scratch::default(),
             tallies,
@@ -256,6 +258,7 @@ impl Handles<RunRound> for Shard {
         let recorders = Recorders { traces: traces.as_mut(), load: load.as_mut() };
         actors.take_turns(self.index, inbox, &mut round, recorders, hooks.as_ref());
         drop(finish);
+        memory_change += actors.hibernating.take_memory_change();
 
         inbox.clear(program.rules.limits.world_memory / 64 / inbox.letters.len().max(1));
         effects.seal();
@@ -270,8 +273,7 @@ impl Handles<SetProgram> for Shard {
 
     fn handle(&mut self, SetProgram(program): SetProgram) -> Self::Reply {
         let earlier = std::mem::replace(&mut self.program, program);
-        let (is_new, mut memory_change) =
-            (!Arc::ptr_eq(&self.program, &earlier), std::mem::take(&mut self.unreported_memory));
+        let (is_new, mut memory_change) = (!Arc::ptr_eq(&self.program, &earlier), 0);
         let next_tick = self.tick.map_or(Tick(0), |tick| tick.after(1));
         let mut change = |actor: &mut ScriptActor| {
             if is_new {
@@ -281,10 +283,10 @@ impl Handles<SetProgram> for Shard {
         };
         self.actors.revise(next_tick, &mut change);
         if is_new {
-            self.actors.revise_hibernating(&self.program, next_tick, change);
+            self.actors.revise_hibernating(&self.program, &earlier, next_tick, change);
         }
         self.report();
-        (self.actors.due(), memory_change)
+        (self.actors.due(), memory_change + self.actors.hibernating.take_memory_change())
     }
 }
 
@@ -348,9 +350,16 @@ impl Handles<GetWaves> for Shard {
 }
 
 impl Handles<HibernateIdle> for Shard {
-    type Reply = ();
+    type Reply = isize;
 
-    fn handle(&mut self, HibernateIdle { tick, idle_ticks }: HibernateIdle) {
-        self.actors.hibernate_idle(tick, idle_ticks);
+    fn handle(&mut self, HibernateIdle { tick, idle_ticks, dormancy_applies }: HibernateIdle) -> isize {
+        if dormancy_applies {
+            self.actors.make_idle_dormant(tick, &self.program.rules);
+        }
+        if let Some(idle_ticks) = idle_ticks {
+            self.actors.hibernate_idle(tick, idle_ticks);
+        }
+        self.actors.compact();
+        self.actors.hibernating.take_memory_change()
     }
 }

@@ -56,9 +56,9 @@ impl Handles<GetStatuses> for Shard {
     type Reply = Vec<(ActorId, &'static str, usize)>;
 
     fn handle(&mut self, GetStatuses(ids): GetStatuses) -> Self::Reply {
-        let glance = |id| match self.actors.hibernating.actors.contains_key(&id) {
-            true => Some((id, "running", 0)),
-            false => self.actors.find(id).map(|slot| (id, slot.actor.status(), slot.actor.mail_count())),
+        let glance = |id| match self.actors.hibernating.actors.get(&id) {
+            Some(actor) if actor.is_at_rest => Some((id, "running", 0)),
+            _ => self.actors.look_at(id, &self.program, |slot| (id, slot.actor.status(), slot.actor.mail_count())),
         };
         ids.into_iter().filter_map(glance).collect()
     }
@@ -68,8 +68,7 @@ impl Handles<GetInspection> for Shard {
     type Reply = Option<Inspection>;
 
     fn handle(&mut self, GetInspection(id): GetInspection) -> Option<Inspection> {
-        let slot = self.actors.find(id)?;
-        Some(Inspection {
+        self.actors.look_at(id, &self.program, |slot| Inspection {
             state: slot.actor.state(),
             memory: slot.actor.memory(),
             task_count: slot.actor.task_count(),

@@ -1,8 +1,9 @@
 //! Idle actors in a large world hibernate, and nothing but the metrics can tell.
 
 use greenroom_engine::{Hibernation, Origin, Payload, Rules, Storage, Value};
+use greenroom_storage::{read_save, write_save};
 
-use crate::sim::{NPC, Sim, scripts};
+use crate::sim::{NPC, Sim, rules, scripts};
 
 const CROWD: i64 = 10_050;
 const MAIN: &str = "return { version = 1, tick = function() end, init = function()
@@ -56,7 +57,8 @@ fn mail_timers_and_reloads_reach_hibernating_actors_as_if_they_were_awake() {
         sim.edit(NPC, "version = 1", "version = 2").reload();
         assert_eq!(sim.call("npc", "report").unwrap(), "2, 7");
     };
-    both(&edit_kind, 0);
+    // Every actor has just had a turn, so as many stay awake as a small world has.
+    both(&edit_kind, CROWD + 1 - 10_000);
 }
 
 #[test]
@@ -90,4 +92,53 @@ fn a_small_world_stays_awake() {
     let sim = Sim::with_npc(SLEEPER);
     sim.run(300);
     assert_eq!(sim.metric("actors_hibernating"), 0);
+}
+
+#[test]
+fn beyond_a_small_world_new_actors_hibernate_at_once_until_they_prove_busy() {
+    let main = "return { run = function()
+        for _ = 1, 12000 do actor.spawn('npc') end
+        actor.spawn('npc', nil, { name = 'npc' })
+    end }";
+    let rules = Rules { tick_rate: 10.0, ..Rules::default() };
+    let sim = Sim::start(scripts(&[("main.lua", main), (NPC, SLEEPER)]), rules, 1);
+    sim.run(5);
+    for hibernating in [2002, 2002, 2001, 2001] {
+        assert_eq!(sim.metric("actors_hibernating"), hibernating);
+        sim.send("npc", "report").unwrap();
+    }
+}
+
+#[test]
+fn an_actor_whose_saved_heap_is_damaged_fails_when_it_wakes() {
+    let npc = "return {
+        init = function(self) self.mark = 'marker' events.subscribe('bell') end,
+        on_bell = function() print('heard') end,
+    }";
+    let main = "return {
+        init = function() actor.watch(actor.spawn('npc', nil, { name = 'npc' })) end,
+        on_down = function(_, down) print(down.reason) end,
+    }";
+    let (folder, sim) = (tempfile::tempdir().unwrap(), Sim::new(&[("main.lua", main), (NPC, npc)]));
+    let path = folder.path().join("damaged.save");
+    sim.save(&path);
+    let mut sections = read_save(&path).unwrap().sections;
+    let actors = sections.last_mut().unwrap();
+    let text = actors.windows(6).position(|bytes| bytes == b"marker").unwrap();
+    // A string's tag and its length come before its text.
+    actors[text - 2] = 0x7f;
+    write_save(&path, &sections).unwrap();
+
+    for is_reloaded in [false, true] {
+        let (origin, hibernation) = (Origin::Save(path.clone()), Hibernation { idle_seconds: 0.0 });
+        let storage = Storage { origin, hibernation, ..Storage::default() };
+        let mut loaded = Sim::start_with(sim.scripts.clone(), rules(), 2, storage);
+        if is_reloaded {
+            loaded.edit(NPC, "heard", "rung").reload();
+        }
+        loaded.eval("main", "events.queue('bell')");
+        loaded.run(3);
+        assert_eq!(loaded.printed(), ["failed"]);
+        assert_eq!(loaded.eval("main", "actor.count(), events.queue('bell')"), "1, false");
+    }
 }

@@ -1,6 +1,7 @@
 //! Whole worlds, in this process and in simulated time.
 
 mod crowds;
+mod dormancy;
 mod hibernation;
 mod leaks;
 mod library;

@@ -7,7 +7,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use greenroom_engine::{
-    Ending, Engine, Options, Pace, Payload, Refusal, Reloaded, Report, Rules, Scripts, Storage, Target, Value, World,
+    Ending, Engine, Inspection, Options, Pace, Payload, Refusal, Reloaded, Report, Rules, Scripts, Storage, Target,
+    Value, World,
 };
 use greenroom_test_support::Printed;
 use prometheus::{Registry, TextEncoder};
@@ -94,6 +95,10 @@ impl Sim {
 
     pub fn save(&self, path: &Path) {
         self.runtime.block_on(self.engine.save(path.into())).unwrap();
+    }
+
+    pub fn inspect(&self, name: &str) -> Inspection {
+        self.runtime.block_on(self.engine.actor(named(name))).unwrap().inspection
     }
 
     pub fn report(&self) -> Report {

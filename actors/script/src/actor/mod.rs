@@ -17,7 +17,7 @@ use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Tick};
 use greenroom_lua::{Lua, PrefetchHint, prefetch};
 
 use self::reload::reload_actor;
-pub use self::saving::{BadActor, SavedActor, compile_chunks};
+pub use self::saving::{BadActor, SavedActor, blank_heap, compile_chunks};
 pub use self::summary::{FilesInUse, Summary};
 use crate::profile::Tallies;
 use crate::program::Program;

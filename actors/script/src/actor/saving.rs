@@ -9,9 +9,10 @@ use greenroom_storage::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 
 use super::earlier_release::{TOP_LEVEL_OWNERS_SINCE, claim_work_of_top_levels};
-use super::{ScriptActor, Summary};
+use super::{Footprint, ScriptActor, Summary};
+use crate::messaging::{Birth, Exit};
 use crate::program::{Program, ProgramError};
-use crate::turn::{ActorState, HostApi};
+use crate::turn::{ActorState, AgendaItem, HostApi};
 
 /// All of an actor but its Lua heap. It reads what [`ScriptActor::save`] gives.
 ///
@@ -35,7 +36,7 @@ impl SavedActor {
     /// `None` if the actor cannot hibernate as it is, and so has to be loaded.
     pub fn summary(&self, program: &Program) -> Option<Summary> {
         let heap_bytes = self.3.filter(|_| self.0.cold.format == FORMAT_VERSION && self.check(program).is_ok())?;
-        Summary::of(&self.0, &self.1, heap_bytes)
+        Some(Summary::of(&self.0, &self.1, heap_bytes))
     }
 
     /// Replaces the kind's id, since each world numbers the kinds in its own way.
@@ -64,6 +65,12 @@ pub fn compile_chunks<'a>(
         .map_err(|error| ProgramError(error.to_string()))
 }
 
+/// The saved heap of an actor that has run nothing. It depends on no script and no setting.
+pub fn blank_heap(api: &HostApi) -> Vec<u8> {
+    let image = Image::new(&api.library, []).expect("an image without scripts has nothing to reject");
+    Lua::new(&image, &Arc::default()).save().bytes
+}
+
 impl ScriptActor {
     /// Its plain data, which reads back as a [`SavedActor`], and its heap.
     pub fn save(&mut self) -> (impl Serialize + '_, Heap) {
@@ -77,6 +84,27 @@ impl ScriptActor {
         let mut lua = Lua::load(&program.image, &program.constants, heap)?;
         lua.stack().set_fuel(fuel.min(u32::MAX.into()));
         Ok(Self::assemble(lua, mailbox, me))
+    }
+
+    /// Loads an actor that has a [summary](SavedActor::summary), and that the tallies have counted all along.
+    ///
+    /// If the heap is damaged, the error comes with an actor that has only its mail, and that fails in its next turn.
+    pub fn wake(saved: SavedActor, heap: &Heap, program: &Program) -> (Self, Option<BadHeap>) {
+        let SavedActor(me, mailbox, fuel, heap_bytes) = saved;
+        let reported = Footprint::of(&me, &mailbox, heap_bytes.unwrap_or(0), me.cold.args.as_bytes().len());
+        match Lua::load(&program.image, &program.constants, heap) {
+            Ok(mut lua) => {
+                lua.stack().set_fuel(fuel.min(u32::MAX.into()));
+                (Self { reported, ..Self::assemble(lua, mailbox, me) }, None)
+            }
+            Err(error) => {
+                let birth = Birth { id: me.id, kind: me.kind, name: me.cold.name, args: me.cold.args, at: None };
+                let mut actor = Self { reported, mailbox, ..Self::new(birth, program, me.last_turn.0) };
+                (actor.me.listeners, actor.me.cold.behaviour_chunk) = (me.listeners, me.cold.behaviour_chunk);
+                actor.me.agenda = [AgendaItem::Exit(Exit::Failed)].into();
+                (actor, Some(error))
+            }
+        }
     }
 
     /// Gives an actor from a save of an earlier format the libraries and functions that have been added since. A saved

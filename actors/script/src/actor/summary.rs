@@ -19,6 +19,10 @@ pub struct Summary {
     pub due: Tick,
     pub last_turn: Tick,
     pub files: FilesInUse,
+    /// As [`ScriptActor::is_at_rest`].
+    pub is_at_rest: bool,
+    /// The number of event names that the actor listens to.
+    pub subscriptions: usize,
     footprint: Footprint,
 }
 
@@ -45,12 +49,15 @@ pub(super) fn any_module_differs(modules: &[(Name, u64)], program: &Program) -> 
     modules.iter().any(|(name, id)| differs(program.module(name.as_bytes()), *id))
 }
 
+fn is_at_rest(me: &ActorState, mailbox: &Mailbox, heap_bytes: usize) -> bool {
+    let has_begun = !matches!(me.agenda.front(), Some(AgendaItem::Start));
+    let is_running = has_begun && !me.paused && !me.is_quarantined() && !me.cold.outdated;
+    is_running && mailbox.is_empty() && heap_bytes <= HEAP_BYTES_MAX
+}
+
 impl Summary {
-    /// `None` if the actor must stay awake. So an actor that hibernates is running, and has no unread mail.
-    pub(super) fn of(me: &ActorState, mailbox: &Mailbox, heap_bytes: usize) -> Option<Self> {
-        let has_begun = !matches!(me.agenda.front(), Some(AgendaItem::Start));
-        let is_at_rest = mailbox.is_empty() && !me.paused && !me.is_quarantined() && !me.cold.outdated;
-        (has_begun && is_at_rest && heap_bytes <= HEAP_BYTES_MAX).then(|| Self {
+    pub(super) fn of(me: &ActorState, mailbox: &Mailbox, heap_bytes: usize) -> Self {
+        Self {
             id: me.id,
             due: due(me, mailbox),
             last_turn: me.last_turn.0,
@@ -59,26 +66,44 @@ impl Summary {
                 behaviour: me.cold.behaviour_chunk,
                 modules: me.cold.module_chunks.clone(),
             },
+            is_at_rest: is_at_rest(me, mailbox, heap_bytes),
+            subscriptions: me.listeners.name_count(),
             footprint: Footprint::of(me, mailbox, heap_bytes, me.cold.args.as_bytes().len()),
-        })
+        }
     }
 
-    /// Counts an actor that was loaded without being woken. It counts as much as if it were awake.
-    pub fn report(&self, tallies: &mut Tallies, memory_change: &mut isize) {
-        *memory_change += (self.footprint.memory + self.footprint.other_bytes) as isize;
-        tallies.of(self.files.kind).memory_change += self.footprint.memory as i64;
+    /// As [`ScriptActor::counted_bytes`].
+    pub fn counted_bytes(&self) -> usize {
+        self.footprint.memory + self.footprint.other_bytes
+    }
+
+    /// Tells the tallies of an actor that was loaded without being woken.
+    pub fn report(&self, tallies: &mut Tallies) {
+        let tally = tallies.of(self.files.kind);
+        tally.memory_change += self.footprint.memory as i64;
+        tally.quarantined_change += i64::from(self.footprint.quarantined);
+        tally.change_mailbox_depth(0, self.footprint.waiting);
     }
 }
 
 impl ScriptActor {
-    /// `None` if the actor cannot hibernate now.
-    pub fn summary(&self) -> Option<Summary> {
+    pub fn summary(&self) -> Summary {
         Summary::of(&self.me, &self.mailbox, self.lua.memory())
     }
 
-    /// For an actor that has just been woken, and that the tallies have counted all along.
-    pub fn mark_as_reported(&mut self) {
-        self.reported = Footprint::of(&self.me, &self.mailbox, self.lua.memory(), self.args_bytes);
+    /// Whether the actor is running, has no unread mail, and is small enough to be woken quickly.
+    pub fn is_at_rest(&self) -> bool {
+        is_at_rest(&self.me, &self.mailbox, self.lua.memory())
+    }
+
+    /// Whether the actor is at rest, is not walking, and has nothing due before `tick`.
+    pub fn rests_until(&self, tick: Tick) -> bool {
+        tick <= self.due() && self.me.walk.is_none() && self.is_at_rest()
+    }
+
+    /// What the actor counts for in the world's memory, unless it is dormant.
+    pub fn counted_bytes(&self) -> usize {
+        self.reported.memory + self.reported.other_bytes
     }
 
     #[inline]

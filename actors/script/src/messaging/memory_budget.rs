@@ -65,6 +65,17 @@ impl MemoryBudget {
         self.stored >= self.limit
     }
 
+    /// Whether the world uses enough of its memory for idle actors to turn dormant.
+    pub fn calls_for_dormancy(&self) -> bool {
+        self.used > self.limit / 4
+    }
+
+    /// Whether dormant actors may stay awake after their turns. In one round they add at most a sixteenth of the limit
+    /// for the lanes' rooms, and an eighth for the last actor of each lane. So they never fill the world.
+    pub(crate) fn has_room_to_wake(&self) -> bool {
+        self.used < self.limit / 4 * 3
+    }
+
     /// What is left below the limit.
     pub fn room(&self) -> usize {
         self.limit.saturating_sub(self.used)

@@ -74,7 +74,7 @@ impl Sequencer {
         self.allocations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn shards(&self) -> usize {
+    pub fn shards(&self) -> usize {
         self.reached.len()
     }
 
@@ -180,7 +180,7 @@ impl Sequencer {
     #[cold]
     pub(crate) fn count_growth(&self, actor: ActorId, lane: usize, bytes: usize) {
         self.lane_growth[lane].fetch_add(bytes, Ordering::Relaxed);
-        self.allocations().growth.insert(actor, bytes);
+        *self.allocations().growth.entry(actor).or_default() += bytes;
     }
 
     /// A lower bound on what [`Self::count_search`] would return. Does not wait.

@@ -162,6 +162,18 @@ impl Round<'_> {
         }
     }
 
+    /// Call this after the turn of a dormant actor, which counts for `bytes` while it is awake. Returns whether the
+    /// world has room for the actor to stay awake, and then takes that room.
+    pub fn admit_awake(&mut self, bytes: usize) -> bool {
+        let (allowance, budget) = (&mut self.scratch.allowance, &self.views.budget);
+        let fits = allowance.spare > 0 && budget.has_room_to_wake();
+        if fits {
+            (allowance.is_usual, self.scratch.has_counted_growth) = (false, true);
+            self.sequencer.count_growth(allowance.actor, shard_of(allowance.actor, 1 << budget.lane_bits), bytes);
+        }
+        fits
+    }
+
     /// Counts an effect, and returns false if it does not fit. A handler that began within the grant gets one more
     /// share, so that it can finish.
     #[inline(always)]
