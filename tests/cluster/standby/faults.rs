@@ -25,6 +25,8 @@ const FAULTS_AT_ONCE: usize = 3;
 /// After this many faults everything is mended, and the world must then take a payment.
 const FAULTS_BETWEEN_RESTS: usize = 10;
 const RECOVERY_PATIENCE: Duration = Duration::from_secs(180);
+/// After this long with no fault and no payment, the test asks NATS whether it is stuck.
+const NATS_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Harm {
@@ -166,6 +168,35 @@ impl Rig {
         }
     }
 
+    /// Whether a client of the test's own can read the journal's last message.
+    fn does_nats_answer(&self) -> bool {
+        let read = async |address: &str| {
+            let jetstream = async_nats::jetstream::new(async_nats::connect(address).await.ok()?);
+            let journal = jetstream.get_stream_no_info("greenroom_world_journal").await.ok()?;
+            journal.get_last_raw_message_by_subject(">").await.ok()
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        self.servers.iter().any(|server| {
+            let patience = Duration::from_secs(10);
+            let answer = runtime.block_on(async { tokio::time::timeout(patience, read(&server.address)).await });
+            answer.is_ok_and(|message| message.is_some())
+        })
+    }
+
+    /// Call with no fault left. NATS 2.9 can elect a server whose copy of a stream is broken, and then answers nobody.
+    /// Its servers are then restarted, as an operator would do. The world gets no such help while NATS answers.
+    fn wait_for_recovery(&mut self, books: &Books) {
+        if books.has_payments_within(NATS_PATIENCE) {
+            return;
+        }
+        if !self.does_nats_answer() {
+            eprintln!("NATS is stuck, so its servers are restarted");
+            (0..3).for_each(|index| self.harm(Victim::Server(index), Harm::Kill));
+            (0..3).for_each(|_| self.mend(0, false));
+        }
+        assert!(books.has_payments_within(RECOVERY_PATIENCE), "the world has not come back");
+    }
+
     fn addresses(&self) -> Vec<(usize, String)> {
         self.processes.iter().flatten().map(|run| (run.number, run.service.address.clone())).collect()
     }
@@ -240,13 +271,13 @@ impl Books {
         }
     }
 
-    fn wait_for_a_payment(&self) {
+    fn has_payments_within(&self, patience: Duration) -> bool {
         let count = || self.acknowledged.lock().unwrap().len();
-        let (before, began) = (count(), Instant::now());
-        while count() < before + 10 {
-            assert!(began.elapsed() < RECOVERY_PATIENCE, "the world has not come back");
+        let (wanted, began) = (count() + 10, Instant::now());
+        while count() < wanted && began.elapsed() < patience {
             sleep(Duration::from_millis(50));
         }
+        count() >= wanted
     }
 }
 
@@ -265,7 +296,7 @@ fn do_harm(rig: &mut Rig, books: &Books, faults: usize, seed: u64) -> BTreeMap<(
     let mut below = |bound: usize| random.up_to(bound as u64 - 1) as usize;
     let publish = |rig: &Rig| *books.addresses.lock().unwrap() = rig.addresses();
     publish(rig);
-    books.wait_for_a_payment();
+    rig.wait_for_recovery(books);
     for number in 1..=faults {
         // Each nine faults in a row have every harm for every role.
         let (role, harm) = (
@@ -286,7 +317,7 @@ fn do_harm(rig: &mut Rig, books: &Books, faults: usize, seed: u64) -> BTreeMap<(
             });
             match fitting.into_iter().find(|victim| rig.faults.iter().all(|(harmed, _)| harmed != victim)) {
                 Some(victim) => break victim,
-                None if rig.faults.is_empty() => books.wait_for_a_payment(),
+                None if rig.faults.is_empty() => rig.wait_for_recovery(books),
                 None => {
                     rig.mend(0, false);
                     publish(rig);
@@ -303,7 +334,7 @@ fn do_harm(rig: &mut Rig, books: &Books, faults: usize, seed: u64) -> BTreeMap<(
         if number % FAULTS_BETWEEN_RESTS == 0 || number == faults {
             (0..rig.faults.len()).for_each(|_| rig.mend(0, false));
             publish(rig);
-            books.wait_for_a_payment();
+            rig.wait_for_recovery(books);
         }
     }
     counts
