@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use greenroom_kernel::IdMap;
 
-use super::Key;
+use super::Slot;
 use crate::point::{Point, Tile};
 
 /// So many cells are read ahead at a time, in a loop in which the cache misses overlap.
-const CELLS_READ_AHEAD: usize = 32;
+const CELLS_READ_AHEAD: usize = 64;
 
 /// The width and height of a grid's cells, in tiles.
 type Scale = [u64; 2];
@@ -19,38 +19,17 @@ type Scale = [u64; 2];
 /// No grid or cell is ever left empty.
 #[derive(Clone, Default)]
 pub(super) struct Index {
-    grids: BTreeMap<Scale, IdMap<u64, Cell>>,
+    grids: BTreeMap<Scale, IdMap<u64, Vec<Outline>>>,
     /// How many cells there are of each length.
     lengths: BTreeMap<usize, usize>,
 }
 
-/// The zones that meet a cell, sorted by key. Both lists have one item for each.
-#[derive(Clone, Default)]
-struct Cell {
-    listings: Vec<Listing>,
-    /// All that most moves read. It is small, so that the cells of a large world fit in the CPU's cache.
-    outlines: Vec<Outline>,
-}
-
-#[derive(Clone)]
-struct Listing {
-    key: Key,
-    bounds: [Point; 2],
-}
-
-impl Listing {
-    #[inline]
-    fn meets(&self, [least, most]: [Point; 2]) -> bool {
-        let [low, high] = self.bounds;
-        (low.x <= most.x) & (low.y <= most.y) & (least.x <= high.x) & (least.y <= high.y)
-    }
-}
-
 /// A zone's bounds, rounded. Rounding keeps the order of numbers, so what is true of rounded numbers that differ is true
-/// of the exact ones.
+/// of the exact ones. An outline is small, so that the cells of a large world fit in the CPU's cache.
 #[derive(Clone)]
 struct Outline {
     bounds: Rounded,
+    zone: Slot,
     /// Whether the zone is all that lies within its bounds.
     is_rectangle: bool,
 }
@@ -77,27 +56,22 @@ impl Outline {
 }
 
 impl Index {
-    /// The key is greater than all others.
-    pub fn insert(&mut self, key: Key, bounds: [Point; 2], is_rectangle: bool) {
+    pub fn insert(&mut self, zone: Slot, bounds: [Point; 2], is_rectangle: bool) {
         let scale = scale_of(bounds);
         let grid = self.grids.entry(scale).or_default();
         for cell in cells(span(bounds, scale)) {
-            let Cell { listings: list, outlines } = grid.entry(cell).or_default();
-            list.push(Listing { key, bounds });
-            outlines.push(Outline { bounds: rounded(bounds), is_rectangle });
+            let list = grid.entry(cell).or_default();
+            list.push(Outline { bounds: rounded(bounds), zone, is_rectangle });
             recount(&mut self.lengths, list.len() - 1, list.len());
         }
     }
 
-    pub fn remove(&mut self, key: Key, bounds: [Point; 2]) {
+    pub fn remove(&mut self, zone: Slot, bounds: [Point; 2]) {
         let scale = scale_of(bounds);
         let grid = self.grids.entry(scale).or_default();
         for cell in cells(span(bounds, scale)) {
-            let Cell { listings: list, outlines } = grid.entry(cell).or_default();
-            if let Ok(place) = list.binary_search_by_key(&key, |listing| listing.key) {
-                list.remove(place);
-                outlines.remove(place);
-            }
+            let list = grid.entry(cell).or_default();
+            list.retain(|outline| outline.zone != zone);
             recount(&mut self.lengths, list.len() + 1, list.len());
             if list.is_empty() {
                 grid.remove(&cell);
@@ -118,7 +92,7 @@ impl Index {
     pub fn count_around(&self, rectangles: &[[Point; 2]], counts: &mut Vec<Option<u32>>) {
         counts.clear();
         counts.resize(rectangles.len(), Some(0));
-        let mut tests = Vec::with_capacity(rectangles.len());
+        let (mut wanted, mut tests) = (Vec::with_capacity(2 * rectangles.len()), Vec::new());
         for (&scale, grid) in &self.grids {
             for (number, &bounds) in rectangles.iter().enumerate() {
                 let [first, last] = span(bounds, scale);
@@ -126,10 +100,13 @@ impl Index {
                     counts[number] = None;
                     continue;
                 }
-                for tile in first.up_to(last) {
-                    tests.extend(grid.get(&tile.key()).map(|cell| (number, &cell.outlines[..], tile == first)));
-                }
+                first.up_to(last).for_each(|tile| wanted.push((number, tile.key(), tile == first)));
             }
+            // The cells are looked up in a loop of their own, in which the cache misses overlap.
+            tests.reserve(wanted.len());
+            tests.extend(
+                wanted.drain(..).filter_map(|(number, key, is_first)| Some((number, &grid.get(&key)?[..], is_first))),
+            );
             for tests in tests.chunks(CELLS_READ_AHEAD) {
                 let lines = |zones: &[Outline]| {
                     (0..4).map(|third| zones[(zones.len() - 1) * third / 3].bounds[0][0].to_bits()).fold(0, u32::max)
@@ -150,10 +127,10 @@ impl Index {
         }
     }
 
-    /// Appends the keys of the rectangles that meet `bounds`, in no fixed order and some more than once.
-    pub fn find(&self, bounds: [Point; 2], found: &mut Vec<Key>) {
-        let mut visit =
-            |cell: &Cell| found.extend(cell.listings.iter().filter(|zone| zone.meets(bounds)).map(|zone| zone.key));
+    /// Appends the zones whose outlines meet `bounds`, in no fixed order and some more than once.
+    pub fn find(&self, bounds: [Point; 2], found: &mut Vec<Slot>) {
+        let meets = |outline: &&Outline| outline.may_meet(rounded(bounds));
+        let mut visit = |cell: &Vec<Outline>| found.extend(cell.iter().filter(meets).map(|outline| outline.zone));
         for (&scale, grid) in &self.grids {
             let [first, last] = span(bounds, scale);
             if (last.x - first.x + 1) as u64 * (last.y - first.y + 1) as u64 <= grid.len() as u64 {

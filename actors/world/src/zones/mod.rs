@@ -2,16 +2,19 @@
 
 mod area;
 mod index;
+mod stays;
 mod zone;
 
 use std::collections::BTreeSet;
+use std::hint::black_box;
 
-use greenroom_kernel::{ActorId, IdMap, Name, Places};
+use greenroom_kernel::{ActorId, Name};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use self::area::ZONE_CORNERS_MAX;
 use self::area::{Area, bounds_of};
 use self::index::Index;
+use self::stays::Stays;
 pub use self::zone::{Zone, ZoneMode};
 use crate::moves::corners_of;
 use crate::point::Point;
@@ -27,28 +30,41 @@ pub enum CrossingKind {
 /// What happened, in which zone, and to whom.
 pub type Crossing = (CrossingKind, Name, ActorId);
 
-/// Increases with each zone that is added. Only the order of keys affects results, so they are not saved.
-type Key = u64;
+/// Where a zone lies among the entries. A slot that a zone has left is used again, so slots must not affect results.
+type Slot = u32;
+
+/// Sorts zones from the oldest to the newest. Only the order of keys affects results, so they are not saved.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    number: u64,
+    slot: Slot,
+}
+
+impl Key {
+    const LAST: Self = Self { number: u64::MAX, slot: 0 };
+}
 
 /// About what a body in a zone takes, with the event that it causes as it leaves, or in each tick.
 const STAY_BYTES: usize = 768;
 /// However little memory there is, a body may be in this many zones, and enter this many in one move.
 const FREE_STAYS: usize = 4;
-/// So many moves are sifted at a time, in loops in which the cache misses overlap.
-const MOVES_PER_BATCH: usize = 1024;
+/// So many moves are sifted at a time, and the zones of so many legs are read ahead, in loops in which the cache misses
+/// overlap.
+const MOVES_PER_BATCH: usize = 256;
+const LEGS_READ_AHEAD: usize = 64;
+
+/// A body, and a straight part of its way.
+type Leg = (ActorId, Point, Point);
 
 /// Every zone of a world. Simultaneous crossings are reported in the order in which their zones were added.
 #[derive(Clone, Default)]
 pub struct ZoneSet {
-    entries: IdMap<Key, Entry>,
-    next_key: Key,
+    entries: Vec<Option<Entry>>,
+    vacant: Vec<Slot>,
+    next_number: u64,
     index: Index,
     names: BTreeSet<(Name, Key)>,
-    /// The zones that each body is in, if it is in any, and the sum of their numbers.
-    stays: IdMap<ActorId, BTreeSet<Key>>,
-    stay_total: usize,
-    /// The number for each body, in a form that is quick to read in the order of the ids.
-    stay_counts: Places,
+    stays: Stays,
     /// The zones of mode `Inside` that have occupants.
     inhabited: BTreeSet<Key>,
     /// How many more times bodies may enter, during [`Self::within_memory`].
@@ -64,6 +80,8 @@ struct Entry {
     is_from_map: bool,
     /// Always empty in a zone of mode `Once`.
     occupants: BTreeSet<ActorId>,
+    #[serde(skip)]
+    key: Key,
 }
 
 /// A body crosses a zone's edge, at the fraction `fraction` of one leg of its path.
@@ -76,23 +94,23 @@ struct Change {
 /// Lists that are only kept to save allocating them.
 #[derive(Default)]
 struct Scratch {
-    near: Vec<Key>,
+    near: Vec<Slot>,
     cuts: Vec<f64>,
     changes: Vec<Change>,
 }
 
 impl ZoneSet {
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.names.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.names.is_empty()
     }
 
     /// The bytes that the zones count for in the world's memory.
     pub fn bytes(&self) -> usize {
-        self.len() * Zone::BYTES + self.stay_total * STAY_BYTES
+        self.len() * Zone::BYTES + self.stays.len() * STAY_BYTES
     }
 
     /// The most zones that a look at one place has to test, in one of the index's few grids.
@@ -111,13 +129,21 @@ impl ZoneSet {
 
     /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = &Zone> {
-        self.oldest_first().map(|(_, entry)| &entry.zone)
+        self.oldest_first().map(|entry| &entry.zone)
     }
 
-    fn oldest_first(&self) -> impl Iterator<Item = (&Key, &Entry)> {
-        let mut entries: Vec<_> = self.entries.iter().collect();
-        entries.sort_unstable_by_key(|&(&key, _)| key);
+    fn oldest_first(&self) -> impl Iterator<Item = &Entry> {
+        let mut entries: Vec<_> = self.entries.iter().flatten().collect();
+        entries.sort_unstable_by_key(|entry| entry.key);
         entries.into_iter()
+    }
+
+    fn entry(&self, slot: Slot) -> &Entry {
+        self.entries[slot as usize].as_ref().expect("only zones that are there are looked up")
+    }
+
+    fn named(&self, name: &Name) -> impl Iterator<Item = Key> {
+        self.names.range((name.clone(), Key::default())..=(name.clone(), Key::LAST)).map(|&(_, key)| key)
     }
 
     /// The bodies that are there already enter, in the order of their ids.
@@ -129,20 +155,18 @@ impl ZoneSet {
 
     /// Whether there is a zone with the same name, area and mode.
     pub fn contains(&self, zone: &Zone) -> bool {
-        let mut named = self.names.range((zone.name().clone(), 0)..=(zone.name().clone(), Key::MAX));
-        named.any(|(_, key)| self.entries[key].zone == *zone)
+        self.named(zone.name()).any(|key| self.entry(key.slot).zone == *zone)
     }
 
     /// Removes every zone of that name. The bodies in them leave.
     pub fn remove_named(&mut self, name: &Name, out: &mut Vec<Crossing>) {
-        let named = self.names.range((name.clone(), 0)..=(name.clone(), Key::MAX));
-        let keys: Vec<Key> = named.map(|&(_, key)| key).collect();
+        let keys: Vec<Key> = self.named(name).collect();
         keys.into_iter().for_each(|key| self.remove(key, out));
     }
 
     /// Bodies leave the old map's zones and enter the new one's, except those in `leaving`, which is sorted.
     pub fn change_map(&mut self, zones: Vec<Zone>, space: &SpatialIndex, leaving: &[ActorId], out: &mut Vec<Crossing>) {
-        let keys: Vec<Key> = self.oldest_first().filter(|(_, entry)| entry.is_from_map).map(|(&key, _)| key).collect();
+        let keys: Vec<Key> = self.oldest_first().filter(|entry| entry.is_from_map).map(|entry| entry.key).collect();
         keys.into_iter().for_each(|key| self.remove(key, out));
         for zone in zones {
             let staying = bodies_in(&zone, space).into_iter().filter(|actor| leaving.binary_search(actor).is_err());
@@ -153,13 +177,16 @@ impl ZoneSet {
 
     /// A spawn or a teleport, which crosses nothing between. With `None` the body is gone, and leaves its zones.
     pub fn jump(&mut self, actor: ActorId, to: Option<Point>, out: &mut Vec<Crossing>) {
-        let mut reached = Vec::new();
+        let (mut near, mut reached) = (Vec::new(), Vec::new());
         if let Some(to) = to.map(Point::made_valid) {
-            self.index.find([to, to], &mut reached);
-            reached.retain(|key| self.entries[key].zone.area.contains(to));
+            self.index.find([to, to], &mut near);
+            let entries = near.into_iter().map(|slot| self.entry(slot));
+            reached.extend(entries.filter(|entry| entry.zone.area.contains(to)).map(|entry| entry.key));
             reached.sort_unstable();
         }
-        let left: Vec<Key> = self.zones_of(actor).filter(|key| reached.binary_search(key).is_err()).collect();
+        let stays = self.stays.of(actor).map(|slot| self.entry(slot).key);
+        let mut left: Vec<Key> = stays.filter(|key| reached.binary_search(key).is_err()).collect();
+        left.sort_unstable();
         left.into_iter().for_each(|key| self.leave(key, actor, out));
         reached.into_iter().for_each(|key| self.enter(key, actor, out));
     }
@@ -179,11 +206,11 @@ impl ZoneSet {
             return;
         }
         let (mut scratch, mut position) = (Scratch::default(), before.positions());
-        let (mut legs, mut bounds, mut counts, mut suspects) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::<(ActorId, _, _)>::new());
+        let (mut legs, mut bounds, mut counts, mut suspects) = (Vec::new(), Vec::new(), Vec::new(), Vec::<Leg>::new());
         for batch in moved.chunks(MOVES_PER_BATCH) {
-            for &(actor, end) in batch {
-                let Some(mut from) = position(actor) else { continue };
+            let starts: Vec<_> = batch.iter().map(|&(actor, _)| position(actor)).collect();
+            for (&(actor, end), start) in batch.iter().zip(starts) {
+                let Some(mut from) = start else { continue };
                 for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
                     legs.push((actor, from, to));
                     bounds.push(bounds_of(&[std::mem::replace(&mut from, to), to]));
@@ -191,17 +218,19 @@ impl ZoneSet {
             }
             // Most legs come near no zone's edge. What other bodies do cannot change that, since it adds no zone.
             self.index.count_around(&bounds, &mut counts);
-            let stay_counts: Vec<_> = self.stay_counts.of(legs.iter().map(|&(actor, ..)| actor)).collect();
+            let stay_counts: Vec<_> = self.stays.counts(legs.iter().map(|&(actor, ..)| actor)).collect();
             for ((&leg, &count), stay_count) in legs.iter().zip(&counts).zip(stay_counts) {
                 let has_crossed = suspects.last().is_some_and(|&(actor, ..)| actor == leg.0);
-                suspects.extend((has_crossed || count != Some(stay_count.unwrap_or(0))).then_some(leg));
+                suspects.extend((has_crossed || count != Some(stay_count)).then_some(leg));
             }
             legs.clear();
             bounds.clear();
-            self.read_ahead(&suspects, &mut scratch.near);
-            suspects.drain(..).for_each(|(actor, from, to)| self.follow_leg(actor, from, to, &mut scratch, out));
+            if suspects.len() >= LEGS_READ_AHEAD {
+                self.follow_legs(&mut suspects, &mut scratch, out);
+            }
         }
-        for Entry { zone, occupants, .. } in self.inhabited.iter().map(|key| &self.entries[key]) {
+        self.follow_legs(&mut suspects, &mut scratch, out);
+        for Entry { zone, occupants, .. } in self.inhabited.iter().map(|key| self.entry(key.slot)) {
             out.extend(occupants.iter().map(|&actor| (CrossingKind::Inside, zone.name().clone(), actor)));
         }
     }
@@ -211,60 +240,65 @@ impl ZoneSet {
         !self.inhabited.is_empty()
     }
 
-    /// Brings what [`Self::follow_leg`] will read for these legs into the CPU's cache. `near` is left empty.
-    fn read_ahead(&self, legs: &[(ActorId, Point, Point)], near: &mut Vec<Key>) {
-        legs.iter().for_each(|&(_, from, to)| self.index.find(bounds_of(&[from, to]), near));
-        let entries: Vec<_> = near.drain(..).filter_map(|key| self.entries.get(&key)).collect();
-        let stays: Vec<_> = legs.iter().filter_map(|(actor, ..)| self.stays.get(actor)).collect();
-        let firsts = entries.iter().filter_map(|entry| Some(entry.occupants.first()?.0));
-        std::hint::black_box(firsts.chain(stays.iter().filter_map(|keys| keys.first().copied())).fold(0, u64::max));
+    /// Empties `legs`.
+    fn follow_legs(&mut self, legs: &mut Vec<Leg>, scratch: &mut Scratch, out: &mut Vec<Crossing>) {
+        legs.iter().for_each(|&(_, from, to)| self.index.find(bounds_of(&[from, to]), &mut scratch.near));
+        let entries = || scratch.near.iter().flat_map(|&slot| &self.entries[slot as usize]);
+        for Entry { zone, occupants, key, .. } in entries() {
+            black_box((zone.mode, matches!(zone.area, Area::Polygon(_)), occupants.len(), key.number));
+        }
+        for Entry { occupants, .. } in entries() {
+            black_box((occupants.first().copied(), occupants.last().copied()));
+        }
+        scratch.near.clear();
+        legs.drain(..).for_each(|(actor, from, to)| self.follow_leg(actor, from, to, scratch, out));
     }
 
     fn follow_leg(&mut self, actor: ActorId, from: Point, to: Point, scratch: &mut Scratch, out: &mut Vec<Crossing>) {
         let Scratch { near, cuts, changes } = scratch;
         self.index.find(bounds_of(&[from, to]), near);
-        near.extend(self.zones_of(actor));
+        near.extend(self.stays.of(actor));
         near.sort_unstable();
         near.dedup();
-        for key in near.drain(..) {
-            let Entry { zone, occupants, .. } = &self.entries[&key];
+        for slot in near.drain(..) {
+            let Entry { zone, occupants, key, .. } = self.entry(slot);
             zone.area.cut(from, to, cuts);
             let chunks = cuts.windows(2).map(|ends| (ends[0], from.towards(to, (ends[0] + ends[1]) / 2.0)));
             let mut is_inside = occupants.contains(&actor);
             for (fraction, sample) in chunks.chain([(1.0, to)]) {
                 if zone.area.contains(sample) != is_inside {
                     is_inside = !is_inside;
-                    changes.push(Change { fraction, enters: is_inside, key });
+                    changes.push(Change { fraction, enters: is_inside, key: *key });
                 }
             }
         }
         // One zone never changes twice at one fraction. At a shared edge a body leaves before it enters.
-        changes.sort_by(|one, other| one.fraction.total_cmp(&other.fraction).then(one.enters.cmp(&other.enters)));
+        changes.sort_by(|one, other| {
+            one.fraction.total_cmp(&other.fraction).then((one.enters, one.key).cmp(&(other.enters, other.key)))
+        });
         for Change { enters, key, .. } in changes.drain(..) {
             if enters { self.enter(key, actor, out) } else { self.leave(key, actor, out) }
         }
     }
 
-    fn zones_of(&self, actor: ActorId) -> impl Iterator<Item = Key> {
-        self.stays.get(&actor).into_iter().flatten().copied()
-    }
-
     fn insert(&mut self, zone: Zone, is_from_map: bool) -> Key {
-        let key = self.next_key;
-        self.next_key += 1;
-        self.index.insert(key, zone.area.bounds(), matches!(zone.area, Area::Rectangle { .. }));
+        let key = Key { number: self.next_number, slot: self.vacant.pop().unwrap_or(self.entries.len() as Slot) };
+        self.next_number += 1;
+        self.index.insert(key.slot, zone.area.bounds(), matches!(zone.area, Area::Rectangle { .. }));
         self.names.insert((zone.name().clone(), key));
-        self.entries.insert(key, Entry { zone, is_from_map, occupants: BTreeSet::new() });
+        self.entries.resize(self.entries.len().max(key.slot as usize + 1), None);
+        self.entries[key.slot as usize] = Some(Entry { zone, is_from_map, occupants: BTreeSet::new(), key });
         key
     }
 
     fn remove(&mut self, key: Key, out: &mut Vec<Crossing>) {
-        let Some(Entry { zone, occupants, .. }) = self.entries.remove(&key) else { return };
-        self.index.remove(key, zone.area.bounds());
+        let Some(Entry { zone, occupants, .. }) = self.entries[key.slot as usize].take() else { return };
+        self.vacant.push(key.slot);
+        self.index.remove(key.slot, zone.area.bounds());
         self.names.remove(&(zone.name().clone(), key));
         self.inhabited.remove(&key);
         for actor in occupants {
-            self.end_stay(actor, key);
+            self.stays.end(actor, key.slot);
             out.push((CrossingKind::Left, zone.name().clone(), actor));
         }
     }
@@ -273,8 +307,9 @@ impl ZoneSet {
     fn enter(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
         let free_entries = if self.free_entries.0 == Some(actor) { self.free_entries.1 } else { 0 };
         let is_full = self.entries_left == Some(0);
-        let is_kept_out = is_full && (free_entries >= FREE_STAYS || self.zones_of(actor).nth(FREE_STAYS - 1).is_some());
-        let Some(entry) = self.entries.get_mut(&key).filter(|entry| !entry.occupants.contains(&actor)) else { return };
+        let is_kept_out = is_full && (free_entries >= FREE_STAYS || self.stays.of(actor).nth(FREE_STAYS - 1).is_some());
+        let entry = self.entries[key.slot as usize].as_mut();
+        let Some(entry) = entry.filter(|entry| !entry.occupants.contains(&actor)) else { return };
         if is_kept_out {
             self.kept_out.get_or_insert(actor);
             return;
@@ -286,10 +321,7 @@ impl ZoneSet {
             return self.remove(key, out);
         }
         entry.occupants.insert(actor);
-        let stays = self.stays.entry(actor).or_default();
-        stays.insert(key);
-        self.stay_counts.insert(actor, stays.len() as u32);
-        self.stay_total += 1;
+        self.stays.begin(actor, key.slot);
         if entry.zone.mode == ZoneMode::Inside {
             self.inhabited.insert(key);
         }
@@ -297,24 +329,14 @@ impl ZoneSet {
 
     fn leave(&mut self, key: Key, actor: ActorId, out: &mut Vec<Crossing>) {
         // A body that was kept out is no occupant.
-        let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.occupants.contains(&actor)) else { return };
+        let entry = self.entries[key.slot as usize].as_mut();
+        let Some(entry) = entry.filter(|entry| entry.occupants.contains(&actor)) else { return };
         out.push((CrossingKind::Left, entry.zone.name().clone(), actor));
         entry.occupants.remove(&actor);
         if entry.occupants.is_empty() {
             self.inhabited.remove(&key);
         }
-        self.end_stay(actor, key);
-    }
-
-    fn end_stay(&mut self, actor: ActorId, key: Key) {
-        let Some(stays) = self.stays.get_mut(&actor) else { return };
-        self.stay_total -= usize::from(stays.remove(&key));
-        if stays.is_empty() {
-            self.stays.remove(&actor);
-            self.stay_counts.remove(actor);
-        } else {
-            self.stay_counts.insert(actor, stays.len() as u32);
-        }
+        self.stays.end(actor, key.slot);
     }
 }
 
@@ -330,14 +352,14 @@ fn bodies_in(zone: &Zone, space: &SpatialIndex) -> Vec<ActorId> {
 
 impl Serialize for ZoneSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.oldest_first().map(|(_, entry)| entry))
+        serializer.collect_seq(self.oldest_first())
     }
 }
 
 impl<'de> Deserialize<'de> for ZoneSet {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut zones = Self::default();
-        for Entry { zone, is_from_map, occupants } in Vec::deserialize(deserializer)? {
+        for Entry { zone, is_from_map, occupants, .. } in Vec::deserialize(deserializer)? {
             if zone.mode == ZoneMode::Once && !occupants.is_empty() {
                 return Err(de::Error::custom("a zone that fires once has a body in it"));
             }
