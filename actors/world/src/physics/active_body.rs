@@ -4,7 +4,7 @@ use greenroom_kernel::ActorId;
 use smallvec::{SmallVec, smallvec};
 
 use super::body::capped;
-use super::spec::{BodySpec, Outline};
+use super::spec::{BodySpec, Material, Outline};
 use super::{PARTING_GAP, TOUCHING_GAP};
 use crate::point::Point;
 
@@ -12,7 +12,7 @@ use crate::point::Point;
 const WALK_PART_MAX: f64 = 0.25;
 
 pub(super) struct ActiveBody {
-    pub spec: BodySpec,
+    pub material: Material,
     pub outline: Outline,
     /// Whether the body can be pushed: it is dynamic, and not frozen, walking or inside a wall.
     pub is_free: bool,
@@ -33,7 +33,7 @@ impl ActiveBody {
     pub fn standing(spec: BodySpec, start: Point) -> Self {
         let (trail, neighbours) = Default::default();
         Self {
-            spec,
+            material: Material::of(&spec),
             outline: spec.outline(),
             is_free: false,
             is_grouped: false,
@@ -69,7 +69,7 @@ impl ActiveBody {
     }
 
     pub fn collides_with(&self, other: &Self) -> bool {
-        !self.spec.sensor && !other.spec.sensor
+        !self.material.sensor && !other.material.sensor
     }
 
     pub fn gap_at_start(&self, other: &Self) -> f64 {

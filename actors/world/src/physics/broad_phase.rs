@@ -31,6 +31,8 @@ pub(super) struct ActiveBodies {
     pub pieces: Pieces,
     /// The dynamic bodies that have a position, sorted.
     pub dynamic: Vec<(ActorId, Place)>,
+    /// The bodies that have neighbours.
+    linked: Vec<ActorId>,
     pub seconds: f64,
     pub speed_max: f64,
 }
@@ -81,7 +83,8 @@ impl ActiveBodies {
         seconds: f64,
     ) -> Self {
         let speed_max = SPEED_MAX.min(TRAVEL_MAX / seconds);
-        let mut active = Self { pieces: Pieces::with_capacity(bodies.len()), dynamic: Vec::new(), seconds, speed_max };
+        let (pieces, dynamic) = (Pieces::with_capacity(bodies.len()), Vec::with_capacity(bodies.len()));
+        let mut active = Self { pieces, dynamic, linked: Vec::new(), seconds, speed_max };
         let (mut searches, mut position) = (Vec::with_capacity(bodies.len()), space.positions());
         for (actor, body) in bodies.iter() {
             let Some(start) = position(actor) else { continue };
@@ -152,7 +155,9 @@ impl ActiveBodies {
                     }
                     let (piece, other) = (&self.pieces[&seeker], &self.pieces[&actor]);
                     let gap = piece.gap_at_start(other);
-                    if (piece.spec.dynamic || other.spec.dynamic) && gap <= piece.travel + other.travel + PARTING_GAP {
+                    if (piece.material.dynamic || other.material.dynamic)
+                        && gap <= piece.travel + other.travel + PARTING_GAP
+                    {
                         near.push((gap, seeker, actor));
                     }
                 }
@@ -171,6 +176,7 @@ impl ActiveBodies {
             if let Some(piece) = self.pieces.get_mut(actor)
                 && let Err(place) = piece.neighbours.binary_search(&other)
             {
+                self.linked.extend(piece.neighbours.is_empty().then_some(actor));
                 piece.neighbours.insert(place, other);
             }
         }
@@ -181,10 +187,12 @@ impl ActiveBodies {
     fn raise_travel(&mut self) -> Vec<ActorId> {
         let travel_max = self.speed_max * self.seconds;
         let mut raised = Vec::new();
-        for (actor, piece) in self.free() {
+        for (actor, piece) in
+            self.linked.iter().map(|actor| (*actor, &self.pieces[actor])).filter(|(_, piece)| piece.is_free)
+        {
             let blows = self
                 .solid_neighbours(piece)
-                .map(|(_, other)| other.travel * (1.0 + piece.spec.restitution.max(other.spec.restitution)));
+                .map(|(_, other)| other.travel * (1.0 + piece.material.restitution.max(other.material.restitution)));
             let travel = blows.fold(0.0, f64::max).min(travel_max);
             if travel > piece.travel {
                 raised.push((actor, travel));
@@ -213,8 +221,8 @@ impl ActiveBodies {
             self.link_neighbours(search.as_slice(), finder, walked);
             let piece = &self.pieces[&actor];
             for (next, other) in self.solid_neighbours(piece).filter(|(_, other)| other.is_free) {
-                let bounce = 1.0 + piece.spec.restitution.max(other.spec.restitution);
-                let gain = (bounce * piece.spec.mass / (piece.spec.mass + other.spec.mass)).max(1.0);
+                let bounce = 1.0 + piece.material.restitution.max(other.material.restitution);
+                let gain = (bounce * piece.material.mass / (piece.material.mass + other.material.mass)).max(1.0);
                 let left = piece.travel - piece.gap_at_start(other).max(0.0);
                 let travel = (left * gain).min(self.speed_max * self.seconds);
                 if travel > other.travel && !passed.contains(&next) {
@@ -226,10 +234,6 @@ impl ActiveBodies {
                 waiting.push(rank(next, travel));
             }
         }
-    }
-
-    fn free(&self) -> impl Iterator<Item = (ActorId, &ActiveBody)> {
-        self.dynamic.iter().map(|&(actor, place)| (actor, &self.pieces[place])).filter(|(_, piece)| piece.is_free)
     }
 
     /// The neighbours that it would collide with.

@@ -102,16 +102,16 @@ impl Island {
     }
 
     fn add_body(&mut self, actor: ActorId, piece: &ActiveBody, body: RigidBodyBuilder) -> (RigidBodyHandle, Vector) {
-        let (spec, at) = (&piece.spec, narrow(piece.start.minus(self.origin)));
-        let shape = match spec.size {
-            Some((width, height)) => ColliderBuilder::cuboid(width as f32 / 2.0, height as f32 / 2.0),
-            None => ColliderBuilder::ball(spec.radius as f32),
+        let (ActiveBody { material, outline, .. }, at) = (piece, narrow(piece.start.minus(self.origin)));
+        let shape = match outline.half {
+            Point::ZERO => ColliderBuilder::ball(outline.radius as f32),
+            half => ColliderBuilder::cuboid(half.x as f32, half.y as f32),
         };
         let collider = shape
-            .mass(spec.mass as f32)
-            .friction(spec.friction as f32)
+            .mass(material.mass as f32)
+            .friction(material.friction)
             .friction_combine_rule(CoefficientCombineRule::Min)
-            .restitution(spec.restitution as f32)
+            .restitution(material.restitution as f32)
             .restitution_combine_rule(CoefficientCombineRule::Max)
             .user_data(self.parts.add(Part::Body(actor)));
         (self.world.insert(body.translation(at), collider).0, at)

@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use self::active_body::ActiveBody;
 use self::body::Body;
 pub use self::body::{Push, SPEED_MAX};
 use self::broad_phase::ActiveBodies;
@@ -129,7 +130,15 @@ impl PhysicsWorld {
         let struck = motion::advance(&mut active, terrain);
         // Bodies in one island can meet although neither picked the other.
         struck.iter().filter_map(|&(one, other)| Some((one, other?))).for_each(|(one, other)| active.link(one, other));
+        let (before, mut touching) = (self.pairs(), Vec::new());
+        let mut tracker = ContactTracker {
+            before: PairCursor::new(&before),
+            struck: PairCursor::new(&struck),
+            touching: &mut touching,
+            began: contacts,
+        };
         let mut dynamic = active.dynamic.iter().peekable();
+        moves.ends.reserve(active.dynamic.len());
         for (actor, body) in self.bodies.iter_mut_from(ActorId(0)) {
             let Some(&(_, place)) = dynamic.next_if(|&&(next, _)| next == actor) else { continue };
             let piece = &active.pieces[place];
@@ -141,32 +150,9 @@ impl PhysicsWorld {
                 moves.corners.extend(piece.trail[..piece.trail.len() - 1].iter().map(|&at| (actor, at)));
                 moves.ends.push((actor, piece.end()));
             }
+            tracker.update(actor, piece, &active, terrain);
         }
         moves.sort();
-        self.update_contacts(&active, terrain, &struck, contacts);
-    }
-
-    fn update_contacts(&mut self, active: &ActiveBodies, terrain: &Terrain, struck: &[Pair], began: &mut Vec<Pair>) {
-        let (before, mut touching) = (self.pairs(), Vec::new());
-        let (mut before, mut struck) = (PairCursor::new(&before), PairCursor::new(struck));
-        for &(actor, place) in &active.dynamic {
-            let piece = &active.pieces[place];
-            let mut note = |other: Option<ActorId>, meets: &dyn Fn() -> bool, stays: &dyn Fn() -> bool| {
-                let pair = other.map_or((actor, None), |other| pair(actor, other));
-                let is_old = before.contains(pair, actor);
-                let is_new = !is_old && (struck.contains(pair, actor) || meets());
-                began.extend(is_new.then_some((actor, other)));
-                touching.extend(((is_old || is_new) && stays()).then_some(pair));
-            };
-            let ends_by_a_wall = |gap| walls::is_within(terrain, piece.outline, piece.end(), gap);
-            note(None, &|| ends_by_a_wall(TOUCHING_GAP), &|| ends_by_a_wall(PARTING_GAP));
-            for &neighbour in &piece.neighbours {
-                let other = &active.pieces[&neighbour];
-                if actor < neighbour || !other.spec.dynamic {
-                    note(Some(neighbour), &|| piece.meets(other), &|| piece.gap_at_end(other) <= PARTING_GAP);
-                }
-            }
-        }
         touching.sort_unstable();
         self.touching = touching;
         self.removed.clear();
@@ -190,6 +176,34 @@ impl PhysicsWorld {
         if self.dynamic_count == 0 {
             self.touching.clear();
             self.removed.clear();
+        }
+    }
+}
+
+/// Finds the contacts that begin and that go on, for dynamic bodies that come in the order of their ids.
+struct ContactTracker<'a> {
+    before: PairCursor<'a>,
+    struck: PairCursor<'a>,
+    touching: &'a mut Vec<Pair>,
+    began: &'a mut Vec<Pair>,
+}
+
+impl ContactTracker<'_> {
+    fn update(&mut self, actor: ActorId, piece: &ActiveBody, active: &ActiveBodies, terrain: &Terrain) {
+        let mut note = |other: Option<ActorId>, meets: &dyn Fn() -> bool, stays: &dyn Fn() -> bool| {
+            let pair = other.map_or((actor, None), |other| pair(actor, other));
+            let is_old = self.before.contains(pair, actor);
+            let is_new = !is_old && (self.struck.contains(pair, actor) || meets());
+            self.began.extend(is_new.then_some((actor, other)));
+            self.touching.extend(((is_old || is_new) && stays()).then_some(pair));
+        };
+        let ends_by_a_wall = |gap| walls::is_within(terrain, piece.outline, piece.end(), gap);
+        note(None, &|| ends_by_a_wall(TOUCHING_GAP), &|| ends_by_a_wall(PARTING_GAP));
+        for &neighbour in &piece.neighbours {
+            let other = &active.pieces[&neighbour];
+            if actor < neighbour || !other.material.dynamic {
+                note(Some(neighbour), &|| piece.meets(other), &|| piece.gap_at_end(other) <= PARTING_GAP);
+            }
         }
     }
 }

@@ -39,7 +39,7 @@ impl Pieces {
         let places: Vec<_> = actors.filter_map(|actor| self.places.get(actor)).collect();
         let bodies = places.iter().map(|&place| &self.bodies[place as usize]);
         let fields =
-            bodies.map(|body| body.start.x + body.travel + body.outline.extent() + f64::from(body.spec.dynamic));
+            bodies.map(|body| body.start.x + body.travel + body.outline.extent() + f64::from(body.material.dynamic));
         std::hint::black_box(fields.sum::<f64>());
     }
 

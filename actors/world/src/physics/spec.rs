@@ -66,11 +66,28 @@ impl BodySpec {
     }
 }
 
+/// What a physics step needs of a [`BodySpec`], beside its outline. It is smaller, so a large world takes less of the
+/// CPU's cache.
+#[derive(Clone, Copy)]
+pub(super) struct Material {
+    pub mass: f64,
+    pub restitution: f64,
+    pub friction: f32,
+    pub dynamic: bool,
+    pub sensor: bool,
+}
+
+impl Material {
+    pub fn of(&BodySpec { mass, restitution, friction, dynamic, sensor, .. }: &BodySpec) -> Self {
+        Self { mass, restitution, friction: friction as f32, dynamic, sensor }
+    }
+}
+
 /// All that lies within `radius` of an upright box. Nothing rotates, so this covers circles, boxes and tiles.
 #[derive(Clone, Copy)]
 pub(super) struct Outline {
-    half: Point,
-    radius: f64,
+    pub half: Point,
+    pub radius: f64,
 }
 
 impl Outline {
