@@ -1,9 +1,11 @@
 //! What avoidance costs: `cargo bench -p greenroom-world --bench crowds -- [peer] [scaling] [pile] [worst] [rooms]`.
 //!
 //! `peer` compares it with the program that `CROWD_PEER` names, if that is set. The program is given a scene's file and
-//! a number of threads, and prints the seconds that its steps took. The file's first line has the numbers of bodies and
-//! of steps, the seconds of a step, and the bodies' radius and speed. Each other line has a body's x, y, goal x and
-//! goal y.
+//! a number of threads, and prints the seconds that its steps took: processor time on one thread, and real time on
+//! several. The file's first line has the numbers of bodies and of steps, the seconds of a step, and the bodies' radius
+//! and speed. Each other line has a body's x, y, goal x and goal y.
+
+mod clock;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -15,6 +17,8 @@ use greenroom_world::{
     AgentSpec, Aim, BodySpec, Crowd, CrowdSurroundings, Map, Mover, Moves, Order, PathFinder, PhysicsWorld, Point,
     SpatialIndex, Surroundings, Terrain, Walks, WallRules,
 };
+
+use self::clock::cpu_seconds;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -66,11 +70,12 @@ impl Town {
     fn tick(&mut self) -> Vec<ActorId> {
         let Self { terrain, space, walks, crowd, finder, moves, threads, .. } = self;
         let (seconds, threads, physics, mut ended) = (SECONDS, *threads, &PhysicsWorld::default(), Vec::new());
-        self.spent[1] +=
-            timed(|| walks.advance(&Surroundings { terrain, space, seconds, threads }, finder, moves, &mut ended));
+        self.spent[1] += timed(threads, || {
+            walks.advance(&Surroundings { terrain, space, seconds, threads }, finder, moves, &mut ended)
+        });
         self.spent[0] +=
-            timed(|| crowd.advance(&CrowdSurroundings { terrain, space, physics, seconds, threads }, moves));
-        self.spent[1] += timed(|| {
+            timed(threads, || crowd.advance(&CrowdSurroundings { terrain, space, physics, seconds, threads }, moves));
+        self.spent[1] += timed(threads, || {
             space.shift_all(&moves.ends, threads);
             moves.facings.iter().for_each(|&(actor, facing)| space.face(actor, facing));
             walks.settle(&Surroundings { terrain, space, seconds, threads }, moves, &mut ended);
@@ -81,10 +86,11 @@ impl Town {
     }
 }
 
-fn timed(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
+/// The seconds that `work` takes. On one thread they are processor time.
+fn timed(threads: usize, work: impl FnOnce()) -> f64 {
+    let start = (cpu_seconds(), Instant::now());
     work();
-    start.elapsed().as_secs_f64()
+    if threads == 1 { cpu_seconds() - start.0 } else { start.1.elapsed().as_secs_f64() }
 }
 
 fn main() -> Result {
@@ -178,7 +184,7 @@ fn pile(threads: usize) -> Result {
         })
     };
     while ticks < 2400 && (ticks % 10 != 0 || is_tangled(&town.space)) {
-        (ticks, slowest) = (ticks + 1, slowest.max(timed(|| drop(town.tick()))));
+        (ticks, slowest) = (ticks + 1, slowest.max(timed(threads, || drop(town.tick()))));
     }
     let (seconds, slowest) = (f64::from(ticks) * SECONDS, slowest * 1e3);
     println!(
@@ -208,7 +214,7 @@ fn worst(threads: usize) -> Result {
             town.crowd.describe(ActorId(id), AgentSpec::new(&body, speed, Mover::of(&body)));
             town.walk(ActorId(id), |_| Point { x: 50.0 * spacing + 9.0, y: 50.0 * spacing });
         }
-        let slowest = (0..10).map(|_| timed(|| drop(town.tick()))).fold(0.0, f64::max) * 1e3;
+        let slowest = (0..10).map(|_| timed(threads, || drop(town.tick()))).fold(0.0, f64::max) * 1e3;
         println!("worst, {threads} threads, {name}: the slowest tick took {slowest:.1} ms");
     }
     Ok(())

@@ -257,9 +257,9 @@ impl<T> Chunk<'_, '_, T> {
     fn retain_unpaused<N>(
         self,
         notes: &mut N,
-        read_ahead: impl Fn(ActorId, &T),
-        skip: impl Fn(ActorId, &mut N),
-        keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
+        read_ahead: &impl Fn(ActorId, &T),
+        skip: &impl Fn(ActorId, &mut N),
+        keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
     ) -> Removals {
         let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
         for ((first, bits), pauses) in (0..).step_by(64).zip(self.taken).zip(self.pauses.chunks_mut(64)) {

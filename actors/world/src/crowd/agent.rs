@@ -103,9 +103,11 @@ pub(super) struct Motion {
     pub progress: Progress,
     /// For how many seconds it has stood without moving.
     pub still_seconds: f32,
+    /// For how many seconds it has stood, moving or not, with no walker touching it.
+    pub undisturbed_seconds: f32,
     /// While it is leaving a pile, the number of the direction that it has drawn. Otherwise 0.
     pub scattering: u8,
-    /// It is walking through a body that does not avoid others, having found no way round.
+    /// It is going through a body that does not avoid others, having found no way round.
     pub is_passing_through: bool,
     /// It waits beside bodies that have taken its goal.
     pub is_crowded_out: bool,
@@ -156,7 +158,7 @@ impl Agent {
             && (SPEED_MIN..=SPEED_MAX).contains(&self.speed)
             && [velocity, hindrance].iter().all(|vector| vector.length() <= 8.0 * SPEED_MAX)
             && [facing.x, facing.y, plan.turn, turn, braking, drift].iter().all(|value| value.abs() <= 2.5)
-            && [next_look, still_seconds].iter().all(|seconds| seconds.is_finite())
+            && [next_look, still_seconds, self.motion.undisturbed_seconds].iter().all(|seconds| seconds.is_finite())
             && [self.motion.heading, self.motion.course].iter().all(|direction| direction.length() <= 2.0)
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()

@@ -86,7 +86,7 @@ impl Contacts {
             }
             found.work += 4 * found.as_slice().len();
             // The bodies of a pile must all get out of it at once, though they cannot mind all the others.
-            if self.tangles >= PILE || me.is_scattering {
+            if self.tangles >= PILE || me.is_scattering && self.tangles > 0 {
                 return Some(share);
             } else if !found.is_thorough && (!is_complete || self.list.len() > BRIEF_CONTACTS_MAX) {
                 return None;

@@ -2,6 +2,7 @@
 
 use super::figure::{Manner, Role, Track};
 use super::vector::Vector;
+use crate::parallel::{parts_for, run_on_threads};
 use crate::point::Point;
 
 /// A search ends once it has found this many figures, or has tested this many figures and rows in one layer.
@@ -15,11 +16,17 @@ const UNIT_BITS: u32 = 10;
 const UNITS_PER_TILE: f32 = (1 << UNIT_BITS) as f32;
 /// Each layer holds the figures up to this radius, in cells whose side is 2 to this power, in units.
 const LAYERS: [(f32, u32); 5] = [(1.0 / 32.0, 6), (1.0 / 8.0, 8), (0.5, 10), (2.0, 12), (f32::INFINITY, 15)];
+/// A stripe has at most so many buckets, so that it is sorted within the CPU's cache.
+const STRIPE_BUCKETS_MAX: usize = 1 << 14;
 
 /// Figures of very different sizes are in different layers, so that one giant does not widen every search.
+///
+/// A layer's table is split into **stripes** of consecutive buckets. Threads first deal their shares of the figures out
+/// to the stripes, and then sort a stripe each.
 #[derive(Default)]
 pub(super) struct Grid {
     layers: [Layer; LAYERS.len()],
+    deals: Vec<Deal>,
 }
 
 /// A table of buckets, in which the cells of a row are next to each other. The table wraps round, so cells that are far
@@ -33,11 +40,26 @@ struct Layer {
     /// Where each bucket begins in `spots`, and then where the last one ends.
     starts: Vec<u32>,
     spots: Vec<Spot>,
-    /// The spots in the order of their figures. Their buckets are not yet wrapped to the table's size.
-    unsorted: Vec<Spot>,
 }
 
-/// The low bits of a figure's position in units, and its index.
+/// One thread's share of the figures, by layer and by stripe. It is aligned so that threads share no cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Deal {
+    radius_max: [f32; LAYERS.len()],
+    stripes: [Vec<Vec<Spot>>; LAYERS.len()],
+}
+
+/// A stripe of a layer, which is about to be sorted.
+struct Stripe<'a> {
+    unsorted: Vec<&'a [Spot]>,
+    /// The stripe's parts of the layer's two lists, and where its part of `spots` begins.
+    starts: &'a mut [u32],
+    spots: &'a mut [Spot],
+    first_spot: usize,
+}
+
+/// The low bits of a figure's position in units, its index, and the number of its bucket within the stripe.
 #[derive(Clone, Copy, Default)]
 struct Spot {
     x: i32,
@@ -85,23 +107,35 @@ fn units(at: Point) -> (i64, i64) {
 
 impl Grid {
     /// `figures` are indexes into the two lists, and about `present` of those figures are not absent.
-    pub fn build(&mut self, figures: impl Iterator<Item = u32>, present: usize, tracks: &[Track], manners: &[Manner]) {
-        for (layer, (_, cell_bits)) in self.layers.iter_mut().zip(LAYERS) {
-            (layer.radius_max, layer.cell_bits) = (0.0, cell_bits);
-            layer.unsorted.clear();
+    pub fn build(&mut self, figures: &[u32], present: usize, tracks: &[Track], manners: &[Manner], threads: usize) {
+        let (buckets, threads) = ((2 * present).next_power_of_two().max(64), parts_for(figures.len(), threads));
+        let (row_length, stripe_buckets) = (buckets.isqrt() | 1, buckets.min(STRIPE_BUCKETS_MAX));
+        let shares = figures.chunks(figures.len().div_ceil(threads).max(1));
+        self.deals.resize_with(shares.len(), Deal::default);
+        run_on_threads(threads, shares.zip(&mut self.deals).collect(), |(figures, deal)| {
+            deal.fill(figures, tracks, buckets, row_length);
+        });
+        let mut stripes = Vec::new();
+        for (number, layer) in self.layers.iter_mut().enumerate() {
+            let dealt = || self.deals.iter().map(|deal| &deal.stripes[number]);
+            let count = dealt().flatten().map(Vec::len).sum();
+            layer.spots.resize(count, Spot::default());
+            if count == 0 {
+                continue;
+            }
+            layer.radius_max = self.deals.iter().map(|deal| deal.radius_max[number]).fold(0.0, f32::max);
+            (layer.cell_bits, layer.row_length) = (LAYERS[number].1, row_length);
+            layer.starts.resize(buckets + 1, 0);
+            layer.starts[buckets] = count as u32;
+            let mut rest = &mut layer.spots[..];
+            for (stripe, starts) in layer.starts.chunks_exact_mut(stripe_buckets).enumerate() {
+                let unsorted: Vec<_> = dealt().map(|stripes| &stripes[stripe][..]).collect();
+                let (first_spot, length) = (count - rest.len(), unsorted.iter().map(|spots| spots.len()).sum());
+                let spots = rest.split_off_mut(..length).unwrap_or_default();
+                stripes.push(Stripe { unsorted, starts, spots, first_spot });
+            }
         }
-        // Every layer's rows are as long as the largest layer may need, since its size is not known yet.
-        let row_length = buckets_for(present).isqrt() | 1;
-        for (index, figure) in
-            figures.map(|index| (index, &tracks[index as usize])).filter(|(_, track)| track.role != Role::Absent)
-        {
-            let layer = &mut self.layers[LAYERS.iter().filter(|(radius, _)| figure.radius > *radius).count()];
-            let (x, y) = units(figure.at);
-            let bucket = ((y >> layer.cell_bits) as usize).wrapping_mul(row_length) + (x >> layer.cell_bits) as usize;
-            layer.radius_max = if figure.radius > layer.radius_max { figure.radius } else { layer.radius_max };
-            layer.unsorted.push(Spot { x: x as i32, y: y as i32, figure: index, bucket: bucket as u32 });
-        }
-        self.layers.iter_mut().for_each(|layer| layer.sort(row_length, manners));
+        run_on_threads(threads, stripes, |stripe| stripe.sort(manners));
     }
 
     /// Finds the figures but `own` within `range` of a point, and maybe some that are a little further. `range` is
@@ -114,41 +148,65 @@ impl Grid {
     }
 }
 
-fn buckets_for(figures: usize) -> usize {
-    (2 * figures).next_power_of_two().max(64)
+impl Deal {
+    fn fill(&mut self, figures: &[u32], tracks: &[Track], buckets: usize, row_length: usize) {
+        self.radius_max = Default::default();
+        for stripes in &mut self.stripes {
+            stripes.resize_with(buckets.div_ceil(STRIPE_BUCKETS_MAX), Vec::new);
+            stripes.iter_mut().for_each(Vec::clear);
+        }
+        for &figure in figures {
+            let Track { at, radius, role, .. } = tracks[figure as usize];
+            if role == Role::Absent {
+                continue;
+            }
+            let layer = LAYERS.iter().filter(|(radius_max, _)| radius > *radius_max).count();
+            let ((x, y), cell_bits) = (units(at), LAYERS[layer].1);
+            let bucket =
+                (((y >> cell_bits) as usize).wrapping_mul(row_length) + (x >> cell_bits) as usize) & (buckets - 1);
+            if radius > self.radius_max[layer] {
+                self.radius_max[layer] = radius;
+            }
+            let spot = Spot { x: x as i32, y: y as i32, figure, bucket: (bucket % STRIPE_BUCKETS_MAX) as u32 };
+            self.stripes[layer][bucket / STRIPE_BUCKETS_MAX].push(spot);
+        }
+    }
 }
 
-impl Layer {
+impl Stripe<'_> {
     /// A counting sort. The order within a bucket follows from positions and ids, and not from the figures' order.
-    fn sort(&mut self, row_length: usize, manners: &[Manner]) {
-        self.spots.resize(self.unsorted.len(), Spot::default());
-        if self.unsorted.is_empty() {
-            return;
-        }
-        let buckets = buckets_for(self.unsorted.len().max(4 * row_length));
-        self.row_length = row_length;
-        self.starts.clear();
-        self.starts.resize(buckets + 1, 0);
-        self.unsorted.iter().for_each(|spot| self.starts[spot.bucket as usize & (buckets - 1)] += 1);
-        let mut sum = 0;
-        for start in &mut self.starts {
+    fn sort(self, manners: &[Manner]) {
+        let Self { unsorted, starts, spots, first_spot } = self;
+        starts.fill(0);
+        unsorted.iter().copied().flatten().for_each(|spot| starts[spot.bucket as usize] += 1);
+        let mut sum = first_spot as u32;
+        for start in starts.iter_mut() {
             sum += *start;
             *start = sum;
         }
-        for &spot in self.unsorted.iter().rev() {
-            let start = &mut self.starts[spot.bucket as usize & (buckets - 1)];
+        unsorted.iter().copied().flatten().for_each(|&spot| {
+            let start = &mut starts[spot.bucket as usize];
             *start -= 1;
-            self.spots[*start as usize] = Spot { bucket: spot.bucket & (buckets as u32 - 1), ..spot };
-        }
+            spots[*start as usize - first_spot] = spot;
+        });
+        let place = |spot: &Spot| u64::from(spot.x as u32) << 32 | u64::from(spot.y as u32);
         let actor = |spot: &Spot| manners[spot.figure as usize].actor;
-        let order = |one: &Spot, other: &Spot| {
-            (one.x, one.y).cmp(&(other.x, other.y)).then_with(|| actor(one).cmp(&actor(other)))
-        };
-        for bucket in self.spots.chunk_by_mut(|one, next| one.bucket == next.bucket).filter(|bucket| bucket.len() > 1) {
-            bucket.sort_unstable_by(order);
+        let order =
+            |one: &Spot, other: &Spot| place(one).cmp(&place(other)).then_with(|| actor(one).cmp(&actor(other)));
+        for bucket in spots.chunk_by_mut(|one, next| one.bucket == next.bucket) {
+            match bucket {
+                [_] => {}
+                [one, other] => {
+                    let (is_sorted, pair) = (order(one, other).is_le(), [*one, *other]);
+                    (*one, *other) = (pair[usize::from(!is_sorted)], pair[usize::from(is_sorted)]);
+                }
+                _ => bucket.sort_unstable_by(order),
+            }
         }
     }
+}
 
+impl Layer {
     /// `centre` and `range` are in units.
     #[inline(always)]
     fn find(&self, own: u32, (x, y): (i64, i64), range: f32, found: &mut FoundList) -> bool {
@@ -208,7 +266,9 @@ mod tests {
                 Track::still(Point { x: coordinate(), y: coordinate() }, radius, Role::Outsider)
             };
             let (figures, mut grid): (Vec<_>, _) = ((0..=seed).map(figure).collect(), Grid::default());
-            grid.build(0..=seed as u32, figures.len(), &figures, &vec![Manner::default(); figures.len()]);
+            // A table for very many figures has several stripes.
+            let (indexes, present) = (Vec::from_iter(0..=seed as u32), figures.len() << (seed % 10));
+            grid.build(&indexes, present, &figures, &vec![Manner::default(); figures.len()], 1);
             let (centre, reach, mut found) = (figures[0].at, (seed % 7).pow(2) as f32, FoundList::default());
             found.is_thorough = true;
             assert!(grid.find(u32::MAX, centre, |radius| radius + reach, &mut found));

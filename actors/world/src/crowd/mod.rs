@@ -10,6 +10,8 @@
 //!    is a half-plane, and two agents split the gap between them. Unlike in ORCA, standing still is within every limit,
 //!    so a jam never forces a limit to be broken.
 //!
+//! `deadlock` has what an agent tries when that gets it nowhere.
+//!
 //! Steering has a small bound on its work. The moves that need more take turns, within a bound for the whole step.
 //!
 //! Nothing is drawn at random. Where agents must differ, their ids decide.
@@ -17,6 +19,7 @@
 mod agent;
 mod cast;
 mod contacts;
+mod deadlock;
 mod facing;
 mod figure;
 mod glide;

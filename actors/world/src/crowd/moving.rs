@@ -35,6 +35,13 @@ const INERTIA_SECONDS: f32 = 0.05;
 /// A neighbour that is leaving is expected to go on at this factor of its speed. A queue that is starting speeds up.
 const TRUST_IN_LEAVING: f32 = 1.2;
 
+/// Bodies that stop in the midst of a pile wall the others in. So an agent that runs into something tries other
+/// directions, until it is tangled with no more than so many bodies, or has tried so many directions.
+const LOOSE_TANGLES: usize = 2;
+const PATIENT_DRAWS: u8 = 30;
+/// An agent that leaves a pile at less than this share of its greatest speed crawls.
+const CRAWL: f32 = 0.15;
+
 /// Glides are rounded, so a waypoint can be further than a whole number of steps by this factor.
 const ARRIVAL_SLACK: f64 = 1.0001;
 
@@ -48,6 +55,7 @@ impl Step<'_> {
         }
         limits.clear();
         let push = self.add_courtesy(contacts, company, limits);
+        let push = if self.wish.is_none() { self.resist(push, company, contacts) } else { push };
         let is_allowed = limits.iter().all(|limit| limit.allows(wanted));
         let motion = &self.agent.motion;
         let is_free = is_allowed && push == Vector::ZERO && motion.hindrance == Vector::ZERO;
@@ -213,14 +221,16 @@ impl Step<'_> {
                 (normal, gap) = (nearest.unit(), nearest.length() - NEAREST * contact.radii);
             }
             let (approach, room) = (step.dot(normal), greater(gap, 0.0) * pick(contact.is_committed, 1.0, 0.5));
-            let is_bound = approach * share > room && !contact.is_tangled() && self.minds(&self.other(contact));
+            let is_bound =
+                approach * share > room && !contact.is_tangled() && self.minds(&self.other(contact), contacts);
             if is_bound { room / approach } else { share }
         })
     }
 
-    /// Whether the agent must keep its distance from the other body. Two that are leaving a pile need not.
-    fn minds(&self, other: &Figure) -> bool {
-        other.role != Role::Outsider && !(self.me.is_scattering && other.is_scattering)
+    /// Whether the agent must keep its distance from the other body. While it is still tangled in a pile, it
+    /// goes through the others that are leaving the pile. So once no two are tangled, no two become so.
+    fn minds(&self, other: &Figure, contacts: &Contacts) -> bool {
+        other.role != Role::Outsider && !(self.me.is_scattering && other.is_scattering && contacts.tangles > 0)
     }
 
     /// Where a step ends, once it is cut down to what the agent must never do.
@@ -259,18 +269,26 @@ impl Step<'_> {
         self.add_walls(wanted, limits);
         let walls = limits.len();
         self.add_squeezes(
-            contacts.list.iter().filter(|contact| !contact.is_tangled() && self.minds(&self.other(contact))),
+            contacts.list.iter().filter(|contact| !contact.is_tangled() && self.minds(&self.other(contact), contacts)),
             limits,
         );
         let end = self.finish(nearest_within(limits, wanted), &limits[..walls], contacts);
         let is_stopped = Vector::between(me.at, end).dot(wanted) < 0.5 * length * length;
         // Two that have drawn much the same velocity would go on side by side, so one neighbour does not count.
         let is_clear = contacts.list.iter().filter(|contact| contact.is_within(TOUCHING)).count() <= 1;
-        self.agent.motion.scattering = match is_stopped {
-            _ if is_clear && !contacts.is_partial => 0,
-            true if contacts.tangles < PILE && !contacts.is_partial => 0,
-            true => draw % DRAWS_MAX + 1,
-            false => draw,
+        // It would never get clear of a body that it drives before it along a wall, and hardly at a crawl.
+        let drives = |contact: &Contact| {
+            contact.is_within(RELAXED) && contact.normal.dot(wanted) > 0.0 && !self.other(contact).is_scattering
+        };
+        let is_loose = contacts.tangles <= LOOSE_TANGLES;
+        let lingers = is_loose && (length < CRAWL * self.span.reach || contacts.list.iter().any(drives));
+        let may_stop = is_loose || draw >= PATIENT_DRAWS && contacts.tangles < PILE;
+        self.agent.motion.scattering = if (is_clear || is_stopped && may_stop) && !contacts.is_partial {
+            0
+        } else if is_stopped || lingers {
+            draw % DRAWS_MAX + 1
+        } else {
+            draw
         };
         end
     }

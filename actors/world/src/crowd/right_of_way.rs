@@ -110,6 +110,10 @@ pub(super) struct Progress {
     pub fruitless: f32,
     /// For how long in all it has touched bodies that have stopped for its goal.
     pub jostled: f32,
+    /// The part of `fruitless` in which only standing bodies held it up.
+    pub wedged: f32,
+    /// For how long it has touched bodies that do not avoid others, since it was first held up.
+    pub obstructed: f32,
 }
 
 /// One step of a walker.
@@ -122,8 +126,10 @@ pub(super) struct Attempt {
 
 impl Progress {
     pub fn is_sound(&self) -> bool {
-        let Self { impatience, calm, gained, stalled, wasted, setback, fruitless, jostled } = *self;
-        [impatience, calm, gained, stalled, wasted, setback, fruitless, jostled].iter().all(|value| value.is_finite())
+        let Self { impatience, calm, gained, stalled, wasted, setback, fruitless, jostled, wedged, obstructed } = *self;
+        [impatience, calm, gained, stalled, wasted, setback, fruitless, jostled, wedged, obstructed]
+            .iter()
+            .all(|value| value.is_finite())
     }
 
     #[inline]

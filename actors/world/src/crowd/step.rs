@@ -7,7 +7,7 @@ use super::figure::{Figure, Manner, Role, Track};
 use super::glide::Span;
 use super::grid::{FoundList, Grid};
 use super::limits::Limit;
-use super::lookahead::{DETOUR_SECONDS, Lookout};
+use super::lookahead::Lookout;
 use super::moving::RELAXED;
 use super::right_of_way::{Attempt, RightOfWay};
 use super::vector::{Vector, lesser};
@@ -45,10 +45,9 @@ pub(super) const STILL: f32 = 0.03;
 
 /// A standing agent falls asleep once it has been still for this many seconds.
 const SLEEP_SECONDS: f32 = 0.25;
-/// The seconds without progress after which a walker stops beside a body that has taken its goal, after which it walks
-/// through a body that does not avoid others, and after which it stops in a throng that is out of sight of its goal.
+/// The seconds without progress after which a walker stops beside a body that has taken its goal, and after which it
+/// stops in a throng that is out of sight of its goal.
 const TAKEN_GOAL_SECONDS: f32 = 0.25;
-const PASS_THROUGH_SECONDS: f32 = 1.5;
 const HIDDEN_GOAL_SECONDS: f32 = 3.0;
 /// A walker gives up if it gets no further for so long: against standing bodies alone, and among other walkers.
 const BLOCKED_SECONDS: f32 = 20.0;
@@ -112,6 +111,15 @@ pub(super) struct Heading {
     pub distance: f32,
 }
 
+impl Heading {
+    /// How much nearer to the point a move brings the walker. The formula stays exact if the point is far off.
+    #[inline(always)]
+    fn gain(self, moved: Vector) -> f32 {
+        let way = self.direction * self.distance;
+        moved.dot(way * 2.0 - moved) / (self.distance + (way - moved).length() + 1e-12)
+    }
+}
+
 pub(super) struct Outcome {
     /// Where its first step ends, that step, and how many more such steps it will glide.
     pub end: Point,
@@ -123,14 +131,15 @@ pub(super) struct Outcome {
     pub halt: Option<Halt>,
 }
 
-/// What the bodies that touch a walker mean for it.
+/// What the bodies that touch an agent mean for it.
 #[derive(Default)]
 pub(super) struct Company {
     is_any: bool,
     /// An oncoming walker presses on it.
     is_contested: bool,
-    has_walker: bool,
-    has_outsider: bool,
+    pub has_walker: bool,
+    pub has_stander: bool,
+    pub has_outsider: bool,
     /// A walker with more seniority touches it.
     pub has_senior: bool,
     /// A standing or oncoming body touches its front.
@@ -140,7 +149,7 @@ pub(super) struct Company {
     /// It follows a body, and touches a nearer follower that has got there, whether that stands or not.
     is_outside_pack: bool,
     /// For how many seconds it tries to get past those that stand on its goal or have stopped for it.
-    persistence: Option<f32>,
+    pub persistence: Option<f32>,
 }
 
 pub(super) struct Step<'a> {
@@ -239,7 +248,7 @@ impl<'a> Step<'a> {
         let (me, mut company, mut right_of_way) = (self.me, Company::default(), self.me.right_of_way);
         let presses = match self.wish {
             Some(_) => me.right_of_way.priority > 0.0,
-            None => self.agent.motion.still_seconds == 0.0,
+            None => self.agent.motion.still_seconds == 0.0 || contacts.tangles > 0 && !self.is_in_wall,
         };
         let is_at_goal = self.heading.distance < me.radius && self.wish.is_some_and(|wish| wish.is_last_leg);
         for contact in &contacts.list {
@@ -247,11 +256,12 @@ impl<'a> Step<'a> {
             if (other.role == Role::Sleeper) & (presses & contact.is_within(WAKING) | contact.is_tangled()) {
                 woken.push(contact.figure);
             }
+            company.has_walker |= touches & (other.role == Role::Walker);
+            company.has_outsider |= touches & (other.role == Role::Outsider);
             let Some(wish) = self.wish else { continue };
             let (agreement, is_ahead) = (me.course.dot(other.course), contact.normal.dot(self.heading.direction) > 0.0);
             company.is_any |= touches;
-            company.has_walker |= touches & (other.role == Role::Walker);
-            company.has_outsider |= touches & (other.role == Role::Outsider);
+            company.has_stander |= touches & ((other.role == Role::Stander) | (other.role == Role::Sleeper));
             company.has_senior |= touches & (other.right_of_way.seniority > me.right_of_way.seniority);
             company.is_opposed |= touches & is_ahead & (agreement <= 0.0);
             company.is_contested |= (agreement < 0.0) & contact.is_within(CONTESTED);
@@ -275,6 +285,7 @@ impl<'a> Step<'a> {
             }
         }
         self.agent.motion.right_of_way = right_of_way;
+        self.agent.motion.is_passing_through = self.must_pass_through(&company, contacts);
         company
     }
 
@@ -283,16 +294,13 @@ impl<'a> Step<'a> {
     fn steer(&mut self, index: u32, company: &Company, scratch: &mut Scratch) -> (Vector, Vector) {
         let Some(wish) = self.wish else { return (Vector::ZERO, Vector::ZERO) };
         let (scene, me, heading, blend) = (self.scene, self.me, self.heading, self.blend(TURN_SECONDS));
-        let (speed, motion) = (self.agent.speed, &mut self.agent.motion);
+        let (wriggle, speed, motion) = (self.wriggle(), self.agent.speed, &mut self.agent.motion);
         motion.is_crowded_out = company.persistence.is_some_and(|seconds| motion.progress.has_tried_for(seconds))
             || company.is_outside_pack && motion.progress.has_circled_for(wish.persistence)
             || company.has_rival && motion.progress.fruitless >= wish.persistence;
         if motion.is_crowded_out {
             return (Vector::ZERO, Vector::ZERO);
         }
-        let patience = if motion.plan.is_detour { DETOUR_SECONDS + 0.5 } else { PASS_THROUGH_SECONDS };
-        motion.is_passing_through =
-            company.has_outsider && (motion.is_passing_through || motion.progress.stalled > patience);
         if motion.next_look <= 0.0 {
             // The second look comes early by a share of the agent's own, so that two never react to each other in step.
             let share = if motion.facing == Vector::ZERO { 0.3 + 0.7 * fraction_of(me.actor, 1) } else { 1.0 };
@@ -306,7 +314,7 @@ impl<'a> Step<'a> {
             *value = if (planned == 0.0) & (value.abs() < 0.02) { 0.0 } else { *value };
         };
         let has_room = !wish.is_last_leg || heading.distance > 2.0;
-        follow(&mut motion.turn, motion.plan.turn);
+        follow(&mut motion.turn, wriggle.unwrap_or(motion.plan.turn));
         follow(
             &mut motion.braking,
             if motion.plan.gives_way {
@@ -319,12 +327,14 @@ impl<'a> Step<'a> {
         );
         follow(&mut motion.drift, if (motion.plan.wariness > 0) & has_room { DRIFT } else { 0.0 });
         let length = ((wish.stride / scene.steps) as f32).min(self.stride);
-        if heading.distance <= length {
+        let is_wriggling = wriggle.is_some_and(|angle| angle != 0.0);
+        if heading.distance <= length && !is_wriggling {
             self.set_steps(1);
             return (heading.direction, heading.direction * heading.distance);
         }
         let length = length * f32::from(self.span.steps);
-        let way = heading.direction.turned(motion.turn * (heading.distance / me.radius).min(1.0));
+        let veering = if is_wriggling { 1.0 } else { (heading.distance / me.radius).min(1.0) };
+        let way = heading.direction.turned(motion.turn * veering);
         (way, ((way * (1.0 - motion.braking) + wish.course.right() * motion.drift) * length).at_most(length))
     }
 
@@ -358,7 +368,7 @@ impl<'a> Step<'a> {
         let wanted = self.heading.distance.min(speed * seconds).min(STEP_MAX);
         let attempt = Attempt {
             wanted,
-            gained: moved.dot(self.heading.direction),
+            gained: self.heading.gain(moved),
             gives_way: motion.plan.gives_way || motion.plan.yielding > 0,
         };
         motion.progress.update(attempt, me.radius, speed, seconds);
@@ -381,7 +391,9 @@ impl<'a> Step<'a> {
         if company.has_walker {
             motion.progress.stalled = motion.progress.stalled.min(QUEUED_SECONDS_MAX);
         }
-        let is_blocked = motion.progress.stalled > BLOCKED_SECONDS;
+        self.note_obstacles(company);
+        let motion = &mut self.agent.motion;
+        let is_blocked = motion.progress.stalled.max(motion.progress.wedged) > BLOCKED_SECONDS;
         (is_blocked || motion.progress.fruitless > JAMMED_SECONDS).then(|| {
             motion.progress = Default::default();
             Halt::Blocked

@@ -56,6 +56,8 @@ pub(super) struct Workspace {
     /// These two are by slot. Between ticks every index is [`NONE`].
     wish_indexes: Vec<u32>,
     answers: Vec<Answer>,
+    /// The indexes of the cast's tracks, with those of the outsiders.
+    figures: Vec<u32>,
     grid: Grid,
     parts: Vec<Part>,
 }
@@ -111,7 +113,7 @@ impl Crowd {
     }
 
     fn run(&mut self, workspace: &mut Workspace, around: &CrowdSurroundings<'_>, moves: &Moves) {
-        let Workspace { cast, wish_indexes, answers, grid, parts, .. } = workspace;
+        let Workspace { cast, wish_indexes, answers, figures, grid, parts, .. } = workspace;
         let (members, terrain) = (std::mem::take(&mut cast.slots), around.terrain);
         let length = members.len().div_ceil(around.threads.min(members.len() / AGENTS_FOR_A_THREAD).max(1));
         let (shares, wishes): (Vec<_>, _) =
@@ -129,9 +131,10 @@ impl Crowd {
             || parts.iter().any(|part| part.has_moving_outsiders);
         let steps = steps_in(around.seconds);
         let seconds = (around.seconds / steps) as f32;
+        figures.clear();
+        figures.extend(members.iter().copied().chain(outsiders.clone()));
         for steps_left in (1..=steps as u8).rev() {
-            let figures = members.iter().copied().chain(outsiders.clone());
-            grid.build(figures.clone(), located + outsiders.len(), &self.tracks, &self.manners);
+            grid.build(figures, located + outsiders.len(), &self.tracks, &self.manners, around.threads);
             self.make_room_for_newcomers(grid, parts, seconds);
             let (tracks, manners, aging) = (&self.tracks[..], &self.manners[..], exact_seconds(seconds));
             let scene =
@@ -142,7 +145,7 @@ impl Crowd {
             });
             steer_costly(&scene, wishes, &mut self.agents, answers, parts);
             run_in_parallel(self.shares(&shares, parts), |share| share.end_step(wishes, steps_left == 1));
-            for index in figures.take_while(|_| has_moving_outsiders && steps_left > 1) {
+            for &index in figures.iter().take_while(|_| has_moving_outsiders && steps_left > 1) {
                 let (track, velocity) = (&mut self.tracks[index as usize], self.manners[index as usize].velocity);
                 if track.role == Role::Outsider {
                     track.at = track.at.plus(Point::from(velocity).times(around.seconds / steps)).made_valid();
@@ -178,7 +181,7 @@ impl Crowd {
     /// Adds the tick's results to `moves`, and wakes the sleepers that were pressed on.
     fn collect(
         &mut self,
-        Workspace { walkers, wish_indexes, answers, parts, .. }: &mut Workspace,
+        Workspace { cast, walkers, wish_indexes, answers, parts, .. }: &mut Workspace,
         steps: u8,
         moves: &mut Moves,
     ) {
@@ -191,7 +194,11 @@ impl Crowd {
             self.awake.extend(&part.awake);
         }
         parts.iter_mut().flat_map(|part| part.scratch.woken.drain(..)).for_each(|slot| self.wake(slot));
-        walkers.iter().filter(|&&slot| slot != NONE).for_each(|&slot| wish_indexes[slot as usize] = NONE);
+        if cast.is_everyone {
+            wish_indexes.fill(NONE);
+        } else {
+            walkers.iter().filter(|&&slot| slot != NONE).for_each(|&slot| wish_indexes[slot as usize] = NONE);
+        }
 
         let length = walkers.len().div_ceil(parts_for(walkers.len(), parts.len())).max(1);
         let work = moves.steered.chunks(length).zip(walkers.chunks(length)).zip(parts.iter_mut());

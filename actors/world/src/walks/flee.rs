@@ -25,6 +25,9 @@ const DRIFT_MIN: f64 = 0.2;
 /// How often a fleer doubles back without getting so many tiles further from its threat than it has ever been.
 const DOUBLINGS_MAX: u8 = 2;
 const PROGRESS: f64 = 1.0;
+/// A threat can also drive it round in circles. So while it doubles back, and once it may not do so again, it is
+/// cornered after so many quarter turns round the threat.
+const SWERVES_MAX: u8 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flee {
@@ -41,12 +44,26 @@ pub struct Flee {
     /// How often it has doubled back since it was `best_gap` from the threat.
     doublings: u8,
     best_gap: f64,
+    /// Its quarter turns since it began or ceased to double back, and its offset from the threat after the latest of those.
+    swerves: u8,
+    bearing: Point,
 }
 
 impl Flee {
     pub fn new(threat: Option<ActorId>, from: Point, distance: f64) -> Self {
-        let (has_threat_moved, is_doubling_back, doublings, best_gap) = Default::default();
-        Self { threat, from, distance, routed_from: from, has_threat_moved, is_doubling_back, doublings, best_gap }
+        let (has_threat_moved, is_doubling_back, doublings, best_gap, swerves) = Default::default();
+        Self {
+            threat,
+            from,
+            distance,
+            routed_from: from,
+            has_threat_moved,
+            is_doubling_back,
+            doublings,
+            best_gap,
+            swerves,
+            bearing: Point::ZERO,
+        }
     }
 
     pub(super) fn is_sound(&self) -> bool {
@@ -78,6 +95,9 @@ impl Flee {
         let route = finder.route_away(terrain, mover, at, threat, distance + margin, steps)?;
         let was_doubling_back = std::mem::replace(&mut self.is_doubling_back, threat.lies_towards(at, route.goal()));
         self.doublings = self.doublings.saturating_add(u8::from(self.is_doubling_back && !was_doubling_back));
+        if self.is_doubling_back != was_doubling_back {
+            (self.swerves, self.bearing) = (0, at.minus(self.from));
+        }
         Ok(route)
     }
 
@@ -96,7 +116,16 @@ impl Flee {
         }
         let (moved, gap) = (self.routed_from.distance(self.from), stride.at.distance(self.from));
         if gap >= self.best_gap + PROGRESS {
-            (self.best_gap, self.doublings) = (gap, 0);
+            (self.best_gap, self.doublings, self.swerves) = (gap, 0, 0);
+        }
+        let bearing = stride.at.minus(self.from);
+        if self.doublings < DOUBLINGS_MAX && !self.is_doubling_back {
+            (self.swerves, self.bearing) = (0, bearing);
+        } else if bearing.dot(self.bearing) <= 0.0 {
+            (self.swerves, self.bearing) = (self.swerves.saturating_add(1), bearing);
+        }
+        if self.swerves >= SWERVES_MAX {
+            return Some(WalkEnd::Unreachable);
         }
         let is_outdated = moved > (gap * DRIFT_SHARE).max(DRIFT_MIN);
         // The new route is planned after this stride, and so is ready before the old one runs out.

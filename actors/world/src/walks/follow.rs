@@ -51,7 +51,10 @@ const WAITING_RADII: f64 = 4.0;
 /// A follower tries to get to its place for the time of one lap round the target, and so many seconds more.
 const EFFORT_SECONDS: f64 = 4.0;
 /// The share of that effort which is forgotten in the same time at rest.
-const RECOVERY: f64 = 0.25;
+const RECOVERY: f64 = 0.05;
+/// The share of that effort which it costs to be pushed out of reach. Followers that keep pushing each other out of a
+/// ring that is too full soon give up.
+const SETBACK: f64 = 0.35;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct FollowOptions {
@@ -257,6 +260,9 @@ impl Follow {
         let step = if rests_on { Some(at) } else { is_near.then(|| self.close_in(walk, stride)).flatten() };
         stride.request.line_to = (may_get_in_line && step != Some(at)).then_some(self.target);
         if let Some(queue) = &mut self.queue {
+            if was_resting && !rests_on {
+                queue.effort = (queue.effort + SETBACK).min(1.0);
+            }
             (queue.is_waiting, queue.rank) = (queue.is_waiting && step.is_some(), (step == Some(at)).then_some(0));
         }
         match step {

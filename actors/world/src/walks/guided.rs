@@ -175,13 +175,15 @@ impl GuidedWalk {
         }
     }
 
-    /// Brings the walk, and the place of its body, into the CPU's cache.
-    #[inline(always)]
-    pub fn read_ahead(&self, actor: ActorId, space: &SpatialIndex) {
-        let steered = self.steering.as_ref().map(|steering| (steering.at.x, steering.pause(0)));
-        let route = (self.walk.route.from.x, self.walk.route.later.last().copied(), self.walk.route.checked_on);
-        let is_point = matches!(self.aim, Aim::Point(_));
-        std::hint::black_box((steered, route, is_point, self.walk.speed, self.velocity.x, space.position(actor)));
+    /// A function that brings a walk, and the place of its body, into the CPU's cache. It leaves out the later
+    /// waypoints, which are seldom needed.
+    pub fn reader(space: &SpatialIndex) -> impl Fn(ActorId, &Self) + Sync {
+        move |actor, Self { walk, aim, steering, velocity, .. }| {
+            let steered = steering.as_ref().map(|steering| (steering.at.x, steering.pause(0)));
+            let route = (walk.route.from.x, walk.route.later.len(), walk.route.checked_on);
+            let is_point = matches!(aim, Aim::Point(_));
+            std::hint::black_box((steered, route, is_point, walk.speed, velocity.x, space.position(actor)));
+        }
     }
 
     /// Moves the body, or says how it wishes to move. Returns how the walk has ended, if it has.

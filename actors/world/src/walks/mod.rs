@@ -274,8 +274,7 @@ impl Walks {
         }
         let parts = self.split(self.guided.len(), around.threads);
         self.parts.iter_mut().for_each(|results| (results.next_halt, results.next_glide) = (0, 0));
-        let (pass, read_ahead) =
-            (self.begin_pass(), |actor, guided: &GuidedWalk| guided.read_ahead(actor, around.space));
+        let (pass, read_ahead) = (self.begin_pass(), GuidedWalk::reader(around.space));
         let skip = |_, _: &mut WalkResults| {};
         self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
             if guided.pause(pass) == 0 {
@@ -384,9 +383,9 @@ impl Walks {
         ended: &mut Vec<EndedWalk>,
     ) {
         let (parts, is_mixed) = (self.split(self.guided.len(), around.threads), !moves.ends.is_empty());
-        let (pass, read_ahead) =
-            (self.begin_pass(), |actor, guided: &GuidedWalk| guided.read_ahead(actor, around.space));
+        let (pass, read_ahead) = (self.begin_pass(), GuidedWalk::reader(around.space));
         let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
+        std::mem::swap(moves, &mut self.parts[0].moves);
         self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
             if guided.pause(pass) > 0 {
                 skip(actor, results);
@@ -400,6 +399,7 @@ impl Walks {
             }
             end.is_none().then_some(0)
         });
+        std::mem::swap(moves, &mut self.parts[0].moves);
         self.gather(moves, ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
         if is_mixed {

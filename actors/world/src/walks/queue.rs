@@ -28,7 +28,7 @@ pub(super) struct Queue {
     pub effort: f64,
     /// How many followers the target had when it last asked. If one leaves, it tries afresh.
     pub followers: usize,
-    /// `None` unless it stands. It is then 0, or in a line one more than the rank of the follower in front.
+    /// `None` unless it stands. It is then 0, or in a line more than the rank of the follower in front.
     pub rank: Option<u32>,
 }
 
@@ -177,6 +177,7 @@ impl Pack {
     ///
     /// It joins a line behind a follower of its own ring that is in its `way`, or behind any if it has no way because
     /// it is stalled. Once in line it counts only the followers of a lower rank, so that two never wait for each other.
+    /// It keeps its rank, since with a lower rank it might no longer count the follower right in front.
     pub fn rank_in_line(
         &self,
         asker: &Member,
@@ -198,7 +199,7 @@ impl Pack {
             };
             (counts && squared.sqrt() <= reach + other.body_radius).then_some(rank.saturating_add(1))
         });
-        ranks.min()
+        ranks.min().map(|rank| own_rank.unwrap_or(rank))
     }
 }
 

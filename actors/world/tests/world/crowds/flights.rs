@@ -5,7 +5,7 @@ use greenroom_world::{Aim, Flee, Point, Terrain, WalkEnd};
 
 use super::packs::follow;
 use super::plaza::{NPC, Npc, Plaza};
-use super::walled;
+use super::{for_seeds, walled};
 use crate::common::{at, centre};
 
 struct Flight {
@@ -38,9 +38,9 @@ fn flight(terrain: Terrain, hare: (Npc, Point), (fox_speed, fox_at): (Option<f64
 
 #[test]
 fn chased_fleer_in_a_closed_area_never_runs_through_its_threat_and_its_flight_ends() {
-    let mut random = Random::new(17, 0);
-    for round in 0..std::env::var("SEEDS").map_or(60, |count| count.parse().unwrap()) {
-        let terrain = match round % 4 {
+    for_seeds(60, &[68, 195, 243, 621], |seed| {
+        let mut random = Random::new(seed, 0);
+        let terrain = match seed % 4 {
             0 => walled(13, 7, |x, y| x == 6 && y != 3),
             1 => walled(13, 7, |_, _| false),
             2 => walled(13, 7, |x, y| x > 5 && y != 3),
@@ -48,11 +48,11 @@ fn chased_fleer_in_a_closed_area_never_runs_through_its_threat_and_its_flight_en
         };
         let mut place = |least: f64| at(least + 2.0 * random.fraction(), 0.5 + 6.0 * random.fraction());
         let (hare_at, fox_at) = (place(0.5), place(3.7));
-        let hare = Npc { speed: 3.0 + 2.0 * random.fraction(), avoids: round % 3 == 0, ..NPC };
+        let hare = Npc { speed: 3.0 + 2.0 * random.fraction(), avoids: seed % 3 == 0, ..NPC };
         let (fox_speed, distance) = (1.0 + 3.0 * random.fraction(), 6.0 + 10.0 * random.fraction());
         let Flight { nearest, .. } = flight(terrain, (hare, hare_at), (Some(fox_speed), fox_at), distance);
-        assert!(nearest > 0.45, "round {round}: {nearest}");
-    }
+        assert!(nearest > 0.45, "{nearest}");
+    });
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod plaza;
 mod random;
 
 use std::f64::consts::TAU;
+use std::panic::{RefUnwindSafe, catch_unwind};
 
 use greenroom_kernel::{ActorId, KindId};
 use greenroom_world::{Aim, Follow, FollowOptions, Point, Push, Terrain, WalkEnd};
@@ -20,6 +21,16 @@ use crate::guided_walks::path;
 fn walled(width: i32, height: i32, is_wall: impl Fn(i32, i32) -> bool) -> Terrain {
     let row = |y| (0..width).map(|x| if is_wall(x, y) { '@' } else { '.' }).collect::<String>();
     terrain(&(0..height).map(row).collect::<Vec<_>>())
+}
+
+/// Runs `test` for the first `count` seeds, or for a range such as `SEEDS=100..5000`, and names all that fail.
+/// `hard_seeds` are always tried, because their scenes are of a rare kind.
+fn for_seeds(count: u64, hard_seeds: &[u64], test: impl Fn(u64) + RefUnwindSafe) {
+    let seeds = std::env::var("SEEDS").unwrap_or(count.to_string());
+    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    let seeds = (first.parse().unwrap()..end.parse().unwrap()).chain(hard_seeds.iter().copied());
+    let failed: Vec<u64> = seeds.filter(|&seed| catch_unwind(|| test(seed)).is_err()).collect();
+    assert!(failed.is_empty(), "the seeds {failed:?} fail");
 }
 
 /// Two rooms of 10 by 9 tiles, and a passage between them.
@@ -318,16 +329,12 @@ fn bodies_on_one_spot_separate_and_fall_asleep() {
     for (count, seconds) in [(2, 1.0), (3, 1.0), (7, 1.5), (30, 3.0), (200, 8.0)] {
         for (mut plaza, spot, seconds) in [
             (Plaza::open(), at(0.0, 0.0), seconds),
-            (Plaza::new(walled(30, 30, |_, _| false)), at(0.0, 0.0), 4.0 * seconds),
+            (Plaza::new(walled(30, 30, |_, _| false)), at(0.0, 0.0), 3.0 * seconds),
         ] {
             plaza.checks_pairs = count < 8;
             (0..count).for_each(|_| _ = plaza.stand(NPC, spot));
-            while plaza.nearest_pair() < 0.7 {
-                assert!(plaza.time < seconds, "{count} are still tangled after {seconds} s");
-                plaza.tick();
-            }
+            plaza.spread(seconds);
             println!("{count} have separated after {:.1} s", plaza.time);
-            plaza.checks_pairs = true;
             plaza.come_to_rest(20.0);
         }
     }

@@ -4,7 +4,7 @@ use greenroom_kernel::{ActorId, Random};
 use greenroom_world::{Aim, Follow, FollowOptions, Point, WalkEnd};
 
 use super::plaza::{NPC, Npc, Plaza};
-use super::walled;
+use super::{for_seeds, walled};
 use crate::common::{at, centre};
 
 pub fn follow(plaza: &mut Plaza, npc: Npc, from: Point, target: ActorId, stay: bool) -> ActorId {
@@ -114,7 +114,7 @@ fn packs_at_both_ends_of_a_corridor_each_get_at_the_target() {
 
 #[test]
 fn random_pack_among_walls_gets_at_its_target_and_rests() {
-    for seed in 0..std::env::var("SEEDS").map_or(16, |count| count.parse().unwrap()) {
+    for_seeds(16, &[174, 210, 254, 278], |seed| {
         let mut random = Random::new(seed, 0);
         let (door, length) = (random.up_to(5) as i32, 1 + random.up_to(6) as i32);
         let (width, pillars) = (1 + random.up_to(1) as i32, random.bits() & random.bits() & random.bits());
@@ -127,9 +127,42 @@ fn random_pack_among_walls_gets_at_its_target_and_rests() {
         let place = places.find(|&place| !plaza.terrain.blocked(place)).unwrap();
         let (deer, within) = (plaza.stand(NPC, place), [1.0, 1.0, 1.5, 2.0, 4.0][random.up_to(4) as usize]);
         let wolves = pack(&mut plaza, deer, 3 + random.up_to(22) as i32, within);
-        print!("seed {seed}: ");
         assert!(!settle(&mut plaza, deer, &wolves, within).is_empty());
-    }
+    });
+}
+
+/// The followers differ in size, speed and reach, and come from all sides.
+#[test]
+fn large_mixed_pack_gets_at_its_target_and_rests() {
+    for_seeds(4, &[13, 48], |seed| {
+        let mut random = Random::new(seed, 0);
+        let (pillars, is_mixed) = (random.bits() & random.bits() & random.bits(), random.up_to(1) == 1);
+        let is_wall = |x: i32, y: i32| match seed % 3 {
+            0 => false,
+            1 => x % 3 == 1 && y % 3 == 1 && pillars >> (x / 3 + 8 * (y / 3)) & 1 == 1,
+            _ => (x == 8 || x == 16) && y % 8 != 4 || y == 12 && x % 8 != 4,
+        };
+        let mut plaza = Plaza::new(walled(24, 24, is_wall));
+        plaza.tick_rate = [10.0, 20.0, 20.0, 30.0][random.up_to(3) as usize];
+        let mut tiles: Vec<_> = (0..24 * 24).map(|n| (n % 24, n / 24)).filter(|&(x, y)| !is_wall(x, y)).collect();
+        let mut free_place = |random: &mut Random| {
+            let (x, y) = tiles.swap_remove(random.up_to(tiles.len() as u64 - 1) as usize);
+            centre(x, y)
+        };
+        let deer = plaza.stand(NPC, free_place(&mut random));
+        let random_npc = |random: &mut Random| Npc {
+            radius: [0.25, 0.4, 0.4, 0.5][random.up_to(3) as usize],
+            speed: 2.5 + 3.5 * random.fraction(),
+            within: [1.1, 1.5, 2.0, 4.0][random.up_to(3) as usize],
+            ..NPC
+        };
+        let (usual, mut wolves) = (random_npc(&mut random), Vec::new());
+        for _ in 0..2 + random.up_to(70) {
+            let npc = if is_mixed { random_npc(&mut random) } else { usual };
+            wolves.push(follow(&mut plaza, npc, free_place(&mut random), deer, true));
+        }
+        assert!(!settle(&mut plaza, deer, &wolves, if is_mixed { 4.0 } else { usual.within }).is_empty());
+    });
 }
 
 #[test]

@@ -209,6 +209,16 @@ impl Plaza {
         least
     }
 
+    /// Runs until no two bodies are too near, which must be within that time. From then on, each tick checks that.
+    #[track_caller]
+    pub fn spread(&mut self, seconds: f64) {
+        while self.nearest_pair() < 0.7 {
+            assert!(self.time < seconds, "{} are still tangled after {seconds} s", self.bodies.len());
+            self.tick();
+        }
+        self.checks_pairs = true;
+    }
+
     /// Runs until no walk is left, which must be within that time.
     #[track_caller]
     pub fn finish(&mut self, seconds: f64) {

@@ -1,11 +1,11 @@
 //! Random crowds.
 
 use greenroom_kernel::{ActorId, Random};
-use greenroom_world::{Aim, Crowd, Goal, Mover, Point, WalkEnd};
+use greenroom_world::{Aim, Crowd, Goal, Mover, Point, Terrain, WalkEnd};
 use proptest::prelude::*;
 
 use super::plaza::{NPC, Npc, Plaza};
-use super::walled;
+use super::{for_seeds, walled};
 use crate::common::{at, centre, mutate, reloaded, saved, seeded};
 
 /// Rooms with doors and pillars, and bodies of all sorts on them that do not overlap. Most of those walk.
@@ -36,16 +36,41 @@ fn random_plaza(seed: u64) -> Plaza {
     plaza
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(12) })]
-
-    #[test]
-    fn every_walker_arrives_and_all_come_to_rest(seed: u64) {
+#[test]
+fn every_walker_arrives_and_all_come_to_rest() {
+    // Standing bodies are caught against a wall or against a body without `avoid`, or such a body stands at a corner.
+    for_seeds(12, &[355, 594, 664, 1410, 1522, 1801, 2612, 3140, 3757, 4176], |seed| {
         let mut plaza = random_plaza(seed);
         plaza.finish(90.0);
-        prop_assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
+        assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
         plaza.come_to_rest(15.0);
-    }
+    });
+}
+
+/// Piles of one size of body or of several, on open ground, beside a wall, in a corner or in a corridor.
+#[test]
+fn pile_that_has_spread_stays_apart_and_comes_to_rest() {
+    for_seeds(8, &[10, 30, 359], |seed| {
+        let mut random = Random::new(seed, 0);
+        let (terrain, spot, count_max) = match seed % 4 {
+            0 => (Terrain::open(), at(0.0, 0.0), 80),
+            1 => (walled(30, 30, |_, _| false), at(15.0, random.fraction()), 80),
+            2 => (walled(30, 30, |_, _| false), at(random.fraction(), random.fraction()), 80),
+            _ => (walled(80, 3, |_, _| false), at(40.0 * random.fraction(), 1.5), 40),
+        };
+        let mut plaza = Plaza::new(terrain);
+        (plaza.tick_rate, plaza.checks_pairs) = ([10.0, 20.0, 20.0, 60.0][random.up_to(3) as usize], false);
+        let (sizes, speed) = (2 * random.up_to(1), 2.0 + 4.0 * random.fraction());
+        for _ in 0..2 + random.up_to(count_max) {
+            plaza.stand(Npc { radius: [0.4, 0.5, 0.25][random.up_to(sizes) as usize], speed, ..NPC }, spot);
+        }
+        plaza.spread(20.0);
+        plaza.come_to_rest(30.0);
+    });
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(12) })]
 
     #[test]
     fn a_save_changes_nothing(seed: u64) {
