@@ -23,6 +23,8 @@ const KNOWN_CODE_MAX: usize = 4096;
 const DORMANT_BYTES: usize = 400;
 /// The same estimate for each event name that a dormant actor listens to.
 const DORMANT_SUBSCRIPTION_BYTES: usize = 128;
+/// The directory keeps this many copies of an actor's name.
+const NAME_COPIES: usize = 2;
 
 /// The code that an actor runs. Many hibernating actors share one of these.
 struct Code {
@@ -38,7 +40,8 @@ pub(super) struct HibernatingActor {
     pub entries: Entries,
     /// What the actor counts for in the world's memory, unless it is dormant.
     awake_bytes: usize,
-    subscriptions: u16,
+    /// What the actor counts for besides its record, while it is dormant.
+    dormant_overhead: u32,
     pub backoff: u8,
     pub is_dormant: bool,
     /// Only a dormant actor hibernates while it is not at rest.
@@ -49,8 +52,7 @@ pub(super) struct HibernatingActor {
 impl HibernatingActor {
     /// By how much less the actor counts while it is dormant.
     fn dormant_saving(&self) -> isize {
-        let subscriptions = usize::from(self.subscriptions) * DORMANT_SUBSCRIPTION_BYTES;
-        self.awake_bytes as isize - (self.record.packed_length() + subscriptions + DORMANT_BYTES) as isize
+        self.awake_bytes as isize - self.record.packed_length() as isize - self.dormant_overhead as isize
     }
 
     fn load(&self, program: &Program) -> ActorSlot {
@@ -122,7 +124,8 @@ impl ActorTable {
 
     fn store(&mut self, actor: StoredActor, mut entries: Entries, backoff: u8, recent: VecDeque<Heard>, next: Tick) {
         let (awake_bytes, StoredActor { summary, record, chunks, is_dormant }) = (actor.summary.counted_bytes(), actor);
-        let Summary { id, due, last_turn, files, is_at_rest, subscriptions, .. } = summary;
+        let Summary { id, due, last_turn, files, is_at_rest, subscriptions, name_bytes, .. } = summary;
+        let overhead = DORMANT_BYTES + subscriptions * DORMANT_SUBSCRIPTION_BYTES + name_bytes * NAME_COPIES;
         // An alarm that comes before the actor is due would wake it for nothing.
         self.calendar.cancel_alarm(id, &mut entries);
         self.calendar.plan(id, &mut entries, due, next);
@@ -133,7 +136,7 @@ impl ActorTable {
             last_turn,
             entries,
             awake_bytes,
-            subscriptions: subscriptions as u16,
+            dormant_overhead: overhead as u32,
             backoff,
             is_dormant: false,
             is_at_rest,

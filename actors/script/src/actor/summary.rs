@@ -23,6 +23,8 @@ pub struct Summary {
     pub is_at_rest: bool,
     /// The number of event names that the actor listens to.
     pub subscriptions: usize,
+    /// The length of the actor's name, or 0 if it has none.
+    pub name_bytes: usize,
     footprint: Footprint,
 }
 
@@ -68,6 +70,7 @@ impl Summary {
             },
             is_at_rest: is_at_rest(me, mailbox, heap_bytes),
             subscriptions: me.listeners.name_count(),
+            name_bytes: me.cold.name.as_ref().map_or(0, |name| name.as_bytes().len()),
             footprint: Footprint::of(me, mailbox, heap_bytes, me.cold.args.as_bytes().len()),
         }
     }
