@@ -41,6 +41,7 @@ struct Waiting<'a> {
     ticket: Ticket,
     bytes: usize,
     callee: Option<Target>,
+    has_key: bool,
 }
 
 impl Waiting<'_> {
@@ -55,7 +56,8 @@ impl Waiting<'_> {
     async fn give_up(&mut self, mut answer: oneshot::Receiver<RequestResult>) -> RequestResult {
         let (requests, deadline) = (&self.handle.shared.requests, Instant::now() + WITHDRAWAL_PATIENCE);
         if requests.recall(self.ticket) {
-            return Err(Refusal::timeout(false));
+            // Only the world knows whether an earlier request with the same key has taken effect.
+            return Err(Refusal::timeout(self.has_key));
         }
         if !requests.has_begun(self.ticket) && self.withdraw() {
             while !requests.has_begun(self.ticket) && Instant::now() < deadline {
@@ -96,7 +98,7 @@ impl Engine {
         let request = || if let Action::Reload(_) = action { 0 } else { xxh3_64(&encode(&action)) };
         let key = self.key.clone().map(|name| Key { name, request: request() });
         let (ticket, mut answer) = self.handle.shared.requests.open(bytes)?;
-        let mut waiting = Waiting { handle: &self.handle, ticket, bytes, callee };
+        let mut waiting = Waiting { handle: &self.handle, ticket, bytes, callee, has_key: key.is_some() };
         self.handle.submit(Input { ticket, key, ..Input::unasked(action) });
         match tokio::time::timeout(timeout, &mut answer).await {
             Ok(answer) => answer.unwrap_or(Err(Refusal::Stopped)),

@@ -127,3 +127,16 @@ fn mistakes_in_eval_are_reported_and_never_lead_to_quarantine() {
     assert_eq!(sim.call("npc", "knock").unwrap(), r#""in""#);
     assert_eq!(sim.try_eval("nobody", "1").unwrap_err(), "no_actor");
 }
+
+#[test]
+fn repeat_that_never_reaches_the_world_does_not_deny_what_its_key_has_done() {
+    let mut sim = Sim::with_npc("return { on_pay = function() print('paid') end }");
+    let without_key = sim.engine.clone();
+    sim.engine = without_key.with_key(b"order 1").unwrap();
+    sim.call("npc", "pay").unwrap();
+    assert_eq!(sim.call_in_vain("npc", "pay").as_deref(), Some("started"));
+    sim.engine = without_key;
+    assert_eq!(sim.call_in_vain("npc", "pay").as_deref(), Some("not_started"));
+    sim.run(3);
+    assert_eq!(sim.printed(), ["paid"]);
+}

@@ -145,6 +145,14 @@ impl Sim {
         results.map(joined).map_err(|refusal| refusal.to_string())
     }
 
+    /// The `detail` of a call that times out because no tick runs.
+    pub fn call_in_vain(&self, to: &str, name: &str) -> Option<String> {
+        match self.runtime.block_on(self.engine.call(named(to), name, Value::Nil, Duration::ZERO)) {
+            Err(Refusal::Failure { detail, .. }) => detail,
+            other => panic!("{other:?}"),
+        }
+    }
+
     pub fn send(&self, to: &str, name: &str) -> Result<(), String> {
         self.settle(self.engine.send(named(to), name, Value::Nil, PATIENCE)).map_err(|refusal| refusal.to_string())
     }
