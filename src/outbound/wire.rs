@@ -39,8 +39,6 @@ pub enum Trouble {
 
 /// A client that follows no redirect. Where the system has no certificates, it still speaks plain HTTP.
 pub fn build_client(configure: impl Fn(ClientBuilder) -> ClientBuilder) -> reqwest::Result<Client> {
-    // This fails only if the process has a provider already, and that one serves as well.
-    drop(rustls::crypto::ring::default_provider().install_default());
     let builder = || {
         let agent = concat!("greenroom/", env!("CARGO_PKG_VERSION"));
         configure(Client::builder().redirect(redirect::Policy::none()).user_agent(agent).http1_title_case_headers())

@@ -23,7 +23,7 @@ fn behind_tls(subject: &str) -> (StandIn, TempDir) {
     assert!(made.status.success(), "{made:?}");
     let certificate = CertificateDer::from_pem_file(folder.path().join("cert.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(folder.path().join("key.pem")).unwrap();
-    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
     let builder = builder.with_safe_default_protocol_versions().unwrap();
     let config = Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
     let wrap = move |stream| Box::new(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream)) as _;

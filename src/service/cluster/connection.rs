@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::{self, ErrorCode, kv, stream};
-use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerError};
+use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerError, rustls};
 use greenroom_kernel::to_utf8;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -154,6 +154,10 @@ fn read_credentials(path: &Path) -> io::Result<String> {
 async fn options(settings: &ClusterSettings) -> Result<ConnectOptions, ConnectionError> {
     let has_tls_files = settings.ca_file.is_some() || settings.certificate_and_key.is_some();
     let requires_tls = settings.requires_tls || has_tls_files;
+    if requires_tls {
+        // The first draw gathers entropy, which on a busy machine takes longer than NATS allows for a handshake.
+        drop(rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut [0]));
+    }
     let mut options = ConnectOptions::new().require_tls(requires_tls);
     if let Some(path) = &settings.credentials_file {
         let refuse = |cause| ConnectionError::Refused(format!("cluster.credentials_file: {}: {cause}", path.display()));
