@@ -73,7 +73,7 @@ impl Mailbox {
         self.letters.as_slices().0.as_ptr()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Letter> {
         let letter = self.letters.pop_front()?;
         self.bytes -= letter.size();

@@ -204,7 +204,7 @@ pub fn return_results(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, _: CallPha
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn return_values(stack: &mut Stack<'_>, values: &Payload) -> Checked<Flow> {
     stack.charge(values.size() / 16);
     stack.push_payload_values(values).map_or_else(|| refuse("too many results"), |count| Ok(Flow::Return(count)))

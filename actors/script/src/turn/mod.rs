@@ -406,7 +406,10 @@ impl<'t, 'r> Turn<'t, 'r> {
             return self.me.cold.deferred.push(AgendaItem::Resume(id));
         }
         let role = if self.round.tallies.measures { self.me.tasks.role_behind(id) } else { None };
-        let run = role.map(|role| self.round.tallies.begin_run(self.me.kind, role));
+        let run = role.map(
+            #[inline(always)]
+            |role| self.round.tallies.begin_run(self.me.kind, role),
+        );
         self.resume(stack, id);
         self.end_activation(stack, run);
     }
