@@ -101,10 +101,11 @@ impl Stack<'_> {
     pub fn snapshot(&mut self, bytes_max: u32) -> Option<Snapshot> {
         let mut findings = Findings::default();
         let survey = Survey { context: &raw mut findings, block: note_block, pointer: note_pointer };
+        if !self.settle_if_idle() {
+            return None;
+        }
         // SAFETY: the state is idle and settled, and the survey only reads it.
-        if !self.settle_if_idle()
-            || unsafe { (*self.home).vm.used > bytes_max as usize || gr_survey(self.state, &survey) == 0 }
-        {
+        if unsafe { (*self.home).vm.used > bytes_max as usize || gr_survey(self.state, &survey) == 0 } {
             return None;
         }
         findings.blocks.sort_unstable();

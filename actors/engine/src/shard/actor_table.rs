@@ -41,8 +41,10 @@ pub(super) struct ActorSlot {
 pub(super) enum Review {
     Born,
     Woken,
-    /// It was woken, and had been dormant.
-    Dormant,
+    /// It was woken, and had been dormant. It counted for `bytes` then.
+    Dormant {
+        bytes: usize,
+    },
 }
 
 impl ActorSlot {
@@ -216,8 +218,12 @@ impl ActorTable {
     fn review(&mut self, place: Place, has_turn: bool, round: &mut Round<'_>) {
         let Some(ActorSlot { actor, review, .. }) = &mut self.slots[place as usize] else { return };
         let (id, next_tick) = (actor.id(), round.tick.after(has_turn.into()));
-        if review.take().is_some_and(|review| ends_visit_dormant(actor, review, has_turn, round)) {
+        let review = review.take();
+        if review.is_some_and(|review| ends_visit_dormant(actor, review, has_turn, round)) {
             self.hibernate(id, true, next_tick);
+            if let (Some(Review::Dormant { bytes }), Some(actor)) = (review, self.hibernating.actors.get(&id)) {
+                round.count_growth(actor.dormant_bytes().saturating_sub(bytes));
+            }
         } else {
             self.hibernate_promptly(place, next_tick, round);
         }

@@ -41,7 +41,7 @@ pub(super) fn ends_visit_dormant(actor: &ScriptActor, review: Review, has_turn: 
     // Other visits run none of the actor's own work, and some of them depend on the threads.
     let has_run = has_turn && round.pass == Pass::Run;
     match review {
-        Review::Dormant => !(has_run && round.admit_awake(actor.counted_bytes())),
+        Review::Dormant { .. } => !(has_run && round.admit_awake(actor.counted_bytes())),
         Review::Born => {
             has_run
                 && dormancy_applies(round.views.roster.total(), || round.views.budget)

@@ -50,14 +50,20 @@ pub(super) struct HibernatingActor {
 }
 
 impl HibernatingActor {
+    /// What the actor counts for while it is dormant.
+    pub fn dormant_bytes(&self) -> usize {
+        self.record.packed_length() + self.dormant_overhead as usize
+    }
+
     /// By how much less the actor counts while it is dormant.
     fn dormant_saving(&self) -> isize {
-        self.awake_bytes as isize - self.record.packed_length() as isize - self.dormant_overhead as isize
+        self.awake_bytes as isize - self.dormant_bytes() as isize
     }
 
     fn load(&self, program: &Program) -> ActorSlot {
         let actor = wake_actor(&self.record, &self.code.chunks, program);
-        let review = Some(if self.is_dormant { Review::Dormant } else { Review::Woken });
+        let review =
+            Some(if self.is_dormant { Review::Dormant { bytes: self.dormant_bytes() } } else { Review::Woken });
         let recent = self.recent.iter().cloned().collect();
         ActorSlot { entries: self.entries, backoff: self.backoff, recent, review, ..ActorSlot::of(actor) }
     }

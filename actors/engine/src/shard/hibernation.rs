@@ -38,8 +38,11 @@ impl HibernationPolicy {
 impl ActorTable {
     /// Wakes the actor, if it hibernates, because it has mail or is due.
     #[cold]
-    pub(super) fn wake_for_visit(&mut self, id: ActorId, round: &Round<'_>) -> Option<Place> {
-        let HibernatingActor { last_turn, backoff, .. } = self.hibernating.actors.get_mut(&id)?;
+    pub(super) fn wake_for_visit(&mut self, id: ActorId, round: &mut Round<'_>) -> Option<Place> {
+        let HibernatingActor { last_turn, backoff, is_dormant, .. } = self.hibernating.actors.get_mut(&id)?;
+        if *is_dormant {
+            round.begin_dormant_visit();
+        }
         let idle_ticks = self.policy.idle_ticks(round).unwrap_or(0);
         // It is early if the actor has hibernated for less time than it first had to be idle.
         let is_early = round.tick < last_turn.after(idle_ticks.saturating_mul(2 << *backoff));

@@ -84,6 +84,51 @@ fn dormant_actors_are_reloaded_within_the_limit_and_looking_at_them_changes_noth
     assert_eq!(["first", "last"].map(|name| sim.call(name, "report").unwrap()), ["2", "2"]);
 }
 
+#[test]
+fn dormant_actors_that_grow_at_once_are_refused_nothing_while_their_records_fit() {
+    // Each takes 16 KB more while it is awake, which for all would be twice the limit.
+    let sim = dormant_crowd(
+        "return { run = function(self)
+           task.wait(40 - world.time())
+           for n = 1, 1000 do self[n] = false end
+           task.wait(1000)
+         end }",
+    );
+    sim.run(102);
+    assert_eq!(sim.report().errors, 0);
+    assert!(sim.metric("lua_memory_bytes") > CROWD * 16_000);
+}
+
+#[test]
+fn dormant_actors_of_a_full_world_add_no_more_than_the_reserve() {
+    let sim = dormant_crowd(
+        "return { run = function(self)
+           if actor.id() > world.settings.crowd + 1 then
+             self.ballast = ('x'):rep(400000)
+             while true do task.wait(1) end
+           end
+           task.wait(80 - world.time())
+           pcall(function()
+             local list
+             for _ = 1, 8 do
+               local words = {}
+               for n = 1, 16 do words[n] = math.random(0) end
+               list = { list, string.pack(('j'):rep(16), table.unpack(words)) }
+               self.list = list
+             end
+           end)
+           task.wait(1000)
+         end }",
+    );
+    sim.eval("main", "task.spawn(function() while true do pcall(actor.spawn, 'npc') task.wait(0) end end)");
+    sim.run(490);
+    let before = sim.metric("world_memory_bytes") as usize;
+    assert!(before >= WORLD_MEMORY, "{before} bytes");
+    sim.run(20);
+    let after = sim.metric("world_memory_bytes") as usize;
+    assert!((before + WORLD_MEMORY / 12..WORLD_MEMORY + WORLD_MEMORY / 5).contains(&after), "{before}, then {after}");
+}
+
 /// All that must depend on neither threads, hibernation nor saves.
 fn facts(sim: &Sim) -> (Vec<String>, [i64; 4]) {
     let metrics = ["actors_dormant", "world_memory_bytes", "lua_memory_bytes", r#"mailbox_depth{actor="npc"}"#];

@@ -44,8 +44,12 @@ impl ScriptActor {
             allowance.heap_limit = heap.saturating_add(room);
             return None;
         }
+        if allowance.share == 0 {
+            allowance.heap_limit = heap;
+            return None;
+        }
         // A twelfth is more than the sixteenth that a collection must leave free.
-        let fresh = heap + heap / 12 + 2 * round.views.budget.share;
+        let fresh = heap + heap / 12 + 2 * allowance.share;
         let ceiling = self.me.cold.heap_ceiling.map_or(fresh, |earlier| earlier.min(fresh));
         self.me.unsettle().heap_ceiling = Some(ceiling);
         allowance.heap_limit = if heap <= ceiling { ceiling + allowance.spare } else { ceiling };

@@ -7,6 +7,8 @@ const LIMIT_MIN: usize = 4 << 20;
 /// One turn may always overshoot the limit by this much, or by an eighth of the limit if that is more.
 const OVERSHOOT_MIN: usize = 4 << 20;
 const SHARE_MIN: usize = 1024;
+/// The reserve is the limit divided by this: a little more than all heaps can grow within their ceilings.
+const RESERVE_DIVISOR: usize = 6;
 /// As many as there can be threads.
 pub(crate) const LANES_MAX: usize = 256;
 
@@ -46,8 +48,7 @@ impl MemoryBudget {
         let used = stored + in_flight;
         // The last turn of each lane may fill a heap, and together those must stay within an eighth of the limit.
         let lane_bits = (limit / 8 / limits.actor_memory.max(1)).clamp(1, LANES_MAX).ilog2();
-        // The reserve is a little more than all heaps can grow within their ceilings.
-        let reserve = limit / 6;
+        let reserve = limit / RESERVE_DIVISOR;
         let shared = if used < limit { limit / 16 } else { (limit + reserve).saturating_sub(used) };
         let share = (limit / 32 / actors.max(1)).max(SHARE_MIN);
         let lane_room_for_effects = (limit / 16).saturating_sub(for_a_tick + in_flight).max(shared) >> lane_bits;
@@ -74,6 +75,11 @@ impl MemoryBudget {
     /// for the lanes' rooms, and an eighth for the last actor of each lane. So they never fill the world.
     pub(crate) fn has_room_to_wake(&self) -> bool {
         self.used < self.limit / 4 * 3
+    }
+
+    /// Whether `growth` in this round leaves some of the reserve.
+    pub(crate) fn has_reserve_after(&self, growth: usize) -> bool {
+        self.used + growth < self.limit + self.limit / RESERVE_DIVISOR
     }
 
     /// What is left below the limit.

@@ -10,6 +10,8 @@
 //!   nothing is refused while the world is below its limit.
 //! - When nothing is left, a heap gets a **ceiling** a little above its size, which stays until there is room again.
 //!   An actor that does not grow works as before, and an actor that grows gets "not enough memory".
+//! - A dormant actor counts for less than a share, so the shares of many would be more than the limit. All that such an
+//!   actor adds is therefore counted, and it gets no share once the reserve is used up.
 
 use greenroom_kernel::{ActorId, Letter, shard_of};
 
@@ -40,6 +42,10 @@ pub(crate) struct Allowance {
     /// The memory that the actor's effects may take. Its copies of events may take as much again. Past this, its turn
     /// ends.
     pub granted: usize,
+    /// What the actor may add unchecked.
+    pub share: usize,
+    /// The actor was dormant before this visit.
+    was_dormant: bool,
     /// What is left of its lane's room.
     pub spare: usize,
     /// The actor has not yet asked for the world's free memory, and there may be some.
@@ -66,6 +72,8 @@ impl Default for Allowance {
             actor: ActorId::OUTSIDE,
             is_usual: false,
             granted: usize::MAX,
+            share: usize::MAX,
+            was_dormant: false,
             spare: usize::MAX,
             may_ask: false,
             heap_room: Some(usize::MAX),
@@ -120,6 +128,7 @@ impl Round<'_> {
             actor,
             is_usual: has_whole_lanes && !self.scratch.has_counted_growth && !budget.is_full(),
             granted: budget.share + budget.lane_room_for_effects.saturating_sub(growth),
+            share: budget.share,
             spare,
             may_ask: !budget.is_full(),
             heap_room: (!budget.is_full()).then_some(usize::MAX),
@@ -128,6 +137,15 @@ impl Round<'_> {
         };
         if spare == 0 || self.program.rules.limits.actor_memory > budget.overshoot() {
             self.ask_for_heap_room();
+        }
+    }
+
+    /// Follows [`Self::begin_visit`] if the actor is dormant.
+    pub fn begin_dormant_visit(&mut self) {
+        let (allowance, budget) = (&mut self.scratch.allowance, &self.views.budget);
+        (allowance.is_usual, allowance.was_dormant) = (false, true);
+        if allowance.spare == 0 && !budget.has_reserve_after(self.sequencer.growth_before(allowance.actor)) {
+            allowance.granted -= std::mem::take(&mut allowance.share);
         }
     }
 
@@ -146,7 +164,7 @@ impl Round<'_> {
             return 0;
         }
         let room = budget.room().saturating_sub(self.sequencer.growth_before(allowance.actor));
-        allowance.granted = allowance.granted.max(budget.share + room);
+        allowance.granted = allowance.granted.max(allowance.share + room);
         room
     }
 
@@ -155,21 +173,31 @@ impl Round<'_> {
     pub fn end_visit(&mut self, growth: usize) {
         let (allowance, budget) = (&mut self.scratch.allowance, &self.views.budget);
         self.scratch.in_flight += allowance.effect_bytes;
-        let growth = growth + allowance.effect_bytes + allowance.refusal_bytes;
-        if growth > budget.share && allowance.actor != ActorId::OUTSIDE {
-            (allowance.is_usual, self.scratch.has_counted_growth) = (false, true);
-            self.sequencer.count_growth(allowance.actor, shard_of(allowance.actor, 1 << budget.lane_bits), growth);
+        let effects = allowance.effect_bytes + allowance.refusal_bytes;
+        if allowance.was_dormant {
+            // The shard counts the actor's own growth, once it knows in which form the actor is kept.
+            self.count_growth(effects);
+        } else if growth + effects > budget.share && allowance.actor != ActorId::OUTSIDE {
+            self.count_growth(growth + effects);
+        }
+    }
+
+    /// Tells later actors of the round that the actor of this visit has added `bytes`.
+    #[cold]
+    pub fn count_growth(&mut self, bytes: usize) {
+        if bytes > 0 {
+            let actor = self.scratch.allowance.actor;
+            (self.scratch.allowance.is_usual, self.scratch.has_counted_growth) = (false, true);
+            self.sequencer.count_growth(actor, shard_of(actor, 1 << self.views.budget.lane_bits), bytes);
         }
     }
 
     /// Call this after the turn of a dormant actor, which counts for `bytes` while it is awake. Returns whether the
     /// world has room for the actor to stay awake, and then takes that room.
     pub fn admit_awake(&mut self, bytes: usize) -> bool {
-        let (allowance, budget) = (&mut self.scratch.allowance, &self.views.budget);
-        let fits = allowance.spare > 0 && budget.has_room_to_wake();
+        let fits = self.scratch.allowance.spare > 0 && self.views.budget.has_room_to_wake();
         if fits {
-            (allowance.is_usual, self.scratch.has_counted_growth) = (false, true);
-            self.sequencer.count_growth(allowance.actor, shard_of(allowance.actor, 1 << budget.lane_bits), bytes);
+            self.count_growth(bytes);
         }
         fits
     }
@@ -187,7 +215,7 @@ impl Round<'_> {
     fn overspend(&mut self, bytes: usize) -> bool {
         self.spend_anyway(0);
         let allowance = &mut self.scratch.allowance;
-        let fits = allowance.effect_bytes <= allowance.granted + self.views.budget.share;
+        let fits = allowance.effect_bytes <= allowance.granted + allowance.share;
         allowance.effect_bytes -= if fits { 0 } else { bytes };
         fits
     }
