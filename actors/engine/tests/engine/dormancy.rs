@@ -108,15 +108,11 @@ fn dormant_actors_of_a_full_world_add_no_more_than_the_reserve() {
              while true do task.wait(1) end
            end
            task.wait(80 - world.time())
-           pcall(function()
-             local list
-             for _ = 1, 8 do
-               local words = {}
-               for n = 1, 16 do words[n] = math.random(0) end
-               list = { list, string.pack(('j'):rep(16), table.unpack(words)) }
-               self.list = list
-             end
-           end)
+           for _ = 1, 8 do
+             local words = {}
+             for n = 1, 16 do words[n] = math.random(0) end
+             self.list = { self.list, string.pack(('j'):rep(16), table.unpack(words)) }
+           end
            task.wait(1000)
          end }",
     );
@@ -127,6 +123,9 @@ fn dormant_actors_of_a_full_world_add_no_more_than_the_reserve() {
     sim.run(20);
     let after = sim.metric("world_memory_bytes") as usize;
     assert!((before + WORLD_MEMORY / 12..WORLD_MEMORY + WORLD_MEMORY / 5).contains(&after), "{before}, then {after}");
+    // Error reports take memory too.
+    let (errors, refusals) = (sim.report().errors as i64, sim.metric(r#"memory_refusals_total{actor="npc"}"#));
+    assert!(errors < refusals / 2, "{errors} errors, {refusals} refusals");
 }
 
 /// All that must depend on neither threads, hibernation nor saves.

@@ -263,8 +263,10 @@ impl Turn<'_, '_> {
 
     pub(crate) fn report_error(&mut self, role: &Role, message: String, traceback: Vec<String>) {
         self.note_lack_of_memory(&message);
-        // Code that starts failing tasks in a loop must not fill the memory with their reports.
-        if !self.round.spend(0) {
+        // Code that starts failing tasks in a loop must not fill the memory with their reports. Nor must a million
+        // dormant actors that are refused memory at once: the log names their kind as held back.
+        let allowance = &self.round.scratch.allowance;
+        if allowance.share == 0 && allowance.was_throttled || !self.round.spend(0) {
             return;
         }
         let texts = traceback.iter().chain([&message]).map(|text| text.len() + size_of::<String>());
