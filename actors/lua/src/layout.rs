@@ -319,6 +319,7 @@ unsafe extern "C" {
     pub(crate) fn gr_compile(state: *mut lua_State, name: *const c_char, mode: *const c_char) -> c_int;
     pub(crate) fn gr_find_copy(state: *mut lua_State, chunk: u64) -> *mut c_void;
     pub(crate) fn gr_settle(state: *mut lua_State);
+    pub(crate) fn gr_trim_and_settle(state: *mut lua_State);
     pub(crate) fn gr_end_turn(state: *mut lua_State, may_sleep: c_int);
     pub(crate) fn gr_force_space(state: *mut lua_State, count: c_int);
     pub(crate) fn gr_make_room(state: *mut lua_State, size: usize) -> c_int;

@@ -83,14 +83,14 @@ unsafe impl Send for Snapshot {}
 unsafe impl Sync for Snapshot {}
 
 impl Stack<'_> {
-    /// Collects as [`Lua::end_turn`] does before a sleep, if no Lua code is running and the stack is empty. Returns
-    /// whether that was so.
+    /// Does what [`Lua::settle`] does, and collects if the state has grown much. It does nothing, and returns false, if
+    /// Lua code is running or the stack is not empty.
     pub fn settle_if_idle(&mut self) -> bool {
         // SAFETY: `home` outlives the stack. While no Lua code runs, this is the main thread.
         unsafe {
             let is_idle = (*self.home).vm.depth == 0 && self.top() == 0;
             if is_idle {
-                layout::gr_end_turn(self.state, 1);
+                layout::gr_trim_and_settle(self.state);
             }
             is_idle
         }

@@ -130,18 +130,26 @@ static gr_inline void gr_make_all_old(lua_State *L) {
 
 void gr_settle(lua_State *L) { gr_make_all_old(L); }
 
+/* A sleeping actor must not keep the memory that one busy turn needed. Returns whether it has collected. */
+static gr_inline int gr_collect_before_sleep(lua_State *L) {
+  Vm *vm = gr_vm(L);
+  if (l_likely(vm->used <= 2 * vm->least_live + GR_NURSERY_BYTES)) return 0;
+  gr_collect_all(L, 0);
+  vm->least_live = vm->live;
+  return 1;
+}
+
+/* Settles the state, without the garbage that it would not keep in its sleep. */
+void gr_trim_and_settle(lua_State *L) {
+  gr_settle(L);
+  if (gr_collect_before_sleep(L)) gr_settle(L);
+}
+
 /* Ends a turn. A turn in which nothing ran must change nothing, since a loaded world may have more such turns. */
 void gr_end_turn(lua_State *L, int may_sleep) {
-  Vm *vm = gr_vm(L);
   int has_run = G(L)->gray != NULL;
   gr_make_all_old(L);
   if (!has_run) return;
-  if (l_unlikely(vm->used > 2 * vm->least_live + GR_NURSERY_BYTES) && may_sleep) {
-    /* A sleeping actor must not keep the memory that one busy turn needed. */
-    gr_collect_all(L, 0);
-    vm->least_live = vm->live;
-  } else {
-    gr_collect_all_if_due(L);
-  }
+  if (!may_sleep || !gr_collect_before_sleep(L)) gr_collect_all_if_due(L);
   if (l_unlikely(G(L)->gray != NULL)) gr_settle(L);
 }
