@@ -113,13 +113,14 @@ fn a_replay_does_not_write_into_its_history() {
 
 #[test]
 fn service_that_keeps_dying_within_the_checkpoint_period_still_writes_checkpoints() {
-    // Each run is killed after its first tick, which is 100 simulated seconds. So the third run completes the period.
+    // A tick is 100 simulated seconds, and each run that is killed leaves two ticks to replay. So the third run is the
+    // first to find the period complete.
     let world = World::new(&[("main.lua", BANK), ("world.toml", "[world]\ntick_rate = 0.01")]);
     let start = || world.serve(&[&KEEPING[..], &["--set", "data.checkpoint_seconds=290"]].concat());
     let count = || checkpoints(&world.beside("data")).len();
     start().stop();
     let before = count();
-    (0..3).for_each(|_| drop(start()));
+    (0..2).for_each(|_| drop(start()));
     assert_eq!(count(), before);
     let service = start();
     poll(|| (count() > before).then_some(()));
