@@ -8,12 +8,17 @@ local function try(deed, ...)
   if not done then print(actor.id(), world.tick(), problem) end
 end
 
+local function hoard(self) self.hoard = string.rep("x", math.random(world.settings.hoard)) end
+
 local deeds = {
   function() actor.send(somebody(), "poke") end,
   function() print(actor.id(), world.tick(), actor.call(somebody(), "nap")) end,
   function() actor.spawn("npc") end,
   function() actor.stop(somebody()) end,
-  function(self) self.hoard = string.rep("x", math.random(world.settings.hoard)) end,
+  -- Enough hoarders to fill the world.
+  hoard,
+  hoard,
+  hoard,
   function() for _ = 1, 50000 do end end,
   function()
     local victim = somebody()
