@@ -35,13 +35,18 @@ fn rise<const N: usize>(service: &Service, series: [&str; N], ticks: [f64; 2]) -
     std::array::from_fn(|place| after[place] - before[place])
 }
 
-/// The fraction of a tick, on one thread, that is spent outside the shard.
+/// The fraction of a tick, on one thread, that is spent in work that threads cannot share: all but the shard's
+/// rounds and the subsystems' parallel passes.
 fn serial_share(workload: &Workload, ticks: [f64; 2]) -> Result<f64> {
     let (world, settings) = throughput::prepare(workload, &["--threads=1"])?;
     let service = service::start(&mut greenroom("serve", world.path(), &settings));
-    let series = ["greenroom_tick_seconds_sum", r#"greenroom_handler_seconds_sum{actor="stage"}"#];
-    let [whole, parallel] = rise(&service, series, ticks);
-    Ok(1.0 - parallel / whole)
+    let series = [
+        "greenroom_tick_seconds_sum",
+        r#"greenroom_handler_seconds_sum{actor="stage"}"#,
+        "greenroom_parallel_pass_seconds_total",
+    ];
+    let [whole, rounds, passes] = rise(&service, series, ticks);
+    Ok(1.0 - (rounds + passes) / whole)
 }
 
 pub fn threads() -> Result {
@@ -53,7 +58,7 @@ pub fn threads() -> Result {
         let (gain, serial) = (gain(&|threads| throughput::rate(workload, &[threads]))?, serial_share(workload, ticks)?);
         let [at_16, at_64] = [16.0, 64.0].map(|cores| 1.0 / (serial + (1.0 - serial) / cores));
         println!(
-            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is outside the stages, which allows \
+            "threads    {name:6} {gain:.2} times as fast on two; {:.1}% is serial, which allows \
              {at_16:.1} times on 16 cores and {at_64:.1} on 64",
             100.0 * serial
         );

@@ -35,6 +35,7 @@ fn every_promised_metric_is_there_with_its_type() {
         "greenroom_messages_total counter",
         "greenroom_dead_letters_total counter",
         "greenroom_tick_seconds histogram",
+        "greenroom_parallel_pass_seconds_total counter",
         "greenroom_ticks_total counter",
         "greenroom_tick_overruns_total counter",
         "greenroom_actors gauge",

@@ -6,7 +6,7 @@ use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::grid::set_bits;
-use crate::parallel::run_in_parallel;
+use crate::parallel::{parts_for_lookups, run_in_parallel};
 
 /// The values are in one vector, sorted by id. A removed actor keeps its slot for a while, since it is likely to be
 /// added again.
@@ -37,21 +37,9 @@ impl<T> DenseActorMap<T> {
         self.len
     }
 
-    /// The id's slot. Ids are mostly spread evenly, so the search starts where the id would then be, and seldom misses
-    /// the CPU's cache more than once.
     #[inline]
     fn slot_of(&self, id: ActorId) -> Option<usize> {
-        let (first, last) =
-            self.ids.first().zip(self.ids.last()).filter(|&(first, last)| (*first..=*last).contains(&id))?;
-        let share = (id.0 - first.0) as f64 / (last.0 - first.0).max(1) as f64;
-        let (guess, mut reach) = ((share * (self.ids.len() - 1) as f64 + 0.5) as usize, 1);
-        loop {
-            let (low, high) = (guess.saturating_sub(reach), (guess + reach).min(self.ids.len() - 1));
-            if self.ids[low] <= id && id <= self.ids[high] {
-                return self.ids[low..=high].binary_search(&id).ok().map(|place| low + place);
-            }
-            reach *= 8;
-        }
+        slot_among(&self.ids, id)
     }
 
     /// Reads no value, which would most likely miss the cache.
@@ -77,6 +65,30 @@ impl<T> DenseActorMap<T> {
             None => self.unslotted.insert(id, value),
         };
         self.len += usize::from(earlier.is_none());
+    }
+
+    /// Inserts many entries, which are sorted by id, and returns the values that they replace.
+    pub fn insert_all(&mut self, entries: Vec<(ActorId, T)>, threads: usize) -> Vec<T>
+    where
+        T: Send,
+    {
+        let mut entries: Vec<_> = entries.into_iter().map(|(id, value)| (id, Some(value))).collect();
+        let mut replaced: Vec<Vec<T>> = (0..parts_for_lookups(entries.len(), threads)).map(|_| Vec::new()).collect();
+        let (ids, values, taken, pauses) = (&self.ids, &mut self.values, &mut self.taken, &mut self.pauses);
+        let (mut slots, mut rest) = (Chunk { ids, values, taken, pauses, unslotted: &mut [] }, &mut entries[..]);
+        let parts = (1..=replaced.len()).rev().map(|left| {
+            let chunk = slots.split_off(slots.taken.len() / left);
+            let count = rest.partition_point(|(id, _)| chunk.ids.last().is_some_and(|last| id <= last));
+            (chunk, rest.split_off_mut(..count).unwrap_or_default())
+        });
+        run_in_parallel(parts.zip(&mut replaced).collect(), |((chunk, entries), replaced)| {
+            *replaced = chunk.fill(entries);
+        });
+        let mut replaced: Vec<_> = replaced.into_iter().flatten().collect();
+        self.len += entries.len();
+        replaced.extend(entries.into_iter().filter_map(|(id, value)| self.unslotted.insert(id, value?)));
+        self.len -= replaced.len();
+        replaced
     }
 
     pub fn remove(&mut self, id: ActorId) {
@@ -204,6 +216,28 @@ impl<T> DenseActorMap<T> {
     }
 }
 
+/// The id's slot. Ids are mostly spread evenly, so the search starts where the id would then be, and seldom misses the
+/// CPU's cache more than once.
+#[inline]
+fn slot_among(ids: &[ActorId], id: ActorId) -> Option<usize> {
+    let (guess, mut reach) = (likely_slot(ids, id)?, 1);
+    loop {
+        let (low, high) = (guess.saturating_sub(reach), (guess + reach).min(ids.len() - 1));
+        if ids[low] <= id && id <= ids[high] {
+            return ids[low..=high].binary_search(&id).ok().map(|place| low + place);
+        }
+        reach *= 8;
+    }
+}
+
+/// `None` if the id is outside the range of `ids`.
+#[inline]
+fn likely_slot(ids: &[ActorId], id: ActorId) -> Option<usize> {
+    let (first, last) = ids.first().zip(ids.last()).filter(|&(first, last)| (*first..=*last).contains(&id))?;
+    let share = (id.0 - first.0) as f64 / (last.0 - first.0).max(1) as f64;
+    Some((share * (ids.len() - 1) as f64 + 0.5) as usize)
+}
+
 /// A range of the map's slots, and the new entries whose ids fall in that range.
 struct Chunk<'a, 'v, T> {
     ids: &'a [ActorId],
@@ -233,6 +267,24 @@ impl<T> Chunk<'_, '_, T> {
             pauses: self.pauses.split_off_mut(..places).unwrap_or_default(),
             unslotted: self.unslotted.split_off_mut(..unslotted).unwrap_or_default(),
         }
+    }
+
+    /// Moves the value of each entry that has a slot into that slot, and returns the values that were there.
+    fn fill(self, entries: &mut [(ActorId, Option<T>)]) -> Vec<T> {
+        let mut replaced = Vec::new();
+        for batch in entries.chunks_mut(32) {
+            // Reading ahead, in a loop whose iterations do not depend on each other, lets the cache misses overlap.
+            let likely = batch.iter().filter_map(|(id, _)| likely_slot(self.ids, *id));
+            let read = |place: usize| self.ids[place].0 ^ u64::from(self.values[place].is_some());
+            std::hint::black_box(likely.fold(0, |sum, place| sum ^ read(place)));
+            for (id, value) in batch {
+                let Some(place) = slot_among(self.ids, *id) else { continue };
+                self.taken[place / 64] |= 1 << (place % 64);
+                self.pauses[place] = 0;
+                replaced.extend(std::mem::replace(&mut self.values[place], value.take()));
+            }
+        }
+        replaced
     }
 
     #[inline(always)]
@@ -341,6 +393,22 @@ mod tests {
             );
             let expected = (0..if pass == 0 { 200 } else { 190 }).map(|id| (id, id == 3 || pass % (id % 4 + 1) == 0));
             assert!(seen.into_iter().flatten().eq(expected), "pass {pass}");
+        }
+    }
+
+    #[test]
+    fn inserting_many_at_once_is_like_inserting_each() {
+        let (mut map, mut plain) = (DenseActorMap::default(), BTreeMap::new());
+        for pass in 1..12u64 {
+            let ids = (0..9000).filter(|id| id * id % 13 <= pass && (id + pass) % 3 > 0).map(ActorId);
+            let entries: Vec<_> = ids.map(|id| (id, (id, pass))).collect();
+            let mut replaced = map.insert_all(entries.clone(), pass as usize % 5 + 1);
+            replaced.sort();
+            assert!(replaced.into_iter().eq(entries.into_iter().filter_map(|(id, value)| plain.insert(id, value))));
+            assert_eq!(map.len(), plain.len());
+            map.retain(&mut [()], |id, _, ()| id.0 % 7 != pass % 7);
+            plain.retain(|id, _| id.0 % 7 != pass % 7);
+            assert!(map.iter().eq(plain.iter().map(|(id, value)| (*id, value))), "pass {pass}");
         }
     }
 

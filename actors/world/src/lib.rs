@@ -36,6 +36,7 @@ pub use map::{
     MapError, MapFolder, MapObject, Orientation, Shape, ShapeRule, Sprite, TileData, Tilemap, Tileset, WallRules,
 };
 pub use moves::Moves;
+pub use parallel::take_time_in_parallel_passes;
 pub use path::{
     Daring, Goal, Mover, NoPath, OPEN_DETOUR_MAX, OPEN_PATH_TILES_MAX, PathFinder, Route, STEP_OUT_MAX, Threat,
 };

@@ -67,7 +67,11 @@ def health() -> list[Panel]:
             "Tick time",
             "Real time that a tick takes. Past the budget, simulated time slips.",
             "s",
-            quantiles("tick_seconds") | {"budget": series("tick_period_seconds")},
+            quantiles("tick_seconds")
+            | {
+                "budget": series("tick_period_seconds"),
+                "parallel passes, mean": f"{rate('parallel_pass_seconds_total')} / {rate('ticks_total')}",
+            },
         ),
         graph(
             "Ticks",

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, Letter, Tick, shard_of};
 use greenroom_script::{DirectoryCommand, Output, Pass, STARTED};
+use greenroom_world::take_time_in_parallel_passes;
 
 use super::clock::Ending;
 use super::{Scheduler, ShardHandle};
@@ -240,6 +241,7 @@ impl Scheduler {
         self.inputs.keys.prune(self.state.tick, &self.program.rules);
         self.flush_output();
         let (now, metrics) = (Instant::now(), &self.shared.metrics);
+        let in_passes = take_time_in_parallel_passes();
         self.output.log.end_tick(now);
         if !self.output.log.is_muted {
             metrics.ticks.inc();
@@ -249,6 +251,7 @@ impl Scheduler {
         }
         if !self.output.log.is_muted {
             metrics.tick_seconds.observe((now - began).as_secs_f64());
+            metrics.parallel_pass_seconds.inc_by(in_passes.as_secs_f64());
         }
         if is_in_real_time && now - began > self.period() {
             metrics.tick_overruns.inc();

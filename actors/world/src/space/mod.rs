@@ -1,5 +1,6 @@
 //! Where the bodies are, and which are near a point.
 
+mod cells;
 mod sorted;
 
 use std::collections::BTreeSet;
@@ -9,8 +10,8 @@ use std::f64::consts::PI;
 use greenroom_kernel::{ActorId, IdMap, KindId, Places};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use self::cells::{Cells, Crossing};
 pub(crate) use self::sorted::SortedBodies;
-use crate::grid::set_bits;
 use crate::parallel::{parts_for, run_in_parallel};
 use crate::point::{Point, Tile};
 
@@ -28,8 +29,7 @@ struct Body {
     facing: f64,
     cell: Tile,
     kind: KindId,
-    /// The index of the body's slot in the lists of its cell and of its kind.
-    place_in_cell: u32,
+    /// The index of the body's slot in the list of its kind.
     place_in_kind: u32,
 }
 
@@ -70,23 +70,21 @@ impl SlotCursor {
 #[derive(Clone, Default)]
 struct DeferredUpdates {
     /// The slots of bodies that it has moved from one cell to another.
-    crossings: Vec<(u32, Tile, Tile)>,
+    crossings: Vec<Crossing>,
     /// Moves of bodies that belong to another thread's part.
     strays: Vec<(ActorId, Point)>,
 }
 
 /// Bodies by id, by cell and by kind.
 ///
-/// No list or mask is ever left empty, so what a query visits follows from the bodies alone. The order of the visits
+/// No list is ever left empty, so what a query visits follows from the bodies alone. The order of the visits
 /// depends on history, so a query sorts its results.
 #[derive(Clone, Default)]
 pub struct SpatialIndex {
     slots: Places,
     bodies: Vec<Body>,
     vacant: Vec<u32>,
-    cells: IdMap<u64, Vec<u32>>,
-    /// A bit for each cell of the block that contains a body.
-    blocks: IdMap<u64, u64>,
+    cells: Cells,
     kinds: IdMap<KindId, Vec<u32>>,
 }
 
@@ -99,8 +97,7 @@ impl SpatialIndex {
         self.remove(actor);
         let kin = self.kinds.entry(kind).or_default();
         let at = at.made_valid();
-        let body =
-            Body { actor, at, facing: 0.0, cell: cell_of(at), kind, place_in_cell: 0, place_in_kind: kin.len() as u32 };
+        let body = Body { actor, at, facing: 0.0, cell: cell_of(at), kind, place_in_kind: kin.len() as u32 };
         let slot = self.vacant.pop().unwrap_or(self.bodies.len() as u32);
         match self.bodies.get_mut(slot as usize) {
             Some(vacant) => *vacant = body,
@@ -108,7 +105,7 @@ impl SpatialIndex {
         }
         kin.push(slot);
         self.slots.insert(actor, slot);
-        self.enter(body.cell, slot);
+        self.cells.enter(body.cell, slot);
     }
 
     /// Moves the actor's body, if it has one.
@@ -116,8 +113,8 @@ impl SpatialIndex {
     pub fn shift(&mut self, actor: ActorId, at: Point) {
         let Some(slot) = self.slots.get(actor) else { return };
         if let Some((old, new)) = self.bodies[slot as usize].move_to(at) {
-            self.leave(old, slot);
-            self.enter(new, slot);
+            self.cells.leave(old, slot);
+            self.cells.enter(new, slot);
         }
     }
 
@@ -144,28 +141,15 @@ impl SpatialIndex {
             }
             *deferred = left;
         });
-        for DeferredUpdates { crossings, strays } in deferred {
-            crossings.chunks(64).for_each(|crossings| self.cross(crossings));
-            strays.into_iter().for_each(|(actor, at)| self.shift(actor, at));
-        }
-    }
-
-    fn cross(&mut self, crossings: &[(u32, Tile, Tile)]) {
-        // Reading ahead, in loops whose iterations do not depend on each other, lets the cache misses overlap.
-        let cells = crossings.iter().flat_map(|(_, old, new)| [old, new]);
-        let mut slots: Vec<_> = cells.filter_map(|cell| self.cells.get(&cell.key())?.last().copied()).collect();
-        slots.extend(crossings.iter().map(|(slot, ..)| slot));
-        std::hint::black_box(slots.iter().fold(0, |sum, &slot| sum ^ self.bodies[slot as usize].place_in_cell));
-        for &(slot, old, new) in crossings {
-            self.leave(old, slot);
-            self.enter(new, slot);
-        }
+        let crossings: Vec<_> = deferred.iter().flat_map(|deferred| &deferred.crossings).copied().collect();
+        self.cells.cross(&crossings, threads);
+        deferred.iter().flat_map(|deferred| &deferred.strays).for_each(|&(actor, at)| self.shift(actor, at));
     }
 
     pub fn remove(&mut self, actor: ActorId) {
         let Some(slot) = self.slots.remove(actor) else { return };
         let body = self.bodies[slot as usize];
-        self.leave(body.cell, slot);
+        self.cells.leave(body.cell, slot);
         if let Some(last) = take_from_list(self.kinds.entry(body.kind), body.place_in_kind) {
             self.bodies[last as usize].place_in_kind = body.place_in_kind;
         }
@@ -345,8 +329,8 @@ impl SpatialIndex {
             std::hint::black_box(lists.iter().fold(0, |sum, list| sum ^ list[0]));
             lists.iter().for_each(|list| visit(list));
         };
-        let steps = self.find_cells(least, most, |cell| {
-            lists[count] = &self.cells[&cell.key()];
+        let steps = self.cells.find(least, most, |cell| {
+            lists[count] = self.cells.list(cell);
             count += 1;
             if count == lists.len() {
                 visit_lists(&lists[..std::mem::take(&mut count)]);
@@ -354,54 +338,6 @@ impl SpatialIndex {
         });
         visit_lists(&lists[..count]);
         steps
-    }
-
-    /// Visits the cells from `least` to `most` that have a body. Returns the steps spent in finding them.
-    #[inline]
-    fn find_cells(&self, least: Tile, most: Tile, mut visit: impl FnMut(Tile)) -> u64 {
-        let (first, last) = (block_of(least).0, block_of(most).0);
-        let mut visit_block = |block: Tile, occupied: u64| {
-            let corner = Tile { x: block.x * 8, y: block.y * 8 };
-            let (low, high) = (least.minus(corner), most.minus(corner));
-            let columns = (0xff << low.x.max(0) & 0xff >> (7 - high.x.min(7))) * 0x0101_0101_0101_0101;
-            let rows = u64::MAX << (8 * low.y.max(0)) & u64::MAX >> (8 * (7 - high.y.min(7)));
-            set_bits(occupied & columns & rows).for_each(|bit| visit(corner.plus(Tile { x: bit % 8, y: bit / 8 })));
-        };
-        if area(first, last) <= self.blocks.len() as u64 {
-            for block in (first.y..=last.y).flat_map(|y| (first.x..=last.x).map(move |x| Tile { x, y })) {
-                visit_block(block, self.blocks.get(&block.key()).copied().unwrap_or(0));
-            }
-            return area(first, last);
-        }
-        for (&key, &occupied) in &self.blocks {
-            let block = Tile { x: (key >> 32) as i32, y: key as i32 };
-            if (first.x..=last.x).contains(&block.x) && (first.y..=last.y).contains(&block.y) {
-                visit_block(block, occupied);
-            }
-        }
-        self.blocks.len() as u64 / 2
-    }
-
-    fn enter(&mut self, cell: Tile, slot: u32) {
-        let list = self.cells.entry(cell.key()).or_default();
-        if list.is_empty() {
-            let (block, bit) = block_of(cell);
-            *self.blocks.entry(block.key()).or_default() |= bit;
-        }
-        self.bodies[slot as usize].place_in_cell = list.len() as u32;
-        list.push(slot);
-    }
-
-    fn leave(&mut self, cell: Tile, slot: u32) {
-        let (place, (block, bit)) = (self.bodies[slot as usize].place_in_cell, block_of(cell));
-        if let Some(last) = take_from_list(self.cells.entry(cell.key()), place) {
-            self.bodies[last as usize].place_in_cell = place;
-        } else if let Entry::Occupied(mut occupied) = self.blocks.entry(block.key()) {
-            *occupied.get_mut() &= !bit;
-            if *occupied.get() == 0 {
-                occupied.remove();
-            }
-        }
     }
 }
 

@@ -26,7 +26,7 @@ impl<'a> SortedBodies<'a> {
             cells += mask.count_ones();
             (key, (mask, cells - mask.count_ones()))
         };
-        let blocks = index.blocks.iter().map(number).collect();
+        let blocks = index.cells.blocks().iter().map(number).collect();
         let (starts, bodies) = (vec![0; cells as usize + 1], vec![(NOBODY, Point::ZERO); index.len()]);
         let mut sorted = Self { index, blocks, starts, bodies };
         let present = || index.bodies.iter().filter(|body| body.actor != NOBODY);
@@ -64,7 +64,7 @@ impl<'a> SortedBodies<'a> {
         mut visit: impl FnMut(&mut dyn ExactSizeIterator<Item = (ActorId, Point)>),
     ) -> u64 {
         let [least, most] = bounds.map(|corner| cell_of(corner.made_valid()));
-        self.index.find_cells(least, most, |cell| {
+        self.index.cells.find(least, most, |cell| {
             let number = self.number_of(cell);
             visit(&mut self.bodies[self.starts[number] as usize..self.starts[number + 1] as usize].iter().copied());
         })

@@ -143,24 +143,35 @@ impl Walks {
     }
 
     /// Replaces any walk of that actor.
-    pub fn begin(&mut self, actor: ActorId, Order { ticket, from, route, speed, aim, is_steered }: Order) {
-        self.stop(actor);
-        let arrival = self.arrival(actor).filter(|arrival| arrival.at == from);
-        let walk = Walk::new(ticket, from, route, speed, arrival.map_or(0.0, |arrival| arrival.spare_seconds));
-        if is_steered || !matches!(aim, Aim::Point(goal) if goal.within == 0.0 && !goal.nearest) {
-            return self.add_guided(actor, GuidedWalk::new(walk, aim), is_steered);
-        }
-        if walk.route.checked_on != self.all_checked_on {
-            self.all_checked_on = None;
-        }
-        self.bytes += walk.bytes();
-        self.plain.insert(actor, walk);
+    pub fn begin(&mut self, actor: ActorId, order: Order) {
+        self.begin_all(vec![(actor, order)], 1);
     }
 
-    fn add_guided(&mut self, actor: ActorId, mut guided: GuidedWalk, is_steered: bool) {
-        guided.set_steered(is_steered);
-        self.bytes += guided.bytes();
-        self.guided.insert(actor, guided);
+    /// Replaces any walks of those actors. The orders are sorted by actor, and no actor has two.
+    pub fn begin_all(&mut self, orders: Vec<(ActorId, Order)>, threads: usize) {
+        let (mut plain, mut guided) = (Vec::new(), Vec::new());
+        for (actor, Order { ticket, from, route, speed, aim, is_steered }) in orders {
+            let arrival = self.arrival(actor).filter(|arrival| arrival.at == from);
+            let walk = Walk::new(ticket, from, route, speed, arrival.map_or(0.0, |arrival| arrival.spare_seconds));
+            if is_steered || !matches!(aim, Aim::Point(goal) if goal.within == 0.0 && !goal.nearest) {
+                let mut walk = GuidedWalk::new(walk, aim);
+                walk.set_steered(is_steered);
+                self.bytes += walk.bytes();
+                self.bytes -= self.plain.take(actor).map_or(0, |earlier| earlier.bytes());
+                guided.push((actor, walk));
+            } else {
+                self.all_checked_on.take_if(|walls| walk.route.checked_on != Some(*walls));
+                self.bytes += walk.bytes();
+                self.bytes -= self.guided.take(actor).map_or(0, |earlier| earlier.bytes());
+                plain.push((actor, walk));
+            }
+        }
+        if !plain.is_empty() {
+            self.bytes -= self.plain.insert_all(plain, threads).iter().map(Walk::bytes).sum::<usize>();
+        }
+        if !guided.is_empty() {
+            self.bytes -= self.guided.insert_all(guided, threads).iter().map(GuidedWalk::bytes).sum::<usize>();
+        }
     }
 
     /// Takes the actor's walk out. A plain walk comes as the guided walk that would do the same.
@@ -179,8 +190,10 @@ impl Walks {
 
     /// Changes [`Order::is_steered`] for a walk that is under way.
     pub fn set_steered(&mut self, actor: ActorId, is_steered: bool) {
-        if let Some(guided) = self.take(actor) {
-            self.add_guided(actor, guided, is_steered);
+        if let Some(mut guided) = self.take(actor) {
+            guided.set_steered(is_steered);
+            self.bytes += guided.bytes();
+            self.guided.insert(actor, guided);
         }
     }
 

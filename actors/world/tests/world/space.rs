@@ -95,3 +95,19 @@ fn numbers_that_are_not_valid_find_nothing_and_spoil_no_save() {
         assert_eq!(nearby(&space, at(x, COORDINATE_MAX), radius, None).0, []);
     }
 }
+
+#[test]
+fn crowd_that_changes_cells_on_many_threads_is_found_as_in_a_fresh_index() {
+    let (mut space, mut random) = (SpatialIndex::default(), Random::new(1, 0));
+    (1..=6000).for_each(|id| space.place(ActorId(id), KindId(0), at(0.0, 0.0)));
+    for (threads, side) in [(2, 30.0), (3, 900.0), (5, 200.0), (64, 900.0), (2, 1.0)] {
+        let mut point = || at((random.fraction() - 0.5) * side, (random.fraction() - 0.5) * side);
+        let moves: Vec<_> = (1..=6000).map(|id| (ActorId(id), point())).collect();
+        space.shift_all(&moves, threads);
+        let fresh = reloaded(&space);
+        for radius in [3.0, 40.0, 2000.0] {
+            let centre = point();
+            assert_eq!(nearby(&space, centre, radius, None), nearby(&fresh, centre, radius, None));
+        }
+    }
+}

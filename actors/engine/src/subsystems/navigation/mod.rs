@@ -121,14 +121,21 @@ impl Subsystem for Navigation {
         if context.bodies.is_placed_from_outside {
             self.interrupt_placed_bodies(context);
         }
-        let walks = Arc::make_mut(&mut self.walks);
-        commands.for_each(|actor, command| match command {
-            NavigationCommand::Walk(order) => walks.begin(actor, order),
-            NavigationCommand::Halt => walks.stop(actor),
-            NavigationCommand::SetSteered(is_steered) => walks.set_steered(actor, is_steered),
-            NavigationCommand::SetBlocked(at, blocked) => doors.push((at, blocked)),
-            NavigationCommand::SetCost(at, cost) => costs.push((at, cost)),
+        let (walks, mut orders) = (Arc::make_mut(&mut self.walks), Vec::new());
+        commands.for_each(|actor, command| {
+            // Walks begin together at the end, unless a later command of the same actor must see the walk.
+            if let Some((_, order)) = orders.pop_if(|(author, _)| *author == actor) {
+                walks.begin(actor, order);
+            }
+            match command {
+                NavigationCommand::Walk(order) => orders.push((actor, order)),
+                NavigationCommand::Halt => walks.stop(actor),
+                NavigationCommand::SetSteered(is_steered) => walks.set_steered(actor, is_steered),
+                NavigationCommand::SetBlocked(at, blocked) => doors.push((at, blocked)),
+                NavigationCommand::SetCost(at, cost) => costs.push((at, cost)),
+            }
         });
+        walks.begin_all(orders, context.threads());
         if !doors.is_empty() {
             Arc::make_mut(&mut self.ground).terrain.set_blocked(&doors);
         }

@@ -137,6 +137,7 @@ pub(crate) struct Metrics {
     pub registry: Registry,
     pub epoch: Instant,
     pub tick_seconds: Histogram,
+    pub parallel_pass_seconds: Counter,
     pub ticks: IntCounter,
     pub tick_overruns: IntCounter,
     pub views_merged: IntCounter,
@@ -200,6 +201,13 @@ impl Metrics {
             tick_seconds: registered(
                 registry,
                 Histogram::with_opts(timing("tick_seconds", "Real time that a tick took."))?,
+            )?,
+            parallel_pass_seconds: registered(
+                registry,
+                Counter::with_opts(about(
+                    "parallel_pass_seconds_total",
+                    "Real time of ticks in the passes over bodies that threads can share.",
+                ))?,
             )?,
             ticks: registered(registry, IntCounter::with_opts(about("ticks_total", "Ticks run."))?)?,
             tick_overruns: registered(
