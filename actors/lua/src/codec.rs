@@ -346,16 +346,25 @@ impl Stack<'_> {
         self.decode(reader, depth_left)
     }
 
+    /// An empty table for 1 to [`FIELDS_MAX`] fields. Nothing keeps it alive.
+    #[inline(always)]
+    pub(crate) fn new_record(&mut self, fields: usize) -> *mut Table {
+        // SAFETY: neither function collects, and the table has no list.
+        unsafe {
+            match layout::gr_record(self.state, fields.next_power_of_two() as u32) {
+                table if table.is_null() => layout::gr_table(self.state, 0, fields as u32),
+                table => Table::without_cached_metamethods(table),
+            }
+        }
+    }
+
     /// Makes a small table without a list. Sets its fields for as long as their keys are names, and counts those.
     #[inline(always)]
     fn decode_named(&mut self, reader: &mut Reader<'_>, count: usize, depth_left: usize) -> (*mut Table, usize) {
         let mut fields = Fields::new();
         // SAFETY: there are at most `FIELDS_MAX` fields, and the table is made for all. Decoding does not collect.
         unsafe {
-            let table = match layout::gr_record(self.state, count.next_power_of_two() as u32) {
-                table if table.is_null() => layout::gr_table(self.state, 0, count as u32),
-                table => Table::without_cached_metamethods(table),
-            };
+            let table = self.new_record(count);
             while fields.count() < count {
                 let key = match reader.tiny_string() {
                     Some((length, word)) => Key::tiny(length, word),

@@ -234,7 +234,8 @@ pub(crate) struct Vm {
     pub has_no_garbage: bool,
     pub has_no_results: bool,
     pub running_fuel: *mut i64,
-    collector: [usize; 4],
+    pub surplus: usize,
+    collector: [usize; 3],
     pub trails: [Trail; 2],
 }
 
@@ -268,6 +269,7 @@ impl Vm {
             has_no_garbage: false,
             has_no_results: false,
             running_fuel,
+            surplus: 0,
             collector: [0; _],
             trails,
         }
@@ -331,6 +333,7 @@ unsafe extern "C" {
     pub(crate) fn gr_record(state: *mut lua_State, nodes: c_uint) -> *mut Table;
     pub(crate) fn gr_set(state: *mut lua_State, table: *mut Table, key: *const TValue, value: *const TValue);
     pub(crate) fn gr_is_shared(state: *mut lua_State, string: *const TString) -> c_int;
+    pub(crate) fn gr_count_shared_strings(state: *mut lua_State, bytes: usize);
     pub(crate) fn gr_meter() -> *mut i64;
     pub(crate) fn gr_list_size(table: *const Table) -> c_uint;
     pub(crate) fn gr_own_table(state: *mut lua_State, index: c_int, create: c_int) -> *mut Table;

@@ -28,6 +28,7 @@ mod modules;
 mod profile;
 mod run;
 mod shapes;
+mod shared_payloads;
 mod sketch;
 mod snapshot;
 mod stack;

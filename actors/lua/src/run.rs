@@ -214,9 +214,9 @@ impl Stack<'_> {
     /// nothing, in any other case: [`Self::push_inherited`] then has the answer.
     #[inline(always)]
     pub fn push_known_method(&mut self, object: Anchor, name: &KnownName, this: Anchor) -> bool {
-        // SAFETY: an image starts with its serial, so the name is a string of this state's image. The rest is as above.
+        // SAFETY: if the serials agree, the name is a string of this state's image. The rest is as above.
         unsafe {
-            if name.image != (*self.home).vm.image.cast::<u64>().read() {
+            if name.image != self.image_serial() {
                 return false;
             }
             let found = layout::gr_inherited(self.state, object.0, std::ptr::with_exposed_provenance(name.string));
@@ -227,12 +227,19 @@ impl Stack<'_> {
         true
     }
 
+    /// No other image of the process has had this number.
+    #[inline(always)]
+    pub(crate) fn image_serial(&self) -> u64 {
+        // SAFETY: an actor's state has an image, which starts with its serial.
+        unsafe { (*self.home).vm.image.cast::<u64>().read() }
+    }
+
     /// `None` unless the name is short and the scripts spell it out.
     pub fn known_name(&mut self, name: &[u8]) -> Option<KnownName> {
-        // SAFETY: it only reads the image, which starts with its serial.
+        // SAFETY: it only reads the image.
         unsafe {
             let string = layout::gr_known_key(self.state, name.as_ptr(), name.len());
-            let image = (*self.home).vm.image.cast::<u64>().read();
+            let image = self.image_serial();
             (!string.is_null()).then(|| KnownName { image, string: string.expose_provenance() })
         }
     }

@@ -111,10 +111,10 @@ impl Stack<'_> {
     #[inline(always)]
     pub(crate) unsafe fn fill(&mut self, table: *mut Table, fields: &Fields, count: usize) {
         let (slot, fields) = (fields.slot(), fields.as_slice());
-        // SAFETY: an image starts with its serial. A shape of as many fields has as many nodes, and its keys are strings
-        // of this state's image. A new table needs no barrier.
+        // SAFETY: a shape of as many fields has as many nodes, and its keys are strings of this state's image. A new
+        // table needs no barrier.
         unsafe {
-            let image = (*self.home).vm.image.cast::<u64>().read();
+            let image = self.image_serial();
             let copy = |shapes: &RefCell<Box<[Option<Shape>; _]>>| {
                 let shapes = shapes.borrow();
                 let shape = shapes[slot].as_ref()?;
@@ -166,7 +166,7 @@ impl Stack<'_> {
                 nodes.iter().position(|node| node.key().tag == tag::SHORT_STRING && node.key().bits.string == string)
             };
             let shape = Shape {
-                image: (*self.home).vm.image.cast::<u64>().read(),
+                image: self.image_serial(),
                 count,
                 keys: std::array::from_fn(|field| fields.get(field).map_or(Key(0), |(key, _)| *key)),
                 places: strings.map(|string| place(string).unwrap_or(0) as u8),

@@ -39,6 +39,11 @@ static gr_inline void gr_count_short_string(lua_State *L, size_t length) {
   vm->used += size, vm->surplus += size, G(L)->GCdebt += size;
 }
 
+/* Counts short strings of the image as if the host had just made them. */
+void gr_count_shared_strings(lua_State *L, size_t bytes) {
+  gr_vm(L)->used += bytes, gr_vm(L)->surplus += bytes, G(L)->GCdebt += bytes;
+}
+
 /* Gives back to the count what the allocator had added for the object, if that stayed in it. */
 static gr_inline void gr_free_object(lua_State *L, GCObject *object) {
   Count count;

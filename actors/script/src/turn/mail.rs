@@ -85,7 +85,11 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn push_arguments(&mut self, stack: &mut Stack<'_>, letter: &Letter, sender: ActorId) {
-        stack.push_payload(&letter.payload);
+        if matches!(letter.purpose, Purpose::Event { .. }) {
+            stack.push_shared_payload(&letter.payload);
+        } else {
+            stack.push_payload(&letter.payload);
+        }
         if sender.is_outside() {
             stack.push_nil()
         } else {

@@ -3,5 +3,6 @@
 mod allocation;
 mod copying;
 mod saving;
+mod sharing;
 mod solo;
 mod watching;

@@ -62,6 +62,11 @@ impl Solo {
         });
     }
 
+    pub fn hear(&mut self, name: &str, payload: Payload) {
+        let purpose = Purpose::Event { ticket: None, seen_by_waiters: false };
+        self.mail.push(Letter { name: name.into(), payload, ..Letter::new(ActorId::OUTSIDE, ME, purpose, self.tick) });
+    }
+
     pub fn step(&mut self) {
         assert!(self.step_while_alive(), "it ended: {:?}", self.lines);
     }
