@@ -29,6 +29,11 @@ impl Route {
     ) -> Self {
         let head = if method == Method::GET { Method::HEAD } else { method.clone() };
         let handler = web::route().guard(guard::Any(guard::Method(method.clone())).or(guard::Method(head))).to(handler);
+        H::Output::document(Self::with_handler(method, path, name, handler))
+    }
+
+    /// The part of [`Self::new`] that need not be compiled once for each handler.
+    fn with_handler(method: Method, path: &'static str, name: &str, handler: actix_web::Route) -> Self {
         let operation = json!({ "operationId": name, "parameters": [], "responses": {} });
         let mut route = Self { method, path, handler, operation, schemas: Map::new() };
         for (part, about) in [
@@ -48,7 +53,7 @@ impl Route {
             route.operation["security"] = json!([{ "token": [] }, {}]);
             route = route.fails(&[401, 403, 503]);
         }
-        H::Output::document(route)
+        route
     }
 
     pub fn about(mut self, summary: &str) -> Self {
