@@ -9,7 +9,7 @@ use super::Inbox;
 use super::calendar::{Calendar, Entries};
 use super::dormancy::{DormancyChecks, ends_visit_dormant};
 use super::hibernating::Hibernating;
-use super::hibernation::HibernationPolicy;
+use super::hibernation_policy::HibernationPolicy;
 use super::load::{Load, TurnStart};
 use super::wakeups::{Cause, Wakeup, Wakeups, prefetch_hint_of};
 use super::waves::ShardWaves;

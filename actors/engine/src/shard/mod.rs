@@ -4,7 +4,7 @@ mod actor_table;
 mod calendar;
 mod dormancy;
 mod hibernating;
-mod hibernation;
+mod hibernation_policy;
 mod load;
 mod migration;
 mod queries;
@@ -20,7 +20,7 @@ use greenroom_script::{Birth, Effects, Output, Pass, Program, Round, Scratch, Sc
 use self::actor_table::{ActorSlot, ActorTable, Recorders};
 pub(crate) use self::dormancy::dormancy_applies;
 use self::hibernating::Hibernating;
-use self::hibernation::HibernationPolicy;
+use self::hibernation_policy::HibernationPolicy;
 pub(crate) use self::load::{HEAVY_STEPS, Load};
 pub(crate) use self::migration::{Arrival, Arrive, Depart};
 pub use self::queries::Inspection;

@@ -99,15 +99,25 @@ pub(super) fn prefetch_hint_of(wakeups: &[Wakeup]) -> PrefetchHint {
 }
 
 impl Inbox {
+    #[inline(always)]
+    fn letter(&mut self, list: u16, index: u32) -> &mut Letter {
+        &mut self.letters.get_mut(usize::from(list)).unwrap_or(&mut self.direct)[index as usize]
+    }
+
     /// Makes the actor, if these are the wakeups of a new one.
     #[cold]
-    pub(super) fn newborn(&self, wakeups: &[Wakeup], is_watched: bool, round: &mut Round<'_>) -> Option<ScriptActor> {
+    pub(super) fn newborn(
+        &mut self,
+        wakeups: &[Wakeup],
+        is_watched: bool,
+        round: &mut Round<'_>,
+    ) -> Option<ScriptActor> {
         let Cause::Birth(index) = wakeups[0].cause else { return None };
+        let birth = self.births[index as usize].clone();
         let is_urgent = |wakeup: &Wakeup| {
             let Cause::Letter { list, index, .. } = wakeup.cause else { return false };
-            self.letters.get(usize::from(list)).unwrap_or(&self.direct)[index as usize].purpose.is_urgent()
+            self.letter(list, index).purpose.is_urgent()
         };
-        let birth = self.births[index as usize].clone();
         Some(if is_watched || wakeups.iter().any(is_urgent) {
             ScriptActor::new(birth, round.program, round.tick)
         } else {
@@ -120,7 +130,7 @@ impl Inbox {
     pub(super) fn hand_out(&mut self, wakeup: &Wakeup, mut take: impl FnMut(Letter)) {
         match wakeup.cause {
             Cause::Letter { list, index, .. } => {
-                let letter = &mut self.letters.get_mut(usize::from(list)).unwrap_or(&mut self.direct)[index as usize];
+                let letter = self.letter(list, index);
                 take(std::mem::replace(letter, Letter::new(letter.from, letter.to, Purpose::Stop, letter.sent)));
             }
             Cause::Broadcast(index) => self.broadcasts[index as usize]

@@ -44,7 +44,7 @@ impl ScriptActor {
             allowance.heap_limit = heap.saturating_add(room);
             return None;
         }
-        if allowance.share == 0 {
+        if allowance.has_no_share() {
             allowance.heap_limit = heap;
             return None;
         }

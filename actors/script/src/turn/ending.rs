@@ -266,7 +266,7 @@ impl Turn<'_, '_> {
         // Code that starts failing tasks in a loop must not fill the memory with their reports. Nor must a million
         // dormant actors that are refused memory at once: the log names their kind as held back.
         let allowance = &self.round.scratch.allowance;
-        if allowance.share == 0 && allowance.was_throttled || !self.round.spend(0) {
+        if allowance.has_no_share() && allowance.was_throttled || !self.round.spend(0) {
             return;
         }
         let texts = traceback.iter().chain([&message]).map(|text| text.len() + size_of::<String>());

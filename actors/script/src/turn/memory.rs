@@ -89,6 +89,11 @@ impl Default for Allowance {
 }
 
 impl Allowance {
+    /// Whether the actor is dormant, and the world's reserve is used up.
+    pub fn has_no_share(&self) -> bool {
+        self.share == 0
+    }
+
     #[inline]
     pub fn is_overspent(&self) -> bool {
         self.effect_bytes > self.granted
