@@ -8,6 +8,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     println!("cargo:rerun-if-changed=vm");
+    println!("cargo:rerun-if-env-changed=GREENROOM_VM_CFLAGS");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let patched = out.join("patched");
     fs::create_dir_all(&patched)?;
@@ -33,6 +34,8 @@ fn main() -> Result<()> {
         .flag_if_supported("-ftls-model=initial-exec")
         .flag_if_supported("-fno-semantic-interposition")
         .flag_if_supported("-Werror=implicit-function-declaration")
+        // deploy/pgo/build sets these. CFLAGS would reach the C of other crates too.
+        .flags(env::var("GREENROOM_VM_CFLAGS").unwrap_or_default().split_whitespace())
         .try_compile("greenroom_vm")?;
     Ok(())
 }
