@@ -72,6 +72,7 @@ impl<T> DenseActorMap<T> {
     where
         T: Send,
     {
+        debug_assert!(entries.is_sorted_by(|one, next| one.0 < next.0));
         let mut entries: Vec<_> = entries.into_iter().map(|(id, value)| (id, Some(value))).collect();
         let mut replaced: Vec<Vec<T>> = (0..parts_for_lookups(entries.len(), threads)).map(|_| Vec::new()).collect();
         let (ids, values, taken, pauses) = (&self.ids, &mut self.values, &mut self.taken, &mut self.pauses);

@@ -11,7 +11,8 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 const BODIES_FOR_A_THREAD: usize = 4096;
 /// The same, for items that each miss the CPU's cache a few times.
 const LOOKUPS_FOR_A_THREAD: usize = 384;
-/// How long the calling thread spins for its helpers before it sleeps. Waking it would take about as long.
+/// A pass ends only when every helper has reported back. The calling thread spins for this long before it sleeps, since
+/// waking it would take about as long.
 const SPIN: Duration = Duration::from_micros(200);
 
 thread_local! {

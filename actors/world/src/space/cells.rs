@@ -54,7 +54,7 @@ pub(super) struct Cells {
     len: usize,
 }
 
-/// The cells of a block share a table.
+/// The cells of a block, which is eight cells by eight, share a table. Neighbouring blocks have different tables.
 #[inline]
 fn table_of(cell: Tile) -> usize {
     ((cell.x >> 3) + 7 * (cell.y >> 3)) as usize % TABLES
@@ -78,6 +78,10 @@ fn leave(table: &mut Table, places: &[Place], cell: Tile, slot: u32) -> bool {
     if let Some(&moved) = list.get().get(place) {
         places[moved as usize].set(place);
     }
+    // No limit counts spare room, and a crowd would leave some in each cell that it passes.
+    if list.get().spilled() && list.get().len() < list.get().capacity() / 4 {
+        list.get_mut().shrink_to_fit();
+    }
     let is_empty = list.get().is_empty();
     if is_empty {
         list.remove();
@@ -95,7 +99,7 @@ impl Cells {
         &self.blocks
     }
 
-    /// The cell has a body.
+    /// Panics if the cell is empty.
     #[inline]
     pub fn list(&self, cell: Tile) -> &[u32] {
         &self.tables[table_of(cell)][&cell.key()]
@@ -194,5 +198,19 @@ impl Cells {
             }
         }
         self.blocks.len() as u64 / 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_gives_back_the_room_of_a_crowd_that_has_left() {
+        let (mut cells, [here, there]) = (Cells::default(), [0, 1].map(|x| Tile { x, y: 0 }));
+        (0..5000).for_each(|slot| cells.enter(here, slot));
+        cells.cross(&Vec::from_iter((1..5000).map(|slot| (slot, here, there))), 2);
+        assert_eq!(cells.list(here), [0]);
+        assert!(!cells.tables[table_of(here)][&here.key()].spilled());
     }
 }

@@ -350,6 +350,9 @@ fn take_from_list<K>(entry: Entry<'_, K, Vec<u32>>, place: u32) -> Option<u32> {
         list.remove();
         return None;
     }
+    if list.get().len() < list.get().capacity() / 4 {
+        list.get_mut().shrink_to_fit();
+    }
     last
 }
 

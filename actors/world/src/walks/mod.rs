@@ -160,7 +160,9 @@ impl Walks {
                 self.bytes -= self.plain.take(actor).map_or(0, |earlier| earlier.bytes());
                 guided.push((actor, walk));
             } else {
-                self.all_checked_on.take_if(|walls| walk.route.checked_on != Some(*walls));
+                if walk.route.checked_on != self.all_checked_on {
+                    self.all_checked_on = None;
+                }
                 self.bytes += walk.bytes();
                 self.bytes -= self.guided.take(actor).map_or(0, |earlier| earlier.bytes());
                 plain.push((actor, walk));
