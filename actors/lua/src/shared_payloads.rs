@@ -1,8 +1,9 @@
 //! Decodes an event's payload once for all its listeners on a thread.
 //!
 //! The first listener's table is kept as a template, and each later listener gets a copy of the template's nodes. That
-//! works for a small table of numbers, booleans and strings that the scripts spell out, because such nodes point into no
-//! actor's heap. The copy costs the same steps and memory as decoding, so no script can tell.
+//! works only for nodes that point into no actor's heap: numbers, booleans, and the short strings in the scripts' source,
+//! which all actors share through the program's [`Image`](crate::Image). The copy costs the same steps and memory as
+//! decoding, so no script can tell.
 
 use std::cell::RefCell;
 
@@ -10,12 +11,13 @@ use greenroom_kernel::{Flavour, Payload, Token, word_of};
 
 use crate::Stack;
 use crate::layout::{self, Node, TValue, Table, tag};
-use crate::shapes::FIELDS_MAX;
+use crate::shapes::{FIELDS_MAX, KEY_BYTES_MAX};
 
 /// A listener may hear hundreds of events before the next listener hears the first.
 const SLOT_BITS: u32 = 12;
-/// No table that can be a template has a longer payload.
-const PAYLOAD_BYTES_MAX: usize = 3 + FIELDS_MAX * 2 * 41;
+/// No table that can be a template has a longer payload: a header of three bytes, and keys and values that are all
+/// short strings, each with a byte for its length.
+const PAYLOAD_BYTES_MAX: usize = 3 + FIELDS_MAX * 2 * (1 + KEY_BYTES_MAX);
 
 struct Known {
     /// The serial of the image whose strings the template has.
@@ -63,7 +65,11 @@ impl Stack<'_> {
             },
             _ => {
                 let template = self.push_and_learn(payload);
-                known[slot] = Some(Box::new(Known { image, payload: payload.clone(), template }));
+                let learnt = Known { image, payload: payload.clone(), template };
+                match &mut known[slot] {
+                    Some(earlier) => **earlier = learnt,
+                    empty => *empty = Some(Box::new(learnt)),
+                }
             }
         });
     }
@@ -81,12 +87,13 @@ impl Stack<'_> {
             if template.string_bytes > 0 {
                 layout::gr_count_shared_strings(self.state, template.string_bytes);
             }
+            // The template's steps include what `new_record` has just charged.
             *layout::gr_meter() = fuel - template.steps;
             self.push_raw(TValue::table(table));
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn push_and_learn(&mut self, payload: &Payload) -> Option<Template> {
         // SAFETY: the stack keeps the decoded value alive, and that is a table if the payload starts with one.
         unsafe {
@@ -103,7 +110,7 @@ impl Stack<'_> {
                 value.tag & tag::COLLECTABLE == 0
                     || value.tag == tag::SHORT_STRING && layout::gr_is_shared(self.state, value.bits.string) != 0
             };
-            // A field that is missing from the nodes may have left garbage, which a copy would not.
+            // Decoding drops a field whose key is repeated or nil. That can leave garbage, which a copy would not.
             let fits = nodes.iter().filter(|node| !node.value().is_nil()).count() == fields
                 && nodes.len() == fields.next_power_of_two()
                 && (*table).list.is_null()
