@@ -19,6 +19,22 @@ return {
 }"#;
 const HOG: &str = "return { tick = function() for _ = 1, 400000 do end end }";
 
+/// In the first world, no two late ticks follow each other. In the second, the hogs run hardly any Lua code.
+#[test]
+fn load_that_comes_in_bursts_or_as_large_mail_is_noticed() {
+    let on_a_timer = "return { run = function() while true do for _ = 1, 200000 do end task.wait(0.25) end end }";
+    let listener = "return { init = function() events.subscribe('prices') end, on_prices = function() end }";
+    let crier = "local prices = {} for n = 1, 2000 do prices['item' .. n] = n end
+        return { run = function() while true do events.queue('prices', prices) task.wait() end end }";
+    let criers = "for _ = 1, 12 do actor.spawn('crier') end";
+    for (hog, code) in [(on_a_timer, "return"), (listener, criers)] {
+        let world = World::new(&[("main.lua", MAIN), ("behaviours/hog.lua", hog), ("behaviours/crier.lua", crier)]);
+        let service = world.serve(&[]);
+        service.eval("main", code).ok();
+        poll(|| service.metric(r#"greenroom_slowed_turns_total{actor="hog"}"#).filter(|turns| *turns > 0.0));
+    }
+}
+
 #[test]
 fn the_heavy_are_slowed_and_named_but_not_ended_and_a_recovery_agrees() {
     let world = World::new(&[("main.lua", MAIN), ("behaviours/hog.lua", HOG)]);

@@ -34,14 +34,15 @@ pub use messaging::{
     Commands, DeadLetter, DirectoryCommand, Edit, Effects, EngineEvent, EventCommand, EventSpec, Exit, GAME_OVER,
     GameError, GameFunction, GameFunctions, LogLevel, Member, MemoryBudget, MemoryUse, MigrationRequest,
     NavigationCommand, Output, PAUSED, PhysicsCommand, Position, QueuedEvent, RESUMED, Rebase, RemoteCommand, Roster,
-    SAID, SEARCH_GROUPS, STARTED, ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal,
+    SAID, SEARCH_GROUPS, STARTED, ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal, decoding_steps,
+    is_too_large_to_trigger,
 };
 pub use profile::{Tallies, Tally};
 pub use program::{Program, ProgramError, Schema, Scripts, Shape};
 pub use task::TaskId;
 pub use turn::{
     Argument, Audience, BodyField, COPY_BYTES, CallFn, Capture, Checked, Coverage, EFFECT_BYTES, Happening, HostApi,
-    HostError, HostFunction, Outcome, PRINTED_COPIES, Pass, QuarantineCause, ResumeFn, Round, SAID_COPIES, Scratch,
-    Site, Spot, Topic, Turn, TurnWatcher, Watcher, argument, bad_argument, code_lines, describe_actor, point, refuse,
-    return_boolean, return_payload, return_point, return_results,
+    HostError, HostFunction, MAIL_BYTES_PER_STEP, Outcome, PRINTED_COPIES, Pass, QuarantineCause, ResumeFn, Round,
+    SAID_COPIES, Scratch, Site, Spot, Topic, Turn, TurnWatcher, Watcher, argument, bad_argument, code_lines,
+    describe_actor, point, refuse, return_boolean, return_payload, return_point, return_results,
 };

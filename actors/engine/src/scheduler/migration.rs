@@ -106,7 +106,7 @@ impl Scheduler {
             } else {
                 (count, bytes) = (count + 1, bytes + event.size());
                 let letter = Letter { purpose: Purpose::Event { ticket: None, seen_by_waiters: false }, ..event };
-                let order = EventCommand::Queue(Box::new(QueuedEvent { letter, earshot: None }));
+                let order = EventCommand::Queue(Box::new(QueuedEvent::new(letter, None)));
                 self.shards[0].buffers.effects.events.push((ActorId::OUTSIDE, order));
             }
         }

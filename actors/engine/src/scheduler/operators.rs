@@ -105,7 +105,7 @@ impl Scheduler {
         } else if queue.queued_bytes + letter.size() > limits.queued_event_bytes {
             self.refuse(ticket, Failure::WorldFull, "limits.queued_event_bytes");
         } else {
-            let order = EventCommand::Queue(Box::new(QueuedEvent { letter, earshot: None }));
+            let order = EventCommand::Queue(Box::new(QueuedEvent::new(letter, None)));
             self.shards[0].buffers.effects.events.push((ActorId::OUTSIDE, order));
             self.tell_events().await?;
             self.answer(ticket, Answer::Done, Payload::default());

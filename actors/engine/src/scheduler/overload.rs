@@ -13,10 +13,16 @@ use crate::shard::{HEAVY_STEPS, Load};
 const TARGET_SHARE: f64 = 0.7;
 /// Heavy turns always get this share of the period, since slowing them further would hardly help the clock.
 const HEAVY_SHARE_MIN: f64 = 0.25;
-/// The budget is lowered once consecutive ticks have overrun for this many periods in all, so a burst does not count.
+/// The budget is lowered once late ticks have taken this many periods in all, so one short burst does not count.
 const OVERRUN_PERIODS: f64 = 6.0;
+/// Each tick that is on time takes this much off that sum. So bursts add up if they cost the clock a tenth of its pace.
+const FORGIVEN_PERIODS: f64 = 0.1;
 /// The budget is raised after this many consecutive ticks that had time to spare.
 const CALM_TICKS: u32 = 10;
+/// A cut within this many ticks of a large raise shows that the calm was only a pause between bursts. The next raises
+/// then wait twice as long, up to `1 << BACKOFF_MAX` times.
+const REGRET_TICKS: u32 = 200;
+const BACKOFF_MAX: u32 = 4;
 /// A tick has time to spare if its heavy turns could have grown by this factor.
 const CALM_ROOM_MIN: f64 = 1.25;
 /// The budget is lowered only if heavy turns must shrink below this share of their time. A smaller cut is lost in noise.
@@ -32,8 +38,11 @@ const KINDS_NAMED_MAX: usize = 3;
 pub(super) struct OverloadControl {
     /// `Some` while the running tick measures its heavy turns.
     pub load: Option<Load>,
-    /// The length of the present run of ticks that have overrun, in periods.
+    /// The time of the recent late ticks, in periods.
     overrun_periods: f64,
+    /// For how many more ticks a cut would show that the last large raise was a mistake.
+    regret_ticks: u32,
+    backoff: u32,
     calm_ticks: u32,
     /// The smallest factor by which heavy turns could have grown in those calm ticks.
     least_room: f64,
@@ -42,7 +51,9 @@ pub(super) struct OverloadControl {
 impl OverloadControl {
     /// Gives the budget for the next tick. `took` is the last tick's time in seconds, and `budget` is what it had.
     fn next_budget(&mut self, budget: u32, took: f64, period: f64, load: Option<&Load>) -> u32 {
-        self.overrun_periods = if took > period { self.overrun_periods + took / period } else { 0.0 };
+        let change = if took > period { took / period } else { -FORGIVEN_PERIODS };
+        self.overrun_periods = (self.overrun_periods + change).clamp(0.0, 2.0 * OVERRUN_PERIODS);
+        self.regret_ticks = self.regret_ticks.saturating_sub(1);
         let Some(load) = load else { return budget };
         let allowed = (TARGET_SHARE * period - (took - load.seconds)).max(HEAVY_SHARE_MIN * period);
         let room = allowed / load.seconds.max(HEAVY_SECONDS_MIN);
@@ -52,13 +63,14 @@ impl OverloadControl {
             self.least_room = if self.calm_ticks == 0 { room } else { self.least_room.min(room) };
             self.calm_ticks += 1;
         }
-        if self.overrun_periods >= OVERRUN_PERIODS && room < CUT_ROOM_MAX {
-            // Actors first use the steps that they have saved, so the last cut may not show yet. Starting from what
-            // they really used keeps it from being made twice.
+        if took > period && self.overrun_periods >= OVERRUN_PERIODS && room < CUT_ROOM_MAX {
+            self.backoff = if self.regret_ticks > 0 { BACKOFF_MAX.min(self.backoff + 1) } else { 0 };
             self.overrun_periods = 0.0;
-            ((load.typical_steps() * room) as u32).max(BUDGET_MIN).min(budget)
-        } else if self.calm_ticks >= CALM_TICKS {
+            // The heavy actors may use far less than the budget, so the cut starts from what they really used.
+            ((load.typical_steps().min(budget.into()) * room) as u32).max(BUDGET_MIN).min(budget)
+        } else if self.calm_ticks >= CALM_TICKS << self.backoff {
             self.calm_ticks = 0;
+            self.regret_ticks = if self.least_room > RAISE_MAX { REGRET_TICKS } else { self.regret_ticks };
             (f64::from(budget) * self.least_room.min(RAISE_MAX)) as u32
         } else {
             budget
@@ -128,13 +140,12 @@ mod tests {
         ticks: u32,
         (heavy, wanted, other): (u32, u32, f64),
     ) -> f64 {
-        let (mut saved, mut took) = (FULL, 0.0);
+        let mut took = 0.0;
         for _ in 0..ticks {
-            let (steps, mut load) = (wanted.min(saved), Load::default());
+            let (steps, mut load) = (wanted.min(*budget), Load::default());
             (0..heavy).for_each(|_| load.note(KindId(0), steps.into(), f64::from(steps) * STEP_SECONDS, false));
             took = other + load.seconds;
             *budget = FULL.min(control.next_budget(*budget, took, PERIOD, Some(&load)));
-            saved = FULL.min(saved - steps + *budget);
         }
         took
     }
@@ -147,6 +158,25 @@ mod tests {
             assert!((0.5 * PERIOD..=PERIOD).contains(&took), "{world:?}: {took} s with {budget} steps");
             run(&mut control, &mut budget, 60, (0, 0, 0.01));
             assert_eq!(budget, FULL, "{world:?}");
+        }
+    }
+
+    /// 500 actors each need 800,000 steps, and then all sleep for the same time.
+    #[test]
+    fn the_clock_keeps_its_pace_when_the_load_comes_in_bursts() {
+        for sleep in [1, 2, 5, 20, 60] {
+            let (mut control, mut budget, mut is_measured) = (OverloadControl::default(), FULL, false);
+            let (mut left, mut asleep, mut seconds) = (800_000, 0, 0.0);
+            for tick in 0..3000 {
+                let (steps, mut load) = (if asleep > 0 { 0 } else { left.min(budget) }, Load::default());
+                let turns = if steps > 0 { 500 } else { 0 };
+                (0..turns).for_each(|_| load.note(KindId(0), steps.into(), f64::from(steps) * STEP_SECONDS, false));
+                (left, asleep) = if steps == left { (800_000, sleep) } else { (left - steps, asleep.max(1) - 1) };
+                budget = FULL.min(control.next_budget(budget, load.seconds, PERIOD, is_measured.then_some(&load)));
+                is_measured = budget < FULL || control.overrun_periods > 0.0;
+                seconds += if tick >= 1000 { load.seconds.max(PERIOD) } else { 0.0 };
+            }
+            assert!(seconds < 1.03 * 2000.0 * PERIOD, "sleeps of {sleep} ticks: {seconds} s with {budget} steps");
         }
     }
 

@@ -301,7 +301,7 @@ impl ActorTable {
                 continue;
             }
             slot.record = None;
-            let start = load.is_some().then(TurnStart::now);
+            let start = load.is_some().then(|| TurnStart::of(&slot.actor));
             let is_alive = slot.actor.turn(round);
             if let (Some(load), Some(start)) = (&mut load, start) {
                 load.note_turn(start, &mut slot.actor);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use greenroom_kernel::KindId;
-use greenroom_script::{ScriptActor, steps_run};
+use greenroom_script::{MAIL_BYTES_PER_STEP, ScriptActor, steps_run};
 
 /// A turn with at least this many steps is heavy. No budget is lowered this far.
 pub(crate) const HEAVY_STEPS: u32 = 500;
@@ -25,20 +25,22 @@ pub(crate) struct KindLoad {
     pub exhausted_turns: u64,
 }
 
-/// The clock and the count of steps as a turn begins.
-pub(super) struct TurnStart(Instant, i64);
+/// The clock, the count of steps and the size of the actor's mail as a turn begins.
+pub(super) struct TurnStart(Instant, i64, usize);
 
 impl TurnStart {
     #[inline(never)]
-    pub fn now() -> Self {
-        Self(Instant::now(), steps_run())
+    pub fn of(actor: &ScriptActor) -> Self {
+        Self(Instant::now(), steps_run(), actor.unread_bytes())
     }
 }
 
 impl Load {
     #[inline(never)]
-    pub(super) fn note_turn(&mut self, TurnStart(began, steps_before): TurnStart, actor: &mut ScriptActor) {
-        let steps = steps_run() - steps_before;
+    pub(super) fn note_turn(&mut self, TurnStart(began, steps_before, unread): TurnStart, actor: &mut ScriptActor) {
+        // `steps_run` counts only Lua code, and mail is decoded before any runs.
+        let reading = unread.saturating_sub(actor.unread_bytes()) / MAIL_BYTES_PER_STEP;
+        let steps = steps_run() - steps_before + reading as i64;
         if steps >= HEAVY_STEPS.into() {
             self.note(actor.kind(), steps as f64, began.elapsed().as_secs_f64(), actor.is_out_of_steps());
         }

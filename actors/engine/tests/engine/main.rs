@@ -3,6 +3,7 @@
 mod crowds;
 mod dormancy;
 mod hibernation;
+mod large_events;
 mod leaks;
 mod library;
 mod metrics;

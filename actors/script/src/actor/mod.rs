@@ -79,6 +79,10 @@ impl ScriptActor {
         self.lua.memory()
     }
 
+    pub fn unread_bytes(&self) -> usize {
+        self.mailbox.bytes()
+    }
+
     pub fn kind(&self) -> KindId {
         self.me.kind
     }

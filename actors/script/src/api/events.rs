@@ -1,10 +1,13 @@
 //! `events`: publishing to whoever listens.
 
-use greenroom_kernel::{ActorId, Name, Purpose, check_name_length};
+use greenroom_kernel::{ActorId, Name, Payload, Purpose, check_name_length};
 use greenroom_lua::{CallPhase, Flow, Stack};
 use greenroom_world::SpatialIndex;
 
-use crate::messaging::{COPY_STEPS, EventCommand, Listener, ListenerKind, Listeners, QueuedEvent, RemoteCommand};
+use crate::messaging::{
+    COPY_STEPS, EventCommand, Listener, ListenerKind, Listeners, QueuedEvent, RemoteCommand, TRIGGER_BYTES_MAX,
+    decoding_steps, is_too_large_to_trigger,
+};
 use crate::task::Wait;
 use crate::turn::{COPY_BYTES, Checked, EFFECT_BYTES, Turn, argument, refuse, return_boolean, return_results};
 
@@ -18,6 +21,11 @@ impl Turn<'_, '_> {
         let listening = self.round.views.subscriptions.listeners.get(name);
         let others = listening.map_or(0, |actors| actors.len() - usize::from(actors.contains(&self.me.id)));
         others + usize::from(!self.me.listeners.of(name).is_empty())
+    }
+
+    /// What a sender pays for its listeners' decoding. The cap keeps one event from terminating the sender's task.
+    fn steps_for_decoding(&self, payload: &Payload, listeners: usize) -> usize {
+        (decoding_steps(payload) * listeners).min(8 * self.steps_per_tick() as usize)
     }
 
     /// The listener that the second argument stands for, if it is there.
@@ -167,12 +175,12 @@ pub(super) fn queue(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<F
         let listeners = views.subscriptions.listeners.get(&letter.name);
         listeners.map_or(0, |listeners| views.get::<SpatialIndex>().among(listeners, centre, radius, &mut steps).len())
     });
-    stack.charge(20 + COPY_STEPS * reached + steps as usize);
+    stack.charge(20 + COPY_STEPS * reached + steps as usize + turn.steps_for_decoding(&letter.payload, reached));
     if let Some(cluster) = turn.round.views.cluster.as_ref().filter(|_| everywhere) {
         stack.charge(20 * cluster.urls.len());
         turn.round.effects.cluster.push((turn.me.id, RemoteCommand::Event(Box::new(letter.clone()))));
     }
-    turn.round.effects.events.push((turn.me.id, EventCommand::Queue(Box::new(QueuedEvent { letter, earshot }))));
+    turn.round.effects.events.push((turn.me.id, EventCommand::Queue(Box::new(QueuedEvent::new(letter, earshot)))));
     return_boolean(stack, audience > 0)
 }
 
@@ -181,7 +189,14 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 2, &name)?;
     let audience = turn.audience(&name);
-    stack.charge(20 + 2 * COPY_STEPS * audience);
+    if is_too_large_to_trigger(&payload, audience) {
+        let (bytes, most) = (payload.size(), TRIGGER_BYTES_MAX >> 20);
+        return refuse(format!(
+            "a payload of {bytes} bytes for {audience} listeners is over the {most} MiB that events.trigger may copy; \
+             use events.queue"
+        ));
+    }
+    stack.charge(20 + 2 * COPY_STEPS * audience + turn.steps_for_decoding(&payload, audience));
     // Each listener answers with a letter, which is charged to the sender.
     turn.spend(audience * (COPY_BYTES + EFFECT_BYTES))?;
     let (ticket, _) = turn.wait(task, Wait::Trigger { audience: None, heard: 0, ran: false }, TRIGGER_SECONDS);

@@ -13,6 +13,20 @@ use super::events::EngineEvent;
 
 /// What the sender of an event is charged for each listener.
 pub const COPY_STEPS: usize = 4;
+/// [`COPY_STEPS`] covers a payload of up to this size.
+const SMALL_EVENT_BYTES: usize = 256;
+/// The most that the payload of a triggered event may take, summed over its listeners. They all decode it in one round.
+pub const TRIGGER_BYTES_MAX: usize = 16 << 20;
+
+/// What one copy of an event costs its sender beyond [`COPY_STEPS`], because a listener must decode the payload.
+pub fn decoding_steps(payload: &Payload) -> usize {
+    payload.size().saturating_sub(SMALL_EVENT_BYTES) / 4
+}
+
+/// Whether an event has too large a payload for so many listeners to get it in one round.
+pub fn is_too_large_to_trigger(payload: &Payload, listeners: usize) -> bool {
+    payload.size() > SMALL_EVENT_BYTES && payload.size() * listeners > TRIGGER_BYTES_MAX
+}
 
 /// Items with the actor that caused each, in the order of those ids once [`Effects::seal`] has run.
 pub type Authored<T> = Vec<(ActorId, T)>;
@@ -152,6 +166,15 @@ pub struct QueuedEvent {
     pub letter: Letter,
     /// The centre and radius of the circle in which the event is heard.
     pub earshot: Option<(Point, f64)>,
+    /// A large event goes out over several ticks. The listeners up to this id have had it.
+    #[serde(default)]
+    pub reached: Option<ActorId>,
+}
+
+impl QueuedEvent {
+    pub fn new(letter: Letter, earshot: Option<(Point, f64)>) -> Self {
+        Self { letter, earshot, reached: None }
+    }
 }
 
 /// What leaves the world.

@@ -10,13 +10,16 @@ use super::state::AgendaItem;
 use crate::messaging::{Exit, Listener, ListenerKind};
 use crate::task::{Caller, Role, TaskId, Tasks};
 
+/// Reading a letter costs its receiver a step for this many bytes.
+pub const MAIL_BYTES_PER_STEP: usize = 16;
+
 impl Turn<'_, '_> {
     /// Gives the task of its handler, if that is to run at once.
     #[inline(always)]
     pub(crate) fn read(&mut self, stack: &mut Stack<'_>, letter: Letter) -> Option<TaskId> {
         // A notice is the most expensive letter to make, and the actor that reads it is the one that caused it.
         let is_notice = matches!(letter.purpose, Purpose::Notice | Purpose::RefusableNotice);
-        stack.charge(if is_notice { 40 } else { 4 } + letter.payload.size() / 16);
+        stack.charge(if is_notice { 40 } else { 4 } + letter.payload.size() / MAIL_BYTES_PER_STEP);
         if self.me.unsettled && self.give_to_receiver(&letter) {
             return None;
         }
@@ -139,7 +142,7 @@ impl Turn<'_, '_> {
                     continue;
                 }
             };
-            stack.charge(if index > 0 { 20 + letter.payload.size() / 16 } else { 0 });
+            stack.charge(if index > 0 { 20 + letter.payload.size() / MAIL_BYTES_PER_STEP } else { 0 });
             self.push_arguments(stack, letter, letter.from);
             let name = letter.name.clone();
             let is_handler = matches!(listener_kind, ListenerKind::Handler | ListenerKind::States);

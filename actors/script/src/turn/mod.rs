@@ -34,6 +34,7 @@ pub use self::host_api::{
     BodyField, CallFn, HostApi, HostFunction, ResumeFn, return_boolean, return_payload, return_point, return_results,
 };
 pub(crate) use self::host_api::{place_of_caller, return_values};
+pub use self::mail::MAIL_BYTES_PER_STEP;
 pub(crate) use self::memory::NEWBORN_BYTES;
 pub use self::memory::{COPY_BYTES, EFFECT_BYTES, PRINTED_COPIES, SAID_COPIES};
 pub(crate) use self::overrun::Overrun;
@@ -149,7 +150,7 @@ impl<'t, 'r> Turn<'t, 'r> {
             }
         }
         if elapsed > 0 {
-            stack.set_fuel(steps.min(stack.fuel().max(floor) + gain * elapsed.min(1 << 20) as i64));
+            stack.set_fuel(gain.min(stack.fuel().max(floor) + gain * elapsed.min(1 << 20) as i64));
             self.me.last_turn = (self.now(), 0);
         }
         let heap_limit = self.round.scratch.allowance.heap_limit;

@@ -1,18 +1,19 @@
 //! The events subsystem owns the subscriptions, and the queue for the next tick.
 
+mod dispatch;
 mod format_2;
 mod queue;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, Answer, IdMap, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
+use greenroom_kernel::{ActorId, Answer, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
 use greenroom_script::{
-    Authored, COPY_BYTES, COPY_STEPS, EFFECT_BYTES, EngineEvent, EventCommand, Program, QueuedEvent, Subscriptions,
+    Authored, COPY_BYTES, EFFECT_BYTES, EngineEvent, EventCommand, Program, Subscriptions, is_too_large_to_trigger,
 };
-use greenroom_world::SpatialIndex;
 use serde::Deserialize;
 
+pub(crate) use self::dispatch::Dispatch;
 use self::queue::{Queue, Queued, SavedEntry};
 use crate::runtime::{Encode, Encoding, Handles, StreamEvent};
 
@@ -56,15 +57,6 @@ impl Tap {
             _ => None,
         }
     }
-}
-
-/// Sends out the queue.
-pub(crate) struct Dispatch {
-    pub space: Arc<SpatialIndex>,
-    pub program: Arc<Program>,
-    /// The memory that the copies of the scripts' events may take. Copies of the engine's events may take as much
-    /// again.
-    pub room: usize,
 }
 
 pub(crate) struct EventsReply {
@@ -167,7 +159,8 @@ impl Handles<EventBatch> for Events {
         for (events, audience) in broadcasts {
             if let Some(listeners) = self.subscriptions.listeners.get(&events[0].name) {
                 // The sender was not charged for listeners that subscribed in this round, so the copies may not fit.
-                match room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES)) {
+                let left = room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES));
+                match left.filter(|_| !is_too_large_to_trigger(&events[0].payload, listeners.len())) {
                     Some(left) => (room, *audience) = (left, listeners.iter().copied().collect()),
                     None => {
                         *dropped.entry((events[0].from, events[0].name.clone())).or_default() += listeners.len() as u64
@@ -180,68 +173,6 @@ impl Handles<EventBatch> for Events {
         }
         engine_events.into_iter().for_each(|event| self.queue.push(Queued::Engine(event, tick, stamp)));
         (self.post(sending), heard.into_iter().map(|(_, stream_event)| stream_event).collect())
-    }
-}
-
-impl Handles<Dispatch> for Events {
-    type Reply = EventsReply;
-
-    fn handle(&mut self, Dispatch { space, program, room }: Dispatch) -> EventsReply {
-        let (mut sending, mut last_is_for_all) = (Sending::default(), false);
-        // A sender was charged for the listeners at the time of queueing. If there are many more now, its later events
-        // wait for a later tick.
-        let (steps_max, mut steps) =
-            (2 * program.rules.limits.steps_per_tick as usize, IdMap::<ActorId, usize>::default());
-        let (mut kept_events, mut kept_bytes, mut room_for_scripts, mut room_for_engine) = (0, 0, room, room);
-        for queued in self.queue.take_all() {
-            let (QueuedEvent { letter, earshot }, room) = match queued {
-                Queued::Event(event)
-                    if room_for_scripts == 0
-                        || steps.get(&event.letter.from).is_some_and(|spent| *spent > steps_max) =>
-                {
-                    (kept_events, kept_bytes) = (kept_events + 1, kept_bytes + event.letter.size());
-                    self.queue.push(Queued::Event(event));
-                    continue;
-                }
-                Queued::Event(event) => (*event, &mut room_for_scripts),
-                Queued::Engine(event, tick, stamp) => {
-                    let name = event.spec.name;
-                    let Some(listeners) = self.subscriptions.listeners.get(name.as_bytes()) else { continue };
-                    // The engine's events are dropped, not deferred: deferring would slow no sender, so the queue would
-                    // only grow.
-                    if room_for_engine == 0 {
-                        *sending.dropped.entry((ActorId::OUTSIDE, name.into())).or_default() += listeners.len() as u64;
-                        continue;
-                    }
-                    let purpose = Purpose::Event { ticket: None, seen_by_waiters: false };
-                    let (name, payload) = (name.into(), event.payload());
-                    let blank = Letter::new(ActorId::OUTSIDE, ActorId::OUTSIDE, purpose, tick);
-                    (
-                        QueuedEvent { letter: Letter { name, payload, stamp, ..blank }, earshot: None },
-                        &mut room_for_engine,
-                    )
-                }
-            };
-            let Some(listeners) = self.subscriptions.listeners.get(&letter.name) else { continue };
-            let (sender, broadcasts, mut search_steps) = (letter.from, &mut sending.broadcasts, 0);
-            match (earshot, broadcasts.last_mut()) {
-                (None, Some((events, _))) if last_is_for_all && events[0].name == letter.name => events.push(letter),
-                _ => {
-                    let audience: Vec<_> = match earshot {
-                        Some((centre, radius)) => space.among(listeners, centre, radius, &mut search_steps),
-                        None => listeners.iter().copied().collect(),
-                    };
-                    *room = room.saturating_sub(audience.len() * COPY_BYTES);
-                    broadcasts.push((vec![letter], audience));
-                }
-            }
-            last_is_for_all = earshot.is_none();
-            let copies = broadcasts.last().map_or(0, |(_, audience)| audience.len());
-            *steps.entry(sender).or_default() += copies * COPY_STEPS + search_steps as usize;
-        }
-        let subscriptions = Arc::make_mut(&mut self.subscriptions);
-        (subscriptions.queued_events, subscriptions.queued_bytes) = (kept_events, kept_bytes);
-        self.post(sending)
     }
 }
 
