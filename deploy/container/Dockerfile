@@ -3,9 +3,12 @@
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /source
 COPY . .
+# With true, the build is profile-guided: it takes about twice as long, and runs scripts faster.
+ARG PGO=false
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
-    cargo build --release --locked \
-    && install -D -s target/release/greenroom /out/greenroom \
+    if [ "$PGO" = true ]; then rustup component add llvm-tools && binary=$(deploy/pgo/build); \
+    else cargo build --release --locked && binary=target/release/greenroom; fi \
+    && install -D -s "$binary" /out/greenroom \
     && mkdir /out/state
 
 # The C runtime of the same Debian release, with no shell and no package manager.
