@@ -22,6 +22,10 @@ use self::clock::cpu_seconds;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+/// The allocator of the `greenroom` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SECONDS: f64 = 0.05;
 const SPEED: f64 = 3.0;
 const STEPS: usize = 100;

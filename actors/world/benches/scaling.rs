@@ -10,6 +10,10 @@ use greenroom_world::{BodySpec, Moves, PhysicsWorld, Point, Push, SpatialIndex, 
 
 use self::clock::cpu_seconds;
 
+/// The allocator of the `greenroom` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SECONDS: f64 = 0.05;
 const SPEED: f64 = 3.0;
 const TICKS: usize = 8;

@@ -59,6 +59,13 @@ impl<T> DenseActorMap<T> {
         }
     }
 
+    /// Like [`Self::get_mut`], and [`Self::retain_unpaused`] skips the value no longer.
+    pub fn unpause(&mut self, id: ActorId) -> Option<&mut T> {
+        let Some(place) = self.slot_of(id) else { return self.unslotted.get_mut(&id) };
+        self.pauses[place] = 0;
+        self.values[place].as_mut()
+    }
+
     pub fn insert(&mut self, id: ActorId, value: T) {
         let earlier = match self.slot_of(id) {
             Some(place) => self.put(place, Some(value)),
@@ -135,19 +142,19 @@ impl<T> DenseActorMap<T> {
     }
 
     /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a number of passes that need not read
-    /// it. Those passes may call `skip` in place of `keep`, so the two must then do the same. `read_ahead` is given a
+    /// it. Those passes may call any `skip` in place of `keep`, so the two must then do the same. `read_ahead` is given a
     /// few values at a time before `keep` is, so that their cache misses overlap.
     #[inline]
     pub fn retain_unpaused<N: Send>(
         &mut self,
         notes: &mut [N],
         read_ahead: impl Fn(ActorId, &T) + Sync,
-        skip: impl Fn(ActorId, &mut N) + Sync,
+        skip: Option<impl Fn(ActorId, &mut N) + Sync>,
         keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8> + Sync,
     ) where
         T: Send,
     {
-        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &read_ahead, &skip, &keep));
+        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &read_ahead, skip.as_ref(), &keep));
     }
 
     #[inline]
@@ -311,7 +318,7 @@ impl<T> Chunk<'_, '_, T> {
         self,
         notes: &mut N,
         read_ahead: &impl Fn(ActorId, &T),
-        skip: &impl Fn(ActorId, &mut N),
+        skip: Option<&impl Fn(ActorId, &mut N)>,
         keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
     ) -> Removals {
         let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
@@ -321,13 +328,13 @@ impl<T> Chunk<'_, '_, T> {
             for place in set_bits(due).map(|bit| first + bit as usize) {
                 self.values[place].iter().for_each(|value| read_ahead(self.ids[place], value));
             }
-            for bit in set_bits(*bits) {
+            for bit in set_bits(if skip.is_some() { *bits } else { due }) {
                 let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
                 while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
                     gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id));
                 }
                 if due >> bit & 1 == 0 {
-                    skip(id, notes);
+                    skip.inspect(|skip| skip(id, notes));
                 } else if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
                     pauses[bit as usize] = pause;
                 } else {
@@ -386,7 +393,7 @@ mod tests {
             map.retain_unpaused(
                 &mut seen,
                 |_, _| {},
-                skip,
+                Some(skip),
                 |ActorId(id), pause, seen| {
                     seen.push((id, true));
                     (id < 190).then_some(*pause)

@@ -20,6 +20,8 @@ pub struct Moves {
     pub wishes: Vec<Wish>,
     /// The walkers that have begun to glide, with the number of ticks in which they need make no wish. Sorted by actor.
     pub glides: Vec<(ActorId, u8)>,
+    /// The walkers that stood waiting in a queue, and should make a wish in the next tick after all. Sorted.
+    pub roused: Vec<ActorId>,
     /// The walkers that the crowd lets get no further, sorted by actor.
     pub halts: Vec<(ActorId, Halt)>,
 }
@@ -33,6 +35,7 @@ impl Moves {
         self.steered.clear();
         self.wishes.clear();
         self.glides.clear();
+        self.roused.clear();
         self.halts.clear();
     }
 
@@ -44,6 +47,7 @@ impl Moves {
         self.steered.append(&mut other.steered);
         self.wishes.append(&mut other.wishes);
         self.glides.append(&mut other.glides);
+        self.roused.append(&mut other.roused);
         self.halts.append(&mut other.halts);
     }
 

@@ -103,14 +103,32 @@ pub(super) struct Motion {
     pub progress: Progress,
     /// For how many seconds it has stood without moving.
     pub still_seconds: f32,
-    /// For how many seconds it has stood, moving or not, with no walker touching it.
-    pub undisturbed_seconds: f32,
+    /// For how many seconds it has been pushed about since a walker last touched it. This outlasts sleep, and a body
+    /// that wakes another passes it on.
+    pub restless_seconds: f32,
     /// While it is leaving a pile, the number of the direction that it has drawn. Otherwise 0.
     pub scattering: u8,
     /// It is going through a body that does not avoid others, having found no way round.
     pub is_passing_through: bool,
     /// It waits beside bodies that have taken its goal.
     pub is_crowded_out: bool,
+    /// Rises while other walkers hold it up, and falls while they do not.
+    pub knotted_seconds: f32,
+    /// For how many more seconds it goes round a knot of walkers. A negative value is the time since it last did so.
+    pub skirting_seconds: f32,
+    /// It stands, and a walker touched it when it last steered.
+    pub is_jostled: bool,
+    /// It stands in a queue for the rest of its glide, unless a neighbour rouses it.
+    pub is_waiting: bool,
+}
+
+impl Motion {
+    /// Takes back so many seconds of a wait, which was accounted for in full as it began.
+    pub fn cut_wait(&mut self, seconds: f32) {
+        self.right_of_way = self.right_of_way.earlier(seconds);
+        self.progress.take_back(seconds);
+        (self.next_look, self.is_waiting) = (self.next_look + seconds, false);
+    }
 }
 
 /// The outcome of looking ahead.
@@ -153,12 +171,15 @@ impl Agent {
     pub fn is_sound(&self) -> bool {
         let Motion { velocity, hindrance, facing, plan, next_look, turn, braking, drift, still_seconds, .. } =
             self.motion;
+        let Motion { restless_seconds, knotted_seconds, skirting_seconds, .. } = self.motion;
         self.spec.is_sound()
             && self.state != State::Vacant
             && (SPEED_MIN..=SPEED_MAX).contains(&self.speed)
             && [velocity, hindrance].iter().all(|vector| vector.length() <= 8.0 * SPEED_MAX)
             && [facing.x, facing.y, plan.turn, turn, braking, drift].iter().all(|value| value.abs() <= 2.5)
-            && [next_look, still_seconds, self.motion.undisturbed_seconds].iter().all(|seconds| seconds.is_finite())
+            && [next_look, still_seconds, restless_seconds, knotted_seconds, skirting_seconds]
+                .iter()
+                .all(|seconds| seconds.is_finite())
             && [self.motion.heading, self.motion.course].iter().all(|direction| direction.length() <= 2.0)
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()
@@ -214,14 +235,22 @@ impl Agent {
     pub fn manner(&self) -> Manner {
         let (&Self { actor, goal, is_settled, .. }, motion) = (self, &self.motion);
         let Motion { velocity, right_of_way, heading, course, plan, .. } = *motion;
-        let is_scattering = motion.scattering > 0;
-        let manner = Manner { actor, velocity, right_of_way, goal, is_settled, is_scattering, ..Manner::default() };
+        let mark = |is_set: bool, mark: u32| u32::from(is_set) * mark;
+        let marks = mark(is_settled, Manner::IS_SETTLED) | mark(motion.scattering > 0, Manner::IS_SCATTERING);
+        let manner = Manner { actor, velocity, right_of_way, goal, marks, ..Manner::default() };
         if !self.walks() {
-            return manner;
+            return Manner { marks: marks | Manner::STANDS, ..manner };
         }
         let velocity = velocity.towards(heading * self.speed, TRUST_IN_WISHES);
-        let keeps_in_line = motion.progress.stalled < motion.in_line_seconds;
-        Manner { velocity, heading, course, wariness: plan.wariness, yielding: plan.yielding, keeps_in_line, ..manner }
+        let marks = marks
+            | mark(
+                (motion.progress.stalled < motion.in_line_seconds) & (motion.skirting_seconds <= 0.0),
+                Manner::KEEPS_IN_LINE,
+            )
+            | mark(motion.is_waiting, Manner::IS_WAITING)
+            | u32::from(plan.wariness) << Manner::WARINESS_SHIFT
+            | u32::from(plan.yielding) << Manner::YIELDING_SHIFT;
+        Manner { velocity, heading, course, marks, ..manner }
     }
 
     /// Brings the agent into the CPU's cache.

@@ -102,5 +102,6 @@ pub(super) fn outsider(actor: ActorId, at: Point, walk: Option<Point>, physics: 
     let radius = spec.size.map_or(spec.radius, |(width, height)| width.min(height) / 2.0);
     let velocity = Vector::from(walk.unwrap_or_else(|| physics.velocity(actor))).at_most(SPEED_MAX);
     let role = if spec.sensor { Role::Absent } else { Role::Outsider };
-    (Track::still(at, radius as f32, role), Manner { actor, velocity, ..Manner::default() })
+    let marks = if velocity == Vector::ZERO { Manner::STANDS } else { 0 };
+    (Track::still(at, radius as f32, role), Manner { actor, velocity, marks, ..Manner::default() })
 }

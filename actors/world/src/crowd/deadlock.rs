@@ -1,10 +1,12 @@
 //! What an agent does when ordinary steering gets it nowhere.
 
+use super::agent::Motion;
 use super::contacts::Contacts;
 use super::figure::Role;
 use super::lookahead::DETOUR_SECONDS;
 use super::step::{Company, Step};
-use super::vector::Vector;
+use super::vector::{Vector, greater, lesser, pick};
+use super::wish::Wish;
 
 /// The seconds without progress after which a walker goes through a body that does not avoid others.
 const PASS_THROUGH_SECONDS: f32 = 1.5;
@@ -19,12 +21,28 @@ const WEDGED_SECONDS: f32 = 4.0;
 const WRIGGLES: [f32; 12] = [1.2, 0.5, 0.0, -1.2, -0.5, 0.0, 2.0, 1.0, 0.0, -2.0, -1.0, 0.0];
 const WRIGGLE_SECONDS: f32 = 0.6;
 
-/// Standing bodies in a tight place could push each other to and fro for ever. So one that has stood for this many
-/// seconds begins to resist pushes, and after as long again ignores this share of its speed.
+/// Very many walkers that cross on open ground form a **knot**, which those at its rim hold together by pressing inward.
+/// So a walker that others have held up there for so many seconds **skirts** the knot: it veers by this angle, to the
+/// right and a little back. It does so for longer each time, up to so many seconds, and tries its route for so many
+/// seconds in between.
+const KNOTTED_SECONDS: f32 = 12.0;
+const SKIRTING_ANGLE: f32 = 2.3;
+const SKIRTING_SECONDS_MAX: f32 = 5.0;
+const RETRY_SECONDS: f32 = 1.0;
+/// Skirting ends this many times as fast while no walker touches the walker.
+const FREE_SKIRTING: f32 = 3.0;
+
+/// Standing bodies in a tight place could push each other to and fro for ever. So a body that has been pushed about for
+/// this many seconds, with no walker near, begins to resist pushes. After as long again it ignores this share of its
+/// speed, and its resistance goes on growing until it rests.
 const STIFFENING_SECONDS: f32 = 4.0;
 const FRICTION: f32 = 0.2;
-/// It does not resist while another body is this near, as a share of their radii.
+/// While another body is this near, as a share of their radii, it begins to resist only after so many seconds.
 const CRUSHED: f32 = 0.78;
+const CRUSHED_STIFFENING_SECONDS: f32 = 10.0;
+/// A body counts as pushed about if it moves at more than this share of its speed.
+const CREEPING: f32 = 0.001;
+const RESTLESS_SECONDS_MAX: f32 = 60.0;
 
 impl Step<'_> {
     /// Whether the agent is to go through the bodies that do not avoid others.
@@ -34,11 +52,9 @@ impl Step<'_> {
         if !company.has_outsider {
             return false;
         } else if self.wish.is_none() {
-            let mut near = contacts.list.iter().filter(|contact| contact.is_within(CORNERED));
-            return near.any(|contact| {
-                let track = &self.scene.tracks[contact.figure as usize];
-                track.is_held_up || track.role == Role::Stander && contact.is_within(CRUSHED)
-            });
+            let mut near = contacts.groups.iter().flat_map(|group| group.figures_of(group.is_within(CORNERED)));
+            return near.any(|figure| self.scene.tracks[figure as usize].is_held_up)
+                || contacts.any(|group| group.is(Role::Stander) & group.is_within(CRUSHED));
         }
         let patience = if motion.plan.is_detour { DETOUR_SECONDS + 0.5 } else { PASS_THROUGH_SECONDS };
         motion.is_passing_through
@@ -46,11 +62,39 @@ impl Step<'_> {
             || motion.progress.obstructed > OBSTRUCTED_SECONDS
     }
 
-    /// The angle by which the walker veers, if it wriggles.
+    /// The angle by which the walker veers, if it wriggles or skirts.
     #[inline(always)]
     pub fn wriggle(&self) -> Option<f32> {
+        if self.agent.motion.skirting_seconds > 0.0 {
+            return Some(SKIRTING_ANGLE);
+        }
         let seconds = self.agent.motion.progress.wedged - WEDGED_SECONDS;
         (seconds > 0.0).then(|| WRIGGLES[(seconds / WRIGGLE_SECONDS) as usize % WRIGGLES.len()])
+    }
+
+    /// Counts for how long other walkers have held the walker up, and begins or ends its skirting.
+    #[inline(always)]
+    pub fn note_knot(&mut self, wish: &Wish, company: &Company) {
+        let (at, seconds) = (self.me.at, self.seconds);
+        let (motion, terrain) = (&mut self.agent.motion, self.scene.terrain);
+        let is_held_up = wish.is_steady & motion.progress.is_impatient() & company.persistence.is_none();
+        let is_knotted = company.has_walker & (is_held_up | (motion.skirting_seconds > 0.0));
+        let knotted_seconds = motion.knotted_seconds + pick(is_knotted, seconds, -seconds);
+        motion.knotted_seconds = lesser(greater(knotted_seconds, 0.0), KNOTTED_SECONDS + SKIRTING_SECONDS_MAX);
+        if motion.skirting_seconds > 0.0 {
+            motion.skirting_seconds -= seconds * if company.has_walker { 1.0 } else { FREE_SKIRTING };
+            // A large knot takes long to come undone, which is no reason to give up.
+            motion.progress.fruitless = greater(motion.progress.fruitless - seconds, 0.0);
+        } else if (motion.knotted_seconds > KNOTTED_SECONDS) & is_knotted {
+            motion.skirting_seconds -= seconds;
+            if motion.skirting_seconds < -RETRY_SECONDS {
+                // A walker that queues for a door or a corner keeps its place.
+                let end = if wish.is_last_leg { self.heading.distance } else { f32::MAX };
+                let ahead = [0.0, 4.0, 8.0, 12.0].map(|tiles: f32| at.plus((wish.course * tiles.min(end)).into()));
+                let is_in_the_open = ahead.into_iter().chain([wish.towards]).all(|point| terrain.is_open_around(point));
+                motion.skirting_seconds = if is_in_the_open { motion.knotted_seconds - KNOTTED_SECONDS } else { 0.0 };
+            }
+        }
     }
 
     /// Counts for how long standing bodies, and bodies that do not avoid others, have been in a walker's way.
@@ -60,7 +104,9 @@ impl Step<'_> {
         let must_get_on = self.wish.is_some_and(|wish| wish.is_steady || wish.persistence.is_infinite());
         let is_wedged = company.has_stander && must_get_on || self.wriggle().is_some();
         let (is_held_up, progress) = (self.agent.motion.right_of_way.seniority > 0.0, &mut self.agent.motion.progress);
-        if progress.fruitless == 0.0 || company.has_walker || company.persistence.is_some() {
+        // Sliding to and fro along the bodies can bring a walker a little further, without freeing it.
+        let has_got_on = progress.fruitless == 0.0 && progress.stalled < WEDGED_SECONDS;
+        if has_got_on || company.has_walker || company.persistence.is_some() {
             progress.wedged = 0.0;
         } else if is_wedged {
             progress.wedged += self.seconds;
@@ -74,12 +120,27 @@ impl Step<'_> {
 
     /// What is left of a push on a standing body.
     #[inline(always)]
-    pub fn resist(&mut self, push: Vector, company: &Company, contacts: &Contacts) -> Vector {
-        let stood = &mut self.agent.motion.undisturbed_seconds;
-        *stood = if company.has_walker { 0.0 } else { (*stood + self.seconds).min(2.0 * STIFFENING_SECONDS) };
-        if *stood <= STIFFENING_SECONDS || contacts.list.iter().any(|contact| contact.is_within(CRUSHED)) {
+    pub fn resist(&self, push: Vector, company: &Company, contacts: &Contacts) -> Vector {
+        let motion = &self.agent.motion;
+        if motion.restless_seconds <= STIFFENING_SECONDS || company.has_walker || contacts.tangles > 0 {
             return push;
         }
-        push - push.at_most((*stood / STIFFENING_SECONDS - 1.0) * FRICTION * self.agent.speed * self.seconds)
+        let is_crushed = contacts.any(|group| group.is_within(CRUSHED));
+        let overdue =
+            motion.restless_seconds - if is_crushed { CRUSHED_STIFFENING_SECONDS } else { STIFFENING_SECONDS };
+        push - push.at_most(overdue.max(0.0) / STIFFENING_SECONDS * FRICTION * self.agent.speed * self.seconds)
+    }
+}
+
+impl Motion {
+    /// Accounts for a standing body's move of so many `seconds`. At its full speed, the move would take `effort` seconds.
+    #[inline(always)]
+    pub fn note_push(&mut self, effort: f32, seconds: f32, company: &Company, contacts: &Contacts) {
+        self.is_jostled = company.has_walker;
+        if company.has_walker || contacts.tangles > 0 {
+            self.restless_seconds = 0.0;
+        } else if effort > CREEPING * seconds {
+            self.restless_seconds = (self.restless_seconds + seconds).min(RESTLESS_SECONDS_MAX);
+        }
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct Track {
     pub role: Role,
     /// It has made no progress for a second.
     pub is_held_up: bool,
-    /// In this tick.
+    /// It has moved or turned in this tick.
     pub has_moved: bool,
 }
 
@@ -53,9 +53,10 @@ impl Track {
     /// Takes a step of its glide, if any is left.
     #[inline(always)]
     pub fn glide(&mut self) {
-        let step = self.step * f32::from(self.glide_steps.min(1));
-        self.has_moved |= (step.x != 0.0) | (step.y != 0.0);
-        (self.at, self.glide_steps) = (self.at.plus(step.into()).made_valid(), self.glide_steps.saturating_sub(1));
+        let glides = self.glide_steps > 0;
+        let step = *std::hint::select_unpredictable(glides, &self.step, &Vector::ZERO);
+        self.has_moved |= (step.x.to_bits() | step.y.to_bits()) << 1 != 0;
+        (self.at, self.glide_steps) = (self.at.plus(step.into()).made_valid(), self.glide_steps - u8::from(glides));
     }
 }
 
@@ -72,12 +73,20 @@ pub(super) struct Manner {
     /// As it will be at the end of its glide.
     pub right_of_way: RightOfWay,
     pub goal: u32,
-    pub wariness: u8,
-    pub yielding: u8,
+    /// The bits below, and two numbers of its [`Plan`](super::agent::Plan) in a byte each.
+    pub marks: u32,
+}
+
+impl Manner {
     /// It takes its turn in its stream by who is ahead, and not by seniority.
-    pub keeps_in_line: bool,
-    pub is_settled: bool,
-    pub is_scattering: bool,
+    pub const KEEPS_IN_LINE: u32 = 1;
+    pub const IS_SETTLED: u32 = 2;
+    pub const IS_SCATTERING: u32 = 4;
+    pub const IS_WAITING: u32 = 8;
+    /// It is staying where it is, as far as its own wishes go.
+    pub const STANDS: u32 = 16;
+    pub const WARINESS_SHIFT: u32 = 8;
+    pub const YIELDING_SHIFT: u32 = 16;
 }
 
 /// A body as its neighbours see it during one step.
@@ -88,56 +97,29 @@ pub(super) struct Figure {
     pub role: Role,
     pub right_of_way: RightOfWay,
     pub actor: ActorId,
-    pub velocity: Vector,
     pub heading: Vector,
     pub course: Vector,
     pub goal: u32,
-    pub wariness: u8,
-    pub yielding: u8,
-    pub keeps_in_line: bool,
-    pub is_settled: bool,
-    pub is_scattering: bool,
+    marks: u32,
 }
 
 impl Figure {
     /// `aging` is the length of a step, as right of way counts it.
     #[inline(always)]
     pub fn new(&Track { at, radius, role, glide_steps, .. }: &Track, manner: &Manner, aging: f32) -> Self {
-        let Manner {
-            actor,
-            velocity,
-            heading,
-            course,
-            goal,
-            wariness,
-            yielding,
-            keeps_in_line,
-            is_settled,
-            is_scattering,
-            ..
-        } = *manner;
+        let Manner { actor, heading, course, goal, marks, .. } = *manner;
         let right_of_way = manner.right_of_way.earlier(f32::from(glide_steps) * aging);
-        Self {
-            at,
-            radius,
-            role,
-            right_of_way,
-            actor,
-            velocity,
-            heading,
-            course,
-            goal,
-            wariness,
-            yielding,
-            keeps_in_line,
-            is_settled,
-            is_scattering,
-        }
+        Self { at, radius, role, right_of_way, actor, heading, course, goal, marks }
     }
 
-    /// Whether it is staying where it is, as far as its own wishes go.
+    /// `mark` is one of [`Manner`]'s.
+    #[inline(always)]
+    pub fn has(&self, mark: u32) -> bool {
+        self.marks & mark != 0
+    }
+
     #[inline(always)]
     pub fn stands(&self) -> bool {
-        (self.role != Role::Walker) & ((self.role != Role::Outsider) | (self.velocity == Vector::ZERO))
+        self.has(Manner::STANDS)
     }
 }

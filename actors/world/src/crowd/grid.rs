@@ -1,7 +1,9 @@
 //! Finds the figures near a point. It is built anew for each step.
 
+use std::hint::select_unpredictable;
+
 use super::figure::{Manner, Role, Track};
-use super::vector::Vector;
+use crate::grid::set_bits;
 use crate::parallel::{parts_for, run_on_threads};
 use crate::point::Point;
 
@@ -14,8 +16,10 @@ const BRIEF_TESTED_MAX: usize = 384;
 /// Positions are rounded to units, of which a tile has 2 to this power.
 const UNIT_BITS: u32 = 10;
 const UNITS_PER_TILE: f32 = (1 << UNIT_BITS) as f32;
-/// Each layer holds the figures up to this radius, in cells whose side is 2 to this power, in units.
-const LAYERS: [(f32, u32); 5] = [(1.0 / 32.0, 6), (1.0 / 8.0, 8), (0.5, 10), (2.0, 12), (f32::INFINITY, 15)];
+/// Each layer holds the figures up to this radius, in cells whose width is 2 to this power, in units.
+const LAYERS: [(f32, u32); 5] = [(1.0 / 32.0, 5), (1.0 / 8.0, 7), (0.5, 9), (2.0, 11), (f32::INFINITY, 14)];
+/// A cell is 2 to this power times as high as it is wide. Each row costs a search as much as several figures do.
+const TALL_BITS: u32 = 2;
 /// A stripe has at most so many buckets, so that it is sorted within the CPU's cache.
 const STRIPE_BUCKETS_MAX: usize = 1 << 14;
 
@@ -26,6 +30,8 @@ const STRIPE_BUCKETS_MAX: usize = 1 << 14;
 #[derive(Default)]
 pub(super) struct Grid {
     layers: [Layer; LAYERS.len()],
+    /// A bit for each layer that has figures.
+    filled: u64,
     deals: Vec<Deal>,
 }
 
@@ -68,17 +74,9 @@ struct Spot {
     bucket: u32,
 }
 
-/// The results of a search. `offset` is from the centre of the search, and is rounded.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Found {
-    pub figure: u32,
-    pub offset: Vector,
-    /// The figure's radius is at most this, and mostly not much less.
-    pub radius_max: f32,
-}
-
+/// The figures that a search has found.
 pub(super) struct FoundList {
-    items: [Found; FOUND_MAX],
+    items: [u32; FOUND_MAX],
     len: usize,
     /// Whether searches go on to the higher limits.
     pub is_thorough: bool,
@@ -88,20 +86,29 @@ pub(super) struct FoundList {
 
 impl Default for FoundList {
     fn default() -> Self {
-        Self { items: [Found::default(); FOUND_MAX], len: 0, is_thorough: false, work: 0 }
+        Self { items: [0; FOUND_MAX], len: 0, is_thorough: false, work: 0 }
     }
 }
 
 impl FoundList {
-    pub fn as_slice(&self) -> &[Found] {
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[u32] {
         &self.items[..self.len]
+    }
+
+    /// `keep` is given each place in the list in turn.
+    pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
+        for place in 0..std::mem::take(&mut self.len) {
+            self.items[self.len] = self.items[place];
+            self.len += usize::from(keep(place));
+        }
     }
 }
 
-/// Never negative, so that the cast rounds down.
+/// Rounded, and offset so as to be positive. Between 2^52 and 2^53, the low bits of an `f64` count whole numbers.
 #[inline(always)]
 fn units(at: Point) -> (i64, i64) {
-    let units = |tiles: f64| (tiles * f64::from(UNITS_PER_TILE) + (1u64 << 42) as f64) as i64;
+    let units = |tiles: f64| (tiles * f64::from(UNITS_PER_TILE) + (3u64 << 51) as f64).to_bits() as i64;
     (units(at.x), units(at.y))
 }
 
@@ -109,13 +116,14 @@ impl Grid {
     /// `figures` are indexes into the two lists, and about `present` of those figures are not absent.
     pub fn build(&mut self, figures: &[u32], present: usize, tracks: &[Track], manners: &[Manner], threads: usize) {
         let (buckets, threads) = ((2 * present).next_power_of_two().max(64), parts_for(figures.len(), threads));
-        let (row_length, stripe_buckets) = (buckets.isqrt() | 1, buckets.min(STRIPE_BUCKETS_MAX));
+        let (row_length, stripe_buckets) = ((buckets << TALL_BITS).isqrt() | 1, buckets.min(STRIPE_BUCKETS_MAX));
         let shares = figures.chunks(figures.len().div_ceil(threads).max(1));
         self.deals.resize_with(shares.len(), Deal::default);
         run_on_threads(threads, shares.zip(&mut self.deals).collect(), |(figures, deal)| {
             deal.fill(figures, tracks, buckets, row_length);
         });
         let mut stripes = Vec::new();
+        self.filled = 0;
         for (number, layer) in self.layers.iter_mut().enumerate() {
             let dealt = || self.deals.iter().map(|deal| &deal.stripes[number]);
             let count = dealt().flatten().map(Vec::len).sum();
@@ -123,6 +131,7 @@ impl Grid {
             if count == 0 {
                 continue;
             }
+            self.filled |= 1 << number;
             layer.radius_max = self.deals.iter().map(|deal| deal.radius_max[number]).fold(0.0, f32::max);
             (layer.cell_bits, layer.row_length) = (LAYERS[number].1, row_length);
             layer.starts.resize(buckets + 1, 0);
@@ -143,8 +152,13 @@ impl Grid {
     #[inline(always)]
     pub fn find(&self, own: u32, centre: Point, range: impl Fn(f32) -> f32, found: &mut FoundList) -> bool {
         found.len = 0;
-        let (centre, mut layers) = (units(centre), self.layers.iter().filter(|layer| !layer.spots.is_empty()));
-        layers.all(|layer| layer.find(own, centre, range(layer.radius_max) * UNITS_PER_TILE + 2.0, found))
+        let centre = units(centre);
+        for layer in set_bits(self.filled).map(|number| &self.layers[number as usize]) {
+            if !layer.find(own, centre, (range(layer.radius_max) * UNITS_PER_TILE) as u32 + 3, found) {
+                return false;
+            }
+        }
+        true
     }
 }
 
@@ -153,20 +167,26 @@ impl Deal {
         self.radius_max = Default::default();
         for stripes in &mut self.stripes {
             stripes.resize_with(buckets.div_ceil(STRIPE_BUCKETS_MAX), Vec::new);
-            stripes.iter_mut().for_each(Vec::clear);
+            for spots in stripes {
+                // A pile that has passed through every stripe must not leave each with room for all figures.
+                spots.shrink_to(if spots.capacity() > 4 * spots.len() + 1024 { 2 * spots.len() } else { usize::MAX });
+                spots.clear();
+            }
         }
+        // Most figures have the radius of the one before.
+        let (mut last_radius, mut layer) = (f32::NAN, 0);
         for &figure in figures {
             let Track { at, radius, role, .. } = tracks[figure as usize];
             if role == Role::Absent {
                 continue;
+            } else if radius != last_radius {
+                (last_radius, layer) = (radius, LAYERS.iter().filter(|(radius_max, _)| radius > *radius_max).count());
+                self.radius_max[layer] = self.radius_max[layer].max(radius);
             }
-            let layer = LAYERS.iter().filter(|(radius_max, _)| radius > *radius_max).count();
             let ((x, y), cell_bits) = (units(at), LAYERS[layer].1);
-            let bucket =
-                (((y >> cell_bits) as usize).wrapping_mul(row_length) + (x >> cell_bits) as usize) & (buckets - 1);
-            if radius > self.radius_max[layer] {
-                self.radius_max[layer] = radius;
-            }
+            let bucket = (((y >> (cell_bits + TALL_BITS)) as usize).wrapping_mul(row_length)
+                + (x >> cell_bits) as usize)
+                & (buckets - 1);
             let spot = Spot { x: x as i32, y: y as i32, figure, bucket: (bucket % STRIPE_BUCKETS_MAX) as u32 };
             self.stripes[layer][bucket / STRIPE_BUCKETS_MAX].push(spot);
         }
@@ -206,45 +226,93 @@ impl Stripe<'_> {
     }
 }
 
-impl Layer {
-    /// `centre` and `range` are in units.
+/// The spots of up to three rows of cells, as one list. A loop for each row would cost more, since the CPU cannot guess
+/// where a loop ends.
+struct Rows {
+    /// What takes a place in the list to a spot, for each row; and the places at which the later two rows begin.
+    offsets: [usize; 3],
+    seams: [usize; 2],
+    len: usize,
+}
+
+impl Rows {
     #[inline(always)]
-    fn find(&self, own: u32, (x, y): (i64, i64), range: f32, found: &mut FoundList) -> bool {
-        let (cell, reach) = (|units: i64| (units >> self.cell_bits) as usize, i64::from(range as i32) + 1);
-        let (left, top, buckets) = (cell(x - reach), cell(y - reach), self.starts.len() - 1);
-        let (mut width, mut height) = (cell(x + reach) - left + 1, cell(y + reach) - top + 1);
+    fn spot(&self, place: usize) -> usize {
+        let later = select_unpredictable(place < self.seams[1], self.offsets[1], self.offsets[2]);
+        place.wrapping_add(select_unpredictable(place < self.seams[0], self.offsets[0], later))
+    }
+}
+
+impl Layer {
+    /// The rows that begin with the bucket `first`, unless there are more than three or they go past the table's end.
+    #[inline(always)]
+    fn three_rows(&self, first: usize, width: usize, height: usize) -> Option<Rows> {
+        let starts = self.starts.get(first..=first + 2 * self.row_length + width).filter(|_| height <= 3)?;
+        let row = |number: usize| {
+            let start = number * self.row_length;
+            (starts[start] as usize, (starts[start + width] - starts[start]) as usize * usize::from(number < height))
+        };
+        let [(top, above), (middle, between), (bottom, below)] = [row(0), row(1), row(2)];
+        let offsets = [top, middle.wrapping_sub(above), bottom.wrapping_sub(above + between)];
+        Some(Rows { offsets, seams: [above, above + between], len: above + between + below })
+    }
+
+    /// `centre` and `range` are in units.
+    #[inline(never)]
+    fn find(&self, own: u32, (x, y): (i64, i64), range: u32, found: &mut FoundList) -> bool {
+        let (reach, buckets) = (i64::from(range), self.starts.len() - 1);
+        let column = |units: i64| (units >> self.cell_bits) as usize;
+        let (left, top) = (column(x - reach), column(y - reach) >> TALL_BITS);
+        let (mut width, mut height) = (column(x + reach) - left + 1, (column(y + reach) >> TALL_BITS) - top + 1);
         if width > self.row_length || height * self.row_length > buckets {
             // The rows would overlap, so each bucket is visited once.
             (width, height) = (buckets.min(width + (height - 1) * self.row_length), 1);
         }
+        let (found_max, tested_max) =
+            if found.is_thorough { (FOUND_MAX, TESTED_MAX) } else { (BRIEF_FOUND_MAX, BRIEF_TESTED_MAX) };
         let (mut len, mut tested, mut first) = (found.len, 0, top.wrapping_mul(self.row_length) + left);
-        let (items, tested_max) = match found.is_thorough {
-            true => (&mut found.items[..], TESTED_MAX),
-            false => (&mut found.items[..BRIEF_FOUND_MAX], BRIEF_TESTED_MAX),
+        let is_in_range = |spot: &Spot| {
+            let squared = |one: i32, other: i64| i64::from(one.wrapping_sub(other as i32)).pow(2) as u64;
+            (squared(spot.x, x) + squared(spot.y, y) <= u64::from(range).pow(2)) & (spot.figure != own)
         };
-        let mut test = |spots: &[Spot]| {
-            let spots = &spots[..spots.len().min(tested_max - tested)];
-            for (done, spot) in spots.iter().enumerate() {
-                let Some(item) = items.get_mut(len) else {
-                    tested += done;
-                    return false;
-                };
-                let offset =
-                    Vector { x: spot.x.wrapping_sub(x as i32) as f32, y: spot.y.wrapping_sub(y as i32) as f32 };
-                *item =
-                    Found { figure: spot.figure, offset: offset * UNITS_PER_TILE.recip(), radius_max: self.radius_max };
-                len += usize::from((offset.dot(offset) <= range * range) & (spot.figure != own));
+        if let Some(rows) = self.three_rows(first & (buckets - 1), width, height)
+            && rows.len <= found_max.saturating_sub(len)
+        {
+            for spot in (0..rows.len).map(|place| &self.spots[rows.spot(place)]) {
+                found.items[len % FOUND_MAX] = spot.figure;
+                len += usize::from(is_in_range(spot));
+            }
+            (found.len, found.work) = (len, found.work + rows.len + height);
+            return true;
+        }
+        // The buckets that are left of a row that goes past the table's end.
+        let mut wrapped = 0;
+        let is_complete = 'rows: loop {
+            let (start, end) = if wrapped > 0 {
+                (0, wrapped)
+            } else if height > 0 {
+                let start = first & (buckets - 1);
+                (first, height) = (first + self.row_length, height - 1);
+                (start, start + width)
+            } else {
+                break true;
+            };
+            wrapped = end.saturating_sub(buckets);
+            let spots = &self.spots[self.starts[start] as usize..self.starts[end - wrapped] as usize];
+            for spot in &spots[..spots.len().min(tested_max - tested)] {
+                if len >= found_max {
+                    tested += spots.element_offset(spot).unwrap_or(0);
+                    break 'rows false;
+                }
+                found.items[len % FOUND_MAX] = spot.figure;
+                len += usize::from(is_in_range(spot));
             }
             tested += spots.len() + 1;
-            tested <= tested_max
+            if tested > tested_max {
+                break false;
+            }
         };
-        let is_complete = (0..height).all(|_| {
-            let (start, end) = (first & (buckets - 1), (first & (buckets - 1)) + width);
-            first += self.row_length;
-            test(&self.spots[self.starts[start] as usize..self.starts[end.min(buckets)] as usize])
-                && (end <= buckets || test(&self.spots[..self.starts[end - buckets] as usize]))
-        });
-        (found.len, found.work) = (len, found.work + tested);
+        (found.len, found.work) = (len, found.work + tested.min(tested_max));
         is_complete
     }
 }
@@ -254,6 +322,7 @@ mod tests {
     use greenroom_kernel::Random;
 
     use super::*;
+    use crate::crowd::Vector;
 
     #[test]
     fn a_search_finds_each_figure_in_range_once() {
@@ -273,7 +342,7 @@ mod tests {
             found.is_thorough = true;
             assert!(grid.find(u32::MAX, centre, |radius| radius + reach, &mut found));
             for (index, other) in figures.iter().enumerate() {
-                let times = found.as_slice().iter().filter(|found| found.figure as usize == index).count();
+                let times = found.as_slice().iter().filter(|&&figure| figure as usize == index).count();
                 let is_in_range = Vector::between(centre, other.at).length() <= other.radius + reach;
                 assert!(times == 1 || times == 0 && !is_in_range, "seed {seed}: figure {index} found {times} times");
             }

@@ -1,6 +1,7 @@
 //! The limits that neighbours and walls set to one step.
 
-use super::vector::Vector;
+use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all};
+use super::vector::{Vector, greater, lesser, pick};
 use crate::point::{Point, Tile, floor};
 use crate::terrain::Terrain;
 
@@ -8,6 +9,8 @@ use crate::terrain::Terrain;
 /// past each other in a corridor of one tile.
 const CLEARANCE_MAX: f32 = 0.18;
 const CLEARANCE_MIN: f32 = 1e-4;
+/// Rounding can take a box this far into a wall that it slides along. It still fits there.
+const BOX_ROUNDING: f32 = 4e-7;
 
 /// A half-plane: a step may go at most `distance` in the direction `normal`. `distance` is never negative, so standing
 /// still is within all limits.
@@ -18,33 +21,72 @@ pub(super) struct Limit {
 }
 
 impl Limit {
+    /// It allows every step.
+    pub const NONE: Self = Self { normal: Vector::ZERO, distance: f32::MAX };
+
     #[inline(always)]
     pub fn allows(&self, step: Vector) -> bool {
         step.dot(self.normal) <= self.distance
+    }
+
+    /// The nearest step that it allows.
+    #[inline(always)]
+    pub fn cut(&self, step: Vector) -> Vector {
+        step - self.normal * greater(step.dot(self.normal) - self.distance, 0.0)
+    }
+}
+
+/// A [`Limit`] for each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub normal: Vectors,
+    pub distance: Floats,
+}
+
+impl Limits {
+    /// Of at most four limits.
+    #[inline(always)]
+    pub fn new(limits: &[Limit]) -> Self {
+        let limit = |lane: usize| limits.get(lane).unwrap_or(&Limit::NONE);
+        let [a, b, c, d] = [limit(0), limit(1), limit(2), limit(3)];
+        let normal = Vectors::new([a.normal, b.normal, c.normal, d.normal]);
+        Self { normal, distance: Floats::new([a.distance, b.distance, c.distance, d.distance]) }
+    }
+
+    #[inline(always)]
+    pub fn forbid(&self, step: Vector) -> Mask {
+        self.normal.along(step).above(self.distance)
     }
 }
 
 /// The step within all limits that is nearest to `wanted`. It is never longer than `wanted`, and never opposed to it.
 ///
 /// This is Seidel's incremental method: if the best step so far breaks a limit, the new best lies on that limit's edge.
-#[inline]
-pub(super) fn nearest_within(limits: &[Limit], wanted: Vector) -> Vector {
+pub(super) fn nearest_within(limits: &[Limits], wanted: Vector) -> Vector {
     let mut best = wanted;
-    for (index, limit) in limits.iter().enumerate() {
-        if limit.allows(best) {
-            continue;
+    for (index, group) in limits.iter().enumerate() {
+        let mut broken = group.forbid(best).bits();
+        while broken != 0 {
+            let lane = broken.trailing_zeros() as usize % LANES;
+            let normal = group.normal.lane(lane);
+            let (foot, edge) = (normal * group.distance.as_array()[lane], normal.right());
+            let narrow = |(least, most): (Floats, Floats), earlier: &Limits, lanes: Mask| {
+                let slope = earlier.normal.along(edge);
+                let crossing = (earlier.distance - earlier.normal.along(foot)) / slope;
+                let bounds_below = lanes & slope.below(all(-1e-5)) & crossing.above(least);
+                let bounds_above = lanes & slope.above(all(1e-5)) & crossing.below(most);
+                (bounds_below.pick(crossing, least), bounds_above.pick(crossing, most))
+            };
+            let mut range = narrow((all(f32::MIN), all(f32::MAX)), group, Mask::before(lane));
+            for earlier in &limits[..index] {
+                range = narrow(range, earlier, Mask::all(true));
+            }
+            let (least, most) = (range.0.greatest(), range.1.least());
+            // Rounding can make the range empty. Its end nearer to the foot is then the safe choice.
+            let along = pick(least <= most, edge.dot(wanted), 0.0);
+            best = foot + edge * lesser(greater(along, lesser(least, most)), greater(least, most));
+            broken = group.forbid(best).bits() & !1 << lane;
         }
-        let (foot, edge) = (limit.normal * limit.distance, limit.normal.right());
-        let (mut least, mut most) = (f32::MIN, f32::MAX);
-        for earlier in &limits[..index] {
-            let slope = edge.dot(earlier.normal);
-            let crossing = (earlier.distance - foot.dot(earlier.normal)) / slope;
-            most = if slope > 1e-5 && crossing < most { crossing } else { most };
-            least = if slope < -1e-5 && crossing > least { crossing } else { least };
-        }
-        // Rounding can make the range empty. Its end nearer to the foot is then the safe choice.
-        let along = if least <= most { edge.dot(wanted).clamp(least, most) } else { 0f32.clamp(most, least) };
-        best = foot + edge * along;
     }
     best
 }
@@ -92,14 +134,15 @@ pub(super) fn add_walls(terrain: &Terrain, query: &WallQuery, limits: &mut Vec<L
     let mut beside = [own.x - floor(at.x - extent) + 1, floor(at.x + extent) - own.x + 1];
     let mut add_row = |y: i32, nearer_than: &mut [i32; 2]| {
         let [left, right] = nearest(row(y));
-        if left < nearer_than[0] {
-            limits.push(wall_limit(query, own, Tile { x: own.x - left, y }));
-            nearer_than[0] = left;
+        let mut add = |columns: i32| limits.push(wall_limit(query, own, Tile { x: own.x + columns, y }, limits));
+        let (has_left, has_right) = (left < nearer_than[0], (right < nearer_than[1]) & (right > 0));
+        // The nearer wall comes first, since the limit of a corner depends on the earlier limits.
+        if has_left & has_right {
+            (if right < left { [right, -left] } else { [-left, right] }).into_iter().for_each(add);
+        } else if has_left | has_right {
+            add(if has_left { -left } else { right });
         }
-        if right < nearer_than[1] {
-            limits.extend((right > 0).then(|| wall_limit(query, own, Tile { x: own.x + right, y })));
-            nearer_than[1] = right;
-        }
+        *nearer_than = [left.min(nearer_than[0]), right.min(nearer_than[1])];
     };
     add_row(own.y, &mut beside);
     let (mut above, mut below) = (beside, beside);
@@ -115,7 +158,7 @@ fn gaps(at: Point, wall: Tile) -> Point {
 }
 
 #[inline]
-fn wall_limit(query: &WallQuery, own: Tile, wall: Tile) -> Limit {
+fn wall_limit(query: &WallQuery, own: Tile, wall: Tile, earlier: &[Limit]) -> Limit {
     let heading = own.heading(wall);
     let side = Vector { x: heading.x as f32, y: heading.y as f32 };
     let outside = |at: Point| {
@@ -136,8 +179,9 @@ fn wall_limit(query: &WallQuery, own: Tile, wall: Tile) -> Limit {
         Hull::Box(half) => {
             // Either axis along which the box is clear of the tile keeps the two apart. It takes the one that suits.
             let gaps = Vector::from(gaps(query.at, wall).minus(half));
-            let slack = Vector { x: gaps.x - query.wanted.x * side.x, y: gaps.y - query.wanted.y * side.y };
-            let is_corner = gaps.x >= -1e-7 && gaps.y >= -1e-7;
+            let wanted = earlier.iter().fold(query.wanted, |step, limit| limit.cut(step));
+            let slack = Vector { x: gaps.x - wanted.x * side.x, y: gaps.y - wanted.y * side.y };
+            let is_corner = gaps.x >= -BOX_ROUNDING && gaps.y >= -BOX_ROUNDING;
             let is_across = if is_corner { slack.x > slack.y } else { gaps.x > gaps.y };
             if is_across && heading.x != 0 || heading.y == 0 {
                 Limit { normal: Vector { y: 0.0, ..side }, distance: gaps.x.max(0.0) }

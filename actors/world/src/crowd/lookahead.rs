@@ -4,15 +4,16 @@
 //! neighbours, as Detour's crowd does, and it takes the heading that would bring it nearest to where it is going, as in
 //! the pedestrian model of Moussaïd, Helbing and Theraulaz. It prefers the right, and the heading that it has.
 
+use std::hint::select_unpredictable;
+
 use super::agent::{Motion, Plan};
-use super::contacts::takes_goal;
-use super::figure::{Figure, Role};
+use super::contacts::{Group, takes_goal};
+use super::figure::{Figure, Manner, Role};
 use super::grid::FoundList;
-use super::step::{Heading, Scene};
+use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all, each};
+use super::step::{Heading, SAME_STREAM, Scene};
 use super::vector::{Vector, cosine_and_sine};
 use super::wish::Wish;
-use crate::point::{Point, Tile};
-use crate::terrain::Terrain;
 
 /// How many neighbours a walker minds, and how many tiles ahead one of ordinary size looks.
 const NEIGHBOURS: usize = 6;
@@ -98,33 +99,27 @@ impl Lookout<'_> {
         if count == 0 {
             return plan;
         }
-        let neighbours = neighbours[..count].iter().map(|&index| self.scene.figure(index));
-        neighbours.clone().filter(|other| other.role == Role::Walker).for_each(|other| self.heed(&other, &mut plan));
-        plan.is_dodging = self.scene.has_moving_outsiders
-            && neighbours.clone().any(|other| other.role == Role::Outsider && !other.stands());
-        let may_detour = plan.wariness == 0
-            && self.motion.progress.stalled < DETOUR_SECONDS
-            && neighbours.clone().any(|other| other.stands())
-            && !neighbours.clone().any(|other| other.is_settled && other.goal == me.goal)
-            && is_open_ground(self.scene.terrain, me.at);
+        let first = Group::new(self.scene, me, &neighbours[..count.min(LANES)]);
+        let second = (count > LANES).then(|| Group::new(self.scene, me, &neighbours[LANES..count]));
+        let groups = || [Some(&first), second.as_ref()].into_iter().flatten();
+        let [mut dodged, mut standing, mut gathered] = [Mask::default(); 3];
+        for group in groups() {
+            self.heed(group, &mut plan);
+            dodged |= group.is(Role::Outsider) & !group.has(Manner::STANDS);
+            standing |= group.has(Manner::STANDS);
+            gathered |= group.has(Manner::IS_SETTLED) & group.has_goal(me.goal);
+        }
+        plan.is_dodging = dodged.any();
+        let may_detour =
+            (plan.wariness == 0) & (self.motion.progress.stalled < DETOUR_SECONDS) & standing.any() & !gathered.any()
+                && self.scene.terrain.is_open_around(me.at);
         let last = self.motion.plan;
         let is_committed = may_detour && last.is_detour && last.turn.abs() > 0.25;
         let fan = if is_committed { &DETOUR_FANS[usize::from(last.turn > 0.0)] } else { &USUAL_FAN };
         let mut paths =
             FreePaths { fan, lengths: [horizon; HEADINGS], ends_at_stander: false, ends_at_outsider: false };
-        for other in neighbours {
-            let is_ignored = other.role == Role::Outsider && self.motion.is_passing_through
-                || self.wish.is_last_leg && takes_goal(me, &other, self.wish);
-            // It queues behind its own stream for a corner or a door, and those that give way to it will step aside.
-            let (agreement, priority) = (me.course.dot(other.course), me.right_of_way.priority);
-            let is_queued_for =
-                (agreement > 0.3) & me.keeps_in_line & !self.wish.is_last_leg & (distance < QUEUE_DISTANCE);
-            let gives_way =
-                (agreement < 0.0) & (priority > other.right_of_way.priority) & (priority > PLOUGHING_PRIORITY);
-            if !(is_ignored | is_queued_for | gives_way) {
-                let is_tight = me.right_of_way.priority > 0.0 && !(may_detour && other.stands());
-                self.shorten(&mut paths, &other, if is_tight { TIGHT_BERTH } else { BERTH });
-            }
+        for group in groups() {
+            self.shorten(&mut paths, group, may_detour);
         }
         if paths.lengths[0] < horizon {
             plan.is_detour = may_detour && paths.ends_at_stander;
@@ -137,7 +132,7 @@ impl Lookout<'_> {
             let mut is_tested = [false; HEADINGS];
             // Walls are tested only on a heading that is the best so far. The route itself is clear of them.
             plan.turn = loop {
-                let best = (1..HEADINGS).fold(0, |best, next| if scores[next] > scores[best] { next } else { best });
+                let best = place_of_greatest(&scores);
                 if best == 0 || std::mem::replace(&mut is_tested[best], true) {
                     break fan.angles[best];
                 }
@@ -166,52 +161,69 @@ impl Lookout<'_> {
         }
         // Each key is the gap's high bits above a place in the list. Gaps are made positive, so keys have their order.
         let mut keys = [u32::MAX; NEIGHBOURS];
-        for (place, found) in (0u32..).zip(found.as_slice()) {
-            let offset = found.offset + ahead;
-            let is_minded = offset.dot(direction) >= -0.3 * (me.radius + found.radius_max);
-            let gap = offset.length() - found.radius_max + 32.0;
+        for (place, &figure) in (0u32..).zip(found.as_slice()) {
+            let other = &self.scene.tracks[figure as usize];
+            let offset = Vector::between(me.at, other.at);
+            let is_minded = offset.dot(direction) >= -0.3 * (me.radius + other.radius);
+            let gap = offset.length() - other.radius + 32.0;
             let mut key = gap.to_bits() & !0xff | place | u32::from(!is_minded).wrapping_neg();
             for kept in &mut keys {
                 (*kept, key) = ((*kept).min(key), (*kept).max(key));
             }
         }
         let count = keys.iter().filter(|&&key| key != u32::MAX).count();
-        (keys.map(|key| found.as_slice().get(key as u8 as usize).map_or(0, |found| found.figure)), count)
+        (keys.map(|key| found.as_slice().get(key as u8 as usize).map_or(0, |&figure| figure)), count)
     }
 
-    /// Notes what another walker means for the flow of traffic.
-    #[inline]
-    fn heed(&self, other: &Figure, plan: &mut Plan) {
-        let (me, direction) = (self.me, self.heading.direction);
-        let (offset, radii) = (Vector::between(me.at, other.at), me.radius + other.radius);
-        let (agreement, is_ahead) = (me.course.dot(other.course), offset.dot(direction) > 0.0);
-        let is_oncoming = is_ahead & (agreement < -0.5) & (offset.dot(direction.right()).abs() < 2.0 * radii);
-        let heard = if is_ahead & (agreement > 0.5) { other.wariness.saturating_sub(1) } else { 0 };
-        plan.wariness = plan.wariness.max(if is_oncoming { WARINESS_MAX } else { heard });
-        let (priority, range) = (me.right_of_way.priority, radii + GIVE_WAY_GAP);
-        let gives_way = (priority > 0.0)
-            & (other.right_of_way.priority > priority)
-            & (agreement < 0.0)
-            & (offset.dot(offset) < range * range);
-        let is_leader = is_ahead & (agreement > YIELDING_AGREEMENT) & (other.right_of_way.priority >= priority);
-        let heard = if is_leader { other.yielding.saturating_sub(1) } else { 0 };
-        plan.yielding = plan.yielding.max(if gives_way { YIELDING_MAX } else { heard });
-        plan.gives_way |= gives_way;
+    /// Notes what the other walkers mean for the flow of traffic.
+    #[inline(always)]
+    fn heed(&self, group: &Group, plan: &mut Plan) {
+        let (direction, zero, priority) = (self.heading.direction, all(0.0), all(self.me.right_of_way.priority));
+        let (agreement, is_ahead) = (group.agreement, group.normal.along(direction).above(zero));
+        let aside = group.normal.along(direction.right()).abs() * group.distance;
+        let is_oncoming = is_ahead & agreement.below(all(-0.5)) & aside.below(group.radii * 2.0);
+        let heard = (is_ahead & agreement.above(all(0.5))).keep(group.wariness() - 1.0);
+        plan.wariness = plan.wariness.max(is_oncoming.pick(all(WARINESS_MAX.into()), heard).greatest() as u8);
+        let is_outranked = group.right_of_way.priority.above(priority) & priority.above(zero);
+        let gives_way = is_outranked & agreement.below(zero) & group.distance.below(group.radii + GIVE_WAY_GAP);
+        let is_leader =
+            is_ahead & agreement.above(all(YIELDING_AGREEMENT)) & !group.right_of_way.priority.below(priority);
+        let heard = is_leader.keep(group.yielding() - 1.0);
+        plan.yielding = plan.yielding.max(gives_way.pick(all(YIELDING_MAX.into()), heard).greatest() as u8);
+        plan.gives_way |= gives_way.any();
     }
 
-    /// Ends each free path where the walker would come within `berth` of the other body.
-    #[inline]
-    fn shorten(&self, paths: &mut FreePaths, other: &Figure, berth: f32) {
+    /// Ends each free path where the walker would pass one of the bodies too closely.
+    #[inline(always)]
+    fn shorten(&self, paths: &mut FreePaths, group: &Group, may_detour: bool) {
+        let (me, Heading { direction, distance }) = (self.me, self.heading);
+        let (priority, stands, is_outsider) =
+            (me.right_of_way.priority, group.has(Manner::STANDS), group.is(Role::Outsider));
+        // It queues behind its own stream for a corner or a door, and those that give way to it will step aside.
+        let queues = me.has(Manner::KEEPS_IN_LINE) & !self.wish.is_last_leg & (distance < QUEUE_DISTANCE);
+        let is_queued_for = Mask::all(queues) & group.agreement.above(all(SAME_STREAM));
+        let is_outranked = group.right_of_way.priority.below(all(priority)) & Mask::all(priority > PLOUGHING_PRIORITY);
+        let gives_way = is_outranked & group.agreement.below(all(0.0));
+        let is_ignored = is_outsider & Mask::all(self.motion.is_passing_through);
+        let is_minded = group.is_filled() & !(is_ignored | is_queued_for | gives_way);
+        let is_tight = Mask::all(priority > 0.0) & !(Mask::all(may_detour) & stands);
+        let (radii, squared) =
+            (group.radii * is_tight.pick(all(TIGHT_BERTH), all(BERTH)), group.distance * group.distance);
+        let clear = (squared - radii * radii).at_least(squared * 0.06);
         // The frame is turned so that x runs along the route, and time is scaled so that the walker's speed is 1.
-        let direction = self.heading.direction;
-        let turned = |vector: Vector| Vector { x: vector.dot(direction), y: vector.dot(direction.right()) };
-        let (offset, velocity) =
-            (turned(Vector::between(self.me.at, other.at)), turned(other.velocity) * self.speed.recip());
-        let (squared, radii) = (offset.dot(offset), (self.me.radius + other.radius) * berth);
-        let (clear, straight) = ((squared - radii * radii).max(0.06 * squared), paths.lengths[0]);
-        shorten_all(&mut paths.lengths, paths.fan, offset, velocity, clear);
-        if paths.lengths[0] < straight {
-            (paths.ends_at_stander, paths.ends_at_outsider) = (other.stands(), other.role == Role::Outsider);
+        let turned = |vector: Vectors| Vectors { x: vector.along(direction), y: vector.along(direction.right()) };
+        let velocities = Vectors::new(each(group.figures, |figure| self.scene.manners[figure as usize].velocity));
+        let (offset, velocity) = (turned(group.normal) * group.distance, turned(velocities) * all(self.speed.recip()));
+        let may_take_goal = (stands & Mask::all(self.wish.is_last_leg)).bits();
+        for lane in is_minded.lanes() {
+            if may_take_goal >> lane & 1 == 1 && takes_goal(me, &self.scene.figure(group.figures[lane]), self.wish) {
+                continue;
+            }
+            let straight = paths.lengths[0];
+            shorten_all(&mut paths.lengths, paths.fan, offset.lane(lane), velocity.lane(lane), clear.lane(lane));
+            let (is_nearest, holds) = (paths.lengths[0] < straight, |mask: Mask| mask.bits() >> lane & 1 == 1);
+            paths.ends_at_stander = select_unpredictable(is_nearest, holds(stands), paths.ends_at_stander);
+            paths.ends_at_outsider = select_unpredictable(is_nearest, holds(is_outsider), paths.ends_at_outsider);
         }
     }
 
@@ -252,8 +264,13 @@ fn shorten_all(lengths: &mut [f32; HEADINGS], fan: &Fan, offset: Vector, velocit
     }
 }
 
-/// Whether no wall is within two tiles of the point's tile.
-fn is_open_ground(terrain: &Terrain, at: Point) -> bool {
-    let corner = at.tile().offset(-2);
-    (0..5).all(|row| terrain.walls_from(Tile { y: corner.y + row, ..corner }) & 0b11111 == 0)
+/// The first of the greatest scores. It has no branch for the CPU to guess wrong.
+#[inline(always)]
+fn place_of_greatest(scores: &[f32; HEADINGS]) -> usize {
+    let ([a, b, c], _) = scores.as_chunks() else { return 0 };
+    let [a, b, c] = [Floats::new(*a), Floats::new(*b), Floats::new(*c)];
+    let greatest = all(a.at_least(b).at_least(c).greatest());
+    let places =
+        a.equals(greatest).bits() | b.equals(greatest).bits() << LANES | c.equals(greatest).bits() << (2 * LANES);
+    (places.trailing_zeros() as usize) % 32 % HEADINGS
 }

@@ -1,8 +1,9 @@
 //! Bodies that keep out of each other's way. They are called **agents**.
 //!
-//! A walk makes a `wish`, and the crowd moves the body. A `tick` gathers its `cast`, gives each thread a `share` of it,
-//! and is one or more steps. In most steps an `agent` sleeps, or `glide`s on with the move that it last chose. In a
-//! `step` in which it steers, it sees each of the others as a `figure` in a `grid`, and does three things:
+//! A walk makes a `wish`, and the crowd moves the body. A `tick` gathers its `cast`, matches it with the `walkers`, and
+//! gives each thread a `share` at a time. It is one or more steps. In most steps an `agent` sleeps, or `glide`s on with
+//! the move that it last chose. In a `step` in which it steers, it sees each of the others as a `figure` in a `grid`,
+//! and does three things:
 //!
 //! 1. Now and then it picks a heading that passes its neighbours, in `lookahead`.
 //! 2. It leaves room to its `contacts`, unless it has the `right_of_way`, and backs away from those that press on it.
@@ -10,7 +11,9 @@
 //!    is a half-plane, and two agents split the gap between them. Unlike in ORCA, standing still is within every limit,
 //!    so a jam never forces a limit to be broken.
 //!
-//! `deadlock` has what an agent tries when that gets it nowhere.
+//! A walker in a queue skips all three while it is `waiting`. `deadlock` has what an agent tries when that gets it nowhere.
+//!
+//! An agent works on four of its contacts at once, in `lanes`.
 //!
 //! Steering has a small bound on its work. The moves that need more take turns, within a bound for the whole step.
 //!
@@ -24,6 +27,7 @@ mod facing;
 mod figure;
 mod glide;
 mod grid;
+mod lanes;
 mod limits;
 mod lookahead;
 mod moving;
@@ -32,6 +36,8 @@ mod share;
 mod step;
 mod tick;
 mod vector;
+mod waiting;
+mod walkers;
 mod wish;
 
 use std::sync::Arc;
@@ -92,6 +98,7 @@ impl Crowd {
             let agent = &mut self.agents[slot as usize];
             if agent.spec != spec {
                 (agent.speed, agent.spec, agent.is_located) = (spec.speed, spec, false);
+                agent.motion.restless_seconds = 0.0;
                 self.wake(slot);
             }
             return;
@@ -117,6 +124,7 @@ impl Crowd {
         if self.is_empty() {
             *self = Self::default();
         } else if self.agents.len() > 2 * self.len() + 64 {
+            self.workspace = Workspace::default();
             self.sort();
         }
     }
@@ -199,8 +207,19 @@ impl Crowd {
     fn sort(&mut self) {
         let band = |tile: Tile| (tile.y >> 3, tile.x);
         let slots = self.slots_by(|slot| band(self.tracks[slot].at.tile()));
-        self.agents = slots.iter().map(|&slot| self.agents[slot].clone()).collect();
         self.tracks = slots.iter().map(|&slot| self.tracks[slot]).collect();
+        // The agents are swapped into place, since fresh memory for them would cost more than all the rest.
+        let mut targets = vec![usize::MAX; self.agents.len()];
+        slots.iter().enumerate().for_each(|(target, &slot)| targets[slot] = target);
+        for slot in 0..targets.len() {
+            while targets[slot] != slot && targets[slot] != usize::MAX {
+                let target = targets[slot];
+                self.agents.swap(slot, target);
+                targets.swap(slot, target);
+            }
+        }
+        self.agents.truncate(slots.len());
+        self.agents.shrink_to(2 * slots.len());
         self.disorder = 0.0;
         self.index();
     }

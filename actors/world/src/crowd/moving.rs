@@ -2,11 +2,12 @@
 //! that press on it, and keeps out of walls.
 
 use super::agent::{DRAWS_MAX, fraction_of, goal_digest};
-use super::contacts::{Contact, Contacts, NEAREST, PILE, TOUCHING, own_direction};
-use super::figure::{Figure, Role};
-use super::limits::{Hull, Limit, WallQuery, add_walls, nearest_within};
+use super::contacts::{Contacts, Group, NEAREST, PILE, TOUCHING, own_direction};
+use super::figure::{Manner, Role};
+use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all};
+use super::limits::{Hull, Limit, Limits, WallQuery, add_walls, nearest_within};
 use super::step::{Company, STILL, Scratch, Step};
-use super::vector::{Vector, greater, lesser, pick};
+use super::vector::{Vector, greater};
 use crate::point::Point;
 
 /// Distances between two bodies, as shares of the sum of their radii. A walker stops at 1 unless it has the right of
@@ -30,6 +31,9 @@ const BACKING_SHARE_MAX: f32 = 0.6;
 const DEFERENCE: f32 = 2.2;
 const LEAST_DEFERENCE: f32 = 1.3;
 const SIDESTEP: f32 = 2.5;
+/// Tangled bodies also step to the side, by this share of their step back. In a row along a wall, they would otherwise
+/// only push along that row.
+const SHEAR: f32 = 0.25;
 /// The time in which an agent follows a change in what its neighbours call for. A glide counts towards it.
 const INERTIA_SECONDS: f32 = 0.05;
 /// A neighbour that is leaving is expected to go on at this factor of its speed. A queue that is starting speeds up.
@@ -49,14 +53,14 @@ impl Step<'_> {
     /// Where the move ends, and whether it goes straight along the route. It may shorten the span.
     #[inline(always)]
     pub fn go(&mut self, wanted: Vector, company: &Company, scratch: &mut Scratch) -> (Point, bool) {
-        let (Scratch { contacts, limits, .. }, at, seconds) = (scratch, self.me.at, self.seconds);
+        let (Scratch { contacts, limits, walls, .. }, at, seconds) = (scratch, self.me.at, self.seconds);
         if contacts.tangles >= PILE || self.agent.motion.scattering > 0 {
-            return (self.scatter(contacts, limits), false);
+            return (self.scatter(contacts, limits, walls), false);
         }
         limits.clear();
         let push = self.add_courtesy(contacts, company, limits);
         let push = if self.wish.is_none() { self.resist(push, company, contacts) } else { push };
-        let is_allowed = limits.iter().all(|limit| limit.allows(wanted));
+        let is_allowed = !limits.iter().fold(Mask::default(), |any, limits| any | limits.forbid(wanted)).any();
         let motion = &self.agent.motion;
         let is_free = is_allowed && push == Vector::ZERO && motion.hindrance == Vector::ZERO;
         let is_in_wall = self.is_in_wall;
@@ -85,9 +89,8 @@ impl Step<'_> {
         }
         // First comes the move that the neighbours call for. In a short span the agent then goes only part of the way
         // from its last move to that one. At last it keeps to the limits that must hold.
-        let courtesies = limits.len();
-        self.add_walls(wanted + push, limits);
-        let walls = courtesies..limits.len();
+        self.find_walls(wanted + push, walls);
+        let wall_count = walls.len();
         let inertia = greater(INERTIA_SECONDS - (seconds - self.scene.seconds) / self.slowness, 0.0);
         let called_for = if is_allowed { wanted } else { nearest_within(limits, wanted) } + push;
         let last = wanted + motion.hindrance * seconds;
@@ -98,11 +101,11 @@ impl Step<'_> {
         let is_within_limits = !is_allowed & (push == Vector::ZERO) & (inertia == 0.0);
         let mut chosen = smoothed;
         if !(is_within_limits & (may_turn_back | (smoothed.dot(motion.velocity) >= 0.0))) {
-            self.add_squeezes(contacts.list.iter(), limits);
-            limits.extend((!may_turn_back).then(|| Limit { normal: -motion.velocity.unit(), distance: 0.0 }));
-            chosen = nearest_within(&limits[courtesies..], smoothed);
+            walls.extend((!may_turn_back).then(|| Limit { normal: -motion.velocity.unit(), distance: 0.0 }));
+            self.set_firm_limits(walls, contacts, |_| Mask::default(), limits);
+            chosen = nearest_within(limits, smoothed);
         }
-        let end = self.cut_span(chosen, self.finish(chosen, &limits[walls], contacts));
+        let end = self.cut_span(chosen, self.finish(chosen, &walls[..wall_count], contacts));
         let made = Vector::between(at, end) * (seconds / self.seconds);
         let hindrance = (if is_allowed && push == Vector::ZERO { smoothed } else { made } - wanted) * seconds.recip();
         let is_gone = push == Vector::ZERO && is_allowed && hindrance.dot(hindrance) < still * still;
@@ -118,7 +121,7 @@ impl Step<'_> {
             return end;
         }
         let covered = f32::from(self.span.steps) * (made.dot(made) / chosen.dot(chosen)).sqrt();
-        let least = if self.span.is_slow { 2.0 } else { 1.0 };
+        let least = f32::from(self.span.least_steps);
         self.set_steps(self.scene.fit((greater(covered + 0.25, least) as u8).min(self.span.steps)));
         let share = f32::from(self.span.steps) / covered;
         if share < 1.0 { at.towards(end, share.into()) } else { end }
@@ -126,83 +129,93 @@ impl Step<'_> {
 
     /// How far the move may go towards a neighbour, if the two are to stay that share of their radii apart.
     #[inline(always)]
-    fn room(&self, contact: &Contact, least: f32) -> f32 {
-        let gap = contact.distance - least * contact.radii;
-        let share = self.gap_shares[usize::from(contact.is_committed)];
+    fn room(&self, group: &Group, least: Floats) -> Floats {
+        let (gap, steps) = (group.distance - least * group.radii, f32::from(self.span.steps));
+        let share = group.is_committed.pick(all(self.gap_shares[1]), all(self.gap_shares[0]));
         // The neighbour is trusted to go on leaving, and is known to go on coming for as long as it glides.
-        let leaving = greater(contact.parting, 0.0) * (f32::from(self.span.steps) - 1.0) * TRUST_IN_LEAVING;
-        let coming = lesser(contact.parting, 0.0) * lesser(contact.glide_steps, self.span.steps.into());
-        greater(lesser(gap * share, gap) + leaving + coming, 0.0)
+        let leaving = group.parting.at_least(all(0.0)) * ((steps - 1.0) * TRUST_IN_LEAVING);
+        let coming = group.parting.at_most(all(0.0)) * group.glide_steps.at_most(all(steps));
+        ((gap * share).at_most(gap) + leaving + coming).at_least(all(0.0))
     }
 
     /// Whether the agent goes through the other body as if it were not there.
     #[inline(always)]
-    fn ignores(&self, other: &Figure) -> bool {
-        (other.role == Role::Outsider) & self.agent.motion.is_passing_through
+    fn ignores(&self, group: &Group) -> Mask {
+        group.is(Role::Outsider) & Mask::all(self.agent.motion.is_passing_through)
     }
 
     /// Adds the limits by which the agent leaves its neighbours their room, and returns the step by which it backs away
     /// from those that have taken some of its own.
     #[inline(always)]
-    fn add_courtesy(&self, contacts: &Contacts, company: &Company, limits: &mut Vec<Limit>) -> Vector {
-        let (me, mut push) = (self.me, Vector::ZERO);
-        let backing = BACKING * self.agent.speed * self.seconds / (RELAXED - SQUEEZED);
-        // A standing body does not back away from its followers, or they would drive it on for ever.
-        let own_followers = self.wish.is_none().then(|| goal_digest(me.at, true));
+    fn add_courtesy(&self, contacts: &Contacts, company: &Company, limits: &mut Vec<Limits>) -> Vector {
+        let (me, mut push, zero, one) = (self.me, Vectors::default(), all(0.0), all(1.0));
+        let backing = all(BACKING * self.agent.speed * self.seconds / (RELAXED - SQUEEZED));
         // Bodies that stand yield less readily. So do followers and fleers, whose aims move.
-        let is_obliging = self.wish.is_some_and(|wish| wish.is_steady);
-        // The loop picks between values, and does not branch, since the CPU could not guess which way.
-        limits.extend(contacts.list.iter().map(|contact| {
-            let (other, &Contact { normal, distance, radii, .. }) = (self.other(contact), contact);
+        let is_obliging = Mask::all(self.wish.is_some_and(|wish| wish.is_steady));
+        for group in &contacts.groups {
+            let &Group { normal, distance, radii, right_of_way: theirs, .. } = group;
             // Streams are ranked by priority. Within a stream the walker in front goes first. If either is out of line,
             // only the most senior walker in a group goes ahead.
-            let (is_opposed, is_in_line) = (me.course.dot(other.course) <= 0.0, me.keeps_in_line & other.keeps_in_line);
-            let (own, theirs) = (me.right_of_way, other.right_of_way);
-            let in_stream = pick(is_in_line, -normal.dot(me.heading + other.heading), own.seniority - theirs.seniority);
-            let lead = pick(is_opposed, own.priority - theirs.priority, in_stream);
-            let squeezes = (lead > 0.0) & (is_opposed | is_in_line | !company.has_senior);
-            let gives_way = is_opposed & (lead < 0.0) & is_obliging;
-            let usual = pick(is_in_line & !is_opposed & (own.priority > 0.0), IN_LINE, 1.0);
-            let room = self.room(contact, pick(squeezes, SQUEEZED, pick(gives_way, GIVING_WAY, usual)));
+            let (own, is_opposed) = (me.right_of_way, !group.agreement.above(zero));
+            let is_in_line = Mask::all(me.has(Manner::KEEPS_IN_LINE)) & group.has(Manner::KEEPS_IN_LINE);
+            let in_front = -normal.dot(Vectors::all(me.heading) + group.heading);
+            let in_stream = is_in_line.pick(in_front, own.seniority - theirs.seniority);
+            let lead = is_opposed.pick(own.priority - theirs.priority, in_stream);
+            let squeezes = lead.above(zero) & (is_opposed | is_in_line | Mask::all(!company.has_senior));
+            let is_outranked = is_opposed & lead.below(zero);
+            let gives_way = is_outranked & is_obliging;
+            let usual = (is_in_line & !is_opposed & Mask::all(own.priority > 0.0)).pick(all(IN_LINE), one);
+            let room = self.room(group, squeezes.pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual)));
+            limits.push(Limits { normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
 
-            let overlap = greater(pick(gives_way, GIVING_WAY, usual * RELAXED) * radii - distance, 0.0);
-            let holds_ground = (squeezes | (own_followers == Some(other.goal))) & !contact.is_tangled();
-            let overlap = pick(holds_ground | (other.role == Role::Outsider), 0.0, overlap);
+            let overlap = (gives_way.pick(all(GIVING_WAY), usual * RELAXED) * radii - distance).at_least(zero);
+            // A standing body does not back away from its followers, or they would drive it on for ever.
+            let follows = if self.wish.is_none() { group.has_goal(goal_digest(me.at, true)) } else { Mask::default() };
+            let holds_ground = (squeezes | follows) & !group.is_tangled();
+            let overlap = (!(holds_ground | group.is(Role::Outsider))).keep(overlap);
             // It also steps out of the path of an oncoming walker that outranks it: to that walker's left, unless it is
             // on the right already.
-            let (side, pressing) =
-                (other.course.right(), greater(-normal.dot(other.course), 0.0) * pick(is_obliging, SIDESTEP, 1.0));
-            let aside = pick(is_opposed & (lead < 0.0), pick(normal.dot(side) < -0.05, pressing, -pressing), 0.0);
-            let length = overlap
-                * lesser(backing / radii, BACKING_SHARE_MAX)
-                * pick(lead < 0.0, pick(is_obliging, DEFERENCE, LEAST_DEFERENCE), 1.0);
-            push += (side * aside - normal) * length;
-            Limit { normal, distance: pick(self.ignores(&other), f32::MAX, room) }
-        }));
-        push
+            let pressing = (-normal.dot(group.course)).at_least(zero) * is_obliging.pick(all(SIDESTEP), one);
+            let side = group.course.right();
+            let aside = is_outranked.keep(normal.dot(side).below(all(-0.05)).pick(pressing, -pressing));
+            let deference = lead.below(zero).pick(is_obliging.pick(all(DEFERENCE), all(LEAST_DEFERENCE)), one);
+            let length = overlap * (backing / radii).at_most(all(BACKING_SHARE_MAX)) * deference;
+            let shear = normal.right() * group.is_tangled().keep(all(SHEAR));
+            push = push + (side * aside + shear - normal) * length;
+        }
+        push.sum()
     }
 
+    /// Replaces `limits` by those that must hold: `walls`, and how far the agent may squeeze each of its contacts.
     #[inline(always)]
-    fn add_squeezes<'c>(&self, contacts: impl Iterator<Item = &'c Contact>, limits: &mut Vec<Limit>) {
-        let is_polite = self.wish.is_some() && self.me.right_of_way.priority == 0.0;
-        limits.extend(contacts.map(|contact| {
-            let other = self.other(contact);
-            let room = self.room(contact, pick(is_polite & other.stands(), POLITE, SQUEEZED));
+    fn set_firm_limits(
+        &self,
+        walls: &[Limit],
+        contacts: &Contacts,
+        is_left_out: impl Fn(&Group) -> Mask,
+        limits: &mut Vec<Limits>,
+    ) {
+        limits.clear();
+        for walls in walls.chunks(LANES) {
+            limits.push(Limits::new(walls));
+        }
+        let is_polite = Mask::all(self.wish.is_some() && self.me.right_of_way.priority == 0.0);
+        for group in &contacts.groups {
+            let room = self.room(group, (is_polite & group.has(Manner::STANDS)).pick(all(POLITE), all(SQUEEZED)));
             // Standing bodies that are tangled may slip past each other, or a corner could wedge them.
-            let is_free = self.ignores(&other) | self.wish.is_none() & contact.is_tangled();
-            Limit { normal: contact.normal, distance: pick(is_free, f32::MAX, room) }
-        }));
+            let is_free =
+                self.ignores(group) | Mask::all(self.wish.is_none()) & group.is_tangled() | is_left_out(group);
+            limits.push(Limits { normal: group.normal, distance: is_free.pick(all(f32::MAX), room) });
+        }
     }
 
     #[inline(always)]
-    fn add_walls(&self, wanted: Vector, limits: &mut Vec<Limit>) {
+    fn find_walls(&self, wanted: Vector, walls: &mut Vec<Limit>) {
         let hull = self.agent.spec.mover.wall_box().map_or(Hull::round(self.me.radius), Hull::Box);
         let towards = self.wish.filter(|_| self.heading.distance < 1.0).map(|wish| wish.towards);
-        add_walls(
-            self.scene.terrain,
-            &WallQuery { at: self.me.at, hull, wanted, reach: self.span.reach, towards },
-            limits,
-        );
+        let query = WallQuery { at: self.me.at, hull, wanted, reach: self.span.reach, towards };
+        walls.clear();
+        add_walls(self.scene.terrain, &query, walls);
     }
 
     /// How much of a move the agent can make and never come nearer to another agent than [`NEAREST`], whatever else has
@@ -210,27 +223,34 @@ impl Step<'_> {
     /// line along which any other agent will glide.
     #[inline(always)]
     fn share_that_keeps_apart(&self, step: Vector, contacts: &Contacts) -> f32 {
-        contacts.list.iter().fold(1.0, |share, contact| {
-            let coming = lesser(contact.parting, 0.0) * contact.glide_steps;
-            let (mut normal, mut gap) = (contact.normal, contact.distance + coming - NEAREST * contact.radii);
-            if (gap < 0.0) & (coming < 0.0) {
-                // The other glides past, so what counts is the nearest point of its line.
-                let (offset, line) =
-                    (normal * contact.distance, self.scene.tracks[contact.figure as usize].step * contact.glide_steps);
-                let nearest = offset + line * lesser(-offset.dot(line) / line.dot(line), 1.0);
-                (normal, gap) = (nearest.unit(), nearest.length() - NEAREST * contact.radii);
+        let (mut share, zero) = (all(1.0), all(0.0));
+        for group in &contacts.groups {
+            let (coming, least) = (group.parting.at_most(zero) * group.glide_steps, group.radii * NEAREST);
+            let (mut approach, mut gap) = (group.normal.along(step), group.distance + coming - least);
+            let glides_past = gap.below(zero) & coming.below(zero);
+            if glides_past.any() {
+                // What counts is then the nearest point of the other's line.
+                let steps = Vectors::new(group.figures.map(|figure| self.scene.tracks[figure as usize].step));
+                let (offset, line) = (group.normal * group.distance, steps * group.glide_steps);
+                let nearest = offset + line * (-offset.dot(line) / line.dot(line)).at_most(all(1.0));
+                approach = glides_past.pick(nearest.along(step) / nearest.length(), approach);
+                gap = glides_past.pick(nearest.length() - least, gap);
             }
-            let (approach, room) = (step.dot(normal), greater(gap, 0.0) * pick(contact.is_committed, 1.0, 0.5));
-            let is_bound =
-                approach * share > room && !contact.is_tangled() && self.minds(&self.other(contact), contacts);
-            if is_bound { room / approach } else { share }
-        })
+            let room = gap.at_least(zero) * group.is_committed.pick(all(1.0), all(0.5));
+            let is_bound = (approach * share).above(room) & !group.is_tangled() & self.minds(group, contacts);
+            if is_bound.any() {
+                share = is_bound.pick(room / approach, share);
+            }
+        }
+        share.least()
     }
 
     /// Whether the agent must keep its distance from the other body. While it is still tangled in a pile, it
     /// goes through the others that are leaving the pile. So once no two are tangled, no two become so.
-    fn minds(&self, other: &Figure, contacts: &Contacts) -> bool {
-        other.role != Role::Outsider && !(self.me.is_scattering && other.is_scattering && contacts.tangles > 0)
+    #[inline(always)]
+    fn minds(&self, group: &Group, contacts: &Contacts) -> Mask {
+        let is_in_pile = Mask::all(self.me.has(Manner::IS_SCATTERING) & (contacts.tangles > 0));
+        !(group.is(Role::Outsider) | is_in_pile & group.has(Manner::IS_SCATTERING))
     }
 
     /// Where a step ends, once it is cut down to what the agent must never do.
@@ -238,9 +258,7 @@ impl Step<'_> {
     fn finish(&self, mut step: Vector, walls: &[Limit], contacts: &Contacts) -> Point {
         let (at, terrain, mover) = (self.me.at, self.scene.terrain, &self.agent.spec.mover);
         step = step.at_most(self.span.reach);
-        for wall in walls {
-            step = step - wall.normal * (step.dot(wall.normal) - wall.distance).max(0.0);
-        }
+        step = walls.iter().fold(step, |step, wall| wall.cut(step));
         let end_of = |step: Vector| at.plus((step * self.share_that_keeps_apart(step, contacts)).into());
         let end = end_of(step);
         if mover.has_costs(terrain) && mover.enters_closed_tile(terrain, at, end) {
@@ -257,31 +275,31 @@ impl Step<'_> {
     /// Leaves a pile in a direction and at a speed of the agent's own, so that the pile spreads evenly, and in a time
     /// that grows only with its final width.
     #[cold]
-    fn scatter(&mut self, contacts: &Contacts, limits: &mut Vec<Limit>) -> Point {
+    fn scatter(&mut self, contacts: &Contacts, limits: &mut Vec<Limits>, walls: &mut Vec<Limit>) -> Point {
         let (me, draw) = (self.me, self.agent.motion.scattering);
         if self.scene.terrain.blocked(me.at) || draw == 0 {
             self.agent.motion.scattering = u8::from(draw == 0 && !self.scene.terrain.blocked(me.at));
             return me.at;
         }
         let length = self.span.reach * fraction_of(me.actor, 2 * draw - 1).sqrt();
-        let wanted = own_direction(me.actor, 2 * draw - 2) * length;
-        limits.clear();
-        self.add_walls(wanted, limits);
-        let walls = limits.len();
-        self.add_squeezes(
-            contacts.list.iter().filter(|contact| !contact.is_tangled() && self.minds(&self.other(contact), contacts)),
-            limits,
-        );
-        let end = self.finish(nearest_within(limits, wanted), &limits[..walls], contacts);
+        let mut wanted = own_direction(me.actor, 2 * draw - 2) * length;
+        if self.wish.is_some() && draw < PATIENT_DRAWS {
+            // A walker comes out on the side that faces its route, so that it need not cross the others afterwards.
+            wanted = wanted.towards(self.heading.direction * self.span.reach, 0.5);
+        }
+        let length = wanted.length();
+        self.find_walls(wanted, walls);
+        self.set_firm_limits(walls, contacts, |group| group.is_tangled() | !self.minds(group, contacts), limits);
+        let end = self.finish(nearest_within(limits, wanted), walls, contacts);
         let is_stopped = Vector::between(me.at, end).dot(wanted) < 0.5 * length * length;
         // Two that have drawn much the same velocity would go on side by side, so one neighbour does not count.
-        let is_clear = contacts.list.iter().filter(|contact| contact.is_within(TOUCHING)).count() <= 1;
+        let is_clear = contacts.groups.iter().flat_map(|group| group.is_within(TOUCHING).lanes()).count() <= 1;
         // It would never get clear of a body that it drives before it along a wall, and hardly at a crawl.
-        let drives = |contact: &Contact| {
-            contact.is_within(RELAXED) && contact.normal.dot(wanted) > 0.0 && !self.other(contact).is_scattering
+        let drives = |group: &Group| {
+            group.is_within(RELAXED) & group.normal.along(wanted).above(all(0.0)) & !group.has(Manner::IS_SCATTERING)
         };
         let is_loose = contacts.tangles <= LOOSE_TANGLES;
-        let lingers = is_loose && (length < CRAWL * self.span.reach || contacts.list.iter().any(drives));
+        let lingers = is_loose && (length < CRAWL * self.span.reach || contacts.any(drives));
         let may_stop = is_loose || draw >= PATIENT_DRAWS && contacts.tangles < PILE;
         self.agent.motion.scattering = if (is_clear || is_stopped && may_stop) && !contacts.is_partial {
             0

@@ -9,6 +9,7 @@ use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
 
 use super::agent::fraction_of;
+use super::lanes::{Floats, LANES, Lanewise, Mask, all};
 use super::vector::{greater, lesser, pick};
 
 /// A walker is held up while it goes at less than this share of the speed that it wants.
@@ -58,13 +59,12 @@ impl RightOfWay {
         }
     }
 
-    /// Takes the priority of another walker if that is in the same stream, and its priority is higher or lasts longer.
+    /// Takes the highest of those priorities if that is higher than its own, or equal and lasts longer.
     #[inline(always)]
-    pub fn share(&mut self, is_in_stream: bool, other: &Self) {
-        let lasts_longer = (other.priority == self.priority) & (other.lease > self.lease);
-        let takes = is_in_stream & ((other.priority > self.priority) | lasts_longer);
-        (self.priority, self.lease) =
-            (pick(takes, other.priority, self.priority), pick(takes, other.lease, self.lease));
+    pub fn share(&mut self, others: &RightsOfWay) {
+        let highest = greater(others.priority.greatest(), self.priority);
+        let lease = others.priority.equals(all(highest)).pick(others.lease, all(f32::MIN)).greatest();
+        (self.priority, self.lease) = (highest, greater(lease, pick(highest == self.priority, self.lease, f32::MIN)));
     }
 
     /// Accounts for a move of `steps` steps, each of `aging` seconds. `is_opposed` tells that a standing or oncoming
@@ -82,7 +82,7 @@ impl RightOfWay {
             } else if progress.wasted > TURN_SECONDS * (1.0 + fraction_of(actor, 1)) {
                 (self.seniority, progress.wasted) = (newest(), 0.0);
             }
-        } else if progress.impatience > PATIENCE_SECONDS {
+        } else if progress.is_impatient() {
             (self.seniority, progress.calm) = (newest(), 0.0);
         } else if self.priority == 0.0 {
             return;
@@ -91,6 +91,41 @@ impl RightOfWay {
         if self.lease <= 0.0 || self.seniority >= self.priority {
             (self.priority, self.lease) = (self.seniority, if self.seniority > 0.0 { LEASE_SECONDS } else { 0.0 });
         }
+    }
+}
+
+/// A [`RightOfWay`] for each lane.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RightsOfWay {
+    pub seniority: Floats,
+    pub priority: Floats,
+    lease: Floats,
+}
+
+impl RightsOfWay {
+    #[inline(always)]
+    pub fn new([a, b, c, d]: [RightOfWay; LANES]) -> Self {
+        Self {
+            seniority: Floats::new([a.seniority, b.seniority, c.seniority, d.seniority]),
+            priority: Floats::new([a.priority, b.priority, c.priority, d.priority]),
+            lease: Floats::new([a.lease, b.lease, c.lease, d.lease]),
+        }
+    }
+
+    /// See [`RightOfWay::earlier`].
+    #[inline(always)]
+    pub fn earlier(self, seconds: Floats) -> Self {
+        let younger = |age: Floats| (age - seconds).at_least(all(0.0));
+        let lease = self.lease + seconds.at_most(self.priority);
+        Self { seniority: younger(self.seniority), priority: younger(self.priority), lease }
+    }
+
+    /// In each of those lanes, takes the other's priority if that is higher, or equal and lasts longer.
+    #[inline(always)]
+    pub fn share(&mut self, lanes: Mask, other: &Self) {
+        let lasts_longer = other.priority.equals(self.priority) & other.lease.above(self.lease);
+        let takes = lanes & (other.priority.above(self.priority) | lasts_longer);
+        (self.priority, self.lease) = (takes.pick(other.priority, self.priority), takes.pick(other.lease, self.lease));
     }
 }
 
@@ -147,6 +182,13 @@ impl Progress {
         }
     }
 
+    /// Takes back seconds in which the walker was expected to stand.
+    pub fn take_back(&mut self, seconds: f32) {
+        for time in [&mut self.stalled, &mut self.wasted, &mut self.fruitless] {
+            *time = greater(*time - seconds, 0.0);
+        }
+    }
+
     /// Whether it has tried for that long to get past bodies that have stopped for its goal.
     #[inline]
     pub fn has_tried_for(&self, seconds: f32) -> bool {
@@ -157,6 +199,11 @@ impl Progress {
     #[inline]
     pub fn has_circled_for(&self, seconds: f32) -> bool {
         self.jostled >= seconds + CIRCLING_SECONDS
+    }
+
+    #[inline(always)]
+    pub fn is_impatient(&self) -> bool {
+        self.impatience > PATIENCE_SECONDS
     }
 
     /// Keeps the walker from gathering seniority.

@@ -1,18 +1,17 @@
 //! What one thread does in a tick, with its share of the cast.
 
+use greenroom_kernel::ActorId;
+
 use super::agent::{Agent, Motion, State};
 use super::cast::outsider;
 use super::figure::{Manner, Role, Track};
 use super::step::{Scene, Scratch, step};
 use super::tick::CrowdSurroundings;
 use super::vector::Vector;
+use super::walkers::{GLIDING, NONE, Wishes};
 use super::wish::{Halt, Wish};
-use crate::moves::Moves;
 use crate::point::Point;
 
-/// In place of the index of a wish: the agent has no walk, or its walk is waiting for a glide to end.
-pub(super) const NONE: u32 = u32::MAX;
-pub(super) const GLIDING: u32 = u32::MAX - 1;
 /// So many agents at a time are read ahead, in a loop of their own in which the cache misses overlap.
 const READ_AHEAD: usize = 16;
 /// Agents are sorted by place, so an agent's neighbours are mostly within so many slots. The tracks and manners that
@@ -35,8 +34,11 @@ pub(super) struct Part {
     pub costly: Vec<u32>,
     pub newcomers: Vec<u32>,
     /// What the agents that have steered will show once the step is over.
-    changes: Vec<(u32, Track, Manner)>,
-    pub moves: Moves,
+    changes: Vec<(u32, Track)>,
+    changed_manners: Vec<Manner>,
+    /// The ends of the agents that have moved without a walk, and the corners of all agents.
+    pub pushed: Vec<(ActorId, Point)>,
+    pub corners: Vec<(ActorId, Point)>,
     pub awake: Vec<u32>,
     pub held_up: usize,
 }
@@ -48,20 +50,8 @@ pub(super) struct Answer {
     pub facing: f64,
     pub has_turned: bool,
     pub halt: Option<Halt>,
-}
-
-/// The tick's wishes, and for each slot the index of its agent's wish, [`GLIDING`] or [`NONE`].
-#[derive(Clone, Copy)]
-pub(super) struct Wishes<'a> {
-    pub list: &'a [Wish],
-    pub indexes: &'a [u32],
-}
-
-impl<'a> Wishes<'a> {
-    #[inline(always)]
-    fn of(self, slot: u32) -> Option<&'a Wish> {
-        self.list.get(self.indexes[slot as usize] as usize)
-    }
+    /// For how many steps it glides on after this tick.
+    pub glide_steps: u8,
 }
 
 /// The entries of a list by slot that belong to one thread.
@@ -87,6 +77,33 @@ pub(super) fn ranges<'a, T>(
     shares.iter().rev().map(split).collect::<Vec<_>>().into_iter().rev()
 }
 
+/// What an agent does as a tick begins.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Turn {
+    glides: bool,
+    is_due: bool,
+    /// It glides on, sleeps on, or walks on after a whole glide. Nothing about it needs to be brought up to date.
+    is_usual: bool,
+}
+
+impl Turn {
+    /// `index` is that of the agent's wish. The answer is looked up, since this is asked of every agent in every tick.
+    #[inline(always)]
+    fn of(track: &Track, index: u32) -> Self {
+        /// By role; by whether the agent has a wish, is [`GLIDING`] or has [`NONE`]; and by whether it has a glide left.
+        static TURNS: [[[Turn; 2]; 3]; 5] = {
+            let mut turns = [[[Turn { glides: false, is_due: false, is_usual: false }; 2]; 3]; 5];
+            turns[Role::Walker as usize][0][0] = Turn { glides: false, is_due: true, is_usual: true };
+            turns[Role::Walker as usize][1][1] = Turn { glides: true, is_due: false, is_usual: true };
+            turns[Role::Stander as usize][2][1] = Turn { glides: true, is_due: false, is_usual: true };
+            turns[Role::Sleeper as usize][2][0] = Turn { glides: false, is_due: false, is_usual: true };
+            turns
+        };
+        TURNS[track.role as usize][index.saturating_sub(GLIDING - 1) as usize][usize::from(track.glide_steps > 0)]
+    }
+}
+
 /// A share of the cast, with all that there is of its agents.
 pub(super) struct Share<'a> {
     pub slots: &'a [u32],
@@ -98,27 +115,45 @@ pub(super) struct Share<'a> {
 
 impl Share<'_> {
     /// Begins the tick: finds the agents that are due to steer, and brings up to date those whose roles change.
-    pub fn begin(mut self, around: &CrowdSurroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool) {
+    pub fn begin(mut self, around: &CrowdSurroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool, aging: f32) {
         let (mut due, mut due_count, mut has_gliders) = (std::mem::take(&mut self.part.due), 0, false);
         due.resize(self.slots.len(), 0);
         (self.part.located, self.part.has_moving_outsiders) = (self.slots.len(), false);
         for &slot in self.slots {
-            let (index, track) = (wishes.indexes[slot as usize], self.tracks.at(slot));
-            let (walks, stands) = (track.role == Role::Walker, (track.role == Role::Stander) & (index == NONE));
-            let glides = (track.glide_steps > 0) & (walks & (index == GLIDING) | stands);
-            let goes_on = glides | walks & (index < GLIDING) | (track.role == Role::Sleeper) & (index == NONE);
-            (track.glide_steps, track.has_moved) = (track.glide_steps * u8::from(glides), false);
-            has_gliders |= glides;
-            if has_new_walls & glides {
+            let track = self.tracks.at(slot);
+            let Turn { glides, is_due, is_usual } = Turn::of(track, wishes.index(slot));
+            (track.has_moved, has_gliders, due[due_count]) = (false, has_gliders | glides, slot);
+            if is_usual & !has_new_walls {
+                due_count += usize::from(is_due);
+            } else if glides {
                 self.check_glide(around, slot);
-            } else if !goes_on && (!stands || self.agents.at(slot).spec.is_dynamic) {
-                self.change_role(around, slot, wishes.of(slot));
+            } else {
+                due_count += usize::from(self.begin_afresh(around, slot, wishes, aging));
             }
-            due[due_count] = slot;
-            due_count += usize::from(self.tracks.at(slot).is_awake() & !glides);
         }
         due.truncate(due_count);
         (self.part.due, self.part.has_gliders) = (due, has_gliders);
+    }
+
+    /// Ends any glide of the agent, and changes its role if need be. Returns whether the agent is due to steer.
+    #[inline(never)]
+    fn begin_afresh(&mut self, around: &CrowdSurroundings<'_>, slot: u32, wishes: Wishes<'_>, aging: f32) -> bool {
+        let (agent, track, index) = (self.agents.at(slot), self.tracks.at(slot), wishes.index(slot));
+        let glide_steps = std::mem::take(&mut track.glide_steps);
+        if glide_steps > 0 && agent.motion.is_waiting {
+            agent.motion.cut_wait(f32::from(glide_steps) * aging);
+            *self.manners.at(slot) = agent.manner();
+        }
+        let keeps_role = match track.role {
+            Role::Walker => index < GLIDING,
+            Role::Stander => index == NONE && !agent.spec.is_dynamic,
+            Role::Sleeper => index == NONE,
+            Role::Outsider | Role::Absent => false,
+        };
+        if !keeps_role {
+            self.change_role(around, slot, wishes.of(slot));
+        }
+        self.tracks.at(slot).is_awake()
     }
 
     /// A glider that would run into a wall stands for the rest of its glide.
@@ -164,24 +199,32 @@ impl Share<'_> {
 
     /// Ends a step: the gliders move, and the agents that have steered show what they have done.
     pub fn end_step(mut self, wishes: Wishes<'_>, is_last: bool) {
-        self.slots.iter().for_each(|&slot| self.tracks.at(slot).glide());
-        for (slot, track, manner) in self.part.changes.drain(..) {
+        let Part { due, awake, pushed, held_up, changes, changed_manners, .. } = self.part;
+        for &slot in self.slots {
+            self.tracks.at(slot).glide();
+        }
+        for (&(slot, track), &manner) in changes.iter().zip(&*changed_manners) {
             (*self.tracks.at(slot), *self.manners.at(slot)) = (track, manner);
         }
-        let Part { due, awake, moves, held_up, .. } = self.part;
-        let (list, mut count) = (if is_last { awake } else { due }, 0);
+        changes.clear();
+        changed_manners.clear();
+        let (list, mut count, mut held_up_count) = (if is_last { awake } else { due }, 0, 0);
         list.resize(self.slots.len(), 0);
-        *held_up = 0;
+        // The agents that have moved without a walk.
+        let (mut unled, mut unled_count) = (vec![0; self.slots.len()], 0);
         for &slot in self.slots {
-            let track = self.tracks.at(slot);
+            let track = *self.tracks.at(slot);
             list[count] = slot;
             count += usize::from(track.is_awake() & (is_last | (track.glide_steps == 0)));
-            *held_up += usize::from(track.is_held_up);
-            if is_last & track.has_moved & (wishes.indexes[slot as usize] == NONE) {
-                moves.ends.push((self.manners.at(slot).actor, track.at));
-            }
+            held_up_count += usize::from(track.is_held_up);
+            unled[unled_count] = slot;
+            unled_count += usize::from(track.has_moved & (wishes.index(slot) == NONE));
+        }
+        for &slot in unled[..unled_count].iter().filter(|_| is_last) {
+            pushed.push((self.manners.at(slot).actor, self.tracks.at(slot).at));
         }
         list.truncate(count);
+        *held_up = held_up_count;
     }
 }
 
@@ -201,7 +244,9 @@ impl Part {
             let last = (batch[batch.len() - 1] as usize + NEIGHBOUR_SLOTS).min(scene.tracks.len());
             let ahead = unread.max(last.saturating_sub(8 * READ_AHEAD))..last;
             let figures = scene.tracks[ahead.clone()].iter().zip(&scene.manners[ahead]);
-            std::hint::black_box(figures.fold(0, |sum, (track, manner)| sum ^ track.glide_steps ^ manner.wariness));
+            std::hint::black_box(
+                figures.fold(0, |sum, (track, manner)| sum ^ u32::from(track.glide_steps) ^ manner.marks),
+            );
             unread = last;
             for &slot in batch {
                 agents.at(slot).read_ahead();
@@ -235,12 +280,14 @@ impl Part {
         }
         let Some(outcome) = step(scene, slot, at, agent, wish, &mut self.scratch) else { return false };
         if has_moved && !outcome.is_straight && outcome.end != at {
-            self.moves.corners.push((agent.actor, at));
+            self.corners.push((agent.actor, at));
         }
         agent.deferrals = 0;
         answer.has_turned |= outcome.facing.is_some();
         (answer.facing, answer.halt) = (outcome.facing.unwrap_or(answer.facing), outcome.halt.or(answer.halt));
-        let (step, glide_steps, has_moved) = (outcome.step, outcome.glide_steps, has_moved | (outcome.end != at));
+        answer.glide_steps = outcome.glide_steps.saturating_sub(scene.steps_left - 1);
+        let (step, glide_steps) = (outcome.step, outcome.glide_steps);
+        let has_moved = has_moved | (outcome.end != at) | answer.has_turned;
         self.show(slot, agent, Track { at: outcome.end, step, glide_steps, has_moved, ..Track::ABSENT });
         true
     }
@@ -255,6 +302,7 @@ impl Part {
 
     #[inline(always)]
     fn show(&mut self, slot: u32, agent: &Agent, track: Track) {
-        self.changes.push((slot, agent.track(track), agent.manner()));
+        self.changes.push((slot, agent.track(track)));
+        self.changed_manners.push(agent.manner());
     }
 }

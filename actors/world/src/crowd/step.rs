@@ -1,15 +1,16 @@
 //! How one agent steers. It reads only the figures as they were before the step, so agents can steer in any order.
 
 use super::agent::{Agent, Motion, State, fraction_of};
-use super::contacts::{Contact, Contacts, TOUCHING, takes_goal};
+use super::contacts::{Contacts, TOUCHING, takes_goal};
 use super::facing::face;
 use super::figure::{Figure, Manner, Role, Track};
 use super::glide::Span;
 use super::grid::{FoundList, Grid};
-use super::limits::Limit;
+use super::lanes::{Lanewise, Mask, all};
+use super::limits::{Limit, Limits};
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
-use super::right_of_way::{Attempt, RightOfWay};
+use super::right_of_way::{Attempt, RightOfWay, RightsOfWay};
 use super::vector::{Vector, lesser};
 use super::wish::{Halt, Wish};
 use crate::point::Point;
@@ -21,9 +22,11 @@ pub(super) const STEP_MAX: f32 = 8.0;
 /// Distances between two bodies, as shares of the sum of their radii. A sleeping body wakes if another presses this
 /// near.
 const WAKING: f32 = 0.9;
-/// While an oncoming walker is this near, no span lasts longer than so many seconds.
+/// While an oncoming walker is this near, a span is cut to so many seconds.
 const CONTESTED: f32 = 0.9;
 const CONTESTED_SECONDS: f32 = 0.1;
+/// Walkers are in the same stream if the cosine between their courses is more than this.
+pub(super) const SAME_STREAM: f32 = 0.3;
 /// An agent with so many contacts is hemmed in.
 const HEMMED_IN: usize = 4;
 
@@ -99,9 +102,12 @@ impl Scene<'_> {
 pub(super) struct Scratch {
     pub found: FoundList,
     pub contacts: Contacts,
-    pub limits: Vec<Limit>,
-    /// The figures of the sleepers that steps have pressed on.
-    pub woken: Vec<u32>,
+    pub limits: Vec<Limits>,
+    pub walls: Vec<Limit>,
+    /// The figures of the sleepers that steps have pressed on, each with the `restless_seconds` of the agent that did so.
+    pub woken: Vec<(u32, f32)>,
+    /// The figures of the walkers that should wait no longer.
+    pub roused: Vec<u32>,
 }
 
 /// The straight way to the point that a walker is heading for.
@@ -150,6 +156,24 @@ pub(super) struct Company {
     is_outside_pack: bool,
     /// For how many seconds it tries to get past those that stand on its goal or have stopped for it.
     pub persistence: Option<f32>,
+}
+
+impl Company {
+    /// Notes what a body that touches the walker means for the walker's goal.
+    fn note_body_near_goal(&mut self, me: &Figure, other: &Figure, wish: &Wish, is_at_goal: bool, is_ahead: bool) {
+        let has_settled_there = other.has(Manner::IS_SETTLED) && other.goal == me.goal;
+        let is_nearer = || other.at.distance_squared(wish.goal) < me.at.distance_squared(wish.goal);
+        self.has_rival |= (other.role == Role::Walker) & (other.goal == me.goal) & is_at_goal;
+        self.is_outside_pack |= wish.is_following && has_settled_there && is_nearer();
+        if other.role != Role::Walker {
+            if wish.is_last_leg && takes_goal(me, other, wish) && wish.persistence.is_finite() {
+                self.persistence = Some(TAKEN_GOAL_SECONDS);
+            } else if has_settled_there && (is_ahead || is_nearer()) {
+                let least = if wish.is_last_leg { 0.0 } else { HIDDEN_GOAL_SECONDS };
+                self.persistence.get_or_insert(wish.persistence.max(least));
+            }
+        }
+    }
 }
 
 pub(super) struct Step<'a> {
@@ -206,11 +230,22 @@ pub(super) fn step(
         Step { scene, me, agent, wish: walk, heading, is_in_wall, slowness, stride, span, seconds, gap_shares };
     let company = step.meet(&scratch.contacts, &mut scratch.woken);
     let steps_in = |seconds: f32| (seconds / scene.seconds + 0.01) as u8;
-    if company.is_contested && steps_in(CONTESTED_SECONDS) < step.span.steps {
-        step.set_steps(scene.fit(steps_in(CONTESTED_SECONDS)));
+    let contested_steps = steps_in(CONTESTED_SECONDS).max(step.span.least_steps);
+    if company.is_contested && contested_steps < step.span.steps {
+        step.set_steps(scene.fit(contested_steps));
     }
-    let (way, wanted) = step.steer(index, &company, scratch);
-    let (end, is_straight) = step.go(wanted, &company, scratch);
+    let wait = step.wait(&company, &scratch.contacts);
+    step.agent.motion.is_waiting = wait.is_some();
+    let (way, (end, is_straight)) = if let Some(steps) = wait {
+        step.set_steps(steps);
+        step.agent.motion.hindrance = heading.direction * -step.agent.speed;
+        (Vector::ZERO, (at, false))
+    } else {
+        let (way, wanted) = step.steer(index, &company, scratch);
+        let (end, is_straight) = step.go(wanted, &company, scratch);
+        step.rouse(Vector::between(at, end), &scratch.contacts, &mut scratch.roused);
+        (way, (end, is_straight))
+    };
     let halt = step.take_stock(end, &company, &scratch.contacts);
     let (seconds, steps) = (step.seconds, step.span.steps);
     if let Some(wish) = wish {
@@ -227,11 +262,6 @@ pub(super) fn step(
 
 impl<'a> Step<'a> {
     #[inline(always)]
-    pub fn other(&self, contact: &Contact) -> Figure {
-        self.scene.figure(contact.figure)
-    }
-
-    #[inline(always)]
     pub fn set_steps(&mut self, steps: u8) {
         (self.span.steps, self.seconds) = (steps, self.scene.seconds * f32::from(steps));
     }
@@ -244,46 +274,45 @@ impl<'a> Step<'a> {
 
     /// Looks at the bodies that touch the agent: it shares their priority, and wakes those that it presses on.
     #[inline(always)]
-    fn meet(&mut self, contacts: &Contacts, woken: &mut Vec<u32>) -> Company {
+    fn meet(&mut self, contacts: &Contacts, woken: &mut Vec<(u32, f32)>) -> Company {
         let (me, mut company, mut right_of_way) = (self.me, Company::default(), self.me.right_of_way);
+        // A body that has just woken has not moved yet. If it woke its neighbours, they could take turns at that for ever.
+        let is_moving = self.agent.motion.still_seconds == 0.0 && self.agent.motion.velocity != Vector::ZERO;
         let presses = match self.wish {
             Some(_) => me.right_of_way.priority > 0.0,
-            None => self.agent.motion.still_seconds == 0.0 || contacts.tangles > 0 && !self.is_in_wall,
+            None => is_moving || contacts.tangles > 0 && !self.is_in_wall,
         };
         let is_at_goal = self.heading.distance < me.radius && self.wish.is_some_and(|wish| wish.is_last_leg);
-        for contact in &contacts.list {
-            let (other, touches) = (self.other(contact), contact.is_within(TOUCHING));
-            if (other.role == Role::Sleeper) & (presses & contact.is_within(WAKING) | contact.is_tangled()) {
-                woken.push(contact.figure);
+        let ([mut touches_any, mut walker, mut stander, mut outsider], zero) = ([Mask::default(); 4], all(0.0));
+        let ([mut senior, mut opposed, mut contested], mut shared) = ([Mask::default(); 3], RightsOfWay::default());
+        for group in &contacts.groups {
+            let (touches, is_walker, is_sleeper) =
+                (group.is_within(TOUCHING), group.is(Role::Walker), group.is(Role::Sleeper));
+            let wakes = is_sleeper & (Mask::all(presses) & group.is_within(WAKING) | group.is_tangled());
+            if wakes.any() {
+                woken.extend(group.figures_of(wakes).map(|figure| (figure, self.agent.motion.restless_seconds)));
             }
-            company.has_walker |= touches & (other.role == Role::Walker);
-            company.has_outsider |= touches & (other.role == Role::Outsider);
+            walker |= touches & is_walker;
+            outsider |= touches & group.is(Role::Outsider);
             let Some(wish) = self.wish else { continue };
-            let (agreement, is_ahead) = (me.course.dot(other.course), contact.normal.dot(self.heading.direction) > 0.0);
-            company.is_any |= touches;
-            company.has_stander |= touches & ((other.role == Role::Stander) | (other.role == Role::Sleeper));
-            company.has_senior |= touches & (other.right_of_way.seniority > me.right_of_way.seniority);
-            company.is_opposed |= touches & is_ahead & (agreement <= 0.0);
-            company.is_contested |= (agreement < 0.0) & contact.is_within(CONTESTED);
-            right_of_way.share(touches & (agreement > 0.3), &other.right_of_way);
-            if !(touches
-                & (wish.is_last_leg & (other.role != Role::Walker)
-                    | (other.goal == me.goal) & (other.is_settled | is_at_goal)))
-            {
-                continue;
-            }
-            company.has_rival |= (other.role == Role::Walker) & (other.goal == me.goal) & is_at_goal;
-            let is_nearer = || other.at.distance_squared(wish.goal) < me.at.distance_squared(wish.goal);
-            company.is_outside_pack |= wish.is_following && other.is_settled && other.goal == me.goal && is_nearer();
-            if other.role != Role::Walker {
-                if wish.is_last_leg && takes_goal(me, &other, wish) && wish.persistence.is_finite() {
-                    company.persistence = Some(TAKEN_GOAL_SECONDS);
-                } else if other.is_settled && other.goal == me.goal && (is_ahead || is_nearer()) {
-                    let least = if wish.is_last_leg { 0.0 } else { HIDDEN_GOAL_SECONDS };
-                    company.persistence.get_or_insert(wish.persistence.max(least));
-                }
+            let is_ahead = group.normal.along(self.heading.direction).above(zero);
+            touches_any |= touches;
+            stander |= touches & (group.is(Role::Stander) | is_sleeper);
+            senior |= touches & group.right_of_way.seniority.above(all(me.right_of_way.seniority));
+            opposed |= touches & is_ahead & !group.agreement.above(zero);
+            contested |= group.agreement.below(zero) & group.is_within(CONTESTED);
+            shared.share(touches & group.agreement.above(all(SAME_STREAM)), &group.right_of_way);
+            let shares_goal = group.has_goal(me.goal) & (group.has(Manner::IS_SETTLED) | Mask::all(is_at_goal));
+            for lane in (touches & (Mask::all(wish.is_last_leg) & !is_walker | shares_goal)).lanes() {
+                let (other, is_ahead) = (self.scene.figure(group.figures[lane]), is_ahead.bits() >> lane & 1 == 1);
+                company.note_body_near_goal(me, &other, wish, is_at_goal, is_ahead);
             }
         }
+        (company.is_any, company.is_contested, company.is_opposed) =
+            (touches_any.any(), contested.any(), opposed.any());
+        (company.has_walker, company.has_stander) = (walker.any(), stander.any());
+        (company.has_outsider, company.has_senior) = (outsider.any(), senior.any());
+        right_of_way.share(&shared);
         self.agent.motion.right_of_way = right_of_way;
         self.agent.motion.is_passing_through = self.must_pass_through(&company, contacts);
         company
@@ -304,7 +333,7 @@ impl<'a> Step<'a> {
         if motion.next_look <= 0.0 {
             // The second look comes early by a share of the agent's own, so that two never react to each other in step.
             let share = if motion.facing == Vector::ZERO { 0.3 + 0.7 * fraction_of(me.actor, 1) } else { 1.0 };
-            let is_hemmed_in = scratch.contacts.list.len() >= HEMMED_IN;
+            let is_hemmed_in = scratch.contacts.len >= HEMMED_IN;
             motion.plan =
                 Lookout { scene, me, index, motion, wish, heading, speed }.plan(is_hemmed_in, &mut scratch.found);
             motion.next_look = if self.span.is_slow { SLOW_LOOK_SECONDS } else { LOOK_SECONDS } * self.slowness * share;
@@ -348,15 +377,17 @@ impl<'a> Step<'a> {
             motion.velocity = Vector::ZERO;
         }
         let Some(wish) = self.wish else {
+            motion.note_push(moved.length() / speed, seconds, company, contacts);
             let is_still = moved.length() <= STILL * speed * seconds;
             motion.still_seconds = if is_still { motion.still_seconds + seconds } else { 0.0 };
-            let is_alone = is_still && !contacts.list.iter().any(|contact| contact.is_within(RELAXED));
+            let is_alone = is_still && !contacts.any(|group| group.is_within(RELAXED));
             let is_untangled = contacts.tangles == 0 && motion.scattering == 0 || self.scene.terrain.blocked(end);
             if self.agent.state == State::Standing
                 && is_untangled
                 && (is_alone || motion.still_seconds >= SLEEP_SECONDS)
             {
-                (self.agent.state, *motion) = (State::Asleep, Motion::default());
+                self.agent.state = State::Asleep;
+                *motion = Motion { restless_seconds: motion.restless_seconds, ..Motion::default() };
             }
             return None;
         };
@@ -392,6 +423,7 @@ impl<'a> Step<'a> {
             motion.progress.stalled = motion.progress.stalled.min(QUEUED_SECONDS_MAX);
         }
         self.note_obstacles(company);
+        self.note_knot(wish, company);
         let motion = &mut self.agent.motion;
         let is_blocked = motion.progress.stalled.max(motion.progress.wedged) > BLOCKED_SECONDS;
         (is_blocked || motion.progress.fruitless > JAMMED_SECONDS).then(|| {

@@ -57,6 +57,18 @@ pub(super) fn is_within(terrain: &Terrain, outline: Outline, at: Point, gap: f64
 
 fn within(terrain: &Terrain, centre: Point, reach: f64) -> impl Iterator<Item = Tile> {
     let [least, most] = centre.square(reach).map(Point::tile);
-    let tiles = (least.y..=most.y).flat_map(move |y| (least.x..=most.x).map(move |x| Tile { x, y }));
-    tiles.filter(|tile| terrain.blocked(tile.centre()))
+    let (mut run, mut walls) = (Tile { x: least.x - 64, y: least.y }, 0u64);
+    std::iter::from_fn(move || {
+        // A run is up to 64 tiles of a row.
+        while walls == 0 {
+            run = if run.x + 64 <= most.x { Tile { x: run.x + 64, ..run } } else { Tile { x: least.x, y: run.y + 1 } };
+            if run.y > most.y {
+                return None;
+            }
+            walls = terrain.blocked_from(run) & u64::MAX >> (63 - (most.x - run.x).clamp(0, 63));
+        }
+        let wall = Tile { x: run.x + walls.trailing_zeros() as i32, ..run };
+        walls &= walls - 1;
+        Some(wall)
+    })
 }

@@ -166,6 +166,22 @@ impl Terrain {
         ((u128::from(word((x & !63) + 64)) << 64 | u128::from(word(x & !63))) >> (x & 63)) as u64
     }
 
+    /// [`Self::walls_from`], in which the tiles beyond the valid coordinates count as walls too.
+    #[inline]
+    pub(crate) fn blocked_from(&self, first: Tile) -> u64 {
+        let tile = |bit: i32| Tile { x: first.x + bit, ..first }.centre();
+        if tile(0).is_valid() && tile(63).is_valid() {
+            return self.walls_from(first);
+        }
+        (0..64).fold(0, |walls, bit| walls | u64::from(self.blocked(tile(bit))) << bit)
+    }
+
+    /// Whether no wall is within two tiles of the point's tile.
+    pub(crate) fn is_open_around(&self, at: Point) -> bool {
+        let corner = at.tile().offset(-2);
+        (0..5).all(|row| self.walls_from(Tile { y: corner.y + row, ..corner }) & 0b11111 == 0)
+    }
+
     /// [`Self::walls_from`] for each row of a square of 8 tiles. The coordinates of `first` are multiples of 8.
     #[inline]
     pub(crate) fn square_of_walls(&self, first: Tile) -> [u8; 8] {

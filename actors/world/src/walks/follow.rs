@@ -20,7 +20,6 @@ use super::walk::Walk;
 use super::{Surroundings, WalkEnd};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::{Point, Tile};
-use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
 
 /// The greatest [`FollowOptions::within`].
@@ -50,6 +49,8 @@ const DRIFT_MIN: f64 = 4.0;
 const WAITING_RADII: f64 = 4.0;
 /// A follower tries to get to its place for the time of one lap round the target, and so many seconds more.
 const EFFORT_SECONDS: f64 = 4.0;
+/// Waiting for a place takes this share of the effort. Otherwise one follower after another could begin to push.
+const WAITING_EFFORT: f64 = 0.5;
 /// The share of that effort which is forgotten in the same time at rest.
 const RECOVERY: f64 = 0.05;
 /// The share of that effort which it costs to be pushed out of reach. Followers that keep pushing each other out of a
@@ -201,6 +202,8 @@ impl Follow {
             queue.effort = (queue.effort - share * RECOVERY).max(0.0);
         } else if self.place.is_some() {
             queue.effort = (queue.effort + share).min(1.0);
+        } else if queue.is_waiting || queue.is_in_line() || stride.is_stalled {
+            queue.effort = (queue.effort + share * WAITING_EFFORT).min(1.0);
         }
         queue.rank = queue.rank.filter(|&rank| rank > 0 || self.is_resting);
     }
@@ -414,13 +417,13 @@ impl Follow {
         actor: ActorId,
         at: Point,
         way: Option<Point>,
-        space: &SpatialIndex,
+        around: &Surroundings<'_>,
         rings: &Rings,
         steps: &mut u64,
     ) {
         let pack = rings.pack(self.target).filter(|_| self.place.is_none() || self.has_given_up());
         self.queue = self.queue.map(|queue| {
-            let rank = pack.and_then(|pack| pack.rank_in_line(&self.member(actor, at, queue), at, way, space, steps));
+            let rank = pack.and_then(|pack| pack.rank_in_line(&self.member(actor, at, queue), at, way, around, steps));
             Queue { rank, ..queue }
         });
     }

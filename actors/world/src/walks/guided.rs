@@ -175,6 +175,13 @@ impl GuidedWalk {
         }
     }
 
+    /// The body stands in a queue no longer, so the walk takes part again from the pass that has that number on.
+    pub fn end_wait(&mut self, pass: u64, seconds: f64) {
+        if let Some(steering) = &mut self.steering {
+            steering.end_wait(pass, seconds);
+        }
+    }
+
     /// A function that brings a walk, and the place of its body, into the CPU's cache. It leaves out the later
     /// waypoints, which are seldom needed.
     pub fn reader(space: &SpatialIndex) -> impl Fn(ActorId, &Self) + Sync {
@@ -369,7 +376,7 @@ impl GuidedWalk {
         if request.line_to.is_some() {
             let is_stalled = self.steering.as_ref().is_some_and(Steering::is_stalled);
             let way = (!is_stalled).then(|| self.walk.route.next.minus(at));
-            follow.line_up(actor, at, way, around.space, rings, steps);
+            follow.line_up(actor, at, way, around, rings, steps);
         }
     }
 

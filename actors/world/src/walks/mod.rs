@@ -290,7 +290,7 @@ impl Walks {
         let parts = self.split(self.guided.len(), around.threads);
         self.parts.iter_mut().for_each(|results| (results.next_halt, results.next_glide) = (0, 0));
         let (pass, read_ahead) = (self.begin_pass(), GuidedWalk::reader(around.space));
-        let skip = |_, _: &mut WalkResults| {};
+        let skip = None::<fn(ActorId, &mut WalkResults)>;
         self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
             if guided.pause(pass) == 0 {
                 let halt = read_on(&moves.halts, &mut results.next_halt, actor);
@@ -304,6 +304,9 @@ impl Walks {
             }
             Some(guided.pause(pass + 1))
         });
+        for &actor in &moves.roused {
+            self.guided.unpause(actor).into_iter().for_each(|guided| guided.end_wait(pass + 1, around.seconds));
+        }
         self.gather(&mut Moves::default(), ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
     }
@@ -401,7 +404,7 @@ impl Walks {
         let (pass, read_ahead) = (self.begin_pass(), GuidedWalk::reader(around.space));
         let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
         std::mem::swap(moves, &mut self.parts[0].moves);
-        self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, skip, |actor, guided, results| {
+        self.guided.retain_unpaused(&mut self.parts[..parts], read_ahead, Some(skip), |actor, guided, results| {
             if guided.pause(pass) > 0 {
                 skip(actor, results);
                 return Some(guided.pause(pass + 1));

@@ -9,8 +9,8 @@ use std::f64::consts::{PI, TAU};
 use greenroom_kernel::ActorId;
 use serde::{Deserialize, Serialize};
 
+use super::Surroundings;
 use crate::point::Point;
-use crate::space::SpatialIndex;
 
 /// A ring has no more seats. Beyond that they are wider than a body.
 const SEATS_MAX: usize = 256;
@@ -18,6 +18,8 @@ const SEATS_MAX: usize = 256;
 /// its own diameter.
 const JOINING_GAP: f64 = 0.25;
 const LEAVING_GAP: f64 = 0.75;
+/// On open ground a line has a row for each so many followers. Others go on round the target.
+const FOLLOWERS_FOR_A_ROW: usize = 16;
 
 /// What a follower remembers while it queues.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -183,19 +185,20 @@ impl Pack {
         asker: &Member,
         at: Point,
         way: Option<Point>,
-        space: &SpatialIndex,
+        &Surroundings { space, terrain, .. }: &Surroundings<'_>,
         steps: &mut u64,
     ) -> Option<u32> {
         let own_rank = asker.rank.filter(|&rank| rank > 0);
         let reach = asker.body_radius * (1.0 + 2.0 * if own_rank.is_some() { LEAVING_GAP } else { JOINING_GAP });
-        let mut near = Vec::new();
+        let rows = (self.members.len() / FOLLOWERS_FOR_A_ROW).max(1) as u32;
+        let (rank_max, mut near) = (if terrain.is_open_around(at) { rows } else { u32::MAX }, Vec::new());
         space.nearby(at, reach + self.radius_max, None, &mut near, steps);
         let ranks = near.iter().filter(|&&(_, actor)| actor != asker.actor).filter_map(|&(squared, actor)| {
             let other = &self.members[self.members.binary_search_by_key(&actor, |member| member.actor).ok()?];
             let (rank, offset) = (other.rank?, space.position(actor)?.minus(at));
             let counts = match own_rank {
                 Some(own_rank) => rank < own_rank,
-                None => way.is_none_or(|way| other.shares_ring_with(asker) && offset.dot(way) > 0.0),
+                None => way.is_none_or(|way| other.shares_ring_with(asker) && offset.dot(way) > 0.0 && rank < rank_max),
             };
             (counts && squared.sqrt() <= reach + other.body_radius).then_some(rank.saturating_add(1))
         });

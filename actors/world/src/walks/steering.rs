@@ -211,6 +211,14 @@ impl Steering {
         self.glide_end = pass.saturating_add(PASSES_PER_TICK * u64::from(ticks));
     }
 
+    /// Ends a glide in which the body stands still, and takes back what was accounted for its remaining ticks.
+    pub fn end_wait(&mut self, pass: u64, seconds: f64) {
+        let left = seconds * f64::from(self.pause(pass)) / PASSES_PER_TICK as f64;
+        self.stalled_seconds = (self.stalled_seconds - left as f32).max(0.0);
+        self.untested = (self.untested - (left / TEST_SECONDS) as f32).max(0.0);
+        self.glide_end = self.glide_end.min(pass);
+    }
+
     /// How many passes are left of a glide, from the one with that number on.
     #[inline(always)]
     pub fn pause(&self, pass: u64) -> u8 {

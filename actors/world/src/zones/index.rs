@@ -75,6 +75,8 @@ impl Index {
             recount(&mut self.lengths, list.len() + 1, list.len());
             if list.is_empty() {
                 grid.remove(&cell);
+            } else if list.capacity() > 4 * list.len() {
+                list.shrink_to(2 * list.len());
             }
         }
         if grid.is_empty() {

@@ -208,9 +208,8 @@ impl ZoneSet {
         let (mut scratch, mut position) = (Scratch::default(), before.positions());
         let (mut legs, mut bounds, mut counts, mut suspects) = (Vec::new(), Vec::new(), Vec::new(), Vec::<Leg>::new());
         for batch in moved.chunks(MOVES_PER_BATCH) {
-            let starts: Vec<_> = batch.iter().map(|&(actor, _)| position(actor)).collect();
-            for (&(actor, end), start) in batch.iter().zip(starts) {
-                let Some(mut from) = start else { continue };
+            for &(actor, end) in batch {
+                let Some(mut from) = position(actor) else { continue };
                 for to in corners_of(actor, corners).chain([end]).map(Point::made_valid) {
                     legs.push((actor, from, to));
                     bounds.push(bounds_of(&[std::mem::replace(&mut from, to), to]));
@@ -247,6 +246,7 @@ impl ZoneSet {
         for Entry { zone, occupants, key, .. } in entries() {
             black_box((zone.mode, matches!(zone.area, Area::Polygon(_)), occupants.len(), key.number));
         }
+        black_box(legs.iter().fold(0, |sum, &(actor, ..)| sum ^ self.stays.of(actor).next().unwrap_or(0)));
         for Entry { occupants, .. } in entries() {
             black_box((occupants.first().copied(), occupants.last().copied()));
         }

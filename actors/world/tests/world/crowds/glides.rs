@@ -71,6 +71,46 @@ fn walker_stays_out_of_a_wall_that_appears_in_front_of_it() {
     }
 }
 
+/// A file of walkers in a corridor, behind a body that is too wide to pass and too slow to be nudged.
+fn queue() -> (Plaza, ActorId, Vec<ActorId>) {
+    let mut plaza = Plaza::new(walled(24, 4, |x, y| y > 0 && x < 23));
+    let blocker = plaza.stand(Npc { radius: 0.5, speed: 1e-3, ..NPC }, centre(14, 0));
+    let walker = Npc { radius: 0.5, within: 1.0, leaves: true, ..NPC };
+    let file = (0..8).map(|index| plaza.walk(walker, at(12.5 - 1.5 * f64::from(index), 0.5), centre(23, 3))).collect();
+    (0..60).for_each(|_| _ = plaza.tick());
+    (plaza, blocker, file)
+}
+
+#[test]
+fn walkers_in_a_queue_stand_and_seldom_steer() {
+    let (mut plaza, _, file) = queue();
+    let (mut wishes, mut moves) = (0, 0);
+    for tick in (0..20).map(|_| plaza.tick()) {
+        wishes += tick.wishes.iter().filter(|wish| file[4..].contains(&wish.actor)).count();
+        moves += tick.ends.iter().filter(|(actor, _)| file[4..].contains(actor)).count();
+    }
+    assert!(wishes <= 6 && moves <= 10, "{wishes} wishes and {moves} moves");
+}
+
+#[test]
+fn queue_moves_off_soon_after_its_way_is_free_whatever_the_saves() {
+    for ticks in [0, 7, 14, 21] {
+        let mut twins = [(); 2].map(|()| {
+            let (mut plaza, blocker, file) = queue();
+            (0..ticks).for_each(|_| _ = plaza.tick());
+            plaza.remove(blocker);
+            (plaza, file[7])
+        });
+        let [(plaza, last), (twin, _)] = &mut twins;
+        let place = plaza.position(*last);
+        for _ in 0..50 {
+            (twin.crowd, twin.walks) = (reloaded(&twin.crowd), reloaded(&twin.walks));
+            assert!(plaza.tick() == twin.tick());
+        }
+        assert!(plaza.position(*last).x > place.x + 1.0, "from {place:?} to {:?}", plaza.position(*last));
+    }
+}
+
 /// At this speed each body must mind a hundred others, and at this tick rate a tick has little work to spare.
 #[test]
 fn costly_moves_take_turns_whatever_the_threads_and_saves() {

@@ -112,6 +112,11 @@ fn circles_cross() {
 }
 
 #[test]
+fn large_circle_crosses() {
+    circle(400, 56.0, |_| LEAVER).arrive(110.0);
+}
+
+#[test]
 fn doors_and_corridors_let_everyone_through() {
     // The passage's width and length, the walkers each way, their radius, and the seconds that they may take.
     for (width, length, counts, radius, seconds) in [
@@ -282,20 +287,22 @@ fn patrol_goes_on_past_a_point_that_is_taken() {
 
 #[test]
 fn pack_that_is_too_large_for_its_ring_settles() {
-    let mut plaza = Plaza::open();
-    let deer = plaza.stand(NPC, at(8.0, 0.0));
-    let options = FollowOptions { within: 1.5, stay: true, lose: f64::INFINITY, radius: 0.4 };
-    for index in 0..24 {
-        let wolf = plaza.stand(NPC, centre(-index / 5, index % 5));
-        plaza.aim(wolf, Aim::Follow(Box::new(Follow::new(deer, at(8.0, 0.0), options))));
-    }
-    (0..600).for_each(|_| _ = plaza.tick());
-    assert!(plaza.position(deer).distance(at(8.0, 0.0)) < 0.5, "the pack drives its target away");
-    let before = plaza.space.clone();
-    (0..60).for_each(|_| _ = plaza.tick());
-    for (actor, place) in before.iter() {
-        assert!(plaza.position(actor).distance(place) < 0.1, "{actor:?} is still moving");
-        assert!(place.distance(plaza.position(deer)) < 5.0, "{actor:?} is at {place:?}");
+    for skipped in [0, 99, 699] {
+        let mut plaza = Plaza::open().skipping_ids(skipped);
+        let deer = plaza.stand(NPC, at(8.0, 0.0));
+        let options = FollowOptions { within: 1.5, stay: true, lose: f64::INFINITY, radius: 0.4 };
+        for index in 0..24 {
+            let wolf = plaza.stand(NPC, centre(-index / 5, index % 5));
+            plaza.aim(wolf, Aim::Follow(Box::new(Follow::new(deer, at(8.0, 0.0), options))));
+        }
+        (0..600).for_each(|_| _ = plaza.tick());
+        assert!(plaza.position(deer).distance(at(8.0, 0.0)) < 0.5, "the pack drives its target away");
+        let before = plaza.space.clone();
+        (0..60).for_each(|_| _ = plaza.tick());
+        for (actor, place) in before.iter() {
+            assert!(plaza.position(actor).distance(place) < 0.1, "{actor:?} is still moving");
+            assert!(place.distance(plaza.position(deer)) < 5.0, "{actor:?} is at {place:?}");
+        }
     }
 }
 
@@ -337,6 +344,22 @@ fn bodies_on_one_spot_separate_and_fall_asleep() {
             println!("{count} have separated after {:.1} s", plaza.time);
             plaza.come_to_rest(20.0);
         }
+    }
+}
+
+#[test]
+fn bodies_that_a_wall_lines_up_separate() {
+    let mut plaza = Plaza::new(walled(8, 3, |_, _| false));
+    (0..6).for_each(|index| _ = plaza.stand(NPC, at(0.18, 0.18 + 0.528 * f64::from(index))));
+    plaza.spread(3.0);
+    plaza.come_to_rest(10.0);
+
+    for skipped in [99, 199, 599] {
+        let mut plaza = Plaza::new(walled(30, 30, |_, _| false)).skipping_ids(skipped);
+        plaza.checks_pairs = false;
+        (0..30).for_each(|_| _ = plaza.stand(NPC, at(0.0, 0.0)));
+        plaza.spread(9.0);
+        plaza.come_to_rest(20.0);
     }
 }
 

@@ -114,7 +114,7 @@ fn packs_at_both_ends_of_a_corridor_each_get_at_the_target() {
 
 #[test]
 fn random_pack_among_walls_gets_at_its_target_and_rests() {
-    for_seeds(16, &[174, 210, 254, 278], |seed| {
+    for_seeds(16, &[174, 201, 210, 254, 278, 642], |seed| {
         let mut random = Random::new(seed, 0);
         let (door, length) = (random.up_to(5) as i32, 1 + random.up_to(6) as i32);
         let (width, pillars) = (1 + random.up_to(1) as i32, random.bits() & random.bits() & random.bits());

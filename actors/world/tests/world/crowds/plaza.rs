@@ -77,6 +77,11 @@ impl Plaza {
         Self::new(Terrain::open())
     }
 
+    /// Skips that many ids. Ids break ties, so the same scene then runs differently.
+    pub fn skipping_ids(self, count: u64) -> Self {
+        Self { next_id: self.next_id + count, ..self }
+    }
+
     pub fn position(&self, actor: ActorId) -> Point {
         self.space.position(actor).unwrap()
     }

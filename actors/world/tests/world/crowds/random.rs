@@ -4,8 +4,8 @@ use greenroom_kernel::{ActorId, Random};
 use greenroom_world::{Aim, Crowd, Goal, Mover, Point, Terrain, WalkEnd};
 use proptest::prelude::*;
 
-use super::plaza::{NPC, Npc, Plaza};
-use super::{for_seeds, walled};
+use super::plaza::{LEAVER, NPC, Npc, Plaza};
+use super::{for_seeds, on_circle, walled};
 use crate::common::{at, centre, mutate, reloaded, saved, seeded};
 
 /// Rooms with doors and pillars, and bodies of all sorts on them that do not overlap. Most of those walk.
@@ -39,7 +39,7 @@ fn random_plaza(seed: u64) -> Plaza {
 #[test]
 fn every_walker_arrives_and_all_come_to_rest() {
     // Standing bodies are caught against a wall or against a body without `avoid`, or such a body stands at a corner.
-    for_seeds(12, &[355, 594, 664, 1410, 1522, 1801, 2612, 3140, 3757, 4176], |seed| {
+    for_seeds(12, &[355, 594, 664, 1410, 1446, 1522, 1801, 2612, 3140, 3757, 3981, 4176], |seed| {
         let mut plaza = random_plaza(seed);
         plaza.finish(90.0);
         assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
@@ -50,7 +50,7 @@ fn every_walker_arrives_and_all_come_to_rest() {
 /// Piles of one size of body or of several, on open ground, beside a wall, in a corner or in a corridor.
 #[test]
 fn pile_that_has_spread_stays_apart_and_comes_to_rest() {
-    for_seeds(8, &[10, 30, 359], |seed| {
+    for_seeds(8, &[10, 30, 58, 74, 318, 358, 359, 630, 871], |seed| {
         let mut random = Random::new(seed, 0);
         let (terrain, spot, count_max) = match seed % 4 {
             0 => (Terrain::open(), at(0.0, 0.0), 80),
@@ -67,6 +67,16 @@ fn pile_that_has_spread_stays_apart_and_comes_to_rest() {
         plaza.spread(20.0);
         plaza.come_to_rest(30.0);
     });
+}
+
+#[test]
+fn walkers_that_start_on_one_spot_all_get_away() {
+    let (mut plaza, mut random) = (Plaza::open(), Random::new(0, 0));
+    plaza.checks_pairs = false;
+    for _ in 0..1000 {
+        plaza.walk(LEAVER, at(0.0, 0.0), on_circle(30.0, random.fraction()));
+    }
+    plaza.arrive(70.0);
 }
 
 proptest! {

@@ -1,0 +1,173 @@
+//! The way between the walks, which are in the order of ids, and the agents, which are in the order of places.
+
+use std::hint::select_unpredictable;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use greenroom_kernel::{ActorId, Places};
+
+use super::figure::Track;
+use super::share::Answer;
+use super::wish::Wish;
+use crate::moves::Moves;
+use crate::parallel::{parts_for, run_in_parallel};
+use crate::point::Point;
+
+/// In place of the index of a wish: the agent has no walk, or its walk is waiting for a glide to end.
+pub(super) const NONE: u32 = u32::MAX;
+pub(super) const GLIDING: u32 = u32::MAX - 1;
+/// So many walkers at a time are copied from one order to the other, in a loop in which the cache misses overlap.
+const BATCH: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Walkers {
+    /// By slot, the index of the agent's wish, [`GLIDING`] or [`NONE`]. Between ticks, all are `NONE`.
+    indexes: Vec<AtomicU32>,
+    stretches: Vec<Stretch>,
+}
+
+/// One thread's part of [`Moves::steered`]. It is aligned so that threads share no cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Stretch {
+    /// The slots of the walkers' agents, and of those among them that have made a wish. [`NONE`] stands for no agent.
+    slots: Vec<u32>,
+    wishers: Vec<u32>,
+    first_walker: usize,
+    first_wish: usize,
+    results: Moves,
+}
+
+/// The tick's wishes, by slot.
+#[derive(Clone, Copy)]
+pub(super) struct Wishes<'a> {
+    list: &'a [Wish],
+    indexes: &'a [AtomicU32],
+}
+
+impl<'a> Wishes<'a> {
+    /// The index of the agent's wish, [`GLIDING`] or [`NONE`].
+    #[inline(always)]
+    pub fn index(self, slot: u32) -> u32 {
+        self.indexes[slot as usize].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn of(self, slot: u32) -> Option<&'a Wish> {
+        self.list.get(self.index(slot) as usize)
+    }
+}
+
+impl Walkers {
+    /// Finds the agent of each steered walk. `places` has the agents' slots, which are below `slots`.
+    pub fn match_up(&mut self, places: &Places, slots: usize, moves: &Moves, threads: usize) {
+        self.indexes.resize_with(slots, || NONE.into());
+        self.stretches.resize_with(parts_for(moves.steered.len(), threads), Stretch::default);
+        let (indexes, count) = (&self.indexes[..], self.stretches.len());
+        run_in_parallel(self.stretches.iter_mut().enumerate().collect(), |(number, stretch)| {
+            let [first, end] = [number, number + 1].map(|number| moves.steered.len() * number / count);
+            let (steered, mut wishes) = (&moves.steered[first..end], 0);
+            let is_earlier = |wish: &Wish| steered.first().is_some_and(|&(actor, _)| wish.actor < actor);
+            (stretch.first_walker, stretch.first_wish) = (first, moves.wishes.partition_point(is_earlier));
+            stretch.slots.clear();
+            stretch.slots.extend(places.of(steered.iter().map(|&(actor, _)| actor)).map(|slot| slot.unwrap_or(NONE)));
+            stretch.wishers.resize(steered.len(), NONE);
+            for (&slot, &(_, has_wish)) in stretch.slots.iter().zip(steered) {
+                if let Some(index) = indexes.get(slot as usize) {
+                    index.store(select_unpredictable(has_wish, (stretch.first_wish + wishes) as u32, GLIDING), Relaxed);
+                }
+                stretch.wishers[wishes] = slot;
+                wishes += usize::from(has_wish);
+            }
+            stretch.wishers.truncate(wishes);
+        });
+    }
+
+    pub fn wishes<'a>(&'a self, moves: &'a Moves) -> Wishes<'a> {
+        Wishes { list: &moves.wishes, indexes: &self.indexes }
+    }
+
+    /// Adds to `moves` what has become of the walkers in a tick of so many steps. `moves.ends` is empty, and gets
+    /// `other_ends` too, which are sorted.
+    pub fn report(
+        &mut self,
+        (tracks, answers): (&[Track], &[Answer]),
+        mut other_ends: &[(ActorId, Point)],
+        steps: u8,
+        moves: &mut Moves,
+    ) {
+        // The first stretch writes straight into the caller's list.
+        std::mem::swap(&mut moves.ends, &mut self.stretches[0].results.ends);
+        let mut work = Vec::new();
+        for stretch in &mut self.stretches {
+            let next = moves.steered.get(stretch.first_walker + stretch.slots.len());
+            let count = other_ends.partition_point(|(actor, _)| next.is_none_or(|(next, _)| actor < next));
+            work.push((stretch, other_ends.split_off(..count).unwrap_or_default()));
+        }
+        run_in_parallel(work, |(stretch, other_ends)| {
+            stretch.report_ends(&moves.steered[stretch.first_walker..], tracks, other_ends);
+            stretch.report_answers(&moves.wishes[stretch.first_wish..], answers, steps);
+        });
+        std::mem::swap(&mut moves.ends, &mut self.stretches[0].results.ends);
+        self.stretches.iter_mut().for_each(|stretch| moves.append(&mut stretch.results));
+        if 8 * moves.steered.len() > self.indexes.len() {
+            self.indexes.fill_with(|| NONE.into());
+        } else {
+            let slots = self.stretches.iter().flat_map(|stretch| &stretch.slots);
+            slots.filter_map(|&slot| self.indexes.get(slot as usize)).for_each(|index| index.store(NONE, Relaxed));
+        }
+    }
+}
+
+impl Stretch {
+    fn report_ends(&mut self, steered: &[(ActorId, bool)], tracks: &[Track], mut others: &[(ActorId, Point)]) {
+        let (ends, mut batch) = (&mut self.results.ends, [(ActorId(0), Point::ZERO); BATCH]);
+        for (steered, slots) in steered.chunks(BATCH).zip(self.slots.chunks(BATCH)) {
+            let mut count = 0;
+            for (&slot, &(actor, _)) in slots.iter().zip(steered) {
+                let track = tracks.get(slot as usize).unwrap_or(&Track::ABSENT);
+                batch[count % BATCH] = (actor, track.at);
+                count += usize::from(track.has_moved);
+            }
+            let mut own = &batch[..count];
+            while let Some((&other, rest)) = others.split_first()
+                && own.last().is_some_and(|last| other.0 < last.0)
+            {
+                let earlier = own.partition_point(|&(actor, _)| actor < other.0);
+                ends.extend_from_slice(own.split_off(..earlier).unwrap_or_default());
+                ends.push(other);
+                others = rest;
+            }
+            ends.extend_from_slice(own);
+        }
+        ends.extend_from_slice(others);
+    }
+
+    fn report_answers(&mut self, wishes: &[Wish], answers: &[Answer], steps: u8) {
+        let (results, mut batch) = (&mut self.results, [(ActorId(0), Answer::default()); BATCH]);
+        for (wishes, slots) in wishes.chunks(BATCH).zip(self.wishers.chunks(BATCH)) {
+            for ((copy, &slot), wish) in batch.iter_mut().zip(slots).zip(wishes) {
+                *copy = (wish.actor, answers.get(slot as usize).copied().unwrap_or_default());
+            }
+            let batch = || batch[..slots.len()].iter();
+            let ticks = |answer: &Answer| if steps == 1 { answer.glide_steps } else { answer.glide_steps / steps };
+            push_some(
+                &mut results.facings,
+                batch().map(|(actor, answer)| (answer.has_turned, (*actor, answer.facing))),
+            );
+            push_some(&mut results.glides, batch().map(|(actor, answer)| (ticks(answer) > 0, (*actor, ticks(answer)))));
+            results.halts.extend(batch().filter_map(|(actor, answer)| Some((*actor, answer.halt?))));
+        }
+    }
+}
+
+/// Appends the items that come with `true`, of at most [`BATCH`]. It has no branch for the CPU to guess wrong.
+#[inline(always)]
+fn push_some<T: Copy>(list: &mut Vec<T>, mut items: impl Iterator<Item = (bool, T)>) {
+    let Some((is_kept, first)) = items.next() else { return };
+    let (mut kept, mut count) = ([first; BATCH], usize::from(is_kept));
+    for (is_kept, item) in items {
+        kept[count % BATCH] = item;
+        count += usize::from(is_kept);
+    }
+    list.extend_from_slice(&kept[..count]);
+}
