@@ -253,10 +253,10 @@ impl Agent {
         Manner { velocity, heading, course, marks, ..manner }
     }
 
-    /// Brings the agent into the CPU's cache.
+    /// Brings the agent into the CPU's cache. It reads nearly all fields, since the compiler chooses their order.
     #[inline(always)]
     pub fn read_ahead(&self) {
-        std::hint::black_box((self.goal, self.motion.velocity.x, self.motion.turn, self.motion.progress.stalled));
+        std::hint::black_box((self.actor, self.spec.radius, self.goal, self.state, self.motion));
     }
 }
 

@@ -32,7 +32,7 @@ const SHARES_FOR_A_THREAD: usize = 8;
 /// The work that is spent on costly moves for each simulated second. Testing a figure in a search counts 1.
 const COSTLY_WORK_PER_SECOND: f32 = 1.2e8;
 /// After this many seconds in which all agents took part, they are sorted by place again.
-const SORT_SECONDS: f64 = 5.0;
+const SORT_SECONDS: f64 = 2.5;
 
 /// What the crowd reads in a tick.
 #[derive(Clone, Copy)]
