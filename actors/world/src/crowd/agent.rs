@@ -4,6 +4,7 @@ use greenroom_kernel::{ActorId, Random};
 use serde::{Deserialize, Serialize};
 
 use super::figure::{Manner, Role, Track};
+use super::retreat::Retreat;
 use super::right_of_way::{Progress, RightOfWay};
 use super::vector::Vector;
 use super::wish::Wish;
@@ -114,12 +115,15 @@ pub(super) struct Motion {
     pub is_crowded_out: bool,
     /// Rises while other walkers hold it up, and falls while they do not.
     pub knotted_seconds: f32,
-    /// For how many more seconds it goes round a knot of walkers. A negative value is the time since it last did so.
+    /// While positive, for how many more seconds the walker goes round a knot of walkers. Below zero it is a retry timer:
+    /// it counts down while the walker tries its route again and is still held up. At `-RETRY_SECONDS` the walker may
+    /// begin to go round once more.
     pub skirting_seconds: f32,
     /// It stands, and a walker touched it when it last steered.
     pub is_jostled: bool,
     /// It stands in a queue for the rest of its glide, unless a neighbour rouses it.
     pub is_waiting: bool,
+    pub retreat: Retreat,
 }
 
 impl Motion {
@@ -248,6 +252,8 @@ impl Agent {
                 Manner::KEEPS_IN_LINE,
             )
             | mark(motion.is_waiting, Manner::IS_WAITING)
+            | mark(motion.retreat.is_on(), Manner::IS_RETREATING)
+            | u32::from(motion.retreat.urgency) << Manner::URGENCY_SHIFT
             | u32::from(plan.wariness) << Manner::WARINESS_SHIFT
             | u32::from(plan.yielding) << Manner::YIELDING_SHIFT;
         Manner { velocity, heading, course, marks, ..manner }

@@ -130,6 +130,11 @@ impl Group {
         Floats::new(each(self.marks, |marks| ((marks >> Manner::YIELDING_SHIFT) as u8).into()))
     }
 
+    #[inline(always)]
+    pub fn urgency(&self) -> Floats {
+        Floats::new(each(self.marks, |marks| ((marks >> Manner::URGENCY_SHIFT) as u8).into()))
+    }
+
     /// The figures of those lanes.
     #[inline(always)]
     pub fn figures_of(&self, lanes: Mask) -> impl Iterator<Item = u32> {

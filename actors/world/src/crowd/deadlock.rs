@@ -22,13 +22,17 @@ const WRIGGLES: [f32; 12] = [1.2, 0.5, 0.0, -1.2, -0.5, 0.0, 2.0, 1.0, 0.0, -2.0
 const WRIGGLE_SECONDS: f32 = 0.6;
 
 /// Very many walkers that cross on open ground form a **knot**, which those at its rim hold together by pressing inward.
-/// So a walker that others have held up there for so many seconds **skirts** the knot: it veers by this angle, to the
-/// right and a little back. It does so for longer each time, up to so many seconds, and tries its route for so many
-/// seconds in between.
+/// So a walker that others have held up there for so many seconds **skirts** the knot: it goes round the outside.
 const KNOTTED_SECONDS: f32 = 12.0;
+/// A skirting walker veers from its route by this angle in radians: to the right, and a little back.
 const SKIRTING_ANGLE: f32 = 2.3;
+/// A walker skirts for longer each time, up to so many seconds.
 const SKIRTING_SECONDS_MAX: f32 = 5.0;
+/// Before it skirts again, a walker tries its route for so many seconds.
 const RETRY_SECONDS: f32 = 1.0;
+/// A walker skirts only if there is no wall near the points that lie so many tiles ahead. Each test covers a square of 5
+/// by 5 tiles, so together they cover the whole stretch.
+const OPEN_TILES_AHEAD: [f32; 4] = [0.0, 4.0, 8.0, 12.0];
 /// Skirting ends this many times as fast while no walker touches the walker.
 const FREE_SKIRTING: f32 = 3.0;
 
@@ -90,7 +94,7 @@ impl Step<'_> {
             if motion.skirting_seconds < -RETRY_SECONDS {
                 // A walker that queues for a door or a corner keeps its place.
                 let end = if wish.is_last_leg { self.heading.distance } else { f32::MAX };
-                let ahead = [0.0, 4.0, 8.0, 12.0].map(|tiles: f32| at.plus((wish.course * tiles.min(end)).into()));
+                let ahead = OPEN_TILES_AHEAD.map(|tiles| at.plus((wish.course * tiles.min(end)).into()));
                 let is_in_the_open = ahead.into_iter().chain([wish.towards]).all(|point| terrain.is_open_around(point));
                 motion.skirting_seconds = if is_in_the_open { motion.knotted_seconds - KNOTTED_SECONDS } else { 0.0 };
             }

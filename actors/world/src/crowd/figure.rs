@@ -55,6 +55,7 @@ impl Track {
     pub fn glide(&mut self) {
         let glides = self.glide_steps > 0;
         let step = *std::hint::select_unpredictable(glides, &self.step, &Vector::ZERO);
+        // This is `step != Vector::ZERO` without a branch. The shift drops the sign bits, so -0.0 counts as zero too.
         self.has_moved |= (step.x.to_bits() | step.y.to_bits()) << 1 != 0;
         (self.at, self.glide_steps) = (self.at.plus(step.into()).made_valid(), self.glide_steps - u8::from(glides));
     }
@@ -73,7 +74,8 @@ pub(super) struct Manner {
     /// As it will be at the end of its glide.
     pub right_of_way: RightOfWay,
     pub goal: u32,
-    /// The bits below, and two numbers of its [`Plan`](super::agent::Plan) in a byte each.
+    /// The bits below, and a byte each for two numbers of its [`Plan`](super::agent::Plan) and for the urgency of its
+    /// [`Retreat`](super::retreat::Retreat).
     pub marks: u32,
 }
 
@@ -85,8 +87,11 @@ impl Manner {
     pub const IS_WAITING: u32 = 8;
     /// It is staying where it is, as far as its own wishes go.
     pub const STANDS: u32 = 16;
+    /// It is backing out of a passage. `heading` is then the direction in which it does so.
+    pub const IS_RETREATING: u32 = 32;
     pub const WARINESS_SHIFT: u32 = 8;
     pub const YIELDING_SHIFT: u32 = 16;
+    pub const URGENCY_SHIFT: u32 = 24;
 }
 
 /// A body as its neighbours see it during one step.

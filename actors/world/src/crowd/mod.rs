@@ -12,6 +12,7 @@
 //!    so a jam never forces a limit to be broken.
 //!
 //! A walker in a queue skips all three while it is `waiting`. `deadlock` has what an agent tries when that gets it nowhere.
+//! Where a passage is too narrow for two walkers, one of them must `retreat`.
 //!
 //! An agent works on four of its contacts at once, in `lanes`.
 //!
@@ -31,6 +32,7 @@ mod lanes;
 mod limits;
 mod lookahead;
 mod moving;
+mod retreat;
 mod right_of_way;
 mod share;
 mod step;

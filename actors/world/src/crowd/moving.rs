@@ -19,6 +19,8 @@ pub(super) const RELAXED: f32 = 0.97;
 const POLITE: f32 = 0.93;
 /// Walkers that are held up in one stream close up to this.
 const IN_LINE: f32 = 0.9;
+/// An agent keeps this far from a walker that retreats. That walker can then get out of the corner of a bend.
+pub(super) const ROOM_TO_RETREAT: f32 = 1.07;
 /// An agent keeps this far from a body that it gives way to.
 const GIVING_WAY: f32 = 1.3;
 
@@ -78,6 +80,7 @@ impl Step<'_> {
             } else if (is_free && is_on_course || arrives && (is_allowed || company.has_rival))
                 && (full <= reach || self.span.steps == 1)
                 && !self.scene.terrain.blocked(end)
+                && self.is_line_still_open(end)
                 && self.share_that_keeps_apart(Vector::between(at, end), contacts) == 1.0
             {
                 self.agent.motion.hindrance = Vector::ZERO;
@@ -113,6 +116,13 @@ impl Step<'_> {
         (end, false)
     }
 
+    /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step since.
+    #[inline(always)]
+    fn is_line_still_open(&self, end: Point) -> bool {
+        let mover = &self.agent.spec.mover;
+        self.scene.is_first_step() || !mover.is_wide() || mover.can_walk(self.scene.terrain, self.me.at, end, &mut 0)
+    }
+
     /// If a move to `end` is only a part of the chosen one, the agent keeps its speed and steers again sooner.
     #[inline(always)]
     fn cut_span(&mut self, chosen: Vector, end: Point) -> Point {
@@ -129,7 +139,7 @@ impl Step<'_> {
 
     /// How far the move may go towards a neighbour, if the two are to stay that share of their radii apart.
     #[inline(always)]
-    fn room(&self, group: &Group, least: Floats) -> Floats {
+    pub fn room(&self, group: &Group, least: Floats) -> Floats {
         let (gap, steps) = (group.distance - least * group.radii, f32::from(self.span.steps));
         let share = group.is_committed.pick(all(self.gap_shares[1]), all(self.gap_shares[0]));
         // The neighbour is trusted to go on leaving, and is known to go on coming for as long as it glides.
@@ -161,10 +171,13 @@ impl Step<'_> {
             let in_front = -normal.dot(Vectors::all(me.heading) + group.heading);
             let in_stream = is_in_line.pick(in_front, own.seniority - theirs.seniority);
             let lead = is_opposed.pick(own.priority - theirs.priority, in_stream);
-            let squeezes = lead.above(zero) & (is_opposed | is_in_line | Mask::all(!company.has_senior));
+            let retreats = group.has(Manner::IS_RETREATING);
+            let may_squeeze = lead.above(zero) & !retreats;
+            let squeezes = may_squeeze & (is_opposed | is_in_line | Mask::all(!company.has_senior));
             let is_outranked = is_opposed & lead.below(zero);
             let gives_way = is_outranked & is_obliging;
             let usual = (is_in_line & !is_opposed & Mask::all(own.priority > 0.0)).pick(all(IN_LINE), one);
+            let usual = retreats.pick(all(ROOM_TO_RETREAT), usual);
             let room = self.room(group, squeezes.pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual)));
             limits.push(Limits { normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
 
@@ -188,7 +201,7 @@ impl Step<'_> {
 
     /// Replaces `limits` by those that must hold: `walls`, and how far the agent may squeeze each of its contacts.
     #[inline(always)]
-    fn set_firm_limits(
+    pub fn set_firm_limits(
         &self,
         walls: &[Limit],
         contacts: &Contacts,
@@ -210,10 +223,14 @@ impl Step<'_> {
     }
 
     #[inline(always)]
-    fn find_walls(&self, wanted: Vector, walls: &mut Vec<Limit>) {
-        let hull = self.agent.spec.mover.wall_box().map_or(Hull::round(self.me.radius), Hull::Box);
+    pub fn hull(&self) -> Hull {
+        self.agent.spec.mover.wall_box().map_or(Hull::round(self.me.radius), Hull::Box)
+    }
+
+    #[inline(always)]
+    pub fn find_walls(&self, wanted: Vector, walls: &mut Vec<Limit>) {
         let towards = self.wish.filter(|_| self.heading.distance < 1.0).map(|wish| wish.towards);
-        let query = WallQuery { at: self.me.at, hull, wanted, reach: self.span.reach, towards };
+        let query = WallQuery { at: self.me.at, hull: self.hull(), wanted, reach: self.span.reach, towards };
         walls.clear();
         add_walls(self.scene.terrain, &query, walls);
     }
@@ -255,7 +272,7 @@ impl Step<'_> {
 
     /// Where a step ends, once it is cut down to what the agent must never do.
     #[inline(always)]
-    fn finish(&self, mut step: Vector, walls: &[Limit], contacts: &Contacts) -> Point {
+    pub fn finish(&self, mut step: Vector, walls: &[Limit], contacts: &Contacts) -> Point {
         let (at, terrain, mover) = (self.me.at, self.scene.terrain, &self.agent.spec.mover);
         step = step.at_most(self.span.reach);
         step = walls.iter().fold(step, |step, wall| wall.cut(step));

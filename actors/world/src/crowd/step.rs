@@ -10,8 +10,9 @@ use super::lanes::{Lanewise, Mask, all};
 use super::limits::{Limit, Limits};
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
+use super::retreat::Driver;
 use super::right_of_way::{Attempt, RightOfWay, RightsOfWay};
-use super::vector::{Vector, lesser};
+use super::vector::{Vector, greater, lesser, pick};
 use super::wish::{Halt, Wish};
 use crate::point::Point;
 use crate::terrain::Terrain;
@@ -104,6 +105,7 @@ pub(super) struct Scratch {
     pub contacts: Contacts,
     pub limits: Vec<Limits>,
     pub walls: Vec<Limit>,
+    pub drivers: Vec<Driver>,
     /// The figures of the sleepers that steps have pressed on, each with the `restless_seconds` of the agent that did so.
     pub woken: Vec<(u32, f32)>,
     /// The figures of the walkers that should wait no longer.
@@ -148,6 +150,8 @@ pub(super) struct Company {
     pub has_outsider: bool,
     /// A walker with more seniority touches it.
     pub has_senior: bool,
+    /// It may have to retreat from a walker that touches it.
+    may_drive_back: bool,
     /// A standing or oncoming body touches its front.
     is_opposed: bool,
     /// It is at its goal, as good as, and a walker with the same goal touches it.
@@ -234,12 +238,17 @@ pub(super) fn step(
     if company.is_contested && contested_steps < step.span.steps {
         step.set_steps(scene.fit(contested_steps));
     }
-    let wait = step.wait(&company, &scratch.contacts);
+    let may_retreat = company.may_drive_back | step.agent.motion.retreat.is_on();
+    let retreat = if may_retreat { step.retreat(track.step, &company, scratch) } else { None };
+    let wait = if retreat.is_none() { step.wait(&company, &scratch.contacts) } else { None };
     step.agent.motion.is_waiting = wait.is_some();
     let (way, (end, is_straight)) = if let Some(steps) = wait {
         step.set_steps(steps);
         step.agent.motion.hindrance = heading.direction * -step.agent.speed;
         (Vector::ZERO, (at, false))
+    } else if let Some(end) = retreat {
+        step.rouse(Vector::between(at, end), &scratch.contacts, &mut scratch.roused);
+        (Vector::ZERO, (end, false))
     } else {
         let (way, wanted) = step.steer(index, &company, scratch);
         let (end, is_straight) = step.go(wanted, &company, scratch);
@@ -284,7 +293,8 @@ impl<'a> Step<'a> {
         };
         let is_at_goal = self.heading.distance < me.radius && self.wish.is_some_and(|wish| wish.is_last_leg);
         let ([mut touches_any, mut walker, mut stander, mut outsider], zero) = ([Mask::default(); 4], all(0.0));
-        let ([mut senior, mut opposed, mut contested], mut shared) = ([Mask::default(); 3], RightsOfWay::default());
+        let [mut senior, mut opposed, mut contested, mut drives_back] = [Mask::default(); 4];
+        let mut shared = RightsOfWay::default();
         for group in &contacts.groups {
             let (touches, is_walker, is_sleeper) =
                 (group.is_within(TOUCHING), group.is(Role::Walker), group.is(Role::Sleeper));
@@ -301,6 +311,7 @@ impl<'a> Step<'a> {
             senior |= touches & group.right_of_way.seniority.above(all(me.right_of_way.seniority));
             opposed |= touches & is_ahead & !group.agreement.above(zero);
             contested |= group.agreement.below(zero) & group.is_within(CONTESTED);
+            drives_back |= touches & self.may_drive_back(group);
             shared.share(touches & group.agreement.above(all(SAME_STREAM)), &group.right_of_way);
             let shares_goal = group.has_goal(me.goal) & (group.has(Manner::IS_SETTLED) | Mask::all(is_at_goal));
             for lane in (touches & (Mask::all(wish.is_last_leg) & !is_walker | shares_goal)).lanes() {
@@ -312,6 +323,7 @@ impl<'a> Step<'a> {
             (touches_any.any(), contested.any(), opposed.any());
         (company.has_walker, company.has_stander) = (walker.any(), stander.any());
         (company.has_outsider, company.has_senior) = (outsider.any(), senior.any());
+        company.may_drive_back = drives_back.any();
         right_of_way.share(&shared);
         self.agent.motion.right_of_way = right_of_way;
         self.agent.motion.is_passing_through = self.must_pass_through(&company, contacts);
@@ -377,6 +389,10 @@ impl<'a> Step<'a> {
             motion.velocity = Vector::ZERO;
         }
         let Some(wish) = self.wish else {
+            if self.agent.state == State::Walking {
+                // It has reached a waypoint in an earlier step of this tick. Its right of way must age as all others do.
+                motion.right_of_way.update(me.actor, &mut motion.progress, false, self.scene.aging, self.span.steps);
+            }
             motion.note_push(moved.length() / speed, seconds, company, contacts);
             let is_still = moved.length() <= STILL * speed * seconds;
             motion.still_seconds = if is_still { motion.still_seconds + seconds } else { 0.0 };
@@ -400,9 +416,12 @@ impl<'a> Step<'a> {
         let attempt = Attempt {
             wanted,
             gained: self.heading.gain(moved),
-            gives_way: motion.plan.gives_way || motion.plan.yielding > 0,
+            gives_way: motion.plan.gives_way || motion.plan.yielding > 0 || motion.retreat.is_on(),
         };
         motion.progress.update(attempt, me.radius, speed, seconds);
+        // Backing out of a long passage takes long, which is no reason to give up.
+        motion.progress.fruitless =
+            greater(motion.progress.fruitless - pick(motion.retreat.is_on(), seconds, 0.0), 0.0);
         motion.progress.jostled += if company.persistence.is_some() || company.is_outside_pack { seconds } else { 0.0 };
         if company.persistence.is_some_and(|seconds| seconds < 1.0) && wish.is_last_leg {
             motion.progress.stay_patient();

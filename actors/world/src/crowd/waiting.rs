@@ -16,14 +16,15 @@ const WAIT_SECONDS: f32 = 1.5;
 const OVERDUE_SECONDS: f32 = 3.0;
 /// A walker that is this many tiles from a corner, or nearer, does not wait. It would block the corner.
 const CORNER_DISTANCE: f32 = 0.5;
-/// The walker in front lies in a direction whose cosine to the waiting walker's heading is more than this. It leaves at
-/// less than this share of the waiting walker's speed.
+/// Another walker is in front if the cosine between the direction to it and the walker's own heading is more than this.
 const IN_FRONT: f32 = 0.5;
+/// Nobody waits behind a walker that moves away faster than this share of the waiting walker's speed.
 const LEAVING: f32 = 0.2;
-/// Distances between two bodies, as shares of the sum of their radii: within which the walker in front stays, at which
-/// an oncoming walker with the right of way presses, and at which any body does.
+/// A walker waits only while the walker in front is this near, as a share of the sum of their radii.
 const SPACING: f32 = 1.3;
+/// An oncoming walker with the right of way ends a wait by coming this near, as a share of the sum of their radii.
 const ONCOMING_PRESSES: f32 = 0.9;
+/// Any other body ends a wait by coming this near, as a share of the sum of their radii.
 const PRESSES: f32 = 0.8;
 
 impl Step<'_> {
@@ -52,7 +53,9 @@ impl Step<'_> {
         (has_leader.any() & !is_pressed.any()).then(|| self.scene.fit(steps))
     }
 
-    /// Notes the walkers that should not wait after the agent's move. Some of them may not be waiting.
+    /// Adds to `roused` the neighbours whose wait the agent's move ends: those that it leaves behind in the queue, and
+    /// those that it presses on. A neighbour that steers in this same step is added too, since it may just be beginning
+    /// to wait. The tick later drops the neighbours that turn out not to wait.
     #[inline(always)]
     pub fn rouse(&self, moved: Vector, contacts: &Contacts, roused: &mut Vec<u32>) {
         for group in &contacts.groups {

@@ -1,4 +1,8 @@
-//! The way between the walks, which are in the order of ids, and the agents, which are in the order of places.
+//! Passing wishes from the walks to the agents, and results back.
+//!
+//! The walks are listed by actor id. The agents are listed by where they are, so that neighbours share the CPU's cache.
+//! As a tick begins, [`Walkers::match_up`] finds each walk's agent, so that the agent can look up its wish. As the tick
+//! ends, [`Walkers::report`] lists what the agents did, by actor id again.
 
 use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -49,7 +49,9 @@ const DRIFT_MIN: f64 = 4.0;
 const WAITING_RADII: f64 = 4.0;
 /// A follower tries to get to its place for the time of one lap round the target, and so many seconds more.
 const EFFORT_SECONDS: f64 = 4.0;
-/// Waiting for a place takes this share of the effort. Otherwise one follower after another could begin to push.
+/// A follower's **effort** is how much of that time it has used up. While it waits for a place, its effort grows at this
+/// share of the usual rate. If waiting were free, each waiting follower in turn could get a place and push for the whole
+/// time, and the pack would take very long to settle.
 const WAITING_EFFORT: f64 = 0.5;
 /// The share of that effort which is forgotten in the same time at rest.
 const RECOVERY: f64 = 0.05;

@@ -14,6 +14,8 @@ use crate::terrain::Terrain;
 const PASSES_PER_TICK: u64 = 2;
 /// A point this near is reached.
 const REACHED: f64 = 1e-3;
+/// A wide body must get this near to a waypoint, since the next leg may lead through a gap in which it only just fits.
+const REACHED_IF_WIDE: f64 = 1e-7;
 /// A body this near the line of its leg is still on it.
 const ON_THE_LINE: f64 = 1e-6;
 /// A point of a script's path is passed from this near, and any other waypoint from this near if the body is off its
@@ -171,7 +173,8 @@ impl Steering {
         let (distance, ahead) = (at.distance(next), along(next, after, SHORT_LEG / 2.0, next.distance(after)));
         let is_stop = matches!(aim, Aim::Waypoints(waypoints) if waypoints.is_next_stop(next));
         let is_left_out = is_stop && std::mem::take(&mut self.is_crowded_out);
-        let is_reached = distance <= REACHED || is_left_out;
+        let is_reached =
+            distance <= REACHED_IF_WIDE || distance <= REACHED && !walk.route.mover().is_wide() || is_left_out;
         let is_astray = is_due && !is_stop && (self.is_stalled() || is_off_the_line(walk, at));
         let is_near = match is_stop {
             true => distance <= reach && nearest_on_leg(at, ahead, next).distance(next) <= PASSING_DISTANCE,

@@ -5,6 +5,7 @@
 mod flights;
 mod glides;
 mod packs;
+mod passages;
 mod plaza;
 mod random;
 
