@@ -26,8 +26,10 @@ const STUCK_SECONDS: f32 = 2.0;
 const PAUSE_SECONDS: f32 = 0.7;
 /// The urgency of a retreat from the walker that has the right of way. So many walkers in a row can retreat.
 const URGENCY_MAX: u8 = 24;
-/// A body drives a walker back if the cosine between the body's way and the direction to the walker is more than this.
+/// A retreating body drives a walker back if the cosine between its way and the direction to the walker is more than this.
 const IN_THE_WAY: f32 = 0.1;
+/// The same for the walker that has the right of way. Two walkers can be wedged side by side.
+const ABREAST: f32 = -0.15;
 /// A walker retreats at its full speed from a body that is this near, as a share of their radii.
 const URGENT: f32 = 1.1;
 /// From a body that is further off, it retreats at no less than this share of its speed.
@@ -168,7 +170,7 @@ impl Step<'_> {
                     if drives { theirs - 1 } else { 0 }
                 } else {
                     let is_wide = self.either_is_wide(group).bits() >> lane & 1 == 1;
-                    let is_in_the_way = away.dot(other.heading).max(away.dot(other.course)) > IN_THE_WAY;
+                    let is_in_the_way = away.dot(other.heading).max(away.dot(other.course)) > ABREAST;
                     let drives = is_stuck && is_wide && is_opposed && lead < 0.0 && is_in_the_way;
                     if drives && self.has_wall_within(radii, walls) { URGENCY_MAX } else { 0 }
                 };

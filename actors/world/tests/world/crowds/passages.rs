@@ -36,7 +36,8 @@ fn two_of_any_width_swap_ends_of_a_corridor() {
     let pairs = [0.55, 0.6, 0.65, 0.75, 0.9, 1.0].map(|radius| (2, [radius; 2]));
     let others = [(2, [0.4, 0.9]), (2, [1.0, 0.5]), (3, [0.9, 0.9]), (3, [1.2, 1.2]), (3, [1.5, 1.5]), (5, [2.5, 2.0])];
     let scenes = [&pairs[..], &others].concat();
-    for_seeds(3 * scenes.len() as u64, &[], |seed| {
+    // In the hard scene, the two are wedged exactly side by side.
+    for_seeds(3 * scenes.len() as u64, &[522], |seed| {
         let (width, radii) = scenes[seed as usize / 3 % scenes.len()];
         let mut plaza = corridor(width, seed as u32 % 3).skipping_ids(seed);
         swap_rooms(&mut plaza, radii.map(|radius| Npc { radius, ..NPC }));
