@@ -37,8 +37,14 @@ fn in_512_mib(world: &World) -> Command {
 
 /// Starts it as a supervisor would, until it stays up.
 fn restart(world: &World) -> Service {
-    let first = Process::start(&mut in_512_mib(world)).finish();
-    assert_eq!(first.status, None, "{}", first.stderr);
+    // A world that grows slowly can just fit in its recovery, and die a few ticks later. Only a death during a recovery
+    // leads to a rescue.
+    let dies_in_recovery = |_| {
+        let ended = Process::start(&mut in_512_mib(world)).finish();
+        assert_eq!(ended.status, None, "{}", ended.stderr);
+        world.beside("data/recovering").exists()
+    };
+    assert!((0..5).any(dies_in_recovery), "five recoveries finished");
     Service::start(&mut in_512_mib(world))
 }
 
