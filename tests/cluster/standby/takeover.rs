@@ -197,7 +197,12 @@ fn tick_that_kills_each_leader_ends_in_a_quarantine() {
         if first.has_ended() {
             first = Process::start(&mut command("one"));
         }
-        second.has_role("leader").then_some(())
+        let log = first.stderr.text();
+        (second.has_role("leader") || log.contains("is quarantined") && log.contains("joined the cluster"))
+            .then_some(())
     });
+    // Either may have become the leader. If the first has, it hands over.
+    first.signal(Signal::TERM);
+    let second = second.once("leader");
     assert_eq!((second.coins(), second.get("/v1/actors/ann").ok()["status"].take()), (5, json!("quarantined")));
 }
