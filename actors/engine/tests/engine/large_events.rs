@@ -71,6 +71,26 @@ fn a_trigger_that_would_copy_too_much_is_refused() {
 }
 
 #[test]
+fn a_trigger_is_refused_too_if_its_listeners_subscribe_in_its_own_round() {
+    let main = "return {
+      run = function()
+        for _ = 1, 200 do actor.spawn('npc') end
+        task.wait(1)
+        print(pcall(events.trigger, 'bell', ('x'):rep(100000)))
+        print(events.trigger('bell', 'small'))
+      end }";
+    let npc = "return { run = function() task.wait(1) events.subscribe('bell') end, on_bell = function() end }";
+    let sim = Sim::start_with(scripts(&[("main.lua", main), (NPC, npc)]), Rules::default(), 2, Storage::default());
+    sim.run(40);
+    let printed = sim.printed();
+    assert!(
+        printed[0].starts_with("false") && printed[0].contains("for 200 listeners is over the 16 MiB"),
+        "{printed:?}"
+    );
+    assert_eq!(printed[1..], ["true"]);
+}
+
+#[test]
 fn a_sender_of_many_in_a_row_is_slowed_but_not_terminated() {
     let sim = start(1, Origin::New);
     sim.run(40);

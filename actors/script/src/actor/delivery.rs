@@ -112,6 +112,7 @@ impl ScriptActor {
             (Wait::Call { deadline, begun, .. }, _) if *deadline <= round.tick => {
                 return *begun |= answer == Answer::Done;
             }
+            (Wait::Trigger { .. }, Answer::Failed(_)) => payload,
             (Wait::Trigger { audience, heard, ran }, _) => {
                 match answer {
                     Answer::Audience(count) => *audience = Some(count),

@@ -1,12 +1,12 @@
 //! `events`: publishing to whoever listens.
 
-use greenroom_kernel::{ActorId, Name, Payload, Purpose, check_name_length};
+use greenroom_kernel::{ActorId, Name, Payload, Purpose, Token, check_name_length};
 use greenroom_lua::{CallPhase, Flow, Stack};
 use greenroom_world::SpatialIndex;
 
 use crate::messaging::{
-    COPY_STEPS, EventCommand, Listener, ListenerKind, Listeners, QueuedEvent, RemoteCommand, TRIGGER_BYTES_MAX,
-    decoding_steps, is_too_large_to_trigger,
+    COPY_STEPS, EventCommand, Listener, ListenerKind, Listeners, QueuedEvent, RemoteCommand, check_trigger_size,
+    decoding_steps,
 };
 use crate::task::Wait;
 use crate::turn::{COPY_BYTES, Checked, EFFECT_BYTES, Turn, argument, refuse, return_boolean, return_results};
@@ -189,13 +189,7 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
     let task = turn.waiter(stack)?;
     let payload = turn.payload(stack, 2, &name)?;
     let audience = turn.audience(&name);
-    if is_too_large_to_trigger(&payload, audience) {
-        let (bytes, most) = (payload.size(), TRIGGER_BYTES_MAX >> 20);
-        return refuse(format!(
-            "a payload of {bytes} bytes for {audience} listeners is over the {most} MiB that events.trigger may copy; \
-             use events.queue"
-        ));
-    }
+    check_trigger_size(&payload, audience).or_else(refuse)?;
     stack.charge(20 + 2 * COPY_STEPS * audience + turn.steps_for_decoding(&payload, audience));
     // Each listener answers with a letter, which is charged to the sender.
     turn.spend(audience * (COPY_BYTES + EFFECT_BYTES))?;
@@ -204,6 +198,18 @@ pub(super) fn trigger(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked
         turn.letter(ActorId::OUTSIDE, Purpose::Event { ticket: Some(ticket), seen_by_waiters: false }, name, payload);
     turn.round.effects.events.push((turn.me.id, EventCommand::Trigger(Box::new(letter))));
     Ok(Flow::Wait)
+}
+
+/// A trigger is refused late if it is too large only for the listeners that subscribed in its own round. The task is
+/// then woken with the error's message.
+pub(super) fn triggered(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: CallPhase) -> Checked<Flow> {
+    let task = turn.current.and_then(|id| turn.me.tasks.get(id));
+    let refusal = task.and_then(|task| match task.results.reader().token()? {
+        Token::String(message) => Some(String::from_utf8_lossy(message).into_owned()),
+        _ => None,
+    });
+    let flow = return_results(turn, stack, phase)?;
+    refusal.map_or(Ok(flow), refuse)
 }
 
 pub(super) fn abort(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>) -> Checked<Flow> {

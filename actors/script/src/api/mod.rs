@@ -87,7 +87,7 @@ const FUNCTIONS: &[HostFunction] = &[
     HostFunction::new("events.abort", events::abort),
     HostFunction::new("events.queue", events::queue),
     HostFunction::new("events.subscribe", events::subscribe),
-    HostFunction::new("events.trigger", events::trigger),
+    HostFunction::new("events.trigger", events::trigger).resumed_by(events::triggered),
     HostFunction::new("events.unsubscribe", events::unsubscribe),
     HostFunction::new("events.wait", events::wait).resumed_by(events::waited),
     HostFunction::new("log.debug", output::debug),

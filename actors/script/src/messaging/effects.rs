@@ -16,16 +16,23 @@ pub const COPY_STEPS: usize = 4;
 /// [`COPY_STEPS`] covers a payload of up to this size.
 const SMALL_EVENT_BYTES: usize = 256;
 /// The most that the payload of a triggered event may take, summed over its listeners. They all decode it in one round.
-pub const TRIGGER_BYTES_MAX: usize = 16 << 20;
+const TRIGGER_BYTES_MAX: usize = 16 << 20;
 
 /// What one copy of an event costs its sender beyond [`COPY_STEPS`], because a listener must decode the payload.
 pub fn decoding_steps(payload: &Payload) -> usize {
     payload.size().saturating_sub(SMALL_EVENT_BYTES) / 4
 }
 
-/// Whether an event has too large a payload for so many listeners to get it in one round.
-pub fn is_too_large_to_trigger(payload: &Payload, listeners: usize) -> bool {
-    payload.size() > SMALL_EVENT_BYTES && payload.size() * listeners > TRIGGER_BYTES_MAX
+/// Fails, with the message for the sender, if so many listeners cannot all get the payload in one round.
+pub fn check_trigger_size(payload: &Payload, listeners: usize) -> Result<(), String> {
+    let (bytes, most) = (payload.size(), TRIGGER_BYTES_MAX >> 20);
+    if bytes <= SMALL_EVENT_BYTES || bytes * listeners <= TRIGGER_BYTES_MAX {
+        return Ok(());
+    }
+    Err(format!(
+        "a payload of {bytes} bytes for {listeners} listeners is over the {most} MiB that events.trigger may copy; \
+         use events.queue"
+    ))
 }
 
 /// Items with the actor that caused each, in the order of those ids once [`Effects::seal`] has run.

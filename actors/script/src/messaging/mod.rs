@@ -16,7 +16,7 @@ pub use self::commands::{CommandList, Commands, NavigationCommand, PhysicsComman
 pub use self::edits::{Edit, Position};
 pub use self::effects::{
     ActorLabel, Authored, Birth, COPY_STEPS, DeadLetter, DirectoryCommand, Effects, EventCommand, Exit, LogLevel,
-    Output, QueuedEvent, ScriptError, TRIGGER_BYTES_MAX, decoding_steps, is_too_large_to_trigger,
+    Output, QueuedEvent, ScriptError, check_trigger_size, decoding_steps,
 };
 pub use self::events::{
     ACTOR_CREATED, ACTOR_DESTROYED, EngineEvent, EventSpec, GAME_OVER, PAUSED, RESUMED, SAID, STARTED, Streaming,

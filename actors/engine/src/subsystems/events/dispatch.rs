@@ -1,5 +1,6 @@
 //! Sending out the queued events at the start of a tick.
 
+use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ impl Handles<Dispatch> for Events {
         let (mut kept_events, mut kept_bytes, mut room_for_scripts, mut room_for_engine) = (0, 0, room, room);
         for queued in self.queue.take_all() {
             let is_engines = matches!(queued, Queued::Engine(..));
-            let (QueuedEvent { letter, earshot, reached }, room) = match queued {
+            let (event, room) = match queued {
                 Queued::Event(event)
                     if room_for_scripts == 0
                         || steps.get(&event.letter.from).is_some_and(|spent| *spent > steps_max) =>
@@ -57,33 +58,26 @@ impl Handles<Dispatch> for Events {
                     (QueuedEvent::new(Letter { name, payload, stamp, ..blank }, None), &mut room_for_engine)
                 }
             };
-            let Some(listeners) = self.subscriptions.listeners.get(&letter.name) else { continue };
+            let Some(listeners) = self.subscriptions.listeners.get(&event.letter.name) else { continue };
+            let (letter, earshot) = (&event.letter, event.earshot);
             let (spent, broadcasts) = (steps.entry(letter.from).or_default(), &mut sending.broadcasts);
             let (decoding, mut search_steps) = (if is_engines { 0 } else { decoding_steps(&letter.payload) }, 0);
             let is_for_all = earshot.is_none() && decoding == 0;
             match broadcasts.last_mut() {
                 Some((events, _)) if is_for_all && last_is_for_all && events[0].name == letter.name => {
-                    events.push(letter)
+                    events.push(event.letter)
                 }
                 _ => {
                     // A large event reaches only as many listeners as its sender's steps allow in this tick.
                     let most = steps_max.saturating_sub(*spent).checked_div(decoding).map_or(usize::MAX, |n| n + 1);
-                    let mut audience: Vec<_> = match earshot {
-                        Some((centre, radius)) => space.among(listeners, centre, radius, &mut search_steps),
-                        None => {
-                            let rest = listeners.range((reached.map_or(Unbounded, Excluded), Unbounded));
-                            rest.copied().take(most.saturating_add(1)).collect()
-                        }
-                    };
-                    audience.retain(|&listener| Some(listener) > reached);
-                    if audience.len() > most {
-                        audience.truncate(most);
+                    let (audience, has_more) = next_audience(&event, listeners, most, &space, &mut search_steps);
+                    if has_more {
                         (kept_events, kept_bytes) = (kept_events + 1, kept_bytes + letter.size());
                         let rest = QueuedEvent { letter: letter.clone(), earshot, reached: audience.last().copied() };
                         self.queue.push(Queued::Event(Box::new(rest)));
                     }
                     *room = room.saturating_sub(audience.len() * COPY_BYTES);
-                    broadcasts.push((vec![letter], audience));
+                    broadcasts.push((vec![event.letter], audience));
                 }
             }
             last_is_for_all = is_for_all;
@@ -94,4 +88,26 @@ impl Handles<Dispatch> for Events {
         (subscriptions.queued_events, subscriptions.queued_bytes) = (kept_events, kept_bytes);
         self.post(sending)
     }
+}
+
+/// The first `most` of the listeners that the event has yet to reach, and whether there are more. A search for those
+/// within earshot adds to `steps`.
+fn next_audience(
+    &QueuedEvent { earshot, reached, .. }: &QueuedEvent,
+    listeners: &BTreeSet<ActorId>,
+    most: usize,
+    space: &SpatialIndex,
+    steps: &mut u64,
+) -> (Vec<ActorId>, bool) {
+    let mut audience: Vec<_> = match earshot {
+        Some((centre, radius)) => space.among(listeners, centre, radius, steps),
+        None => {
+            let rest = listeners.range((reached.map_or(Unbounded, Excluded), Unbounded));
+            rest.copied().take(most.saturating_add(1)).collect()
+        }
+    };
+    audience.retain(|&listener| Some(listener) > reached);
+    let has_more = audience.len() > most;
+    audience.truncate(most);
+    (audience, has_more)
 }

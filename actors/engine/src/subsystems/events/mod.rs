@@ -7,9 +7,9 @@ mod queue;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use greenroom_kernel::{ActorId, Answer, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
+use greenroom_kernel::{ActorId, Answer, Failure, Letter, Name, Payload, Purpose, Stamp, Tick, Value, merge_by_actor};
 use greenroom_script::{
-    Authored, COPY_BYTES, EFFECT_BYTES, EngineEvent, EventCommand, Program, Subscriptions, is_too_large_to_trigger,
+    Authored, COPY_BYTES, EFFECT_BYTES, EngineEvent, EventCommand, Program, Subscriptions, check_trigger_size,
 };
 use serde::Deserialize;
 
@@ -71,9 +71,11 @@ pub(crate) struct Sending {
     /// Runs of events, each with the actors that get it in the order of their ids.
     pub broadcasts: Vec<(Vec<Letter>, Vec<ActorId>)>,
     pub letters: Vec<Letter>,
-    /// The copies for which there was no memory, counted by sender and name.
-    pub dropped: BTreeMap<(ActorId, Name), u64>,
+    pub dropped: Dropped,
 }
+
+/// The copies for which there was no memory, counted by sender and name.
+type Dropped = BTreeMap<(ActorId, Name), u64>;
 
 impl Events {
     pub fn has_queue(&self) -> bool {
@@ -97,6 +99,19 @@ impl Events {
     fn post(&self, sending: Sending) -> EventsReply {
         let (has_queue, engine_event_bytes) = (self.has_queue(), self.engine_event_bytes());
         EventsReply { subscriptions: self.subscriptions.clone(), has_queue, engine_event_bytes, sending }
+    }
+
+    /// Who gets a triggered event, or the error that its sender gets. The sender was not charged for the listeners that
+    /// subscribed in this round, so the copies may be too large after all, or may not fit in `room`.
+    fn choose_audience(&self, event: &Letter, room: &mut usize, dropped: &mut Dropped) -> Result<Vec<ActorId>, String> {
+        let Some(listeners) = self.subscriptions.listeners.get(&event.name) else { return Ok(Vec::new()) };
+        check_trigger_size(&event.payload, listeners.len())?;
+        let Some(left) = room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES)) else {
+            *dropped.entry((event.from, event.name.clone())).or_default() += listeners.len() as u64;
+            return Ok(Vec::new());
+        };
+        *room = left;
+        Ok(listeners.iter().copied().collect())
     }
 
     fn abort(&mut self, name: &Name, all: bool) -> i64 {
@@ -157,18 +172,15 @@ impl Handles<EventBatch> for Events {
         );
         // A trigger is delivered in the next round, to whoever listens then.
         for (events, audience) in broadcasts {
-            if let Some(listeners) = self.subscriptions.listeners.get(&events[0].name) {
-                // The sender was not charged for listeners that subscribed in this round, so the copies may not fit.
-                let left = room.checked_sub(listeners.len() * (COPY_BYTES + EFFECT_BYTES));
-                match left.filter(|_| !is_too_large_to_trigger(&events[0].payload, listeners.len())) {
-                    Some(left) => (room, *audience) = (left, listeners.iter().copied().collect()),
-                    None => {
-                        *dropped.entry((events[0].from, events[0].name.clone())).or_default() += listeners.len() as u64
-                    }
+            let (outcome, payload) = match self.choose_audience(&events[0], &mut room, dropped) {
+                Ok(listeners) => {
+                    *audience = listeners;
+                    (Answer::Audience(audience.len() as u32), Payload::default())
                 }
-            }
+                Err(message) => (Answer::Failed(Failure::TooLarge), Payload::of(&message.as_str().into())),
+            };
             if let Purpose::Event { ticket: Some(ticket), .. } = events[0].purpose {
-                letters.push(answer(events[0].from, ticket, Answer::Audience(audience.len() as u32)));
+                letters.push(Letter { payload, ..answer(events[0].from, ticket, outcome) });
             }
         }
         engine_events.into_iter().for_each(|event| self.queue.push(Queued::Engine(event, tick, stamp)));
