@@ -1,5 +1,6 @@
 //! Ids, values, mailboxes and their order. This crate knows no clock, I/O or Lua.
 
+mod cache;
 mod encoding;
 mod id;
 mod json;
@@ -15,6 +16,7 @@ mod small_bytes;
 mod spelling;
 mod value;
 
+pub use cache::{prefetch, prefetch_item, prefetch_line};
 pub use encoding::to_utf8;
 pub use id::{ActorId, IdMap, KindId, Tick, Ticket};
 pub use json::NotJson;

@@ -1,38 +1,12 @@
 //! Fetching an actor's memory ahead of its turn. In a large world a turn would spend most of its time waiting for it.
 
+use greenroom_kernel::{prefetch, prefetch_line};
+
 use crate::Lua;
 use crate::layout::Trail;
 
-const LINE: usize = 64;
 /// A main thread, and the part of the global state after it that every turn reads.
 const STATE_BYTES: usize = 512;
-
-#[inline(always)]
-fn fetch_line(address: *const u8) {
-    // SAFETY: a prefetch never faults, whatever the address, and changes nothing that a program can see.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0)
-    };
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags))
-    };
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = address;
-}
-
-/// Starts to fetch `count` values into the CPU's cache. The address need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(first: *const T, count: usize) {
-    let (start, bytes) = (first.cast::<u8>(), count * size_of::<T>());
-    (0..bytes / LINE).for_each(|line| fetch_line(start.wrapping_add(line * LINE)));
-    fetch_line(start.wrapping_add(bytes.saturating_sub(1)));
-    if bytes % LINE > align_of::<T>() {
-        fetch_line(start.wrapping_add(bytes / LINE * LINE));
-    }
-}
 
 /// What a turn is likely to do.
 #[derive(Clone, Copy, Default)]
@@ -68,7 +42,7 @@ impl Lua {
         self.for_trails(hint, |trail| {
             // SAFETY: no Lua code is running that could change it.
             let Trail { count, lines, .. } = unsafe { &*trail };
-            let fetch = |&line: &i32| fetch_line(self.home.cast::<u64>().wrapping_offset(line as isize).cast());
+            let fetch = |&line: &i32| prefetch_line(self.home.cast::<u64>().wrapping_offset(line as isize).cast());
             let (eights, rest) = lines[..lines.len().min(usize::from(*count))].as_chunks::<8>();
             eights.iter().for_each(|lines| lines.iter().for_each(fetch));
             rest.iter().for_each(fetch);

@@ -35,7 +35,7 @@ mod stack;
 mod state;
 mod tables;
 
-pub use cache::{PrefetchHint, prefetch};
+pub use cache::PrefetchHint;
 pub use codec::{Bounds, Unsendable};
 pub use debug::{
     CallFrame, Entry, Evaluation, FileFilter, HeapCopy, Keys, Local, Probe, Replica, Scope, Shown, code_lines, set_hook,

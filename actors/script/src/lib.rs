@@ -26,16 +26,15 @@ mod turn;
 
 pub use actor::{BadActor, FilesInUse, SavedActor, ScriptActor, Summary, blank_heap, compile_chunks};
 pub use greenroom_lua::{
-    Anchor, CallFrame, CallPhase, Chunk, Flow, Heap, Keys, PrefetchHint, Replica, Scope, Shown, Slot, Stack, prefetch,
-    steps_run,
+    Anchor, CallFrame, CallPhase, Chunk, Flow, Heap, Keys, PrefetchHint, Replica, Scope, Shown, Slot, Stack, steps_run,
 };
 pub use messaging::{
     ACTOR_CREATED, ACTOR_DESTROYED, ActorLabel, AnyView, Authored, Birth, COPY_STEPS, ClusterView, CommandList,
     Commands, DeadLetter, DirectoryCommand, Edit, Effects, EngineEvent, EventCommand, EventSpec, Exit, GAME_OVER,
     GameError, GameFunction, GameFunctions, LogLevel, Member, MemoryBudget, MemoryUse, MigrationRequest,
     NavigationCommand, Output, PAUSED, PhysicsCommand, Position, QueuedEvent, RESUMED, Rebase, RemoteCommand, Roster,
-    SAID, SEARCH_GROUPS, STARTED, ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal, decoding_steps,
-    is_too_large_to_trigger,
+    SAID, SEARCH_GROUPS, STARTED, ScriptError, Sequencer, Streaming, Subscriptions, Views, Withdrawal,
+    check_trigger_size, decoding_steps,
 };
 pub use profile::{Tallies, Tally};
 pub use program::{Program, ProgramError, Schema, Scripts, Shape};

@@ -81,7 +81,7 @@ impl Town {
             timed(threads, || crowd.advance(&CrowdSurroundings { terrain, space, physics, seconds, threads }, moves));
         self.spent[1] += timed(threads, || {
             space.shift_all(&moves.ends, threads);
-            moves.facings.iter().for_each(|&(actor, facing)| space.face(actor, facing));
+            space.face_all(&moves.facings);
             walks.settle(&Surroundings { terrain, space, seconds, threads }, moves, &mut ended);
         });
         self.counts = [self.counts[0] + moves.steered.len(), self.counts[1] + moves.wishes.len()];

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use greenroom_kernel::ActorId;
+use greenroom_kernel::{ActorId, prefetch_item};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::grid::set_bits;
 use crate::parallel::{parts_for_lookups, run_in_parallel};
+
+/// A pass that skips most values prefetches in two stages: first a value, and then what that value leads to. Each stage
+/// runs so many visits before the next.
+const VISITS_AHEAD: usize = 5;
 
 /// The values are in one vector, sorted by id. A removed actor keeps its slot for a while, since it is likely to be
 /// added again.
@@ -142,19 +146,19 @@ impl<T> DenseActorMap<T> {
     }
 
     /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a number of passes that need not read
-    /// it. Those passes may call any `skip` in place of `keep`, so the two must then do the same. `read_ahead` is given a
-    /// few values at a time before `keep` is, so that their cache misses overlap.
+    /// it. Those passes may call any `skip` in place of `keep`, so the two must then do the same. `prefetch` is given each
+    /// value a little before `keep` is.
     #[inline]
     pub fn retain_unpaused<N: Send>(
         &mut self,
         notes: &mut [N],
-        read_ahead: impl Fn(ActorId, &T) + Sync,
+        prefetch: impl Fn(&T) + Sync,
         skip: Option<impl Fn(ActorId, &mut N) + Sync>,
         keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8> + Sync,
     ) where
         T: Send,
     {
-        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &read_ahead, skip.as_ref(), &keep));
+        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &prefetch, skip.as_ref(), &keep));
     }
 
     #[inline]
@@ -317,25 +321,35 @@ impl<T> Chunk<'_, '_, T> {
     fn retain_unpaused<N>(
         self,
         notes: &mut N,
-        read_ahead: &impl Fn(ActorId, &T),
+        prefetch: &impl Fn(&T),
         skip: Option<&impl Fn(ActorId, &mut N)>,
         keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
     ) -> Removals {
         let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
-        for ((first, bits), pauses) in (0..).step_by(64).zip(self.taken).zip(self.pauses.chunks_mut(64)) {
-            let due = *bits & pauses.iter().rev().fold(0, |due, &pause| due << 1 | u64::from(pause == 0));
-            pauses.iter_mut().for_each(|pause| *pause = pause.saturating_sub(1));
-            for place in set_bits(due).map(|bit| first + bit as usize) {
-                self.values[place].iter().for_each(|value| read_ahead(self.ids[place], value));
-            }
+        let is_unpaused = |pauses: &[u8]| pauses.iter().rev().fold(0, |due, &pause| due << 1 | u64::from(pause == 0));
+        let dues: Vec<u64> =
+            self.taken.iter().zip(self.pauses.chunks(64)).map(|(bits, pauses)| bits & is_unpaused(pauses)).collect();
+        self.pauses.iter_mut().for_each(|pause| *pause = pause.saturating_sub(1));
+        let places_of = |(first, &due): (usize, &u64)| set_bits(due).map(move |bit| first + bit as usize);
+        let due_places: Vec<usize> = (0..).step_by(64).zip(&dues).flat_map(places_of).collect();
+        let mut coming = due_places.windows(2 * VISITS_AHEAD + 1);
+        for (((first, bits), pauses), &due) in
+            (0..).step_by(64).zip(self.taken).zip(self.pauses.chunks_mut(64)).zip(&dues)
+        {
             for bit in set_bits(if skip.is_some() { *bits } else { due }) {
-                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
+                let id = self.ids[first + bit as usize];
                 while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
                     gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id));
                 }
                 if due >> bit & 1 == 0 {
                     skip.inspect(|skip| skip(id, notes));
-                } else if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
+                    continue;
+                } else if let Some(places) = coming.next() {
+                    prefetch_item(self.values, places[2 * VISITS_AHEAD]);
+                    self.values[places[VISITS_AHEAD]].iter().for_each(prefetch);
+                }
+                let place = &mut self.values[first + bit as usize];
+                if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
                     pauses[bit as usize] = pause;
                 } else {
                     (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
@@ -392,7 +406,7 @@ mod tests {
             let skip = |ActorId(id), seen: &mut Vec<_>| seen.push((id, false));
             map.retain_unpaused(
                 &mut seen,
-                |_, _| {},
+                |_| {},
                 Some(skip),
                 |ActorId(id), pause, seen| {
                     seen.push((id, true));

@@ -8,7 +8,7 @@
 //! - `space` is the spatial index of the bodies. `walks` and `physics` move them, and list their `moves` for `zones`.
 //! - `crowd` moves the walkers that avoid each other.
 //! - `sight` finds the bodies that a body sees.
-//! - `point`, `dense_map` and `parallel` are helpers.
+//! - `point`, `dense_map`, `parallel` and `spare_room` are helpers.
 
 mod crowd;
 mod dense_map;
@@ -23,6 +23,7 @@ mod physics;
 mod point;
 mod sight;
 mod space;
+mod spare_room;
 mod terrain;
 mod walks;
 mod zones;

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use greenroom_kernel::{ActorId, Letter, Places, Purpose, Tick};
-use greenroom_script::{PrefetchHint, Round, ScriptActor, prefetch};
+use greenroom_kernel::{ActorId, Letter, Places, Purpose, Tick, prefetch};
+use greenroom_script::{PrefetchHint, Round, ScriptActor};
 
 use super::Inbox;
 use super::calendar::{Calendar, Entries};

@@ -1,7 +1,7 @@
 //! The actors of a shard that hibernate: only their saved form is kept, until they have mail or are due.
 //!
-//! An actor that is loaded goes on exactly as if it had never been saved, so no script can tell. `hibernation_policy.rs` and
-//! `dormancy.rs` decide which actors hibernate.
+//! An actor that is loaded goes on exactly as if it had never been saved, so no script can tell.
+//! `hibernation_policy.rs` and `dormancy.rs` decide which actors hibernate.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

@@ -13,8 +13,8 @@ mod saving;
 mod summary;
 mod watching;
 
-use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Tick};
-use greenroom_lua::{Lua, PrefetchHint, prefetch};
+use greenroom_kernel::{ActorId, KindId, Letter, Mailbox, Tick, prefetch};
+use greenroom_lua::{Lua, PrefetchHint};
 
 use self::reload::reload_actor;
 pub use self::saving::{BadActor, SavedActor, blank_heap, compile_chunks};

@@ -3,8 +3,8 @@
 mod origin;
 mod timers;
 
-use greenroom_kernel::{ActorId, Name, Payload, Tick, Ticket};
-use greenroom_lua::{Anchor, Stack, prefetch};
+use greenroom_kernel::{ActorId, Name, Payload, Tick, Ticket, prefetch};
+use greenroom_lua::{Anchor, Stack};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::origin::{DroppedListener, TopLevel};

@@ -1,7 +1,6 @@
 //! When an actor's tasks are due.
 
-use greenroom_kernel::{Tick, Ticket};
-use greenroom_lua::prefetch;
+use greenroom_kernel::{Tick, Ticket, prefetch};
 use serde::{Deserialize, Serialize};
 
 use super::slot_of;

@@ -258,12 +258,6 @@ impl Agent {
             | u32::from(plan.yielding) << Manner::YIELDING_SHIFT;
         Manner { velocity, heading, course, marks, ..manner }
     }
-
-    /// Brings the agent into the CPU's cache. It reads nearly all fields, since the compiler chooses their order.
-    #[inline(always)]
-    pub fn read_ahead(&self) {
-        std::hint::black_box((self.actor, self.spec.radius, self.goal, self.state, self.motion));
-    }
 }
 
 /// Goals count as the same if they are on one tile, and are both points or both bodies.

@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use greenroom_kernel::prefetch_item;
+
 use super::figure::{Manner, Role, Track};
 use crate::grid::set_bits;
 use crate::parallel::{parts_for, run_on_threads};
@@ -20,13 +22,15 @@ const UNITS_PER_TILE: f32 = (1 << UNIT_BITS) as f32;
 const LAYERS: [(f32, u32); 5] = [(1.0 / 32.0, 5), (1.0 / 8.0, 7), (0.5, 9), (2.0, 11), (f32::INFINITY, 14)];
 /// A cell is 2 to this power times as high as it is wide. Each row costs a search as much as several figures do.
 const TALL_BITS: u32 = 2;
+const QUARTERS: usize = 1 << TALL_BITS;
 /// A stripe has at most so many buckets, so that it is sorted within the CPU's cache.
 const STRIPE_BUCKETS_MAX: usize = 1 << 14;
 
 /// Figures of very different sizes are in different layers, so that one giant does not widen every search.
 ///
 /// A layer's table is split into **stripes** of consecutive buckets. Threads first deal their shares of the figures out
-/// to the stripes, and then sort a stripe each.
+/// to the stripes, and then sort a stripe each. They deal each of a cell's square **quarters** out separately. A quarter
+/// seldom has two figures, so that leaves little to sort.
 #[derive(Default)]
 pub(super) struct Grid {
     layers: [Layer; LAYERS.len()],
@@ -48,16 +52,17 @@ struct Layer {
     spots: Vec<Spot>,
 }
 
-/// One thread's share of the figures, by layer and by stripe. It is aligned so that threads share no cache line.
+/// One thread's share of the figures, by layer, stripe and quarter. It is aligned so that threads share no cache line.
 #[derive(Default)]
 #[repr(align(128))]
 struct Deal {
     radius_max: [f32; LAYERS.len()],
-    stripes: [Vec<Vec<Spot>>; LAYERS.len()],
+    stripes: [Vec<[Vec<Spot>; QUARTERS]>; LAYERS.len()],
 }
 
 /// A stripe of a layer, which is about to be sorted.
 struct Stripe<'a> {
+    /// In the order of the quarters.
     unsorted: Vec<&'a [Spot]>,
     /// The stripe's parts of the layer's two lists, and where its part of `spots` begins.
     starts: &'a mut [u32],
@@ -65,13 +70,15 @@ struct Stripe<'a> {
     first_spot: usize,
 }
 
-/// The low bits of a figure's position in units, its index, and the number of its bucket within the stripe.
+/// The low bits of a figure's position in units, its index, the number of its bucket within the stripe, and its
+/// quarter.
 #[derive(Clone, Copy, Default)]
 struct Spot {
     x: i32,
     y: i32,
     figure: u32,
-    bucket: u32,
+    bucket: u16,
+    quarter: u16,
 }
 
 /// The figures that a search has found.
@@ -126,7 +133,7 @@ impl Grid {
         self.filled = 0;
         for (number, layer) in self.layers.iter_mut().enumerate() {
             let dealt = || self.deals.iter().map(|deal| &deal.stripes[number]);
-            let count = dealt().flatten().map(Vec::len).sum();
+            let count = dealt().flatten().flatten().map(Vec::len).sum();
             layer.spots.resize(count, Spot::default());
             if count == 0 {
                 continue;
@@ -138,7 +145,8 @@ impl Grid {
             layer.starts[buckets] = count as u32;
             let mut rest = &mut layer.spots[..];
             for (stripe, starts) in layer.starts.chunks_exact_mut(stripe_buckets).enumerate() {
-                let unsorted: Vec<_> = dealt().map(|stripes| &stripes[stripe][..]).collect();
+                let quarter = |quarter: usize| dealt().map(move |stripes| &stripes[stripe][quarter][..]);
+                let unsorted: Vec<_> = (0..QUARTERS).flat_map(quarter).collect();
                 let (first_spot, length) = (count - rest.len(), unsorted.iter().map(|spots| spots.len()).sum());
                 let spots = rest.split_off_mut(..length).unwrap_or_default();
                 stripes.push(Stripe { unsorted, starts, spots, first_spot });
@@ -160,14 +168,42 @@ impl Grid {
         }
         true
     }
+
+    /// The first of two stages of prefetching for a search round that point.
+    #[inline(always)]
+    pub fn prefetch_buckets(&self, centre: Point) {
+        self.for_buckets_near(centre, |layer, bucket| prefetch_item(&layer.starts, bucket));
+    }
+
+    /// The second stage, which reads what the first has fetched.
+    #[inline(always)]
+    pub fn prefetch_spots(&self, centre: Point) {
+        self.for_buckets_near(centre, |layer, bucket| {
+            let start = layer.starts[bucket] as usize;
+            [0, 4].into_iter().for_each(|offset| prefetch_item(&layer.spots, start + offset));
+        });
+    }
+
+    /// Visits the buckets of the point's cell, and of the cells above and below it.
+    #[inline(always)]
+    fn for_buckets_near(&self, centre: Point, visit: impl Fn(&Layer, usize)) {
+        let (x, y) = units(centre);
+        for layer in set_bits(self.filled).map(|number| &self.layers[number as usize]) {
+            let above = ((y >> (layer.cell_bits + TALL_BITS)) as usize - 1).wrapping_mul(layer.row_length);
+            for row in 0..3 {
+                let bucket = above.wrapping_add(row * layer.row_length + (x >> layer.cell_bits) as usize);
+                visit(layer, bucket & (layer.starts.len() - 2));
+            }
+        }
+    }
 }
 
 impl Deal {
     fn fill(&mut self, figures: &[u32], tracks: &[Track], buckets: usize, row_length: usize) {
         self.radius_max = Default::default();
         for stripes in &mut self.stripes {
-            stripes.resize_with(buckets.div_ceil(STRIPE_BUCKETS_MAX), Vec::new);
-            for spots in stripes {
+            stripes.resize_with(buckets.div_ceil(STRIPE_BUCKETS_MAX), Default::default);
+            for spots in stripes.iter_mut().flatten() {
                 // A pile that has passed through every stripe must not leave each with room for all figures.
                 spots.shrink_to(if spots.capacity() > 4 * spots.len() + 1024 { 2 * spots.len() } else { usize::MAX });
                 spots.clear();
@@ -187,8 +223,10 @@ impl Deal {
             let bucket = (((y >> (cell_bits + TALL_BITS)) as usize).wrapping_mul(row_length)
                 + (x >> cell_bits) as usize)
                 & (buckets - 1);
-            let spot = Spot { x: x as i32, y: y as i32, figure, bucket: (bucket % STRIPE_BUCKETS_MAX) as u32 };
-            self.stripes[layer][bucket / STRIPE_BUCKETS_MAX].push(spot);
+            let quarter = (y >> cell_bits) as usize % QUARTERS;
+            let spots = &mut self.stripes[layer][bucket / STRIPE_BUCKETS_MAX][quarter];
+            let (bucket, quarter) = ((bucket % STRIPE_BUCKETS_MAX) as u16, quarter as u16);
+            spots.push(Spot { x: x as i32, y: y as i32, figure, bucket, quarter });
         }
     }
 }
@@ -209,18 +247,9 @@ impl Stripe<'_> {
             *start -= 1;
             spots[*start as usize - first_spot] = spot;
         });
-        let place = |spot: &Spot| u64::from(spot.x as u32) << 32 | u64::from(spot.y as u32);
-        let actor = |spot: &Spot| manners[spot.figure as usize].actor;
-        let order =
-            |one: &Spot, other: &Spot| place(one).cmp(&place(other)).then_with(|| actor(one).cmp(&actor(other)));
-        for bucket in spots.chunk_by_mut(|one, next| one.bucket == next.bucket) {
-            match bucket {
-                [_] => {}
-                [one, other] => {
-                    let (is_sorted, pair) = (order(one, other).is_le(), [*one, *other]);
-                    (*one, *other) = (pair[usize::from(!is_sorted)], pair[usize::from(is_sorted)]);
-                }
-                _ => bucket.sort_unstable_by(order),
+        for quarter in spots.chunk_by_mut(|one, next| (one.bucket == next.bucket) & (one.quarter == next.quarter)) {
+            if quarter.len() > 1 {
+                quarter.sort_unstable_by_key(|spot| (spot.x, spot.y, manners[spot.figure as usize].actor));
             }
         }
     }

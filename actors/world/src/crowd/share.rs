@@ -1,6 +1,6 @@
 //! What one thread does in a tick, with its share of the cast.
 
-use greenroom_kernel::ActorId;
+use greenroom_kernel::{ActorId, prefetch_item};
 
 use super::agent::{Agent, Motion, State};
 use super::cast::outsider;
@@ -12,11 +12,12 @@ use super::walkers::{GLIDING, NONE, Wishes};
 use super::wish::{Halt, Wish};
 use crate::point::Point;
 
-/// So many agents at a time are read ahead, in a loop of their own in which the cache misses overlap.
-const READ_AHEAD: usize = 16;
+/// A loop over agents prefetches what it will need so many agents later.
+const AGENTS_AHEAD: usize = 4;
 /// Agents are sorted by place, so an agent's neighbours are mostly within so many slots. The tracks and manners that
-/// lie that far on are read ahead as well.
+/// lie that far on are prefetched as well, up to so many for each agent that steers.
 const NEIGHBOUR_SLOTS: usize = 2048;
+const NEIGHBOURS_FETCHED_MAX: usize = 8;
 
 /// What one thread keeps and finds out. It is aligned so that threads share no cache line.
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub(super) struct Part {
     due: Vec<u32>,
     pub costly: Vec<u32>,
     pub newcomers: Vec<u32>,
+    /// The places in `due` of the agents that may not be due after all.
+    unusual: Vec<u32>,
     /// What the agents that have steered will show once the step is over.
     changes: Vec<(u32, Track)>,
     changed_manners: Vec<Manner>,
@@ -64,6 +67,11 @@ impl<T> Range<'_, T> {
     #[inline(always)]
     fn at(&mut self, slot: u32) -> &mut T {
         &mut self.items[(slot - self.first) as usize]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, slot: u32) {
+        prefetch_item(self.items, (slot - self.first) as usize);
     }
 }
 
@@ -116,23 +124,35 @@ pub(super) struct Share<'a> {
 impl Share<'_> {
     /// Begins the tick: finds the agents that are due to steer, and brings up to date those whose roles change.
     pub fn begin(mut self, around: &CrowdSurroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool, aging: f32) {
-        let (mut due, mut due_count, mut has_gliders) = (std::mem::take(&mut self.part.due), 0, false);
+        let (mut due, mut unusual) = (std::mem::take(&mut self.part.due), std::mem::take(&mut self.part.unusual));
+        let (mut due_count, mut unusual_count, mut has_gliders) = (0, 0, false);
         due.resize(self.slots.len(), 0);
+        unusual.resize(self.slots.len(), 0);
         (self.part.located, self.part.has_moving_outsiders) = (self.slots.len(), false);
         for &slot in self.slots {
             let track = self.tracks.at(slot);
             let Turn { glides, is_due, is_usual } = Turn::of(track, wishes.index(slot));
-            (track.has_moved, has_gliders, due[due_count]) = (false, has_gliders | glides, slot);
-            if is_usual & !has_new_walls {
-                due_count += usize::from(is_due);
-            } else if glides {
+            (track.has_moved, has_gliders) = (false, has_gliders | glides);
+            (due[due_count], unusual[unusual_count]) = (slot, due_count as u32);
+            if has_new_walls & glides {
                 self.check_glide(around, slot);
-            } else {
-                due_count += usize::from(self.begin_afresh(around, slot, wishes, aging));
             }
+            let is_unusual = !glides & (!is_usual | has_new_walls);
+            due_count += usize::from(is_due | is_unusual);
+            unusual_count += usize::from(is_unusual);
         }
         due.truncate(due_count);
-        (self.part.due, self.part.has_gliders) = (due, has_gliders);
+        for (number, &place) in unusual[..unusual_count].iter().enumerate() {
+            let later = due[unusual[(number + 2 * AGENTS_AHEAD).min(unusual_count - 1)] as usize];
+            self.agents.prefetch(later);
+            self.manners.prefetch(later);
+            wishes.prefetch(later);
+            if !self.begin_afresh(around, due[place as usize], wishes, aging) {
+                due[place as usize] = NONE;
+            }
+        }
+        due.retain(|&slot| slot != NONE);
+        (self.part.due, self.part.unusual, self.part.has_gliders) = (due, unusual, has_gliders);
     }
 
     /// Ends any glide of the agent, and changes its role if need be. Returns whether the agent is due to steer.
@@ -199,11 +219,14 @@ impl Share<'_> {
 
     /// Ends a step: the gliders move, and the agents that have steered show what they have done.
     pub fn end_step(mut self, wishes: Wishes<'_>, is_last: bool) {
-        let Part { due, awake, pushed, held_up, changes, changed_manners, .. } = self.part;
+        let Part { due, awake, pushed, held_up, changes, changed_manners, unusual, .. } = self.part;
         for &slot in self.slots {
             self.tracks.at(slot).glide();
         }
-        for (&(slot, track), &manner) in changes.iter().zip(&*changed_manners) {
+        for (place, (&(slot, track), &manner)) in changes.iter().zip(&*changed_manners).enumerate() {
+            let (later, _) = changes[(place + 8 * AGENTS_AHEAD).min(changes.len() - 1)];
+            self.tracks.prefetch(later);
+            self.manners.prefetch(later);
             (*self.tracks.at(slot), *self.manners.at(slot)) = (track, manner);
         }
         changes.clear();
@@ -211,7 +234,8 @@ impl Share<'_> {
         let (list, mut count, mut held_up_count) = (if is_last { awake } else { due }, 0, 0);
         list.resize(self.slots.len(), 0);
         // The agents that have moved without a walk.
-        let (mut unled, mut unled_count) = (vec![0; self.slots.len()], 0);
+        let (unled, mut unled_count) = (unusual, 0);
+        unled.resize(self.slots.len(), 0);
         for &slot in self.slots {
             let track = *self.tracks.at(slot);
             list[count] = slot;
@@ -239,24 +263,24 @@ impl Part {
     ) {
         let due = std::mem::take(&mut self.due);
         self.scratch.found.is_thorough = false;
-        let mut unread = 0;
-        for batch in due.chunks(READ_AHEAD) {
-            let last = (batch[batch.len() - 1] as usize + NEIGHBOUR_SLOTS).min(scene.tracks.len());
-            let ahead = unread.max(last.saturating_sub(8 * READ_AHEAD))..last;
-            let figures = scene.tracks[ahead.clone()].iter().zip(&scene.manners[ahead]);
-            std::hint::black_box(
-                figures.fold(0, |sum, (track, manner)| sum ^ u32::from(track.glide_steps) ^ manner.marks),
-            );
-            unread = last;
-            for &slot in batch {
-                agents.at(slot).read_ahead();
-                let wish = wishes.of(slot).map(|wish| (wish.from.x, wish.goal.x, wish.speed, wish.is_steady));
-                std::hint::black_box((wish, scene.manners[slot as usize].goal));
+        let mut unfetched = 0;
+        for (place, &slot) in due.iter().enumerate() {
+            let later = |count: usize| due[(place + count).min(due.len() - 1)];
+            let (near, far) = (later(AGENTS_AHEAD), later(2 * AGENTS_AHEAD));
+            agents.prefetch(near);
+            answers.prefetch(near);
+            wishes.prefetch(near);
+            scene.grid.prefetch_spots(scene.tracks[near as usize].at);
+            scene.grid.prefetch_buckets(scene.tracks[far as usize].at);
+            let last = slot as usize + NEIGHBOUR_SLOTS;
+            let first = unfetched.max(last - 8 * NEIGHBOURS_FETCHED_MAX).min(last);
+            for neighbour in (first..first + NEIGHBOURS_FETCHED_MAX).step_by(2) {
+                prefetch_item(scene.tracks, neighbour);
+                (neighbour..neighbour + 2).for_each(|neighbour| prefetch_item(scene.manners, neighbour));
             }
-            for &slot in batch {
-                if !self.steer(scene, slot, wishes, agents.at(slot), answers.at(slot)) {
-                    self.costly.push(slot);
-                }
+            unfetched = first + NEIGHBOURS_FETCHED_MAX;
+            if !self.steer(scene, slot, wishes, agents.at(slot), answers.at(slot)) {
+                self.costly.push(slot);
             }
         }
         self.due = due;

@@ -25,7 +25,7 @@ pub(super) const STEP_MAX: f32 = 8.0;
 const WAKING: f32 = 0.9;
 /// While an oncoming walker is this near, a span is cut to so many seconds.
 const CONTESTED: f32 = 0.9;
-const CONTESTED_SECONDS: f32 = 0.1;
+const CONTESTED_SECONDS: f32 = 0.15;
 /// Walkers are in the same stream if the cosine between their courses is more than this.
 pub(super) const SAME_STREAM: f32 = 0.3;
 /// An agent with so many contacts is hemmed in.
@@ -36,6 +36,8 @@ const USUAL_SPEED: f32 = 3.0;
 const LOOK_SECONDS: f32 = 0.3;
 const TURN_SECONDS: f32 = 0.2;
 const SLOW_LOOK_SECONDS: f32 = 0.4;
+/// A walker in a throng has little choice of heading, so it looks ahead less often, unless its aim moves.
+const THRONG_LOOK_SECONDS: f32 = 0.6;
 /// A walker closes the gap to the next body in no less than this.
 const HEADWAY_SECONDS: f32 = 0.1;
 
@@ -348,7 +350,10 @@ impl<'a> Step<'a> {
             let is_hemmed_in = scratch.contacts.len >= HEMMED_IN;
             motion.plan =
                 Lookout { scene, me, index, motion, wish, heading, speed }.plan(is_hemmed_in, &mut scratch.found);
-            motion.next_look = if self.span.is_slow { SLOW_LOOK_SECONDS } else { LOOK_SECONDS } * self.slowness * share;
+            let is_in_throng = wish.is_steady & (is_hemmed_in | self.span.is_slow);
+            let seconds =
+                pick(is_in_throng, THRONG_LOOK_SECONDS, pick(self.span.is_slow, SLOW_LOOK_SECONDS, LOOK_SECONDS));
+            motion.next_look = seconds * self.slowness * share;
         }
         let follow = |value: &mut f32, planned: f32| {
             *value += (planned - *value) * blend;

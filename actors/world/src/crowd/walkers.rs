@@ -7,7 +7,7 @@
 use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use greenroom_kernel::{ActorId, Places};
+use greenroom_kernel::{ActorId, Places, prefetch_item};
 
 use super::figure::Track;
 use super::share::Answer;
@@ -58,6 +58,11 @@ impl<'a> Wishes<'a> {
     #[inline(always)]
     pub fn of(self, slot: u32) -> Option<&'a Wish> {
         self.list.get(self.index(slot) as usize)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, slot: u32) {
+        prefetch_item(self.list, (self.index(slot) as usize).min(self.list.len()));
     }
 }
 
@@ -148,7 +153,9 @@ impl Stretch {
 
     fn report_answers(&mut self, wishes: &[Wish], answers: &[Answer], steps: u8) {
         let (results, mut batch) = (&mut self.results, [(ActorId(0), Answer::default()); BATCH]);
+        let mut coming = self.wishers.iter().skip(BATCH);
         for (wishes, slots) in wishes.chunks(BATCH).zip(self.wishers.chunks(BATCH)) {
+            coming.by_ref().take(BATCH).for_each(|&slot| prefetch_item(answers, slot as usize));
             for ((copy, &slot), wish) in batch.iter_mut().zip(slots).zip(wishes) {
                 *copy = (wish.actor, answers.get(slot as usize).copied().unwrap_or_default());
             }

@@ -10,6 +10,7 @@ use super::{area, block_of};
 use crate::grid::set_bits;
 use crate::parallel::{parts_for_lookups, run_in_parallel};
 use crate::point::Tile;
+use crate::spare_room::is_mostly_spare;
 
 /// The cells are spread over this many tables, so that threads can each change some of the tables.
 const TABLES: usize = 32;
@@ -78,8 +79,7 @@ fn leave(table: &mut Table, places: &[Place], cell: Tile, slot: u32) -> bool {
     if let Some(&moved) = list.get().get(place) {
         places[moved as usize].set(place);
     }
-    // No limit counts spare room, and a crowd would leave some in each cell that it passes.
-    if list.get().spilled() && list.get().len() < list.get().capacity() / 4 {
+    if list.get().spilled() && is_mostly_spare(list.get().len(), list.get().capacity()) {
         list.get_mut().shrink_to_fit();
     }
     let is_empty = list.get().is_empty();

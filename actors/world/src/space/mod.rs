@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::f64::consts::PI;
 
-use greenroom_kernel::{ActorId, IdMap, KindId, Places};
+use greenroom_kernel::{ActorId, IdMap, KindId, Places, prefetch_item};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use self::cells::{Cells, Crossing};
 pub(crate) use self::sorted::SortedBodies;
 use crate::parallel::{parts_for, run_in_parallel};
 use crate::point::{Point, Tile};
+use crate::spare_room::is_mostly_spare;
 
 /// The side of a cell, in tiles. A block is eight cells by eight.
 const CELL_SIDE: f64 = 4.0;
@@ -45,6 +46,10 @@ impl Body {
         Some((std::mem::replace(&mut self.cell, cell_of(self.at)), self.cell))
     }
 }
+
+/// The slot in which a body was last found. It is only a cache.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SlotHint(u32);
 
 /// Looks up the slots of actors that come in the order of their ids. Actors that were spawned in a row have their slots in
 /// a row, so it first tries the slot that the last look-up suggests, which spares a miss of the CPU's cache.
@@ -162,6 +167,21 @@ impl SpatialIndex {
         self.slots.get(actor).map(|slot| self.bodies[slot as usize].at)
     }
 
+    /// Like [`Self::position`], but faster if `hint` is from an earlier call for the same actor.
+    #[inline]
+    pub(crate) fn locate(&self, actor: ActorId, hint: &mut SlotHint) -> Option<Point> {
+        if self.bodies.get(hint.0 as usize).is_none_or(|body| body.actor != actor) || actor == NOBODY {
+            hint.0 = self.slots.get(actor)?;
+        }
+        Some(self.bodies[hint.0 as usize].at)
+    }
+
+    /// Starts to fetch what [`Self::locate`] will read.
+    #[inline]
+    pub(crate) fn prefetch(&self, hint: SlotHint) {
+        prefetch_item(&self.bodies, hint.0 as usize);
+    }
+
     /// A function like [`Self::position`], which is faster for many actors in the order of their ids.
     #[inline]
     pub(crate) fn positions(&self) -> impl FnMut(ActorId) -> Option<Point> {
@@ -186,6 +206,16 @@ impl SpatialIndex {
     pub fn face(&mut self, actor: ActorId, facing: f64) {
         if let Some(slot) = self.slots.get(actor) {
             self.bodies[slot as usize].facing = facing;
+        }
+    }
+
+    /// Turns many bodies, fastest if they are sorted by id.
+    pub fn face_all(&mut self, facings: &[(ActorId, f64)]) {
+        let mut cursor = SlotCursor::default();
+        for &(actor, facing) in facings {
+            if let Some(slot) = cursor.find(actor, &self.slots, 0, &self.bodies) {
+                self.bodies[slot as usize].facing = facing;
+            }
         }
     }
 
@@ -350,7 +380,7 @@ fn take_from_list<K>(entry: Entry<'_, K, Vec<u32>>, place: u32) -> Option<u32> {
         list.remove();
         return None;
     }
-    if list.get().len() < list.get().capacity() / 4 {
+    if is_mostly_spare(list.get().len(), list.get().capacity()) {
         list.get_mut().shrink_to_fit();
     }
     last

@@ -13,7 +13,7 @@ use super::{Surroundings, WalkEnd, WalkResults, Way};
 use crate::crowd::{Halt, Vector, Wish};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::Point;
-use crate::space::SpatialIndex;
+use crate::space::SlotHint;
 use crate::terrain::Terrain;
 
 /// What a guided walk counts for in the world's memory, beside its [`Walk`] and the points of a path.
@@ -112,11 +112,13 @@ pub(super) struct GuidedWalk {
     pub velocity: Point,
     /// The direction in which the walk last turned the body, or zero.
     heading: Point,
+    #[serde(skip)]
+    pub body: SlotHint,
 }
 
 impl GuidedWalk {
     pub fn new(walk: Walk, aim: Aim) -> Self {
-        Self { velocity: walk.velocity(), walk, aim, steering: None, heading: Point::ZERO }
+        Self { velocity: walk.velocity(), walk, aim, steering: None, heading: Point::ZERO, body: SlotHint::default() }
     }
 
     pub fn set_steered(&mut self, is_steered: bool) {
@@ -182,20 +184,9 @@ impl GuidedWalk {
         }
     }
 
-    /// A function that brings a walk, and the place of its body, into the CPU's cache. It leaves out the later
-    /// waypoints, which are seldom needed.
-    pub fn reader(space: &SpatialIndex) -> impl Fn(ActorId, &Self) + Sync {
-        move |actor, Self { walk, aim, steering, velocity, .. }| {
-            let steered = steering.as_ref().map(|steering| (steering.at.x, steering.pause(0)));
-            let route = (walk.route.from.x, walk.route.later.len(), walk.route.checked_on);
-            let is_point = matches!(aim, Aim::Point(_));
-            std::hint::black_box((steered, route, is_point, walk.speed, velocity.x, space.position(actor)));
-        }
-    }
-
     /// Moves the body, or says how it wishes to move. Returns how the walk has ended, if it has.
     pub fn advance(&mut self, actor: ActorId, around: &Surroundings<'_>, results: &mut WalkResults) -> Option<WalkEnd> {
-        let Some(at) = around.space.position(actor) else { return Some(WalkEnd::Unreachable) };
+        let Some(at) = around.space.locate(actor, &mut self.body) else { return Some(WalkEnd::Unreachable) };
         match &mut self.steering {
             Some(steering) => steering.at = at,
             // Physics can push a dynamic body in a tick in which it stands still.
@@ -326,7 +317,7 @@ impl GuidedWalk {
         around: &Surroundings<'_>,
         results: &mut WalkResults,
     ) -> Option<WalkEnd> {
-        let at = around.space.position(actor)?;
+        let at = around.space.locate(actor, &mut self.body)?;
         let ends_with_route = match &self.aim {
             Aim::Waypoints(waypoints) => waypoints.is_heading_for_last(),
             _ => self.ends_with_route(),

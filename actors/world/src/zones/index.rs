@@ -6,6 +6,7 @@ use greenroom_kernel::IdMap;
 
 use super::Slot;
 use crate::point::{Point, Tile};
+use crate::spare_room::is_mostly_spare;
 
 /// So many cells are read ahead at a time, in a loop in which the cache misses overlap.
 const CELLS_READ_AHEAD: usize = 64;
@@ -75,8 +76,8 @@ impl Index {
             recount(&mut self.lengths, list.len() + 1, list.len());
             if list.is_empty() {
                 grid.remove(&cell);
-            } else if list.capacity() > 4 * list.len() {
-                list.shrink_to(2 * list.len());
+            } else if is_mostly_spare(list.len(), list.capacity()) {
+                list.shrink_to_fit();
             }
         }
         if grid.is_empty() {

@@ -98,7 +98,7 @@ impl Subsystem for Space {
         }
         let index = Arc::make_mut(&mut self.index);
         index.shift_all(&moved, context.threads());
-        context.bodies.moves.facings.iter().for_each(|&(actor, facing)| index.face(actor, facing));
+        index.face_all(&context.bodies.moves.facings);
         context.bodies.moves.ends = moved;
     }
 
