@@ -1,10 +1,11 @@
-//! The rules for how the source code is laid out. A failure lists each place that breaks the rule.
+//! The rules for how the source code and the docs are laid out. A failure lists each place that breaks the rule.
 
 mod folders;
 mod imports;
 mod imports_tests;
+mod links;
 
-use greenroom_test_support::project;
+use greenroom_test_support::{files_in, project};
 
 const LOOSE_FILES_MAX: usize = 6;
 /// Subsystems that the engine's core must know only through the `Subsystem` trait.
@@ -53,4 +54,15 @@ fn scheduler_and_runtime_name_no_subsystem() {
         lines.extend(mentions.iter().map(|mention| format!("\n{folder}/{mention}")));
     }
     assert!(lines.is_empty(), "each of these names a subsystem:{lines}");
+}
+
+#[test]
+fn links_in_the_docs_lead_somewhere() {
+    let docs = files_in(&project("docs")).into_keys().map(|path| project("docs").join(path));
+    let pages = docs.chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(project));
+    let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
+    let lines: String = pages
+        .flat_map(|page| links::broken(&page).into_iter().map(move |link| format!("\n{}: {link}", page.display())))
+        .collect();
+    assert!(lines.is_empty(), "each of these links leads to no file or to no heading:{lines}");
 }

@@ -25,7 +25,7 @@ fn run_examples(page: &str) -> usize {
 
 #[test]
 fn examples_print_what_the_documentation_says() {
-    assert!(run_examples("docs/scripting.md") >= 5);
+    assert!(run_examples("docs/scripting.md") >= 6);
     assert!(run_examples("docs/movement.md") >= 3);
     assert!(run_examples("docs/maps.md") >= 2);
     assert!(run_examples("docs/physics.md") >= 2);
