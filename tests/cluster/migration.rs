@@ -43,6 +43,23 @@ fn actor_goes_on_in_mid_function_with_its_tasks_timers_mail_and_listeners() {
 }
 
 #[test]
+fn dormant_actor_migrates_with_its_data_and_its_waiting_task() {
+    let (world, nats) = (scripts("plain"), Nats::start(&[]));
+    let west = world.region("west", &nats.address, &["limits.world_memory=134217728", "limits.actor_memory=1048576"]);
+    let east = world.region("east", &nats.address, &[]);
+    // These take over three quarters of the memory. So a new actor is dormant after each of its turns.
+    west.run("main", "for _ = 1, 10500 do actor.spawn('npc') end task.wait(0.2)");
+    west.run("main", "actor.spawn('npc', nil, { name = 'pedlar' })");
+    eventually(true, || west.metric("greenroom_actors_dormant").unwrap() > 0.0);
+    west.run("pedlar", "task.spawn(function() local word = 'kept' events.wait('bell') self.notes[2] = word end)");
+    west.run("main", "actor.send('pedlar', 'note', 'first')");
+    assert_eq!(west.value("main", "return actor.call('pedlar', 'go', 'east')"), true);
+    east.run("main", "events.trigger('bell')");
+    assert_eq!(east.list("pedlar", "notes"), "first kept");
+    assert_eq!(west.get("/v1/actors/pedlar").status, 404);
+}
+
+#[test]
 fn timer_that_is_older_than_its_new_world_keeps_its_beat() {
     let (world, nats) = (scripts("plain"), Nats::start(&[]));
     let west = world.region("west", &nats.address, &[]);
