@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub const COORDINATE_MAX: f64 = 1e9;
 
 /// A place, in tiles. Tile (i, j) covers `i <= x < i + 1` and `j <= y < j + 1`, and y grows downward.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub x: f64,
     pub y: f64,

@@ -119,6 +119,8 @@ pub(super) struct Motion {
     /// it counts down while the walker tries its route again and is still held up. At `-RETRY_SECONDS` the walker may
     /// begin to go round once more.
     pub skirting_seconds: f32,
+    /// The direction in which it goes round the knot, or zero until it has looked for that.
+    pub way_out: Vector,
     /// It stands, and a walker touched it when it last steered.
     pub is_jostled: bool,
     /// It stands in a queue for the rest of its glide, unless a neighbour rouses it.
@@ -184,10 +186,13 @@ impl Agent {
             && [next_look, still_seconds, restless_seconds, knotted_seconds, skirting_seconds]
                 .iter()
                 .all(|seconds| seconds.is_finite())
-            && [self.motion.heading, self.motion.course].iter().all(|direction| direction.length() <= 2.0)
+            && [self.motion.heading, self.motion.course, self.motion.way_out]
+                .iter()
+                .all(|direction| direction.length() <= 2.0)
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()
             && self.motion.progress.is_sound()
+            && self.motion.retreat.is_sound()
     }
 
     /// Takes up this tick's wish, or the lack of any. Doing so twice changes nothing.
@@ -242,7 +247,9 @@ impl Agent {
         let mark = |is_set: bool, mark: u32| u32::from(is_set) * mark;
         let marks = mark(is_settled, Manner::IS_SETTLED) | mark(motion.scattering > 0, Manner::IS_SCATTERING);
         let manner = Manner { actor, velocity, right_of_way, goal, marks, ..Manner::default() };
-        if !self.walks() {
+        if motion.retreat.is_on {
+            return self.retreating_manner(manner);
+        } else if !self.walks() {
             return Manner { marks: marks | Manner::STANDS, ..manner };
         }
         let velocity = velocity.towards(heading * self.speed, TRUST_IN_WISHES);
@@ -252,11 +259,19 @@ impl Agent {
                 Manner::KEEPS_IN_LINE,
             )
             | mark(motion.is_waiting, Manner::IS_WAITING)
-            | mark(motion.retreat.is_on(), Manner::IS_RETREATING)
             | u32::from(motion.retreat.urgency) << Manner::URGENCY_SHIFT
             | u32::from(plan.wariness) << Manner::WARINESS_SHIFT
             | u32::from(plan.yielding) << Manner::YIELDING_SHIFT;
         Manner { velocity, heading, course, marks, ..manner }
+    }
+
+    /// It belongs to no stream. While it is driven back, it shows the priority of the walker that it makes way for.
+    #[cold]
+    fn retreating_manner(&self, manner: Manner) -> Manner {
+        let Motion { heading, retreat, .. } = self.motion;
+        let stands = if self.walks() { 0 } else { Manner::STANDS };
+        let marks = manner.marks | stands | Manner::IS_RETREATING | u32::from(retreat.urgency) << Manner::URGENCY_SHIFT;
+        Manner { heading, marks, right_of_way: RightOfWay::of_rank(retreat.rank), ..manner }
     }
 }
 

@@ -1,8 +1,9 @@
 //! What an agent does when ordinary steering gets it nowhere.
 
-use super::agent::Motion;
+use super::agent::{Motion, Plan};
 use super::contacts::Contacts;
 use super::figure::Role;
+use super::grid::FoundList;
 use super::lookahead::DETOUR_SECONDS;
 use super::step::{Company, Step};
 use super::vector::{Vector, greater, lesser, pick};
@@ -15,24 +16,33 @@ const OBSTRUCTED_SECONDS: f32 = 3.5;
 /// A standing body gives way through such a body if a walker that is held up is this near, as a share of their radii.
 const CORNERED: f32 = 0.85;
 
-/// Standing bodies can be caught between a walker and a wall. After so many seconds, the walker **wriggles**: it tries
-/// these angles to its route in turn, each for so long, and so pushes those bodies from other sides.
-const WEDGED_SECONDS: f32 = 4.0;
-const WRIGGLES: [f32; 12] = [1.2, 0.5, 0.0, -1.2, -0.5, 0.0, 2.0, 1.0, 0.0, -2.0, -1.0, 0.0];
-const WRIGGLE_SECONDS: f32 = 0.6;
+/// A walker that has been stalled for so many seconds does not count as free when it gets only a little further.
+const SLIDING_SECONDS: f32 = 4.0;
 
 /// Very many walkers that cross on open ground form a **knot**, which those at its rim hold together by pressing inward.
-/// So a walker that others have held up there for so many seconds **skirts** the knot: it goes round the outside.
+/// So a walker that others have held up there for so many seconds **skirts** the knot: it heads for the nearest rim, and
+/// goes round the outside. Its neighbours do the same, so the whole knot widens.
 const KNOTTED_SECONDS: f32 = 12.0;
-/// A skirting walker veers from its route by this angle in radians: to the right, and a little back.
+/// To find the knot's rim, a walker probes in eight directions at these distances, in its own radii. A probe lies outside
+/// the knot if it has no more than so many walkers within so many radii.
+const PROBE_DISTANCES: [f32; 5] = [6.0, 12.0, 24.0, 48.0, 96.0];
+const PROBE_WALKERS_MAX: usize = 2;
+const PROBE_RADII: f32 = 4.0;
+/// A walker keeps to its route if the cosine between that and the way to the rim is more than this. Otherwise it goes to
+/// the rim, turned by this angle in radians so as to go round the knot.
+const OUTWARD: f32 = 0.3;
+const CIRCLING_ANGLE: f32 = -1.2;
+/// If it finds no rim, it veers from its route by this angle: to the right, and a little back.
 const SKIRTING_ANGLE: f32 = 2.3;
 /// A walker skirts for longer each time, up to so many seconds.
 const SKIRTING_SECONDS_MAX: f32 = 5.0;
 /// Before it skirts again, a walker tries its route for so many seconds.
 const RETRY_SECONDS: f32 = 1.0;
-/// A walker skirts only if there is no wall near the points that lie so many tiles ahead. Each test covers a square of 5
-/// by 5 tiles, so together they cover the whole stretch.
-const OPEN_TILES_AHEAD: [f32; 4] = [0.0, 4.0, 8.0, 12.0];
+/// A walker skirts only if no wall is near its way for so many tiles ahead: if an oncoming walker touches it, and if not,
+/// since it may then be far back in a queue. It tests a square of 5 by 5 tiles every so many tiles.
+const OPEN_TILES_IF_OPPOSED: u8 = 12;
+const OPEN_TILES: u8 = 60;
+const TEST_SPACING: usize = 4;
 /// Skirting ends this many times as fast while no walker touches the walker.
 const FREE_SKIRTING: f32 = 3.0;
 
@@ -66,14 +76,39 @@ impl Step<'_> {
             || motion.progress.obstructed > OBSTRUCTED_SECONDS
     }
 
-    /// The angle by which the walker veers, if it wriggles or skirts.
-    #[inline(always)]
-    pub fn wriggle(&self) -> Option<f32> {
-        if self.agent.motion.skirting_seconds > 0.0 {
-            return Some(SKIRTING_ANGLE);
+    /// The direction in which a skirting walker goes, and the step that it wants.
+    #[cold]
+    pub fn skirt(&mut self, found: &mut FoundList) -> (Vector, Vector) {
+        if self.agent.motion.way_out == Vector::ZERO {
+            self.agent.motion.way_out = self.find_way_out(found);
         }
-        let seconds = self.agent.motion.progress.wedged - WEDGED_SECONDS;
-        (seconds > 0.0).then(|| WRIGGLES[(seconds / WRIGGLE_SECONDS) as usize % WRIGGLES.len()])
+        let (motion, direction) = (&mut self.agent.motion, self.heading.direction);
+        let way = motion.way_out;
+        motion.turn =
+            libm::atan2f(way.dot(direction.right()), way.dot(direction)).clamp(-SKIRTING_ANGLE, SKIRTING_ANGLE);
+        (motion.plan, motion.next_look, motion.heading) = (Plan::default(), 0.0, way);
+        (way, way * (self.stride * f32::from(self.span.steps)))
+    }
+
+    /// Only walkers count, since the grid has all of those, but not the bodies that sleep far off.
+    fn find_way_out(&self, found: &mut FoundList) -> Vector {
+        let (scene, me, direction) = (self.scene, self.me, self.heading.direction);
+        let mut is_outside = |offset: Vector| {
+            let probe = me.at.plus(offset.into()).made_valid();
+            let is_complete = scene.grid.find(u32::MAX, probe, |_| PROBE_RADII * me.radius, found);
+            let walkers = found.as_slice().iter().filter(|&&figure| scene.tracks[figure as usize].role == Role::Walker);
+            is_complete && walkers.count() <= PROBE_WALKERS_MAX && !scene.terrain.blocked(probe)
+        };
+        for radii in PROBE_DISTANCES {
+            let ways = std::iter::successors(Some(direction), |&way| Some((way + way.right()).unit())).take(8);
+            let sum = ways.filter(|&way| is_outside(way * (radii * me.radius))).reduce(|sum, way| sum + way);
+            // Directions cancel out where the walker is in the middle, and then any of them will do.
+            let Some(out) = sum.map(|sum| if sum.length() < 0.1 { direction.right() } else { sum.unit() }) else {
+                continue;
+            };
+            return if out.dot(direction) > OUTWARD { direction } else { out.turned(CIRCLING_ANGLE).unit() };
+        }
+        direction.turned(SKIRTING_ANGLE).unit()
     }
 
     /// Counts for how long other walkers have held the walker up, and begins or ends its skirting.
@@ -92,10 +127,13 @@ impl Step<'_> {
         } else if (motion.knotted_seconds > KNOTTED_SECONDS) & is_knotted {
             motion.skirting_seconds -= seconds;
             if motion.skirting_seconds < -RETRY_SECONDS {
+                motion.way_out = Vector::ZERO;
                 // A walker that queues for a door or a corner keeps its place.
                 let end = if wish.is_last_leg { self.heading.distance } else { f32::MAX };
-                let ahead = OPEN_TILES_AHEAD.map(|tiles| at.plus((wish.course * tiles.min(end)).into()));
-                let is_in_the_open = ahead.into_iter().chain([wish.towards]).all(|point| terrain.is_open_around(point));
+                let tiles =
+                    (0..=if company.is_opposed { OPEN_TILES_IF_OPPOSED } else { OPEN_TILES }).step_by(TEST_SPACING);
+                let ahead = tiles.map(|tiles| at.plus((wish.course * f32::from(tiles).min(end)).into()));
+                let is_in_the_open = ahead.chain([wish.towards]).all(|point| terrain.is_open_around(point));
                 motion.skirting_seconds = if is_in_the_open { motion.knotted_seconds - KNOTTED_SECONDS } else { 0.0 };
             }
         }
@@ -106,14 +144,15 @@ impl Step<'_> {
     pub fn note_obstacles(&mut self, company: &Company) {
         // A follower that stays is content to wait behind others.
         let must_get_on = self.wish.is_some_and(|wish| wish.is_steady || wish.persistence.is_infinite());
-        let is_wedged = company.has_stander && must_get_on || self.wriggle().is_some();
+        // The time runs on while the walker withdraws from the bodies.
+        let is_wedged = self.is_wedged();
         let (is_held_up, progress) = (self.agent.motion.right_of_way.seniority > 0.0, &mut self.agent.motion.progress);
         // Sliding to and fro along the bodies can bring a walker a little further, without freeing it.
-        let has_got_on = progress.fruitless == 0.0 && progress.stalled < WEDGED_SECONDS;
+        let has_got_on = progress.fruitless == 0.0 && progress.stalled < SLIDING_SECONDS;
         if has_got_on || company.has_walker || company.persistence.is_some() {
             progress.wedged = 0.0;
-        } else if is_wedged {
-            progress.wedged += self.seconds;
+        } else if company.has_stander && must_get_on || is_wedged {
+            progress.note_wedged(self.seconds, 2.0 * self.me.radius);
         }
         if !is_held_up {
             progress.obstructed = 0.0;

@@ -12,7 +12,7 @@
 //!    so a jam never forces a limit to be broken.
 //!
 //! A walker in a queue skips all three while it is `waiting`. `deadlock` has what an agent tries when that gets it nowhere.
-//! Where a passage is too narrow for two walkers, one of them must `retreat`.
+//! Where a walker cannot get past other bodies, those must `retreat`.
 //!
 //! An agent works on four of its contacts at once, in `lanes`.
 //!

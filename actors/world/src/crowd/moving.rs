@@ -12,7 +12,7 @@ use crate::point::Point;
 
 /// Distances between two bodies, as shares of the sum of their radii. A walker stops at 1 unless it has the right of
 /// way, and then at this.
-const SQUEEZED: f32 = 0.72;
+pub(super) const SQUEEZED: f32 = 0.72;
 /// Bodies that are nearer than this move apart.
 pub(super) const RELAXED: f32 = 0.97;
 /// A walker without priority goes no nearer to a standing body, however fast it comes.
@@ -45,6 +45,8 @@ const TRUST_IN_LEAVING: f32 = 1.2;
 /// directions, until it is tangled with no more than so many bodies, or has tried so many directions.
 const LOOSE_TANGLES: usize = 2;
 const PATIENT_DRAWS: u8 = 30;
+/// A walker leaves a pile mostly along its route, by this share, so that it need not cross the others afterwards.
+const ROUTE_SHARE: f32 = 0.75;
 /// An agent that leaves a pile at less than this share of its greatest speed crawls.
 const CRAWL: f32 = 0.15;
 
@@ -116,11 +118,12 @@ impl Step<'_> {
         (end, false)
     }
 
-    /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step since.
+    /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step since,
+    /// and a rounding error matters where it only just fits.
     #[inline(always)]
     fn is_line_still_open(&self, end: Point) -> bool {
         let mover = &self.agent.spec.mover;
-        self.scene.is_first_step() || !mover.is_wide() || mover.can_walk(self.scene.terrain, self.me.at, end, &mut 0)
+        !mover.is_wide() || mover.can_walk(self.scene.terrain, self.me.at, end, &mut 0)
     }
 
     /// If a move to `end` is only a part of the chosen one, the agent keeps its speed and steers again sooner.
@@ -150,7 +153,7 @@ impl Step<'_> {
 
     /// Whether the agent goes through the other body as if it were not there.
     #[inline(always)]
-    fn ignores(&self, group: &Group) -> Mask {
+    pub fn ignores(&self, group: &Group) -> Mask {
         group.is(Role::Outsider) & Mask::all(self.agent.motion.is_passing_through)
     }
 
@@ -301,8 +304,7 @@ impl Step<'_> {
         let length = self.span.reach * fraction_of(me.actor, 2 * draw - 1).sqrt();
         let mut wanted = own_direction(me.actor, 2 * draw - 2) * length;
         if self.wish.is_some() && draw < PATIENT_DRAWS {
-            // A walker comes out on the side that faces its route, so that it need not cross the others afterwards.
-            wanted = wanted.towards(self.heading.direction * self.span.reach, 0.5);
+            wanted = wanted.towards(self.heading.direction * self.span.reach, ROUTE_SHARE);
         }
         let length = wanted.length();
         self.find_walls(wanted, walls);

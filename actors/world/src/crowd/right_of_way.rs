@@ -21,6 +21,8 @@ const CALM_SECONDS: f32 = 1.0;
 const TURN_SECONDS: f32 = 2.0;
 /// A shared priority lasts this long after the walker that it came from has gone or given it up.
 const LEASE_SECONDS: f32 = 12.0;
+/// So much of the time in which a walker demands the way does not count towards its lease.
+const PROLONGING: f32 = 0.8;
 /// Going as far as this many seconds take, or as far as the body's radius, counts as progress.
 const PROGRESS_SECONDS: f32 = 0.125;
 /// How much longer a walker tries to get into a throng if it keeps moving along the edge.
@@ -44,6 +46,11 @@ pub(super) struct RightOfWay {
 impl RightOfWay {
     pub const NONE: Self = Self { seniority: 0.0, priority: 0.0, lease: 0.0 };
 
+    /// What a retreating body shows.
+    pub fn of_rank(priority: f32) -> Self {
+        Self { priority, ..Self::NONE }
+    }
+
     pub fn is_sound(&self) -> bool {
         [self.seniority, self.priority, self.lease].iter().all(|seconds| seconds.is_finite())
     }
@@ -65,6 +72,11 @@ impl RightOfWay {
         let highest = greater(others.priority.greatest(), self.priority);
         let lease = others.priority.equals(all(highest)).pick(others.lease, all(f32::MIN)).greatest();
         (self.priority, self.lease) = (highest, greater(lease, pick(highest == self.priority, self.lease, f32::MIN)));
+    }
+
+    /// Prolongs the turn of a walker that has demanded the way for so many seconds, since clearing a passage takes long.
+    pub fn prolong(&mut self, seconds: f32) {
+        self.lease += exact_seconds(seconds * PROLONGING);
     }
 
     /// Accounts for a move of `steps` steps, each of `aging` seconds. `is_opposed` tells that a standing or oncoming
@@ -147,6 +159,8 @@ pub(super) struct Progress {
     pub jostled: f32,
     /// The part of `fruitless` in which only standing bodies held it up.
     pub wedged: f32,
+    /// What `setback` was when `wedged` began to count.
+    wedged_setback: f32,
     /// For how long it has touched bodies that do not avoid others, since it was first held up.
     pub obstructed: f32,
 }
@@ -161,10 +175,23 @@ pub(super) struct Attempt {
 
 impl Progress {
     pub fn is_sound(&self) -> bool {
-        let Self { impatience, calm, gained, stalled, wasted, setback, fruitless, jostled, wedged, obstructed } = *self;
-        [impatience, calm, gained, stalled, wasted, setback, fruitless, jostled, wedged, obstructed]
-            .iter()
-            .all(|value| value.is_finite())
+        let Self { impatience, calm, gained, stalled, wasted, setback, fruitless, jostled, wedged, obstructed, .. } =
+            *self;
+        [
+            impatience,
+            calm,
+            gained,
+            stalled,
+            wasted,
+            setback,
+            fruitless,
+            jostled,
+            wedged,
+            obstructed,
+            self.wedged_setback,
+        ]
+        .iter()
+        .all(|value| value.is_finite())
     }
 
     #[inline]
@@ -180,6 +207,15 @@ impl Progress {
         if self.setback < -enough / 4.0 {
             (self.setback, self.fruitless) = (0.0, 0.0);
         }
+    }
+
+    /// Counts seconds in which only standing bodies hold the walker up. It starts again once the walker has gained that
+    /// distance, since a walker that was driven back is free long before it gets further than ever.
+    pub fn note_wedged(&mut self, seconds: f32, distance: f32) {
+        if self.wedged == 0.0 || self.setback < self.wedged_setback - distance {
+            (self.wedged, self.wedged_setback) = (0.0, self.setback);
+        }
+        self.wedged += seconds;
     }
 
     /// Takes back seconds in which the walker was expected to stand.

@@ -10,7 +10,6 @@ use super::lanes::{Lanewise, Mask, all};
 use super::limits::{Limit, Limits};
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
-use super::retreat::Driver;
 use super::right_of_way::{Attempt, RightOfWay, RightsOfWay};
 use super::vector::{Vector, greater, lesser, pick};
 use super::wish::{Halt, Wish};
@@ -107,7 +106,6 @@ pub(super) struct Scratch {
     pub contacts: Contacts,
     pub limits: Vec<Limits>,
     pub walls: Vec<Limit>,
-    pub drivers: Vec<Driver>,
     /// The figures of the sleepers that steps have pressed on, each with the `restless_seconds` of the agent that did so.
     pub woken: Vec<(u32, f32)>,
     /// The figures of the walkers that should wait no longer.
@@ -155,7 +153,7 @@ pub(super) struct Company {
     /// It may have to retreat from a walker that touches it.
     may_drive_back: bool,
     /// A standing or oncoming body touches its front.
-    is_opposed: bool,
+    pub is_opposed: bool,
     /// It is at its goal, as good as, and a walker with the same goal touches it.
     pub has_rival: bool,
     /// It follows a body, and touches a nearer follower that has got there, whether that stands or not.
@@ -240,7 +238,7 @@ pub(super) fn step(
     if company.is_contested && contested_steps < step.span.steps {
         step.set_steps(scene.fit(contested_steps));
     }
-    let may_retreat = company.may_drive_back | step.agent.motion.retreat.is_on();
+    let may_retreat = company.may_drive_back | (scratch.contacts.tangles > 0) | step.agent.motion.retreat.is_any();
     let retreat = if may_retreat { step.retreat(track.step, &company, scratch) } else { None };
     let wait = if retreat.is_none() { step.wait(&company, &scratch.contacts) } else { None };
     step.agent.motion.is_waiting = wait.is_some();
@@ -286,7 +284,7 @@ impl<'a> Step<'a> {
     /// Looks at the bodies that touch the agent: it shares their priority, and wakes those that it presses on.
     #[inline(always)]
     fn meet(&mut self, contacts: &Contacts, woken: &mut Vec<(u32, f32)>) -> Company {
-        let (me, mut company, mut right_of_way) = (self.me, Company::default(), self.me.right_of_way);
+        let (me, mut company, mut right_of_way) = (self.me, Company::default(), self.agent.motion.right_of_way);
         // A body that has just woken has not moved yet. If it woke its neighbours, they could take turns at that for ever.
         let is_moving = self.agent.motion.still_seconds == 0.0 && self.agent.motion.velocity != Vector::ZERO;
         let presses = match self.wish {
@@ -306,6 +304,7 @@ impl<'a> Step<'a> {
             }
             walker |= touches & is_walker;
             outsider |= touches & group.is(Role::Outsider);
+            drives_back |= touches & self.may_drive_back(group);
             let Some(wish) = self.wish else { continue };
             let is_ahead = group.normal.along(self.heading.direction).above(zero);
             touches_any |= touches;
@@ -313,7 +312,6 @@ impl<'a> Step<'a> {
             senior |= touches & group.right_of_way.seniority.above(all(me.right_of_way.seniority));
             opposed |= touches & is_ahead & !group.agreement.above(zero);
             contested |= group.agreement.below(zero) & group.is_within(CONTESTED);
-            drives_back |= touches & self.may_drive_back(group);
             shared.share(touches & group.agreement.above(all(SAME_STREAM)), &group.right_of_way);
             let shares_goal = group.has_goal(me.goal) & (group.has(Manner::IS_SETTLED) | Mask::all(is_at_goal));
             for lane in (touches & (Mask::all(wish.is_last_leg) & !is_walker | shares_goal)).lanes() {
@@ -337,14 +335,16 @@ impl<'a> Step<'a> {
     fn steer(&mut self, index: u32, company: &Company, scratch: &mut Scratch) -> (Vector, Vector) {
         let Some(wish) = self.wish else { return (Vector::ZERO, Vector::ZERO) };
         let (scene, me, heading, blend) = (self.scene, self.me, self.heading, self.blend(TURN_SECONDS));
-        let (wriggle, speed, motion) = (self.wriggle(), self.agent.speed, &mut self.agent.motion);
+        let (speed, motion) = (self.agent.speed, &mut self.agent.motion);
         motion.is_crowded_out = company.persistence.is_some_and(|seconds| motion.progress.has_tried_for(seconds))
             || company.is_outside_pack && motion.progress.has_circled_for(wish.persistence)
             || company.has_rival && motion.progress.fruitless >= wish.persistence;
         if motion.is_crowded_out {
             return (Vector::ZERO, Vector::ZERO);
         }
-        if motion.next_look <= 0.0 {
+        if motion.skirting_seconds > 0.0 {
+            return self.skirt(&mut scratch.found);
+        } else if motion.next_look <= 0.0 {
             // The second look comes early by a share of the agent's own, so that two never react to each other in step.
             let share = if motion.facing == Vector::ZERO { 0.3 + 0.7 * fraction_of(me.actor, 1) } else { 1.0 };
             let is_hemmed_in = scratch.contacts.len >= HEMMED_IN;
@@ -360,7 +360,7 @@ impl<'a> Step<'a> {
             *value = if (planned == 0.0) & (value.abs() < 0.02) { 0.0 } else { *value };
         };
         let has_room = !wish.is_last_leg || heading.distance > 2.0;
-        follow(&mut motion.turn, wriggle.unwrap_or(motion.plan.turn));
+        follow(&mut motion.turn, motion.plan.turn);
         follow(
             &mut motion.braking,
             if motion.plan.gives_way {
@@ -373,13 +373,12 @@ impl<'a> Step<'a> {
         );
         follow(&mut motion.drift, if (motion.plan.wariness > 0) & has_room { DRIFT } else { 0.0 });
         let length = ((wish.stride / scene.steps) as f32).min(self.stride);
-        let is_wriggling = wriggle.is_some_and(|angle| angle != 0.0);
-        if heading.distance <= length && !is_wriggling {
+        if heading.distance <= length {
             self.set_steps(1);
             return (heading.direction, heading.direction * heading.distance);
         }
         let length = length * f32::from(self.span.steps);
-        let veering = if is_wriggling { 1.0 } else { (heading.distance / me.radius).min(1.0) };
+        let veering = (heading.distance / me.radius).min(1.0);
         let way = heading.direction.turned(motion.turn * veering);
         (way, ((way * (1.0 - motion.braking) + wish.course.right() * motion.drift) * length).at_most(length))
     }
@@ -405,6 +404,7 @@ impl<'a> Step<'a> {
             let is_untangled = contacts.tangles == 0 && motion.scattering == 0 || self.scene.terrain.blocked(end);
             if self.agent.state == State::Standing
                 && is_untangled
+                && !motion.retreat.is_on
                 && (is_alone || motion.still_seconds >= SLEEP_SECONDS)
             {
                 self.agent.state = State::Asleep;
@@ -421,12 +421,13 @@ impl<'a> Step<'a> {
         let attempt = Attempt {
             wanted,
             gained: self.heading.gain(moved),
-            gives_way: motion.plan.gives_way || motion.plan.yielding > 0 || motion.retreat.is_on(),
+            gives_way: motion.plan.gives_way || motion.plan.yielding > 0 || motion.retreat.is_on,
         };
         motion.progress.update(attempt, me.radius, speed, seconds);
         // Backing out of a long passage takes long, which is no reason to give up.
-        motion.progress.fruitless =
-            greater(motion.progress.fruitless - pick(motion.retreat.is_on(), seconds, 0.0), 0.0);
+        if motion.retreat.is_under_way() {
+            motion.progress.fruitless = greater(motion.progress.fruitless - seconds, 0.0);
+        }
         motion.progress.jostled += if company.persistence.is_some() || company.is_outside_pack { seconds } else { 0.0 };
         if company.persistence.is_some_and(|seconds| seconds < 1.0) && wish.is_last_leg {
             motion.progress.stay_patient();
@@ -439,12 +440,14 @@ impl<'a> Step<'a> {
         motion.right_of_way.update(
             me.actor,
             &mut motion.progress,
-            company.is_opposed,
+            company.is_opposed | motion.retreat.is_any(),
             self.scene.aging,
             self.span.steps,
         );
-        if company.has_walker {
-            motion.progress.stalled = motion.progress.stalled.min(QUEUED_SECONDS_MAX);
+        // A walker that gives way to another keeps further off than a touch.
+        let has_walker = || company.has_walker || contacts.any(|group| group.is(Role::Walker) & group.is_filled());
+        if motion.progress.stalled > QUEUED_SECONDS_MAX && has_walker() {
+            motion.progress.stalled = QUEUED_SECONDS_MAX;
         }
         self.note_obstacles(company);
         self.note_knot(wish, company);

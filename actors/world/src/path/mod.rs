@@ -4,7 +4,7 @@
 //! - `search` finds a path, with `jump` where all tiles cost the same, and otherwise with `weighted` and its `buckets`.
 //! - `planning` makes a `route` to a `goal` from that path. `fleeing` makes one away from a threat. Both may have to
 //!   `step_out` of a wall first.
-//! - `random_point` picks a place to wander to.
+//! - `random_point` picks a place to wander to, and `refuge` a place that is out of another body's path.
 
 mod buckets;
 mod fleeing;
@@ -14,6 +14,7 @@ mod jump;
 mod mover;
 mod planning;
 mod random_point;
+mod refuge;
 mod route;
 mod search;
 mod step_out;
@@ -25,6 +26,7 @@ pub use self::fleeing::{Daring, Threat};
 use self::footing::Footing;
 pub use self::goal::Goal;
 pub use self::mover::Mover;
+pub(crate) use self::refuge::Pursuit;
 pub use self::route::Route;
 pub use self::step_out::STEP_OUT_MAX;
 use crate::point::{Point, Tile};

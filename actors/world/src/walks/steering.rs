@@ -39,7 +39,7 @@ const COURSE_DISTANCE: f64 = 4.0;
 /// they could make room for it within reach of the goal, and if it follows a body to stay.
 const PERSISTENCE_FOR_A_POINT: f32 = 0.5;
 const PERSISTENCE_FOR_AN_AREA: f32 = 5.0;
-const PERSISTENCE_FOR_A_RING: f32 = 1.5;
+const PERSISTENCE_FOR_A_RING: f32 = 3.0;
 
 /// The route's first leg begins where the body last was on a line that is known to be open.
 #[derive(Clone, Serialize, Deserialize)]
@@ -180,21 +180,27 @@ impl Steering {
             true => distance <= reach && nearest_on_leg(at, ahead, next).distance(next) <= PASSING_DISTANCE,
             false => distance <= reach || is_astray && distance <= CORNER_DISTANCE,
         };
-        let is_done = is_reached
-            || is_near && walk.can_walk(terrain, at, ahead)
-            || !is_near && is_astray && has_overshot && walk.can_cut(terrain, [at, next, ahead]);
-        if is_done {
+        let leads_to = |ahead: Point| match is_near {
+            true => walk.can_walk(terrain, at, ahead),
+            false => is_astray && has_overshot && walk.can_cut(terrain, [at, next, ahead]),
+        };
+        // A wide body that is off its line often cannot walk straight to a far point of the next leg, but to a near one.
+        let near = (is_astray && walk.route.mover().is_wide())
+            .then(|| along(next, after, CORNER_DISTANCE, next.distance(after)));
+        let ahead =
+            if is_reached { Some(after) } else { [ahead].into_iter().chain(near).find(|&ahead| leads_to(ahead)) };
+        if let Some(ahead) = ahead {
             walk.route.later.pop();
             walk.route.next = after;
             walk.begin_leg_at(if is_reached { next } else { at });
-            if !is_reached && next.distance(after) > SHORT_LEG / 2.0 {
+            if ahead != after {
                 walk.route.prepend(ahead);
             }
             if let Aim::Waypoints(waypoints) = aim {
                 waypoints.pass(next);
             }
         }
-        is_done
+        ahead.is_some()
     }
 
     /// Notes where the body has ended the tick, and returns the velocity that took it there.

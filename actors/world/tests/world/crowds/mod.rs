@@ -141,11 +141,15 @@ fn doors_and_corridors_let_everyone_through() {
 
 #[test]
 fn a_door_lets_two_streams_through_almost_as_fast_as_one() {
+    // Single runs differ much, so each figure is the sum of several.
     let [one_way, two_way] = [[48, 0], [24, 24]].map(|counts| {
-        let mut plaza = rooms(1, 1);
-        cross(&mut plaza, LEAVER, counts);
-        plaza.arrive(40.0);
-        plaza.time
+        let seconds = |skipped: u64| {
+            let mut plaza = rooms(1, 1).skipping_ids(skipped);
+            cross(&mut plaza, LEAVER, counts);
+            plaza.arrive(40.0);
+            plaza.time
+        };
+        [0, 100, 200, 300].map(seconds).iter().sum::<f64>()
     });
     assert!(two_way < 1.4 * one_way, "{two_way} s against {one_way} s");
 }

@@ -1,9 +1,9 @@
 //! Wide bodies that meet in passages which are too narrow for two.
 
 use greenroom_kernel::Random;
-use greenroom_world::WalkEnd;
+use greenroom_world::{Mover, Point, WalkEnd};
 
-use super::plaza::{NPC, Npc, Plaza};
+use super::plaza::{LEAVER, NPC, Npc, Plaza};
 use super::{for_seeds, walled};
 use crate::common::{at, reloaded, saved};
 
@@ -48,7 +48,7 @@ fn two_of_any_width_swap_ends_of_a_corridor() {
 #[test]
 fn groups_of_mixed_widths_and_speeds_swap_ends_of_a_corridor() {
     // A body only just fits into the corridor, is pinned in a corner, or reaches a corner in the middle of a tick.
-    for_seeds(6, &[17, 96, 114, 425], |seed| {
+    for_seeds(6, &[17, 96, 114, 305, 317, 359, 376, 425, 436, 521, 563], |seed| {
         let mut random = Random::new(seed, 0);
         let width = 2 + random.up_to(1) as i32;
         let half = f64::from(width) / 2.0;
@@ -61,6 +61,110 @@ fn groups_of_mixed_widths_and_speeds_swap_ends_of_a_corridor() {
         plaza.finish(300.0);
         assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
     });
+}
+
+/// A west room and an east room, both 14 tiles wide. The corridor between them is diagonal or winds, and may have dead ends
+/// beside it.
+fn winding_corridor(width: i32, random: &mut Random) -> Plaza {
+    let (mut x, mut y, mut blocks) = (12, 5, Vec::new());
+    let longest = [1, 1, 3, 8][random.up_to(3) as usize];
+    while x < 26 {
+        let [east, south] = [(); 2].map(|()| 1 + random.up_to(longest - 1) as i32);
+        let south = south.min(19 - y);
+        blocks.extend((0..east).map(|step| (x + step, y)).chain((0..south).map(|step| (x + east, y + step))));
+        (x, y) = (x + east, y + south);
+    }
+    blocks.push((x, y));
+    for _ in 0..random.up_to(3) {
+        let ((x, y), side) =
+            (blocks[random.up_to(blocks.len() as u64 - 1) as usize], [-1, 1][random.up_to(1) as usize]);
+        blocks.extend((1..=1 + random.up_to(5) as i32).map(|step| (x, y + side * step)));
+    }
+    let is_dug =
+        |x, y| blocks.iter().any(|&(left, top)| (left..left + width).contains(&x) && (top..top + width).contains(&y));
+    Plaza::new(walled(40, 24, |x, y| (14..26).contains(&x) && !is_dug(x, y)))
+}
+
+#[test]
+fn groups_of_any_widths_swap_ends_of_a_winding_corridor() {
+    // Only a withdrawal frees the bodies in the hard scenes.
+    for_seeds(6, &[63, 189], |seed| {
+        let mut random = Random::new(seed, 0);
+        let width = 2 + random.up_to(2) as i32;
+        let mut plaza = winding_corridor(width, &mut random);
+        plaza.tick_rate = [5.0, 10.0, 20.0, 20.0, 30.0][random.up_to(4) as usize];
+        for index in 0..2 + random.up_to(6) {
+            let radius = f64::from(width) * (0.1 + 0.4 * random.fraction().sqrt());
+            let (x, y) = (if index % 2 == 0 { 3.0 } else { 37.0 }, 3.0 + 6.0 * (index / 2) as f64);
+            plaza.walk(Npc { radius, speed: 1.5 + 4.0 * random.fraction(), ..NPC }, at(x, y), at(40.0 - x, y));
+        }
+        plaza.arrive_by_zigzags(300.0);
+    });
+}
+
+#[test]
+fn standing_bodies_make_way_out_of_a_corridor() {
+    // Only a withdrawal frees the walker in the hard scenes.
+    for_seeds(6, &[23, 29, 39, 50], |seed| {
+        let mut random = Random::new(seed, 0);
+        let width = 2 + random.up_to(2) as i32;
+        let mut plaza = winding_corridor(width, &mut random);
+        let npc = |random: &mut Random| {
+            let radius = f64::from(width) * (0.1 + 0.4 * random.fraction().sqrt());
+            Npc { radius, speed: 1.5 + 4.0 * random.fraction(), ..NPC }
+        };
+        let mut taken: Vec<(Point, f64)> = Vec::new();
+        for _ in 0..1 + random.up_to(2) {
+            let npc = npc(&mut random);
+            let mut places = (0..200).map(|_| at(14.0 + random.up_to(24) as f64 / 2.0, random.up_to(48) as f64 / 2.0));
+            let is_free = |place: &Point| {
+                Mover::with_radius(npc.radius).can_stand(&plaza.terrain, *place)
+                    && taken.iter().all(|(other, radius)| other.distance(*place) > radius + npc.radius)
+            };
+            if let Some(place) = places.find(is_free) {
+                plaza.stand(npc, place);
+                taken.push((place, npc.radius));
+            }
+        }
+        plaza.walk(npc(&mut random), at(3.0, 3.0), at(37.0, 3.0));
+        plaza.arrive_by_zigzags(200.0);
+        plaza.come_to_rest(30.0);
+    });
+}
+
+/// A tick is then several steps. A body can be pushed off its line in one step, and meet nothing in the next.
+#[test]
+fn wide_bodies_keep_out_of_walls_at_low_tick_rates() {
+    for_seeds(12, &[37, 47, 56], |seed| {
+        let mut plaza = winding_corridor(2, &mut Random::new(seed, 0));
+        plaza.tick_rate = [5.0, 2.0, 1.0][seed as usize % 3];
+        let npcs = [0.9, 0.2, 0.7, 0.3, 0.2, 0.8, 0.3, 0.6].map(|radius| Npc { radius, speed: 6.0, ..NPC });
+        swap_rooms(&mut plaza, npcs);
+        plaza.finish(300.0);
+    });
+}
+
+#[test]
+fn walkers_keep_their_places_in_a_long_queue() {
+    for (width, radius, count) in [(1, 0.4, 150), (2, 0.9, 30)] {
+        let (door, goal) = (at(30.0, 15.0 + f64::from(width) / 2.0), at(38.0, 15.0));
+        let mut plaza = Plaza::new(walled(40, 30, |x, y| x == 30 && !(15..15 + width).contains(&y)));
+        let rows = (5.0 / radius) as i32;
+        let place = |n: i32| at(27.0 - 2.5 * radius * f64::from(n / rows), 9.0 + 2.5 * radius * f64::from(n % rows));
+        let mut nearest: Vec<_> =
+            (0..count).map(|n| (plaza.walk(Npc { radius, ..LEAVER }, place(n), goal), f64::INFINITY)).collect();
+        let mut setback: f64 = 0.0;
+        while !plaza.walks.is_empty() && plaza.time < 200.0 {
+            plaza.tick();
+            for (walker, nearest) in &mut nearest {
+                let Some(place) = plaza.space.position(*walker).filter(|place| place.x < door.x) else { continue };
+                *nearest = nearest.min(place.distance(door));
+                setback = setback.max(place.distance(door) - *nearest);
+            }
+        }
+        assert!(setback < 4.0 * radius, "a walker with a radius of {radius} fell back by {setback}");
+        plaza.arrive(1.0);
+    }
 }
 
 #[test]

@@ -50,6 +50,8 @@ pub struct Plaza {
     /// How often a body has turned back from one tick to the next, and how often it has reversed a turn of its facing.
     reversals: usize,
     wobbles: usize,
+    /// How many corners the routes have, if they zigzag. Otherwise 0.
+    zigzags: usize,
 }
 
 impl Plaza {
@@ -70,6 +72,7 @@ impl Plaza {
             walked_seconds: 0.0,
             reversals: 0,
             wobbles: 0,
+            zigzags: 0,
         }
     }
 
@@ -188,7 +191,9 @@ impl Plaza {
             let end = ends.get(actor).unwrap_or(&start);
             let is_visible = start.distance(*end) > 0.03 * body.npc.speed / self.tick_rate;
             let step = if is_visible { at(end.x - start.x, end.y - start.y) } else { at(0.0, 0.0) };
-            self.reversals += usize::from(step.x * body.step.x + step.y * body.step.y < 0.0);
+            let cosine_min = if self.zigzags > 0 { -0.5 } else { 0.0 };
+            let lengths = step.distance(at(0.0, 0.0)) * body.step.distance(at(0.0, 0.0));
+            self.reversals += usize::from(step.x * body.step.x + step.y * body.step.y < cosine_min * lengths);
             body.step = step;
         }
         for &(actor, facing) in &moves.facings {
@@ -240,11 +245,20 @@ impl Plaza {
     #[track_caller]
     pub fn arrive(&mut self, seconds: f64) {
         self.finish(seconds);
-        let [reversals, wobbles] = [self.reversals, self.wobbles].map(|count| count as f64 / self.walked_seconds);
+        let [reversals, wobbles] =
+            [self.reversals, self.wobbles.saturating_sub(self.zigzags)].map(|count| count as f64 / self.walked_seconds);
         let (test, time) = (std::thread::current().name().unwrap_or("").to_owned(), self.time);
         println!("{test}: {time:.1} s of {seconds:.0}; a second, {reversals:.2} reversals and {wobbles:.2} wobbles");
         assert!(self.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", self.ends);
         assert!(reversals < 0.5 && wobbles < 1.0, "they shake");
+    }
+
+    /// [`Self::arrive`] for routes that zigzag. Each corner may add a wobble, and a right angle is no reversal.
+    #[track_caller]
+    pub fn arrive_by_zigzags(&mut self, seconds: f64) {
+        let corners = |&(actor, _): &(ActorId, Ticket)| self.walks.way_of(actor).points.len() - 2;
+        self.zigzags = self.walks.tickets().iter().map(corners).sum();
+        self.arrive(seconds);
     }
 
     /// Runs until every body is asleep, which must be within that time.

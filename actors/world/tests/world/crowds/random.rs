@@ -69,14 +69,46 @@ fn pile_that_has_spread_stays_apart_and_comes_to_rest() {
     });
 }
 
+/// The bodies round them can form a cage.
+#[test]
+fn bodies_that_are_put_into_a_packed_dead_end_separate() {
+    for_seeds(2, &[29, 37, 41, 42], |seed| {
+        let (mut plaza, mut random) = (Plaza::new(walled(30, 3, |_, _| false)), Random::new(seed, 0));
+        plaza.checks_pairs = false;
+        for n in 0..40 {
+            plaza.stand(
+                NPC,
+                at(0.18 + 0.64 * f64::from(n / 4), 0.18 + 0.75 * f64::from(n % 4) + 0.38 * f64::from(n / 4 % 2)),
+            );
+        }
+        plaza.come_to_rest(20.0);
+        (0..2 + random.up_to(4))
+            .for_each(|_| _ = plaza.stand(NPC, at(0.2 + random.fraction(), 0.2 + random.fraction())));
+        plaza.spread(plaza.time + 20.0);
+        plaza.come_to_rest(30.0);
+    });
+}
+
 #[test]
 fn walkers_that_start_on_one_spot_all_get_away() {
     let (mut plaza, mut random) = (Plaza::open(), Random::new(0, 0));
     plaza.checks_pairs = false;
-    for _ in 0..1000 {
+    for _ in 0..2000 {
         plaza.walk(LEAVER, at(0.0, 0.0), on_circle(30.0, random.fraction()));
     }
-    plaza.arrive(70.0);
+    plaza.arrive(40.0);
+}
+
+#[test]
+fn knot_of_walkers_that_start_side_by_side_comes_undone() {
+    let (mut plaza, mut random) = (Plaza::open(), Random::new(0, 0));
+    plaza.checks_pairs = false;
+    for n in 0..40 * 40 {
+        let place = at(0.85 * f64::from(n / 40 - 20), 0.85 * f64::from(n % 40 - 20));
+        plaza.walk(LEAVER, place, on_circle(50.0, random.fraction()));
+    }
+    (0..1000).for_each(|_| _ = plaza.tick());
+    assert!(plaza.walks.len() < 830, "{} are still walking", plaza.walks.len());
 }
 
 proptest! {

@@ -1,0 +1,190 @@
+//! Making way for a walker that cannot get past.
+//!
+//! A wide body can fill a passage, and a standing body can be caught between a walker and a wall. So a walker that is
+//! stuck **demands** the way. The bodies in its way that stand, or have a lower priority, **retreat**: each searches the
+//! map for the nearest **refuge** off the walker's path, and goes there. A retreating body takes on the walker's priority
+//! as its **rank**, and becomes the `driver` of the bodies in its own way.
+//!
+//! When that gets a body nowhere, its last resort is a `withdrawal`.
+
+mod driver;
+mod withdrawal;
+
+use serde::{Deserialize, Serialize};
+
+use self::driver::Driver;
+use super::agent::State;
+use super::contacts::{Contacts, NEAREST, TOUCHING};
+use super::figure::{Manner, Role};
+use super::lanes::{Lanewise, Mask, all};
+use super::limits::{Limit, Limits, nearest_within};
+use super::moving::{ROOM_TO_RETREAT, SQUEEZED};
+use super::step::{Company, Scratch, Step};
+use super::vector::Vector;
+use crate::path::Pursuit;
+use crate::point::Point;
+
+/// A demand lasts so many seconds after a body last barred the walker's way.
+const DEMAND_SECONDS: f32 = 3.0;
+/// When nobody drives it back any more, a body goes on towards its refuge for at most so many seconds. The retreat then
+/// ends with a pause.
+const COASTING_SECONDS: f32 = 1.0;
+const PAUSE_SECONDS: f32 = 0.7;
+/// A body that is driven back searches for a refuge this often, in seconds.
+const SEARCH_SECONDS: f32 = 0.5;
+/// The urgency of a demand. Almost so many bodies in a row can retreat.
+const URGENCY_MAX: u8 = 64;
+/// Away from walls, a body backs off to this distance from a retreating body, as a share of their radii.
+const MAKING_ROOM: f32 = 1.25;
+/// A retreat is held up once the body has been idle for so many seconds.
+const HELD_UP_SECONDS: f32 = 1.0;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Retreat {
+    /// Above 0 while the agent drives back the bodies in its way. A retreating body has one less than its driver, which
+    /// keeps bodies from driving each other for ever.
+    pub urgency: u8,
+    /// Whether the agent retreats. Otherwise it demands the way, if it has any urgency.
+    pub is_on: bool,
+    is_withdrawal: bool,
+    /// For how many more steps the demand or the retreat lasts, and in how many steps the next search is due.
+    steps_left: u16,
+    search_steps: u16,
+    /// The priority of the walker that it makes way for.
+    pub rank: f32,
+    /// What is left of the leg that it retreats along.
+    leg: Vector,
+    /// The agent has been **idle** for so many seconds: it has stayed near this place, although it has urgency.
+    idle_seconds: f32,
+    idle_at: Point,
+}
+
+impl Retreat {
+    /// Whether the agent retreats or demands the way.
+    #[inline(always)]
+    pub fn is_any(&self) -> bool {
+        self.is_on | (self.urgency > 0)
+    }
+
+    /// Whether the agent is getting on towards a refuge.
+    #[inline(always)]
+    pub fn is_under_way(&self) -> bool {
+        self.is_on && self.urgency > 0 && !self.is_withdrawal && self.idle_seconds < HELD_UP_SECONDS
+    }
+
+    pub fn is_sound(&self) -> bool {
+        [self.rank, self.leg.length(), self.idle_seconds].iter().all(|value| value.is_finite())
+            && self.idle_at.is_valid()
+    }
+}
+
+impl Step<'_> {
+    /// Begins, continues or ends a retreat or a demand. Returns where the step ends, if the agent retreats.
+    #[cold]
+    pub fn retreat(&mut self, last_step: Vector, company: &Company, scratch: &mut Scratch) -> Option<Point> {
+        if self.wish.is_none() && self.agent.state == State::Walking && !self.agent.motion.retreat.is_on {
+            // It has reached a waypoint in an earlier step of this tick, and is no standing body.
+            return None;
+        }
+        let Scratch { contacts, limits, walls, woken, roused, .. } = scratch;
+        let must_get_free = self.is_in_wall || contacts.tangles > 0 || self.agent.motion.scattering > 0;
+        let retreat = if must_get_free {
+            self.shove()
+        } else {
+            let retreat = self.next_retreat(company, contacts, walls);
+            self.withdraw_if_idle(retreat, contacts, limits, walls)
+        };
+        self.agent.motion.retreat = retreat;
+        for group in contacts.groups.iter().filter(|_| retreat.urgency > 0) {
+            let touches = group.is_within(TOUCHING);
+            woken.extend(group.figures_of(touches & group.is(Role::Sleeper)).map(|figure| (figure, 0.0)));
+            roused.extend(group.figures_of(touches & group.has(Manner::IS_WAITING) & Mask::all(retreat.is_on)));
+        }
+        if !retreat.is_on && retreat.urgency > 0 {
+            self.agent.motion.right_of_way.prolong(self.seconds);
+        }
+        if !retreat.is_on || must_get_free {
+            return None;
+        }
+        self.set_steps(1);
+        let (at, wanted, motion) = (self.me.at, retreat.leg.at_most(self.stride), &mut self.agent.motion);
+        (motion.heading, motion.hindrance) = (wanted.unit(), self.heading.direction * -self.agent.speed);
+        (motion.next_look, motion.is_crowded_out) = (0.0, false);
+        let end = self.finish(self.retreating_step(wanted, &retreat, contacts, limits, walls), walls, contacts);
+        // It stands for a step before it turns back, so that it never shakes.
+        let end = if Vector::between(at, end).dot(last_step) < 0.0 { at } else { end };
+        self.agent.motion.retreat.leg = retreat.leg - Vector::between(at, end);
+        Some(end)
+    }
+
+    fn next_retreat(&self, company: &Company, contacts: &Contacts, walls: &mut Vec<Limit>) -> Retreat {
+        let (last, aging, pause) = (self.agent.motion.retreat, self.scene.aging, self.steps_in(PAUSE_SECONDS));
+        let (search_steps, is_leg_done) = (last.search_steps.saturating_sub(1), last.leg.length() < 0.01 * self.stride);
+        if let Some(driver) = self.find_driver(company, contacts, walls) {
+            let (urgency, rank) = (driver.urgency - 1, driver.rank + aging);
+            let steps_left = pause.saturating_add(self.steps_in(COASTING_SECONDS));
+            let driven = Retreat { urgency, is_on: true, steps_left, search_steps, rank, ..last };
+            if search_steps > 0 && !is_leg_done {
+                return driven;
+            }
+            let search_steps = self.steps_in(SEARCH_SECONDS * self.slowness);
+            Retreat { is_withdrawal: false, search_steps, leg: self.find_leg(driver, walls), ..driven }
+        } else if last.is_on && last.steps_left > pause && !is_leg_done {
+            Retreat { steps_left: last.steps_left - 1, search_steps, rank: last.rank + aging, ..last }
+        } else if last.is_on && last.steps_left > 1 {
+            Retreat { is_on: true, steps_left: pause.min(last.steps_left - 1), ..Retreat::default() }
+        } else {
+            let steps_left = match self.must_get_through(company) {
+                true if self.is_barred(contacts, walls) => self.steps_in(DEMAND_SECONDS),
+                true => last.steps_left.saturating_sub(self.span.steps.into()),
+                false => 0,
+            };
+            Retreat { urgency: if steps_left > 0 { URGENCY_MAX } else { 0 }, steps_left, ..Retreat::default() }
+        }
+    }
+
+    fn steps_in(&self, seconds: f32) -> u16 {
+        (seconds / self.scene.seconds).ceil() as u16
+    }
+
+    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it.
+    fn find_leg(&self, Driver { offset, heading, radii, rank, urgency }: Driver, walls: &mut Vec<Limit>) -> Vector {
+        if urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
+            // In the open it need only make room for the body that retreats.
+            return offset.unit() * (MAKING_ROOM * radii - offset.length());
+        }
+        let (at, mut draws) = (self.me.at, self.draws(rank));
+        let pursuit = Pursuit {
+            at: at.minus(offset.into()),
+            heading: heading.into(),
+            away: (offset.unit() + heading).unit().into(),
+            depth: f64::from(2.0 * radii + 2.0),
+            clearance: f64::from(radii * (TOUCHING + withdrawal::growth(rank, &mut draws))),
+        };
+        let end = self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, draws.up_to(3) as usize);
+        end.map_or(offset, |end| Vector::between(at, end))
+    }
+
+    /// The nearest step to `wanted` that walls and bodies allow. It leaves the limits of the walls in `walls`.
+    ///
+    /// An agent leaves room to the bodies that it drives back, or they would be pinned in the corner of a bend. In a
+    /// withdrawal it squeezes harder than in any other move, so that it can undo the moves that have wedged it.
+    fn retreating_step(
+        &self,
+        wanted: Vector,
+        retreat: &Retreat,
+        contacts: &Contacts,
+        limits: &mut Vec<Limits>,
+        walls: &mut Vec<Limit>,
+    ) -> Vector {
+        self.find_walls(wanted, walls);
+        self.set_firm_limits(walls, contacts, |_| Mask::all(true), limits);
+        for group in &contacts.groups {
+            let is_driven = group.has(Manner::IS_RETREATING) & group.urgency().below(all(retreat.urgency.into()));
+            let usual = is_driven.pick(all(ROOM_TO_RETREAT), all(SQUEEZED));
+            let room = self.room(group, if retreat.is_withdrawal { all(NEAREST) } else { usual });
+            limits.push(Limits { normal: group.normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
+        }
+        nearest_within(limits, wanted)
+    }
+}

@@ -1,0 +1,68 @@
+//! The way to the nearest place that is out of another body's path.
+
+use super::HEADINGS;
+use super::footing::Footing;
+use super::mover::Mover;
+use crate::point::Point;
+use crate::terrain::Terrain;
+
+/// A search visits no more anchors than this, in a square of this side round the body.
+const VISITS_MAX: usize = 200;
+const SIDE: i32 = 64;
+/// A leg cuts across no more anchors of the path.
+const LEG_ANCHORS_MAX: usize = 6;
+/// A place lies behind the body if the cosine between the direction to it and [`Pursuit::away`] is less than this.
+const BEHIND: f64 = -0.5;
+
+/// A body that comes on, as the body that makes way sees it.
+pub(crate) struct Pursuit {
+    /// Where the pursuer is, and the direction of its path.
+    pub at: Point,
+    pub heading: Point,
+    /// The direction in which the pursuer drives the body.
+    pub away: Point,
+    /// How far behind the body the pursuer bars the way.
+    pub depth: f64,
+    /// How far from the pursuer's path a refuge is.
+    pub clearance: f64,
+}
+
+impl Mover {
+    /// The end of the first leg to the nearest refuge, or to a far place if no refuge is near. `None` if the body is
+    /// cornered. `draw` picks between refuges that are equally near.
+    pub(crate) fn way_to_refuge(&self, terrain: &Terrain, at: Point, pursuit: &Pursuit, draw: usize) -> Option<Point> {
+        let footing = Footing::new(terrain, self, &mut 0);
+        let start = footing.anchor(at);
+        let is_barred = |place: Point| {
+            let offset = place.minus(footing.centre(start));
+            offset.length() <= pursuit.depth && offset.dot(pursuit.away) < BEHIND * offset.length()
+        };
+        let across = Point { x: -pursuit.heading.y, y: pursuit.heading.x };
+        let is_refuge = |place: Point| place.minus(pursuit.at).dot(across).abs() >= pursuit.clearance;
+
+        // The search is breadth-first. Each anchor is listed with the index of the anchor before it.
+        let (mut visited, mut seen, mut next) = (vec![(start, 0)], [0u64; SIDE as usize], 0);
+        seen[SIDE as usize / 2] = 1 << (SIDE / 2);
+        while next < visited.len() && visited.len() < VISITS_MAX {
+            let from = visited[next].0;
+            for anchor in (0..4).map(|turn| from.plus(HEADINGS[(draw + turn) % 4 * 2])) {
+                let (cell, place) = (anchor.minus(start).offset(SIDE / 2), footing.centre(anchor));
+                let Some(row) = seen.get_mut(cell.y as usize).filter(|_| (0..SIDE).contains(&cell.x)) else { continue };
+                let is_new = *row >> cell.x & 1 == 0;
+                *row |= 1 << cell.x;
+                if is_new && !is_barred(place) && footing.is_open(anchor, &mut 0) {
+                    visited.push((anchor, next));
+                    if is_refuge(place) {
+                        next = VISITS_MAX;
+                        break;
+                    }
+                }
+            }
+            next += 1;
+        }
+        let back = std::iter::successors(Some(visited.len() - 1), |&index| (index > 0).then(|| visited[index].1));
+        let path: Vec<_> = back.map(|index| footing.centre(visited[index].0)).collect();
+        let ends = &path[path.len().saturating_sub(LEG_ANCHORS_MAX + 1)..];
+        ends.iter().copied().find(|&end| path.len() > 1 && footing.can_walk(at, end, &mut 0))
+    }
+}
