@@ -144,7 +144,7 @@ pub(super) struct Outcome {
 pub(super) struct Company {
     is_any: bool,
     /// An oncoming walker presses on it.
-    is_contested: bool,
+    pub is_contested: bool,
     pub has_walker: bool,
     pub has_stander: bool,
     pub has_outsider: bool,
@@ -238,7 +238,10 @@ pub(super) fn step(
     if company.is_contested && contested_steps < step.span.steps {
         step.set_steps(scene.fit(contested_steps));
     }
-    let may_retreat = company.may_drive_back | (scratch.contacts.tangles > 0) | step.agent.motion.retreat.is_any();
+    let may_retreat = company.may_drive_back
+        | (scratch.contacts.tangles > 0)
+        | step.agent.motion.retreat.is_any()
+        | step.is_plugged(&company);
     let retreat = if may_retreat { step.retreat(track.step, &company, scratch) } else { None };
     let wait = if retreat.is_none() { step.wait(&company, &scratch.contacts) } else { None };
     step.agent.motion.is_waiting = wait.is_some();

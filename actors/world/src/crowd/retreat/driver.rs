@@ -1,6 +1,6 @@
 //! Who demands the way, and who must retreat from whom.
 
-use super::URGENCY_MAX;
+use super::{PLUG_URGENCY, URGENCY_MAX};
 use crate::crowd::agent::{Motion, goal_digest};
 use crate::crowd::contacts::{Contacts, Group, TOUCHING};
 use crate::crowd::figure::{Manner, Role};
@@ -9,9 +9,9 @@ use crate::crowd::limits::{Limit, WallQuery, add_walls};
 use crate::crowd::right_of_way::RightOfWay;
 use crate::crowd::step::{Company, SAME_STREAM, Step};
 use crate::crowd::vector::Vector;
+use crate::point::Tile;
 
-/// A body with a greater radius does not fit in a tile. Two that each fit can squeeze past each other anywhere. The
-/// margin allows for rounding.
+/// A body with a greater radius does not fit in a tile. The margin allows for rounding.
 const WIDE_RADIUS: f32 = 0.5001;
 /// A walker is stuck once it has got no further for so many seconds. A walker that is pushed off its route again and
 /// again can seem to get further. So it is also stuck if it is held up, and its priority has grown to so many seconds.
@@ -20,6 +20,8 @@ const STUCK_PRIORITY: f32 = 3.0;
 /// Walkers of one stream can bar each other's way in a door or a bend. They sort that out by themselves as a rule, so a
 /// walker demands the way of its own stream only once it has got no further for so many seconds.
 const QUEUED_SECONDS: f32 = 8.0;
+/// A walker is in a corridor if walls take up so many of the eight tiles round it. A door has fewer.
+const CORRIDOR_WALLS: u32 = 4;
 /// A walker of any size demands the way once standing bodies alone have held it up for so many seconds.
 const WEDGED_SECONDS: f32 = 4.0;
 /// A retreating body drives another back if the cosine between its way and the direction to the other is more than this.
@@ -46,7 +48,7 @@ impl Step<'_> {
     #[inline(always)]
     pub(in crate::crowd) fn may_drive_back(&self, group: &Group) -> Mask {
         let is_stuck = Mask::all(self.is_stuck()) & self.either_is_wide(group);
-        group.urgency().above(all(0.0)) | is_stuck | Mask::all(self.is_wedged())
+        group.urgency().above(all(PLUG_URGENCY.into())) | is_stuck | Mask::all(self.is_wedged())
     }
 
     #[inline(always)]
@@ -58,6 +60,18 @@ impl Step<'_> {
     #[inline(always)]
     pub(in crate::crowd) fn is_wedged(&self) -> bool {
         self.agent.motion.progress.wedged > WEDGED_SECONDS
+    }
+
+    /// Two bodies that each fit in a tile can squeeze past each other anywhere, but two files of them can **plug** a
+    /// corridor. A walker in a plug is stuck there, and an oncoming walker presses on it.
+    #[inline(always)]
+    pub(in crate::crowd) fn is_plugged(&self, company: &Company) -> bool {
+        let walls = || {
+            let Tile { x, y } = self.me.at.tile().offset(-1);
+            (y..y + 3).map(|y| (self.scene.terrain.walls_from(Tile { x, y }) & 0b111).count_ones()).sum::<u32>()
+        };
+        let is_stuck = company.is_contested & (self.agent.motion.progress.fruitless > STUCK_SECONDS);
+        is_stuck && self.me.radius <= WIDE_RADIUS && walls() >= CORRIDOR_WALLS
     }
 
     #[inline(always)]
@@ -93,7 +107,8 @@ impl Step<'_> {
             let is_overdue = Mask::all(motion.progress.fruitless > QUEUED_SECONDS);
             let is_oncoming = is_opposed & (self.is_of_other_stream(group) | is_overdue);
             let is_followed = Mask::all(motion.retreat.is_any()) & group.has(Manner::IS_RETREATING);
-            let bars = (Mask::all(self.is_stuck()) & is_oncoming | is_followed) & self.either_is_wide(group);
+            let bars = Mask::all(self.is_stuck()) & is_oncoming | is_followed;
+            let bars = bars & self.either_is_wide(group);
             (bars & group.is_within(TOUCHING)).lanes().any(|lane| self.has_wall_within(group.radii.lane(lane), walls))
         };
         motion.right_of_way.priority > 0.0 && (self.is_wedged() || contacts.groups.iter().any(is_barred_in_passage))
@@ -117,18 +132,17 @@ impl Step<'_> {
                     false
                 } else if self.wish.is_none() {
                     // A standing body does not make way for its own followers.
-                    urgency > 0 && other.goal != goal_digest(self.me.at, true)
+                    urgency == URGENCY_MAX && other.goal != goal_digest(self.me.at, true)
                 } else {
                     let holds = |mask: Mask| mask.bits() >> lane & 1 == 1;
                     let is_outranked = (rank, group.right_of_way.seniority.lane(lane)) > (own.priority, own.seniority);
                     let is_stuck = retreat.is_on || must_get_through && self.is_stuck();
-                    let is_asked =
-                        urgency > 0 || is_stuck && holds(group.is(Role::Walker) & self.is_of_other_stream(group));
-                    let is_in_passage = holds(self.either_is_wide(group)) && self.has_wall_within(radii, walls);
-                    is_asked
-                        && holds(self.is_opposed(group))
-                        && is_outranked
-                        && (is_in_passage || !must_get_through && urgency > 0)
+                    let is_in_passage = self.has_wall_within(radii, walls);
+                    let is_rival =
+                        holds(group.is(Role::Walker) & self.is_of_other_stream(group) & self.either_is_wide(group));
+                    let is_asked = urgency == URGENCY_MAX && (is_in_passage || !must_get_through)
+                        || is_stuck && is_rival && is_in_passage;
+                    is_asked && holds(self.is_opposed(group)) && is_outranked
                 };
                 let urgency = if is_retreating { urgency } else { URGENCY_MAX };
                 if drives && best.is_none_or(|best| (rank, urgency) > (best.rank, best.urgency)) {

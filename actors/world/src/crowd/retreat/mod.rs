@@ -34,7 +34,11 @@ const PAUSE_SECONDS: f32 = 0.7;
 const SEARCH_SECONDS: f32 = 0.5;
 /// The urgency of a demand. Almost so many bodies in a row can retreat.
 const URGENCY_MAX: u8 = 64;
-/// Away from walls, a body backs off to this distance from a retreating body, as a share of their radii.
+/// A walker in a plug has this urgency, which drives nobody back. It only counts its idle time.
+const PLUG_URGENCY: u8 = 1;
+/// A body with no more urgency than this only asks for a little room, even in a passage.
+const LOW_URGENCY: u8 = 4;
+/// A body that makes room backs off to this distance from a retreating body, as a share of their radii.
 const MAKING_ROOM: f32 = 1.25;
 /// A retreat is held up once the body has been idle for so many seconds.
 const HELD_UP_SECONDS: f32 = 1.0;
@@ -100,7 +104,7 @@ impl Step<'_> {
             woken.extend(group.figures_of(touches & group.is(Role::Sleeper)).map(|figure| (figure, 0.0)));
             roused.extend(group.figures_of(touches & group.has(Manner::IS_WAITING) & Mask::all(retreat.is_on)));
         }
-        if !retreat.is_on && retreat.urgency > 0 {
+        if !retreat.is_on && retreat.urgency == URGENCY_MAX {
             self.agent.motion.right_of_way.prolong(self.seconds);
         }
         if !retreat.is_on || must_get_free {
@@ -139,7 +143,8 @@ impl Step<'_> {
                 true => last.steps_left.saturating_sub(self.span.steps.into()),
                 false => 0,
             };
-            Retreat { urgency: if steps_left > 0 { URGENCY_MAX } else { 0 }, steps_left, ..Retreat::default() }
+            let urgency = if steps_left > 0 { URGENCY_MAX } else { PLUG_URGENCY * u8::from(self.is_plugged(company)) };
+            Retreat { urgency, steps_left, ..Retreat::default() }
         }
     }
 
@@ -147,10 +152,10 @@ impl Step<'_> {
         (seconds / self.scene.seconds).ceil() as u16
     }
 
-    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it.
+    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it. In the open,
+    /// a body that is driven by a retreating body only makes room.
     fn find_leg(&self, Driver { offset, heading, radii, rank, urgency }: Driver, walls: &mut Vec<Limit>) -> Vector {
-        if urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
-            // In the open it need only make room for the body that retreats.
+        if urgency <= LOW_URGENCY || urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
             return offset.unit() * (MAKING_ROOM * radii - offset.length());
         }
         let (at, mut draws) = (self.me.at, self.draws(rank));

@@ -1,14 +1,14 @@
 //! The last resort, for a jam of any shape.
 //!
-//! A body whose demand or retreat gets it nowhere **withdraws**: it goes a short way in a drawn direction, drives back
-//! whoever is there, and then tries again. As with the back-off of Ethernet, the draws differ between bodies and between
-//! attempts, and their range grows while the jam lasts. They follow from the body's id and its rank.
+//! A body that gets nowhere in a demand, a retreat or a plug **withdraws**: it goes a short way in a drawn direction,
+//! drives back whoever is there, and then tries again. As with the back-off of Ethernet, the draws differ between bodies
+//! and between attempts, and their range grows while the jam lasts. They follow from the body's id and its rank.
 
 use std::f32::consts::TAU;
 
 use greenroom_kernel::Random;
 
-use super::{PAUSE_SECONDS, Retreat};
+use super::{LOW_URGENCY, PAUSE_SECONDS, PLUG_URGENCY, Retreat};
 use crate::crowd::contacts::{Contacts, own_direction};
 use crate::crowd::limits::{Limit, Limits};
 use crate::crowd::step::Step;
@@ -28,9 +28,12 @@ const GROWTH_MAX: f32 = 2.0;
 /// A body tries so many directions. A walker adds this share of the direction that it came from to each.
 const DIRECTIONS: usize = 14;
 const BACKWARDS: f32 = 0.7;
-/// A tangled body shoves once it has stood still for so many seconds, and with this urgency.
+/// A walker in a plug need only get to its own side of the corridor. It adds so much of the direction to its right, and
+/// withdraws by this share of the usual length.
+const RIGHTWARDS: f32 = 2.0;
+const PLUG_SHARE: f32 = 0.5;
+/// A tangled body shoves once it has stood still for so many seconds.
 const CAGED_SECONDS: f32 = 1.0;
-const SHOVE_URGENCY: u8 = 4;
 
 /// By how much a body goes further than it must, as a share of the least distance.
 pub(super) fn growth(rank: f32, draws: &mut Random) -> f32 {
@@ -63,23 +66,27 @@ impl Step<'_> {
         if idle_seconds <= PATIENCE_SECONDS * (1.0 + draws.fraction() as f32) {
             return Retreat { idle_seconds, idle_at, ..retreat };
         }
-        let factor = 1.0 + growth(rank, &mut draws);
+        let is_in_plug = !retreat.is_on && retreat.urgency == PLUG_URGENCY;
+        let factor = (1.0 + growth(rank, &mut draws)) * if is_in_plug { PLUG_SHARE } else { 1.0 };
         let (length, steps) = ((2.0 * me.radius).max(1.0) * factor, self.steps_in(WITHDRAWAL_SECONDS * factor));
         let mut withdrawal = Retreat {
             is_on: true,
             is_withdrawal: true,
+            urgency: if is_in_plug { LOW_URGENCY } else { retreat.urgency },
             steps_left: steps.saturating_add(self.steps_in(PAUSE_SECONDS)),
             search_steps: steps,
             rank,
             idle_seconds: 0.0,
             idle_at,
-            ..retreat
+            leg: Vector::ZERO,
         };
         // It takes the first direction in which it can move freely, or else the freest.
-        let (back, mut freest) = (self.wish.map_or(Vector::ZERO, |wish| wish.course * -BACKWARDS), -1.0);
+        let course = self.wish.map_or(Vector::ZERO, |wish| wish.course);
+        let (bias, mut freest) =
+            (course.right() * if is_in_plug { RIGHTWARDS } else { 0.0 } - course * BACKWARDS, -1.0);
         for _ in 0..DIRECTIONS {
             let (y, x) = libm::sincosf(TAU * draws.fraction() as f32);
-            let direction = (Vector { x, y } + back).unit();
+            let direction = (Vector { x, y } + bias).unit();
             let free = self.retreating_step(direction * self.stride, &withdrawal, contacts, limits, walls).length();
             if free > freest && freest < 0.5 * self.stride {
                 (freest, withdrawal.leg) = (free, direction * length);
@@ -96,6 +103,6 @@ impl Step<'_> {
             return Retreat::default();
         }
         motion.heading = own_direction(self.me.actor, (motion.still_seconds % 256.0) as u8);
-        Retreat { urgency: SHOVE_URGENCY, is_on: true, ..Retreat::default() }
+        Retreat { urgency: LOW_URGENCY, is_on: true, ..Retreat::default() }
     }
 }

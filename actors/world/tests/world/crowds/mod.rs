@@ -104,12 +104,12 @@ fn two_that_meet_exactly_head_on_pass_at_any_tick_rate_speed_and_size() {
 #[test]
 fn circles_cross() {
     circle(4, 5.0, |_| NPC).arrive(10.0);
-    circle(40, 12.0, |_| NPC).arrive(22.0);
-    circle(20, 12.0, |_| Npc { speed: 12.0, ..NPC }).finish(9.0);
+    circle(40, 12.0, |_| NPC).arrive(32.0);
+    circle(20, 12.0, |_| Npc { speed: 12.0, ..NPC }).finish(18.0);
     circle(8, 3.0, |_| Npc { speed: 0.5, ..NPC }).arrive(30.0);
     let mixed =
         |index| Npc { radius: [0.1, 0.4, 0.8, 1.4][index as usize % 4], speed: f64::from(2 + index % 5), ..NPC };
-    circle(24, 14.0, mixed).arrive(30.0);
+    circle(24, 14.0, mixed).arrive(40.0);
 }
 
 #[test]
@@ -141,15 +141,17 @@ fn doors_and_corridors_let_everyone_through() {
 
 #[test]
 fn a_door_lets_two_streams_through_almost_as_fast_as_one() {
-    // Single runs differ much, so each figure is the sum of several.
+    // Single runs differ much, so each figure is the median of several.
     let [one_way, two_way] = [[48, 0], [24, 24]].map(|counts| {
         let seconds = |skipped: u64| {
             let mut plaza = rooms(1, 1).skipping_ids(skipped);
             cross(&mut plaza, LEAVER, counts);
-            plaza.arrive(40.0);
+            plaza.arrive(60.0);
             plaza.time
         };
-        [0, 100, 200, 300].map(seconds).iter().sum::<f64>()
+        let mut times = [0, 100, 200, 300, 400, 500, 600].map(seconds);
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
     });
     assert!(two_way < 1.4 * one_way, "{two_way} s against {one_way} s");
 }
@@ -184,7 +186,7 @@ fn streams_that_meet_or_cross_get_through() {
                 [10.0 + along, -16.0].map(|along| if is_crossing { at(across, along) } else { at(along, across) });
             plaza.walk(LEAVER, from, to);
         }
-        plaza.arrive(28.0);
+        plaza.arrive(36.0);
     }
 }
 

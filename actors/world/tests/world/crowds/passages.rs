@@ -1,4 +1,4 @@
-//! Wide bodies that meet in passages which are too narrow for two.
+//! Bodies that meet in narrow passages, or queue for them.
 
 use greenroom_kernel::Random;
 use greenroom_world::{Mover, Point, WalkEnd};
@@ -97,6 +97,22 @@ fn groups_of_any_widths_swap_ends_of_a_winding_corridor() {
             let radius = f64::from(width) * (0.1 + 0.4 * random.fraction().sqrt());
             let (x, y) = (if index % 2 == 0 { 3.0 } else { 37.0 }, 3.0 + 6.0 * (index / 2) as f64);
             plaza.walk(Npc { radius, speed: 1.5 + 4.0 * random.fraction(), ..NPC }, at(x, y), at(40.0 - x, y));
+        }
+        plaza.arrive_by_zigzags(300.0);
+    });
+}
+
+#[test]
+fn long_files_of_small_bodies_swap_ends_of_a_corridor() {
+    // In the hard scene, the two files plug the corridor.
+    for_seeds(4, &[61], |seed| {
+        let mut random = Random::new(seed, 0);
+        let mut plaza = winding_corridor(1 + i32::from(seed % 4 == 3), &mut random);
+        let npc = Npc { radius: [0.4, 0.4, 0.5, 0.3][random.up_to(3) as usize], ..LEAVER };
+        for index in 0..10 + random.up_to(40) {
+            let (x, y) = (2.0 + 1.1 * (index / 20) as f64, 4.0 + 1.1 * (index / 2 % 10) as f64);
+            let [x, goal_x] = if index % 2 == 0 { [x, 38.0] } else { [40.0 - x, 2.0] };
+            plaza.walk(npc, at(x, y), at(goal_x, 12.0));
         }
         plaza.arrive_by_zigzags(300.0);
     });
