@@ -200,7 +200,10 @@ impl Agent {
     pub fn begin_tick(&mut self, at: Point, wish: Option<&Wish>) {
         let walks = wish.is_some_and(|wish| wish.towards != at);
         if walks != (self.state == State::Walking) {
-            self.motion = Motion { scattering: self.motion.scattering, ..Motion::default() };
+            // A follower that is pushed out of reach again and again, and steps back each time, must stiffen too.
+            let restless_seconds =
+                if wish.is_some_and(|wish| wish.is_following) { self.motion.restless_seconds } else { 0.0 };
+            self.motion = Motion { scattering: self.motion.scattering, restless_seconds, ..Motion::default() };
             self.state = if walks { State::Walking } else { State::Standing };
         }
         match wish {

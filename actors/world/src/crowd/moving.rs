@@ -49,6 +49,8 @@ const PATIENT_DRAWS: u8 = 30;
 const ROUTE_SHARE: f32 = 0.75;
 /// An agent that leaves a pile at less than this share of its greatest speed crawls.
 const CRAWL: f32 = 0.15;
+/// Two bodies keep pace if their velocities differ by less than this share of that speed.
+const SAME_PACE: f32 = 0.03;
 
 /// Glides are rounded, so a waypoint can be further than a whole number of steps by this factor.
 const ARRIVAL_SLACK: f64 = 1.0001;
@@ -317,8 +319,14 @@ impl Step<'_> {
         let drives = |group: &Group| {
             group.is_within(RELAXED) & group.normal.along(wanted).above(all(0.0)) & !group.has(Manner::IS_SCATTERING)
         };
+        // Nor would it get clear of bodies that slide along a wall just as fast.
+        let keeps_pace = |group: &Group| {
+            let mut steps = group.figures_of(group.is_tangled()).map(|figure| self.scene.tracks[figure as usize].step);
+            steps.any(|step| (step - Vector::between(me.at, end)).length() < SAME_PACE * self.span.reach)
+        };
         let is_loose = contacts.tangles <= LOOSE_TANGLES;
-        let lingers = is_loose && (length < CRAWL * self.span.reach || contacts.any(drives));
+        let lingers = is_loose
+            && (length < CRAWL * self.span.reach || contacts.any(drives) || contacts.groups.iter().any(keeps_pace));
         let may_stop = is_loose || draw >= PATIENT_DRAWS && contacts.tangles < PILE;
         self.agent.motion.scattering = if (is_clear || is_stopped && may_stop) && !contacts.is_partial {
             0

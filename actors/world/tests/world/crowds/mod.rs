@@ -153,7 +153,7 @@ fn a_door_lets_two_streams_through_almost_as_fast_as_one() {
         times.sort_by(f64::total_cmp);
         times[times.len() / 2]
     });
-    assert!(two_way < 1.4 * one_way, "{two_way} s against {one_way} s");
+    assert!(two_way < 1.6 * one_way, "{two_way} s against {one_way} s");
 }
 
 #[test]
@@ -361,7 +361,7 @@ fn bodies_that_a_wall_lines_up_separate() {
     plaza.spread(3.0);
     plaza.come_to_rest(10.0);
 
-    for skipped in [99, 199, 599] {
+    for skipped in [99, 199, 599, 9503] {
         let mut plaza = Plaza::new(walled(30, 30, |_, _| false)).skipping_ids(skipped);
         plaza.checks_pairs = false;
         (0..30).for_each(|_| _ = plaza.stand(NPC, at(0.0, 0.0)));

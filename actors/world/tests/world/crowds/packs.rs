@@ -132,37 +132,41 @@ fn random_pack_among_walls_gets_at_its_target_and_rests() {
 }
 
 /// The followers differ in size, speed and reach, and come from all sides.
+fn settle_large_mixed_pack(seed: u64, skipped: u64) {
+    let mut random = Random::new(seed, 0);
+    let (pillars, is_mixed) = (random.bits() & random.bits() & random.bits(), random.up_to(1) == 1);
+    let is_wall = |x: i32, y: i32| match seed % 3 {
+        0 => false,
+        1 => x % 3 == 1 && y % 3 == 1 && pillars >> (x / 3 + 8 * (y / 3)) & 1 == 1,
+        _ => (x == 8 || x == 16) && y % 8 != 4 || y == 12 && x % 8 != 4,
+    };
+    let mut plaza = Plaza::new(walled(24, 24, is_wall)).skipping_ids(skipped);
+    plaza.tick_rate = [10.0, 20.0, 20.0, 30.0][random.up_to(3) as usize];
+    let mut tiles: Vec<_> = (0..24 * 24).map(|n| (n % 24, n / 24)).filter(|&(x, y)| !is_wall(x, y)).collect();
+    let mut free_place = |random: &mut Random| {
+        let (x, y) = tiles.swap_remove(random.up_to(tiles.len() as u64 - 1) as usize);
+        centre(x, y)
+    };
+    let deer = plaza.stand(NPC, free_place(&mut random));
+    let random_npc = |random: &mut Random| Npc {
+        radius: [0.25, 0.4, 0.4, 0.5][random.up_to(3) as usize],
+        speed: 2.5 + 3.5 * random.fraction(),
+        within: [1.1, 1.5, 2.0, 4.0][random.up_to(3) as usize],
+        ..NPC
+    };
+    let (usual, mut wolves) = (random_npc(&mut random), Vec::new());
+    for _ in 0..2 + random.up_to(70) {
+        let npc = if is_mixed { random_npc(&mut random) } else { usual };
+        wolves.push(follow(&mut plaza, npc, free_place(&mut random), deer, true));
+    }
+    assert!(!settle(&mut plaza, deer, &wolves, if is_mixed { 4.0 } else { usual.within }).is_empty());
+}
+
 #[test]
 fn large_mixed_pack_gets_at_its_target_and_rests() {
-    for_seeds(4, &[13, 48], |seed| {
-        let mut random = Random::new(seed, 0);
-        let (pillars, is_mixed) = (random.bits() & random.bits() & random.bits(), random.up_to(1) == 1);
-        let is_wall = |x: i32, y: i32| match seed % 3 {
-            0 => false,
-            1 => x % 3 == 1 && y % 3 == 1 && pillars >> (x / 3 + 8 * (y / 3)) & 1 == 1,
-            _ => (x == 8 || x == 16) && y % 8 != 4 || y == 12 && x % 8 != 4,
-        };
-        let mut plaza = Plaza::new(walled(24, 24, is_wall));
-        plaza.tick_rate = [10.0, 20.0, 20.0, 30.0][random.up_to(3) as usize];
-        let mut tiles: Vec<_> = (0..24 * 24).map(|n| (n % 24, n / 24)).filter(|&(x, y)| !is_wall(x, y)).collect();
-        let mut free_place = |random: &mut Random| {
-            let (x, y) = tiles.swap_remove(random.up_to(tiles.len() as u64 - 1) as usize);
-            centre(x, y)
-        };
-        let deer = plaza.stand(NPC, free_place(&mut random));
-        let random_npc = |random: &mut Random| Npc {
-            radius: [0.25, 0.4, 0.4, 0.5][random.up_to(3) as usize],
-            speed: 2.5 + 3.5 * random.fraction(),
-            within: [1.1, 1.5, 2.0, 4.0][random.up_to(3) as usize],
-            ..NPC
-        };
-        let (usual, mut wolves) = (random_npc(&mut random), Vec::new());
-        for _ in 0..2 + random.up_to(70) {
-            let npc = if is_mixed { random_npc(&mut random) } else { usual };
-            wolves.push(follow(&mut plaza, npc, free_place(&mut random), deer, true));
-        }
-        assert!(!settle(&mut plaza, deer, &wolves, if is_mixed { 4.0 } else { usual.within }).is_empty());
-    });
+    for_seeds(4, &[13, 48], |seed| settle_large_mixed_pack(seed, 0));
+    // The others keep pushing one follower just out of reach.
+    settle_large_mixed_pack(48, 14_247);
 }
 
 #[test]
