@@ -10,6 +10,7 @@ use super::lanes::{Lanewise, Mask, all};
 use super::limits::{Limit, Limits};
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
+use super::retreat::WIDE_RADIUS;
 use super::right_of_way::{Attempt, RightOfWay, RightsOfWay};
 use super::vector::{Vector, greater, lesser, pick};
 use super::wish::{Halt, Wish};
@@ -363,7 +364,7 @@ impl<'a> Step<'a> {
             *value = if (planned == 0.0) & (value.abs() < 0.02) { 0.0 } else { *value };
         };
         let has_room = !wish.is_last_leg || heading.distance > 2.0;
-        follow(&mut motion.turn, motion.plan.turn);
+        follow(&mut motion.turn, if motion.retreat.is_demand() { 0.0 } else { motion.plan.turn });
         follow(
             &mut motion.braking,
             if motion.plan.gives_way {
@@ -421,9 +422,11 @@ impl<'a> Step<'a> {
         }
         motion.next_look -= seconds * 1.001;
         let wanted = self.heading.distance.min(speed * seconds).min(STEP_MAX);
+        // A wide body that has left its route may have to go back to rejoin it, which is no progress.
+        let is_going_back = me.radius > WIDE_RADIUS && self.heading.direction.dot(wish.course) < 0.0;
         let attempt = Attempt {
             wanted,
-            gained: self.heading.gain(moved),
+            gained: if is_going_back { moved.dot(wish.course) } else { self.heading.gain(moved) },
             gives_way: motion.plan.gives_way || motion.plan.yielding > 0 || motion.retreat.is_on,
         };
         motion.progress.update(attempt, me.radius, speed, seconds);

@@ -22,6 +22,8 @@ const ON_THE_LINE: f64 = 1e-6;
 /// line.
 const PASSING_DISTANCE: f64 = 0.3;
 const CORNER_DISTANCE: f64 = 2.0;
+/// A wide body that is this near to its leg tries to slide past the walls in its way.
+const GRAZING_DISTANCE: f64 = 0.5;
 /// The most waypoints that are passed in a tick.
 const PASSES_MAX: usize = 8;
 /// The most that a head start can make of the walk's speed.
@@ -284,14 +286,17 @@ fn destination(walk: &Walk, aim: &Aim) -> (Point, f64, f32) {
 fn test_way(walk: &mut Walk, stride: &mut Stride<'_>) -> bool {
     let (at, terrain) = (stride.at, stride.around.terrain);
     shorten_leg(walk, at);
+    let astray = nearest_on_leg(walk.route.from, walk.route.next, at).distance(at);
     let (next, mover) = (walk.route.next, walk.route.mover());
     if walk.can_walk(terrain, at, next) {
         walk.begin_leg_at(at);
         return true;
     }
-    // A small body slides round a corner that its line only grazes.
-    let is_small = !mover.is_wide() && !mover.has_costs(terrain) && at.distance(next) <= SHORT_LEG;
-    stride.request.way_back = !(is_small && terrain.line_of_sight(at, next, &mut 0));
+    // A body slides round a corner that its line only grazes. A wide body does so only near its leg, and while it gets on.
+    // If it went back to its leg at once, a neighbour could push it off again and again.
+    let is_grazing = !mover.is_wide() || astray <= GRAZING_DISTANCE && !stride.is_stalled;
+    let slides = is_grazing && !mover.has_costs(terrain) && at.distance(next) <= SHORT_LEG;
+    stride.request.way_back = !(slides && terrain.line_of_sight(at, next, &mut 0));
     false
 }
 

@@ -1,6 +1,6 @@
 //! Who demands the way, and who must retreat from whom.
 
-use super::{PLUG_URGENCY, URGENCY_MAX};
+use super::{PLUG_URGENCY, URGENCY_MAX, WIDE_RADIUS};
 use crate::crowd::agent::{Motion, goal_digest};
 use crate::crowd::contacts::{Contacts, Group, TOUCHING};
 use crate::crowd::figure::{Manner, Role};
@@ -11,8 +11,6 @@ use crate::crowd::step::{Company, SAME_STREAM, Step};
 use crate::crowd::vector::Vector;
 use crate::point::Tile;
 
-/// A body with a greater radius does not fit in a tile. The margin allows for rounding.
-const WIDE_RADIUS: f32 = 0.5001;
 /// A walker is stuck once it has got no further for so many seconds. A walker that is pushed off its route again and
 /// again can seem to get further. So it is also stuck if it is held up, and its priority has grown to so many seconds.
 const STUCK_SECONDS: f32 = 2.0;
@@ -20,6 +18,10 @@ const STUCK_PRIORITY: f32 = 3.0;
 /// Walkers of one stream can bar each other's way in a door or a bend. They sort that out by themselves as a rule, so a
 /// walker demands the way of its own stream only once it has got no further for so many seconds.
 const QUEUED_SECONDS: f32 = 8.0;
+/// Walkers of any streams can form an arch in a door. A walker that is within so many tiles of a corner counts as in a plug
+/// once it has got no further for so many seconds. Those further back in the queue keep their places.
+const ARCH_DISTANCE: f32 = 2.0;
+const ARCH_SECONDS: f32 = 15.0;
 /// A walker is in a corridor if walls take up so many of the eight tiles round it. A door has fewer.
 const CORRIDOR_WALLS: u32 = 4;
 /// A walker of any size demands the way once standing bodies alone have held it up for so many seconds.
@@ -70,8 +72,11 @@ impl Step<'_> {
             let Tile { x, y } = self.me.at.tile().offset(-1);
             (y..y + 3).map(|y| (self.scene.terrain.walls_from(Tile { x, y }) & 0b111).count_ones()).sum::<u32>()
         };
-        let is_stuck = company.is_contested & (self.agent.motion.progress.fruitless > STUCK_SECONDS);
-        is_stuck && self.me.radius <= WIDE_RADIUS && walls() >= CORRIDOR_WALLS
+        let fruitless = self.agent.motion.progress.fruitless;
+        let is_at_corner = || self.heading.distance < ARCH_DISTANCE && self.wish.is_some_and(|wish| !wish.is_last_leg);
+        let is_in_arch = || fruitless > ARCH_SECONDS && company.has_walker && is_at_corner();
+        let is_in_corridor = || company.is_contested && self.me.radius <= WIDE_RADIUS && walls() >= CORRIDOR_WALLS;
+        fruitless > STUCK_SECONDS && (is_in_corridor() || is_in_arch())
     }
 
     #[inline(always)]

@@ -24,6 +24,8 @@ use super::vector::Vector;
 use crate::path::Pursuit;
 use crate::point::Point;
 
+/// A body with a greater radius does not fit in a tile. The margin allows for rounding.
+pub(super) const WIDE_RADIUS: f32 = 0.5001;
 /// A demand lasts so many seconds after a body last barred the walker's way.
 const DEMAND_SECONDS: f32 = 3.0;
 /// When nobody drives it back any more, a body goes on towards its refuge for at most so many seconds. The retreat then
@@ -48,7 +50,7 @@ pub(super) struct Retreat {
     /// Above 0 while the agent drives back the bodies in its way. A retreating body has one less than its driver, which
     /// keeps bodies from driving each other for ever.
     pub urgency: u8,
-    /// Whether the agent retreats. Otherwise it demands the way, if it has any urgency.
+    /// Whether the agent retreats. Otherwise, if it has any urgency, it demands the way or is in a plug.
     pub is_on: bool,
     is_withdrawal: bool,
     /// For how many more steps the demand or the retreat lasts, and in how many steps the next search is due.
@@ -64,10 +66,16 @@ pub(super) struct Retreat {
 }
 
 impl Retreat {
-    /// Whether the agent retreats or demands the way.
+    /// Whether the agent retreats, demands the way or is in a plug.
     #[inline(always)]
     pub fn is_any(&self) -> bool {
         self.is_on | (self.urgency > 0)
+    }
+
+    /// A walker that demands the way keeps to its route, since the others must know which way to leave free.
+    #[inline(always)]
+    pub fn is_demand(&self) -> bool {
+        !self.is_on & (self.urgency == URGENCY_MAX)
     }
 
     /// Whether the agent is getting on towards a refuge.
@@ -104,7 +112,7 @@ impl Step<'_> {
             woken.extend(group.figures_of(touches & group.is(Role::Sleeper)).map(|figure| (figure, 0.0)));
             roused.extend(group.figures_of(touches & group.has(Manner::IS_WAITING) & Mask::all(retreat.is_on)));
         }
-        if !retreat.is_on && retreat.urgency == URGENCY_MAX {
+        if retreat.is_demand() {
             self.agent.motion.right_of_way.prolong(self.seconds);
         }
         if !retreat.is_on || must_get_free {
@@ -134,7 +142,9 @@ impl Step<'_> {
             let search_steps = self.steps_in(SEARCH_SECONDS * self.slowness);
             Retreat { is_withdrawal: false, search_steps, leg: self.find_leg(driver, walls), ..driven }
         } else if last.is_on && last.steps_left > pause && !is_leg_done {
-            Retreat { steps_left: last.steps_left - 1, search_steps, rank: last.rank + aging, ..last }
+            // Its urgency fades, or two bodies could go on driving each other long after the walker has gone.
+            let urgency = last.urgency - u8::from(last.urgency > LOW_URGENCY && !last.is_withdrawal);
+            Retreat { urgency, steps_left: last.steps_left - 1, search_steps, rank: last.rank + aging, ..last }
         } else if last.is_on && last.steps_left > 1 {
             Retreat { is_on: true, steps_left: pause.min(last.steps_left - 1), ..Retreat::default() }
         } else {

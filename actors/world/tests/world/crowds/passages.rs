@@ -120,8 +120,8 @@ fn long_files_of_small_bodies_swap_ends_of_a_corridor() {
 
 #[test]
 fn standing_bodies_make_way_out_of_a_corridor() {
-    // Only a withdrawal frees the walker in the hard scenes.
-    for_seeds(6, &[23, 29, 39, 50], |seed| {
+    // The walker is wedged beside a body until it withdraws, or keeps going back to rejoin its route.
+    for_seeds(6, &[23, 29, 39, 50, 101_512], |seed| {
         let mut random = Random::new(seed, 0);
         let width = 2 + random.up_to(2) as i32;
         let mut plaza = winding_corridor(width, &mut random);

@@ -39,7 +39,7 @@ fn random_plaza(seed: u64) -> Plaza {
 #[test]
 fn every_walker_arrives_and_all_come_to_rest() {
     // Standing bodies are caught against a wall or against a body without `avoid`, or such a body stands at a corner.
-    for_seeds(12, &[123, 355, 594, 664, 1410, 1446, 1522, 1801, 2612, 3140, 3757, 3981, 4176], |seed| {
+    for_seeds(12, &[123, 355, 594, 664, 1410, 1446, 1522, 1801, 2612, 3140, 3757, 3981, 4176, 101_406], |seed| {
         let mut plaza = random_plaza(seed);
         plaza.finish(90.0);
         assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
