@@ -19,17 +19,17 @@ const CORNERED: f32 = 0.85;
 /// A walker that has been stalled for so many seconds does not count as free when it gets only a little further.
 const SLIDING_SECONDS: f32 = 4.0;
 
-/// Very many walkers that cross on open ground form a **knot**, which those at its rim hold together by pressing inward.
-/// So a walker that others have held up there for so many seconds **skirts** the knot: it heads for the nearest rim, and
-/// goes round the outside. Its neighbours do the same, so the whole knot widens.
+/// Very many walkers that cross on open ground form a **knot**, which those at its rim hold together by pressing
+/// inward. So a walker that others have held up there for so many seconds **skirts** the knot: it heads for the nearest
+/// rim, and goes round the outside. Its neighbours do the same, so the whole knot widens.
 const KNOTTED_SECONDS: f32 = 12.0;
-/// To find the knot's rim, a walker probes in eight directions at these distances, in its own radii. A probe lies outside
-/// the knot if it has no more than so many walkers within so many radii.
+/// To find the knot's rim, a walker probes in eight directions at these distances, in its own radii. A probe lies
+/// outside the knot if it has no more than so many walkers within so many radii.
 const PROBE_DISTANCES: [f32; 5] = [6.0, 12.0, 24.0, 48.0, 96.0];
 const PROBE_WALKERS_MAX: usize = 2;
 const PROBE_RADII: f32 = 4.0;
-/// A walker keeps to its route if the cosine between that and the way to the rim is more than this. Otherwise it goes to
-/// the rim, turned by this angle in radians so as to go round the knot.
+/// A walker keeps to its route if the cosine between that and the way to the rim is more than this. Otherwise it goes
+/// to the rim, turned by this angle in radians so as to go round the knot.
 const OUTWARD: f32 = 0.3;
 const CIRCLING_ANGLE: f32 = -1.2;
 /// If it finds no rim, it veers from its route by this angle: to the right, and a little back.
@@ -38,8 +38,8 @@ const SKIRTING_ANGLE: f32 = 2.3;
 const SKIRTING_SECONDS_MAX: f32 = 5.0;
 /// Before it skirts again, a walker tries its route for so many seconds.
 const RETRY_SECONDS: f32 = 1.0;
-/// A walker skirts only if no wall is near its way for so many tiles ahead: if an oncoming walker touches it, and if not,
-/// since it may then be far back in a queue. It tests a square of 5 by 5 tiles every so many tiles.
+/// A walker skirts only if no wall is near its way for so many tiles ahead: if an oncoming walker touches it, and if
+/// not, since it may then be far back in a queue. It tests a square of 5 by 5 tiles every so many tiles.
 const OPEN_TILES_IF_OPPOSED: u8 = 12;
 const OPEN_TILES: u8 = 60;
 const TEST_SPACING: usize = 4;
@@ -176,7 +176,8 @@ impl Step<'_> {
 }
 
 impl Motion {
-    /// Accounts for a standing body's move of so many `seconds`. At its full speed, the move would take `effort` seconds.
+    /// Accounts for a standing body's move of so many `seconds`. At its full speed, the move would take `effort`
+    /// seconds.
     #[inline(always)]
     pub fn note_push(&mut self, effort: f32, seconds: f32, company: &Company, contacts: &Contacts) {
         self.is_jostled = company.has_walker;

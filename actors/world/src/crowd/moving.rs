@@ -120,8 +120,8 @@ impl Step<'_> {
         (end, false)
     }
 
-    /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step since,
-    /// and a rounding error matters where it only just fits.
+    /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step
+    /// since, and a rounding error matters where it only just fits.
     #[inline(always)]
     fn is_line_still_open(&self, end: Point) -> bool {
         let mover = &self.agent.spec.mover;

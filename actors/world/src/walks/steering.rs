@@ -186,7 +186,8 @@ impl Steering {
             true => walk.can_walk(terrain, at, ahead),
             false => is_astray && has_overshot && walk.can_cut(terrain, [at, next, ahead]),
         };
-        // A wide body that is off its line often cannot walk straight to a far point of the next leg, but to a near one.
+        // A wide body that is off its line often cannot walk straight to a far point of the next leg, but to a near
+        // one.
         let near = (is_astray && walk.route.mover().is_wide())
             .then(|| along(next, after, CORNER_DISTANCE, next.distance(after)));
         let ahead =
@@ -292,8 +293,8 @@ fn test_way(walk: &mut Walk, stride: &mut Stride<'_>) -> bool {
         walk.begin_leg_at(at);
         return true;
     }
-    // A body slides round a corner that its line only grazes. A wide body does so only near its leg, and while it gets on.
-    // If it went back to its leg at once, a neighbour could push it off again and again.
+    // A body slides round a corner that its line only grazes. A wide body does so only near its leg, and while it gets
+    // on. If it went back to its leg at once, a neighbour could push it off again and again.
     let is_grazing = !mover.is_wide() || astray <= GRAZING_DISTANCE && !stride.is_stalled;
     let slides = is_grazing && !mover.has_costs(terrain) && at.distance(next) <= SHORT_LEG;
     stride.request.way_back = !(slides && terrain.line_of_sight(at, next, &mut 0));

@@ -18,15 +18,16 @@ const STUCK_PRIORITY: f32 = 3.0;
 /// Walkers of one stream can bar each other's way in a door or a bend. They sort that out by themselves as a rule, so a
 /// walker demands the way of its own stream only once it has got no further for so many seconds.
 const QUEUED_SECONDS: f32 = 8.0;
-/// Walkers of any streams can form an arch in a door. A walker that is within so many tiles of a corner counts as in a plug
-/// once it has got no further for so many seconds. Those further back in the queue keep their places.
+/// Walkers of any streams can form an arch in a door. A walker that is within so many tiles of a corner counts as in a
+/// plug once it has got no further for so many seconds. Those further back in the queue keep their places.
 const ARCH_DISTANCE: f32 = 2.0;
 const ARCH_SECONDS: f32 = 15.0;
 /// A walker is in a corridor if walls take up so many of the eight tiles round it. A door has fewer.
 const CORRIDOR_WALLS: u32 = 4;
 /// A walker of any size demands the way once standing bodies alone have held it up for so many seconds.
 const WEDGED_SECONDS: f32 = 4.0;
-/// A retreating body drives another back if the cosine between its way and the direction to the other is more than this.
+/// A retreating body drives another back if the cosine between its way and the direction to the other is more than
+/// this.
 const IN_THE_WAY: f32 = 0.1;
 /// The same for a walker that demands the way. Two bodies can be wedged side by side.
 const ABREAST: f32 = -0.15;
@@ -46,7 +47,8 @@ pub(super) struct Driver {
 }
 
 impl Step<'_> {
-    /// The bodies that the agent may have to retreat from, or demand the way of. It is a quick test, which holds for few.
+    /// The bodies that the agent may have to retreat from, or demand the way of. It is a quick test, which holds for
+    /// few.
     #[inline(always)]
     pub(in crate::crowd) fn may_drive_back(&self, group: &Group) -> Mask {
         let is_stuck = Mask::all(self.is_stuck()) & self.either_is_wide(group);

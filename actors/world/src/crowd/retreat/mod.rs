@@ -1,9 +1,9 @@
 //! Making way for a walker that cannot get past.
 //!
 //! A wide body can fill a passage, and a standing body can be caught between a walker and a wall. So a walker that is
-//! stuck **demands** the way. The bodies in its way that stand, or have a lower priority, **retreat**: each searches the
-//! map for the nearest **refuge** off the walker's path, and goes there. A retreating body takes on the walker's priority
-//! as its **rank**, and becomes the `driver` of the bodies in its own way.
+//! stuck **demands** the way. The bodies in its way that stand, or have a lower priority, **retreat**: each searches
+//! the map for the nearest **refuge** off the walker's path, and goes there. A retreating body takes on the walker's
+//! priority as its **rank**, and becomes the `driver` of the bodies in its own way.
 //!
 //! When that gets a body nowhere, its last resort is a `withdrawal`.
 
@@ -162,8 +162,8 @@ impl Step<'_> {
         (seconds / self.scene.seconds).ceil() as u16
     }
 
-    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it. In the open,
-    /// a body that is driven by a retreating body only makes room.
+    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it. In the
+    /// open, a body that is driven by a retreating body only makes room.
     fn find_leg(&self, Driver { offset, heading, radii, rank, urgency }: Driver, walls: &mut Vec<Limit>) -> Vector {
         if urgency <= LOW_URGENCY || urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
             return offset.unit() * (MAKING_ROOM * radii - offset.length());

@@ -1,8 +1,8 @@
 //! The last resort, for a jam of any shape.
 //!
 //! A body that gets nowhere in a demand, a retreat or a plug **withdraws**: it goes a short way in a drawn direction,
-//! drives back whoever is there, and then tries again. As with the back-off of Ethernet, the draws differ between bodies
-//! and between attempts, and their range grows while the jam lasts. They follow from the body's id and its rank.
+//! drives back whoever is there, and then tries again. As with the back-off of Ethernet, the draws differ between
+//! bodies and between attempts, and their range grows while the jam lasts. They follow from the body's id and its rank.
 
 use std::f32::consts::TAU;
 
@@ -95,8 +95,9 @@ impl Step<'_> {
         withdrawal
     }
 
-    /// An agent that must get out of a wall or a pile does not retreat. But the bodies round it can form a cage, in which
-    /// it stays tangled. It then **shoves**: it drives back the bodies on one side, and a second later on another.
+    /// An agent that must get out of a wall or a pile does not retreat. But the bodies round it can form a cage, in
+    /// which it stays tangled. It then **shoves**: it drives back the bodies on one side, and a second later on
+    /// another.
     pub(super) fn shove(&mut self) -> Retreat {
         let motion = &mut self.agent.motion;
         if motion.still_seconds <= CAGED_SECONDS || motion.scattering > 0 || self.is_in_wall {

@@ -63,8 +63,8 @@ fn groups_of_mixed_widths_and_speeds_swap_ends_of_a_corridor() {
     });
 }
 
-/// A west room and an east room, both 14 tiles wide. The corridor between them is diagonal or winds, and may have dead ends
-/// beside it.
+/// A west room and an east room, both 14 tiles wide. The corridor between them is diagonal or winds, and may have dead
+/// ends beside it.
 fn winding_corridor(width: i32, random: &mut Random) -> Plaza {
     let (mut x, mut y, mut blocks) = (12, 5, Vec::new());
     let longest = [1, 1, 3, 8][random.up_to(3) as usize];
@@ -87,8 +87,7 @@ fn winding_corridor(width: i32, random: &mut Random) -> Plaza {
 
 #[test]
 fn groups_of_any_widths_swap_ends_of_a_winding_corridor() {
-    // Only a withdrawal frees the bodies in the hard scenes.
-    for_seeds(6, &[63, 189], |seed| {
+    for_seeds(8, &[], |seed| {
         let mut random = Random::new(seed, 0);
         let width = 2 + random.up_to(2) as i32;
         let mut plaza = winding_corridor(width, &mut random);
