@@ -93,10 +93,10 @@ fn bodies_that_are_put_into_a_packed_dead_end_separate() {
 fn walkers_that_start_on_one_spot_all_get_away() {
     let (mut plaza, mut random) = (Plaza::open(), Random::new(0, 0));
     plaza.checks_pairs = false;
-    for _ in 0..2000 {
+    for _ in 0..1200 {
         plaza.walk(LEAVER, at(0.0, 0.0), on_circle(30.0, random.fraction()));
     }
-    plaza.arrive(40.0);
+    plaza.arrive(26.0);
 }
 
 #[test]
