@@ -21,11 +21,11 @@ const IN_FRONT: f32 = 0.5;
 /// Nobody waits behind a walker that moves away faster than this share of the waiting walker's speed.
 const LEAVING: f32 = 0.2;
 /// A walker waits only while the walker in front is this near, as a share of the sum of their radii.
-const SPACING: f32 = 1.5;
+const SPACING: f32 = 1.3;
 /// An oncoming walker with the right of way ends a wait by coming this near, as a share of the sum of their radii.
 const ONCOMING_PRESSES: f32 = 0.9;
 /// Any other body ends a wait by coming this near, as a share of the sum of their radii.
-const PRESSES: f32 = 0.74;
+const PRESSES: f32 = 0.8;
 
 impl Step<'_> {
     /// For how many steps the agent waits, if it does.

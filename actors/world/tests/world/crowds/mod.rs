@@ -153,7 +153,7 @@ fn a_door_lets_two_streams_through_almost_as_fast_as_one() {
         times.sort_by(f64::total_cmp);
         times[times.len() / 2]
     });
-    assert!(two_way < 1.6 * one_way, "{two_way} s against {one_way} s");
+    assert!(two_way < 1.4 * one_way, "{two_way} s against {one_way} s");
 }
 
 #[test]
