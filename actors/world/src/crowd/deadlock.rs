@@ -139,9 +139,9 @@ impl Step<'_> {
         }
     }
 
-    /// Counts for how long standing bodies, and bodies that do not avoid others, have been in a walker's way.
+    /// Counts for how long a walker has been held up by standing bodies or walls, and by bodies that do not avoid others.
     #[inline(always)]
-    pub fn note_obstacles(&mut self, company: &Company) {
+    pub fn note_obstacles(&mut self, company: &Company, contacts: &Contacts) {
         // A follower that stays is content to wait behind others.
         let must_get_on = self.wish.is_some_and(|wish| wish.is_steady || wish.persistence.is_infinite());
         // The time runs on while the walker withdraws from the bodies.
@@ -149,9 +149,15 @@ impl Step<'_> {
         let (is_held_up, progress) = (self.agent.motion.right_of_way.seniority > 0.0, &mut self.agent.motion.progress);
         // Sliding to and fro along the bodies can bring a walker a little further, without freeing it.
         let has_got_on = progress.fruitless == 0.0 && progress.stalled < SLIDING_SECONDS;
+        // A walker that veers round a body can end up pressing straight into the corner of a wall, touching nobody.
+        let is_held_by_wall = || {
+            progress.is_impatient()
+                && !company.has_outsider
+                && !contacts.any(|group| group.is(Role::Walker) & group.is_filled())
+        };
         if has_got_on || company.has_walker || company.persistence.is_some() {
             progress.wedged = 0.0;
-        } else if company.has_stander && must_get_on || is_wedged {
+        } else if must_get_on && (company.has_stander || is_held_by_wall()) || is_wedged {
             progress.note_wedged(self.seconds, 2.0 * self.me.radius);
         }
         if !is_held_up {

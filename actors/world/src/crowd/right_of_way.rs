@@ -157,7 +157,7 @@ pub(super) struct Progress {
     pub fruitless: f32,
     /// For how long in all it has touched bodies that have stopped for its goal.
     pub jostled: f32,
-    /// The part of `fruitless` in which only standing bodies held it up.
+    /// The part of `fruitless` in which only standing bodies or walls held it up.
     pub wedged: f32,
     /// What `setback` was when `wedged` began to count.
     wedged_setback: f32,
@@ -209,8 +209,8 @@ impl Progress {
         }
     }
 
-    /// Counts seconds in which only standing bodies hold the walker up. It starts again once the walker has gained that
-    /// distance, since a walker that was driven back is free long before it gets further than ever.
+    /// Counts seconds in which only standing bodies or walls hold the walker up. It starts again once the walker has
+    /// gained that distance, since a walker that was driven back is free long before it gets further than ever.
     pub fn note_wedged(&mut self, seconds: f32, distance: f32) {
         if self.wedged == 0.0 || self.setback < self.wedged_setback - distance {
             (self.wedged, self.wedged_setback) = (0.0, self.setback);

@@ -242,6 +242,7 @@ pub(super) fn step(
     let may_retreat = company.may_drive_back
         | (scratch.contacts.tangles > 0)
         | step.agent.motion.retreat.is_any()
+        | step.is_wedged()
         | step.is_plugged(&company);
     let retreat = if may_retreat { step.retreat(track.step, &company, scratch) } else { None };
     let wait = if retreat.is_none() { step.wait(&company, &scratch.contacts) } else { None };
@@ -455,7 +456,7 @@ impl<'a> Step<'a> {
         if motion.progress.stalled > QUEUED_SECONDS_MAX && has_walker() {
             motion.progress.stalled = QUEUED_SECONDS_MAX;
         }
-        self.note_obstacles(company);
+        self.note_obstacles(company, contacts);
         self.note_knot(wish, company);
         let motion = &mut self.agent.motion;
         let is_blocked = motion.progress.stalled.max(motion.progress.wedged) > BLOCKED_SECONDS;

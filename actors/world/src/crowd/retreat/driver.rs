@@ -24,7 +24,7 @@ const ARCH_DISTANCE: f32 = 2.0;
 const ARCH_SECONDS: f32 = 15.0;
 /// A walker is in a corridor if walls take up so many of the eight tiles round it. A door has fewer.
 const CORRIDOR_WALLS: u32 = 4;
-/// A walker of any size demands the way once standing bodies alone have held it up for so many seconds.
+/// A walker of any size demands the way once only standing bodies or walls have held it up for so many seconds.
 const WEDGED_SECONDS: f32 = 4.0;
 /// A retreating body drives another back if the cosine between its way and the direction to the other is more than
 /// this.
@@ -52,7 +52,7 @@ impl Step<'_> {
     #[inline(always)]
     pub(in crate::crowd) fn may_drive_back(&self, group: &Group) -> Mask {
         let is_stuck = Mask::all(self.is_stuck()) & self.either_is_wide(group);
-        group.urgency().above(all(PLUG_URGENCY.into())) | is_stuck | Mask::all(self.is_wedged())
+        group.urgency().above(all(PLUG_URGENCY.into())) | is_stuck
     }
 
     #[inline(always)]

@@ -39,12 +39,17 @@ fn random_plaza(seed: u64) -> Plaza {
 #[test]
 fn every_walker_arrives_and_all_come_to_rest() {
     // Standing bodies are caught against a wall or against a body without `avoid`, or such a body stands at a corner.
-    for_seeds(12, &[123, 355, 594, 664, 1410, 1446, 1522, 1801, 2612, 3140, 3757, 3981, 4176, 101_406], |seed| {
-        let mut plaza = random_plaza(seed);
-        plaza.finish(90.0);
-        assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
-        plaza.come_to_rest(15.0);
-    });
+    // In the last, a walker presses on the corner of a wall.
+    for_seeds(
+        12,
+        &[123, 355, 594, 664, 1410, 1446, 1522, 1801, 2612, 3140, 3757, 3981, 4176, 101_406, 200_708],
+        |seed| {
+            let mut plaza = random_plaza(seed);
+            plaza.finish(90.0);
+            assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
+            plaza.come_to_rest(15.0);
+        },
+    );
 }
 
 /// Piles of one size of body or of several, on open ground, beside a wall, in a corner or in a corridor.
