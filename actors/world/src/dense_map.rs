@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use greenroom_kernel::{ActorId, prefetch_item};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use wide::u8x16;
 
 use crate::grid::set_bits;
 use crate::parallel::{parts_for_lookups, run_in_parallel};
@@ -60,6 +61,14 @@ impl<T> DenseActorMap<T> {
         match self.slot_of(id) {
             Some(place) => self.values[place].as_mut(),
             None => self.unslotted.get_mut(&id),
+        }
+    }
+
+    /// Starts to fetch the slot that the id most likely has.
+    pub fn prefetch(&self, id: ActorId) {
+        if let Some(place) = likely_slot(&self.ids, id) {
+            prefetch_item(&self.ids, place);
+            prefetch_item(&self.values, place);
         }
     }
 
@@ -326,9 +335,8 @@ impl<T> Chunk<'_, '_, T> {
         keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
     ) -> Removals {
         let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
-        let is_unpaused = |pauses: &[u8]| pauses.iter().rev().fold(0, |due, &pause| due << 1 | u64::from(pause == 0));
         let dues: Vec<u64> =
-            self.taken.iter().zip(self.pauses.chunks(64)).map(|(bits, pauses)| bits & is_unpaused(pauses)).collect();
+            self.taken.iter().zip(self.pauses.chunks(64)).map(|(bits, pauses)| bits & zeros_among(pauses)).collect();
         self.pauses.iter_mut().for_each(|pause| *pause = pause.saturating_sub(1));
         let places_of = |(first, &due): (usize, &u64)| set_bits(due).map(move |bit| first + bit as usize);
         let due_places: Vec<usize> = (0..).step_by(64).zip(&dues).flat_map(places_of).collect();
@@ -359,6 +367,15 @@ impl<T> Chunk<'_, '_, T> {
         unslotted.for_each(|(id, value)| gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id)));
         gone
     }
+}
+
+/// A bit for each of up to 64 bytes, which is set if that byte is 0.
+#[inline]
+fn zeros_among(bytes: &[u8]) -> u64 {
+    let (sixteens, rest) = bytes.as_chunks::<16>();
+    let last = rest.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte == 0));
+    let zeros = |bytes: &[u8; 16]| u64::from(u8x16::new(*bytes).simd_eq(u8x16::ZERO).to_bitmask());
+    sixteens.iter().rev().fold(last, |bits, bytes| bits << 16 | zeros(bytes))
 }
 
 fn merge<T>(

@@ -42,28 +42,35 @@ pub(crate) fn run_in_parallel<P: Send>(parts: Vec<P>, work: impl Fn(P) + Sync) {
     run_on_threads(parts.len(), parts, work);
 }
 
-/// Runs `work` on each part. The calling thread takes the parts that no other has taken, so all are done even if no
-/// other thread can start.
+/// Runs `work` on each part. Each thread begins with its own stretch of the list, so that it finds in its cache what it
+/// worked on in the last pass. It then takes what is left of the other stretches, from their ends. So all parts are
+/// done even if no other thread can start.
 pub(crate) fn run_on_threads<P: Send>(threads: usize, parts: Vec<P>, work: impl Fn(P) + Sync) {
-    let (helpers, parts) = (threads.min(parts.len()).saturating_sub(1), Mutex::new(parts.into_iter()));
-    run_with_helpers(helpers, &|| std::iter::from_fn(|| parts.lock().ok()?.next()).for_each(&work));
+    let parts: Vec<_> = parts.into_iter().map(|part| Mutex::new(Some(part))).collect();
+    let threads = threads.min(parts.len()).max(1);
+    run_with_helpers(threads - 1, &|thread| {
+        let [first, end] = [0, 1].map(|next| parts.len() * (thread % threads + next) / threads);
+        let order = (first..end).chain((0..first).rev()).chain((end..parts.len()).rev());
+        order.filter_map(|place| parts[place].lock().ok()?.take()).for_each(&work);
+    });
 }
 
-/// Runs `take_parts` on this thread, and at the same time on `helpers` others.
-fn run_with_helpers(helpers: usize, take_parts: &(dyn Fn() + Sync)) {
+/// Runs `take_parts` on this thread, and at the same time on `helpers` others. It is given the thread's number, which is
+/// 0 for this thread.
+fn run_with_helpers(helpers: usize, take_parts: &(dyn Fn(usize) + Sync)) {
     let (began, earlier) = (Instant::now(), TIME_IN_PASSES.get());
     match (helpers > 0).then(|| take_pool(helpers)).flatten() {
-        None => take_parts(),
+        None => take_parts(0),
         Some(pool) => {
             let busy = AtomicUsize::new(helpers);
             pool.in_place_scope(|scope| {
                 for _ in 0..helpers {
                     scope.spawn(|_| {
-                        take_parts();
+                        take_parts(pool.current_thread_index().map_or(0, |helper| helper + 1));
                         busy.fetch_sub(1, Ordering::Relaxed);
                     });
                 }
-                take_parts();
+                take_parts(0);
                 let until = Instant::now() + SPIN;
                 while busy.load(Ordering::Relaxed) > 0 && Instant::now() < until {
                     std::thread::yield_now();
@@ -78,4 +85,18 @@ fn run_with_helpers(helpers: usize, take_parts: &(dyn Fn() + Sync)) {
 fn take_pool(threads: usize) -> Option<ThreadPool> {
     let start = || ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "bodies".into()).build().ok();
     HELPERS.take().filter(|pool| pool.current_num_threads() >= threads).or_else(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_is_done_once() {
+        for (threads, count) in (0..6).flat_map(|threads| [0, 1, 2, 5, 33].map(|count| (5 - threads, count))) {
+            let mut visits = vec![0; count];
+            run_on_threads(threads, visits.iter_mut().collect(), |visits| *visits += 1);
+            assert_eq!(visits, vec![1; count], "{threads} threads");
+        }
+    }
 }

@@ -121,8 +121,6 @@ pub(super) struct Motion {
     pub skirting_seconds: f32,
     /// The direction in which it goes round the knot, or zero until it has looked for that.
     pub way_out: Vector,
-    /// It stands, and a walker touched it when it last steered.
-    pub is_jostled: bool,
     /// It stands in a queue for the rest of its glide, unless a neighbour rouses it.
     pub is_waiting: bool,
     pub retreat: Retreat,

@@ -186,7 +186,6 @@ impl Motion {
     /// seconds.
     #[inline(always)]
     pub fn note_push(&mut self, effort: f32, seconds: f32, company: &Company, contacts: &Contacts) {
-        self.is_jostled = company.has_walker;
         if company.has_walker || contacts.tangles > 0 {
             self.restless_seconds = 0.0;
         } else if effort > CREEPING * seconds {

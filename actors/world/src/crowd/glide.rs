@@ -72,7 +72,7 @@ impl Span {
             Some(wish) if wish.is_steady && agent.state == State::Walking => {
                 heading.distance.min(Vector::between(at, wish.goal).length() - wish.within) - MARGIN
             }
-            None if motion.still_seconds > 0.0 || motion.scattering == 0 && motion.is_jostled => f32::MAX,
+            None if motion.still_seconds > 0.0 || motion.scattering == 0 && !motion.retreat.is_on => f32::MAX,
             _ => 0.0,
         };
         let has_head_start = stride > 1.001 * agent.speed * scene.seconds;

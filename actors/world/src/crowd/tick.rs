@@ -31,7 +31,7 @@ const AGENTS_FOR_A_THREAD: usize = 1024;
 const SHARES_FOR_A_THREAD: usize = 8;
 /// The work that is spent on costly moves for each simulated second. Testing a figure in a search counts 1.
 const COSTLY_WORK_PER_SECOND: f32 = 1.2e8;
-/// After this many seconds in which all agents took part, they are sorted by place again.
+/// The agents are sorted by place again once they have moved for so many seconds, on average.
 const SORT_SECONDS: f64 = 2.5;
 
 /// What the crowd reads in a tick.
@@ -79,7 +79,8 @@ impl Crowd {
             self.collect(&mut workspace, around, moves);
         }
         if workspace.cast.is_everyone {
-            self.disorder += around.seconds / SORT_SECONDS;
+            self.disorder +=
+                around.seconds / SORT_SECONDS * (moves.ends.len() as f64 / around.space.len().max(1) as f64);
         }
         self.workspace = workspace;
         if self.disorder >= 1.0 {

@@ -59,7 +59,7 @@ impl Terrain {
     }
 
     /// Outside a map is blocked, and so is a point that is not valid.
-    #[inline]
+    #[inline(always)]
     pub fn blocked(&self, at: Point) -> bool {
         if !at.is_valid() {
             return true;

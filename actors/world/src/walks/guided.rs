@@ -1,6 +1,6 @@
 //! A walk whose route changes as it goes.
 
-use greenroom_kernel::ActorId;
+use greenroom_kernel::{ActorId, prefetch_item};
 use serde::{Deserialize, Serialize};
 
 use super::flee::Flee;
@@ -13,7 +13,7 @@ use super::{Surroundings, WalkEnd, WalkResults, Way};
 use crate::crowd::{Halt, Vector, Wish};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::Point;
-use crate::space::SlotHint;
+use crate::space::{SlotHint, SpatialIndex};
 use crate::terrain::Terrain;
 
 /// What a guided walk counts for in the world's memory, beside its [`Walk`] and the points of a path.
@@ -113,7 +113,7 @@ pub(super) struct GuidedWalk {
     /// The direction in which the walk last turned the body, or zero.
     heading: Point,
     #[serde(skip)]
-    pub body: SlotHint,
+    body: SlotHint,
 }
 
 impl GuidedWalk {
@@ -182,6 +182,13 @@ impl GuidedWalk {
         if let Some(steering) = &mut self.steering {
             steering.end_wait(pass, seconds);
         }
+    }
+
+    /// Starts to fetch the body and the next waypoints into the CPU's cache.
+    #[inline]
+    pub fn prefetch(&self, space: &SpatialIndex) {
+        space.prefetch(self.body);
+        prefetch_item(&self.walk.route.later, self.walk.route.later.len().saturating_sub(1));
     }
 
     /// Moves the body, or says how it wishes to move. Returns how the walk has ended, if it has.

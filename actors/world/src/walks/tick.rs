@@ -64,7 +64,7 @@ impl Walks {
         }
         let parts = self.split(self.guided.len(), around.threads);
         self.parts.iter_mut().for_each(|results| (results.next_halt, results.next_glide) = (0, 0));
-        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| around.space.prefetch(guided.body));
+        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
         let skip = None::<fn(ActorId, &mut WalkResults)>;
         self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, skip, |actor, guided, results| {
             if guided.pause(pass) == 0 {
@@ -79,6 +79,7 @@ impl Walks {
             }
             Some(guided.pause(pass + 1))
         });
+        moves.roused.iter().for_each(|&actor| self.guided.prefetch(actor));
         for &actor in &moves.roused {
             self.guided.unpause(actor).into_iter().for_each(|guided| guided.end_wait(pass + 1, around.seconds));
         }
@@ -176,7 +177,7 @@ impl Walks {
         ended: &mut Vec<EndedWalk>,
     ) {
         let (parts, is_mixed) = (self.split(self.guided.len(), around.threads), !moves.ends.is_empty());
-        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| around.space.prefetch(guided.body));
+        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
         let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
         std::mem::swap(moves, &mut self.parts[0].moves);
         self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, Some(skip), |actor, guided, results| {
