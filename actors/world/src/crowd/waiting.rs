@@ -25,7 +25,7 @@ const SPACING: f32 = 1.3;
 /// An oncoming walker with the right of way ends a wait by coming this near, as a share of the sum of their radii.
 const ONCOMING_PRESSES: f32 = 0.9;
 /// Any other body ends a wait by coming this near, as a share of the sum of their radii.
-const PRESSES: f32 = 0.8;
+const PRESSES: f32 = 0.74;
 
 impl Step<'_> {
     /// For how many steps the agent waits, if it does.
