@@ -75,14 +75,14 @@ impl Town {
         let Self { terrain, space, walks, crowd, finder, moves, threads, .. } = self;
         let (seconds, threads, physics, mut ended) = (SECONDS, *threads, &PhysicsWorld::default(), Vec::new());
         self.spent[1] += timed(threads, || {
-            walks.advance(&Surroundings { terrain, space, seconds, threads }, finder, moves, &mut ended)
+            walks.advance(&Surroundings { terrain, space, physics, seconds, threads }, finder, moves, &mut ended)
         });
         self.spent[0] +=
             timed(threads, || crowd.advance(&CrowdSurroundings { terrain, space, physics, seconds, threads }, moves));
         self.spent[1] += timed(threads, || {
             space.shift_all(&moves.ends, threads);
             space.face_all(&moves.facings);
-            walks.settle(&Surroundings { terrain, space, seconds, threads }, moves, &mut ended);
+            walks.settle(&Surroundings { terrain, space, physics, seconds, threads }, moves, &mut ended);
         });
         self.counts = [self.counts[0] + moves.steered.len(), self.counts[1] + moves.wishes.len()];
         moves.clear();

@@ -55,6 +55,11 @@ impl Moves {
         self.ends.binary_search_by_key(&actor, |&(mover, _)| mover).ok().map(|index| self.ends[index].1)
     }
 
+    /// Whether the crowd has moved the body in this tick, or has had it stand in mid-walk.
+    pub(crate) fn is_steered(&self, actor: ActorId) -> bool {
+        self.steered.binary_search_by_key(&actor, |&(walker, _)| walker).is_ok()
+    }
+
     /// Restores the sort order after entries were appended.
     pub(crate) fn sort(&mut self) {
         self.ends.sort_by_key(|&(actor, _)| actor);

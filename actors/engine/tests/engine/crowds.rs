@@ -30,6 +30,33 @@ fn reload_changes_avoidance_in_mid_walk() {
 }
 
 #[test]
+fn follower_leaves_room_for_a_target_that_is_spawned_with_it_or_changes_its_size() {
+    let main = "return { run = function()
+        actor.spawn('boss', nil, { name = 'boss', x = 0, y = 0 })
+        actor.spawn('npc', nil, { name = 'npc', x = 6, y = 0 })
+    end }";
+    let npc =
+        "return { body = { avoid = true, radius = 0.9 }, run = function() body.follow('boss', { stay = true }) end }";
+    let boss = |radius: f64| format!("return {{ body = {{ avoid = true, radius = {radius} }} }}");
+    let mut sim = Sim::new(&[("main.lua", main), (NPC, npc), ("behaviours/boss.lua", &boss(0.9))]);
+    for radius in [0.9, 0.2, 1.5] {
+        sim.write("behaviours/boss.lua", &boss(radius)).reload();
+        sim.run(60);
+        let look = "local x, y = body.position() local bx, by = world.position('boss')
+            print(math.sqrt((x - bx) ^ 2 + (y - by) ^ 2))";
+        sim.eval("npc", look);
+        sim.run(20);
+        sim.eval("npc", look);
+        let distances: Vec<f64> = sim.printed().iter().map(|line| line.parse().unwrap()).collect();
+        let share = distances[0] / (0.9 + radius);
+        assert!(
+            distances[0] == distances[1] && (0.9..=1.15).contains(&share),
+            "{distances:?} from a radius of {radius}"
+        );
+    }
+}
+
+#[test]
 fn crowds_gets_no_mail_while_all_its_bodies_stand() {
     let sim = start(AVOIDER);
     let mail = || sim.metric(r#"messages_total{actor="crowds"}"#);

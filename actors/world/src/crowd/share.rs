@@ -298,7 +298,7 @@ impl Part {
     ) -> bool {
         let (wish, Track { mut at, has_moved, .. }) = (wishes.of(slot), scene.tracks[slot as usize]);
         if scene.is_first_step() {
-            // Physics can push a dynamic body in a tick in which it stands still.
+            // Physics may have pushed a dynamic body just before its walk began.
             (at, *answer) = (wish.map_or(at, |wish| wish.from), Answer::default());
             agent.begin_tick(at, wish);
         }

@@ -90,7 +90,8 @@ impl ActiveBodies {
             let Some(start) = position(actor) else { continue };
             let mut piece = active.kinematic(actor, body.spec, start, walked);
             if body.spec.dynamic {
-                piece.is_free = piece.trail.is_empty() && !body.is_frozen && !terrain.blocked(start);
+                let is_walking = !piece.trail.is_empty() || walked.is_steered(actor);
+                piece.is_free = !is_walking && !body.is_frozen && !terrain.blocked(start);
             }
             if piece.is_free {
                 piece.velocity = body.free_motion(seconds, speed_max).during;

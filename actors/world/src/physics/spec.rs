@@ -40,6 +40,11 @@ impl Default for BodySpec {
 }
 
 impl BodySpec {
+    /// The radius of the circle that stands for the body in a crowd. For a box, it is half the longer side.
+    pub(crate) fn steering_radius(&self) -> f64 {
+        self.size.map_or(self.radius, |(width, height)| width.max(height) / 2.0)
+    }
+
     /// Names the first field that is out of its range.
     pub fn check(&self) -> Result<(), String> {
         let (width, height) = self.size.unwrap_or((1.0, 1.0));

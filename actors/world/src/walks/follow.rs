@@ -19,6 +19,7 @@ use super::ring::{Claim, Newcomer, Place, Rings};
 use super::walk::Walk;
 use super::{Surroundings, WalkEnd};
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
+use crate::physics::PhysicsWorld;
 use crate::point::{Point, Tile};
 use crate::terrain::Terrain;
 
@@ -26,6 +27,9 @@ use crate::terrain::Terrain;
 pub const FOLLOW_WITHIN_MAX: f64 = 256.0;
 /// The least, which allows for rounding.
 const WITHIN_MIN: f64 = 1e-6;
+/// The least reach of a follower that avoids others, as a share of the two bodies' radii. Followers stand on a ring a
+/// little inside their reach, and that ring must have room for them.
+const REACH_PER_RADII: f64 = 1.15;
 /// How much further than it fits a wide follower may stop.
 const FIT_SLACK: f64 = 0.01;
 /// The ring's radius, as a share of `within`. A follower that is a little further out than the ring counts as on it.
@@ -75,6 +79,8 @@ pub struct FollowOptions {
 pub struct Follow {
     pub(super) target: ActorId,
     options: FollowOptions,
+    /// The reach that the script asked for. `options` has a greater one if the two bodies need more room.
+    asked_within: f64,
     /// Where the target was as this tick began, and where it is expected to be when the tick ends.
     seen: Point,
     expected: Point,
@@ -95,9 +101,11 @@ pub struct Follow {
 
 impl Follow {
     pub fn new(target: ActorId, target_at: Point, options: FollowOptions) -> Self {
+        let within = options.within.max(WITHIN_MIN);
         Self {
             target,
-            options: FollowOptions { within: options.within.max(WITHIN_MIN), ..options },
+            options: FollowOptions { within, ..options },
+            asked_within: within,
             seen: target_at,
             expected: target_at,
             is_target_moving: false,
@@ -112,14 +120,26 @@ impl Follow {
 
     pub(super) fn is_sound(&self) -> bool {
         let bearing = self.place.and_then(|place| place.bearing);
-        (WITHIN_MIN..=FOLLOW_WITHIN_MAX).contains(&self.options.within)
+        [self.options.within, self.asked_within].iter().all(|within| (WITHIN_MIN..=FOLLOW_WITHIN_MAX).contains(within))
             && [self.seen, self.expected, self.routed_to].into_iter().chain(bearing).all(Point::is_valid)
             && self.queue.is_none_or(|queue| (0.0..=1.0).contains(&queue.effort))
     }
 
     /// How near the follower must get to a target that is there.
     fn reach(&self, target_at: Point) -> f64 {
-        self.nearest_fit.filter(|&(at, _)| at == target_at).map_or(self.options.within, |(_, distance)| distance)
+        let fit = self.nearest_fit.filter(|&(at, _)| at == target_at).map_or(0.0, |(_, distance)| distance);
+        fit.max(self.options.within)
+    }
+
+    /// Gives a follower that avoids others room to stand beside its target. Either body can change in mid-walk, and a
+    /// target that is spawned in the same round as the walk begins has no size yet.
+    pub(super) fn fit_reach(&mut self, actor: ActorId, is_steered: bool, physics: &PhysicsWorld) {
+        let solid_target = is_steered.then(|| physics.spec(self.target)).filter(|target| !target.sensor);
+        let radii = solid_target.map_or(0.0, |target| target.steering_radius() + physics.spec(actor).steering_radius());
+        let within = self.asked_within.max(radii * REACH_PER_RADII);
+        if within != self.options.within {
+            (self.options.within, self.place, self.is_resting, self.queue) = (within, None, false, None);
+        }
     }
 
     fn reaches(&self, terrain: &Terrain, at: Point, target_at: Point) -> bool {

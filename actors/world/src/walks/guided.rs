@@ -212,7 +212,10 @@ impl GuidedWalk {
         let mut end = match &mut self.aim {
             Aim::Point(_) => None,
             Aim::Waypoints(waypoints) => waypoints.update(&self.walk, &mut stride),
-            Aim::Follow(follow) => follow.update(&mut self.walk, &mut stride),
+            Aim::Follow(follow) => {
+                follow.fit_reach(actor, stride.is_steered, around.physics);
+                follow.update(&mut self.walk, &mut stride)
+            }
             Aim::Flee(flee) => flee.update(&self.walk, &mut stride),
         };
         match end {

@@ -27,6 +27,7 @@ use self::walk::Walk;
 pub use self::waypoints::{WAYPOINTS_MAX, Waypoints};
 use crate::dense_map::DenseActorMap;
 use crate::path::Route;
+use crate::physics::PhysicsWorld;
 use crate::point::Point;
 use crate::space::SpatialIndex;
 use crate::terrain::Terrain;
@@ -71,6 +72,7 @@ pub struct Order {
 pub struct Surroundings<'a> {
     pub terrain: &'a Terrain,
     pub space: &'a SpatialIndex,
+    pub physics: &'a PhysicsWorld,
     /// The length of the tick.
     pub seconds: f64,
     pub threads: usize,

@@ -45,7 +45,13 @@ impl Field {
     /// Each steered body goes where it wishes, and `push` further, unless a wall is in the way.
     pub fn tick(&mut self, push: Point) -> (Moves, Vec<EndedWalk>) {
         let (mut moves, mut ended, threads) = (Moves::default(), Vec::new(), self.threads);
-        let around = Surroundings { terrain: &self.terrain, space: &self.space, seconds: SECONDS, threads };
+        let around = Surroundings {
+            terrain: &self.terrain,
+            space: &self.space,
+            physics: &Default::default(),
+            seconds: SECONDS,
+            threads,
+        };
         self.walks.advance(&around, &mut PathFinder::default(), &mut moves, &mut ended);
         assert!(
             moves.ends.is_sorted_by(|one, next| one.0 < next.0) && moves.wishes.is_sorted_by_key(|wish| wish.actor)
@@ -61,7 +67,13 @@ impl Field {
             self.space.shift(wish.actor, to.unwrap_or(from));
         }
         self.walks.settle(
-            &Surroundings { terrain: &self.terrain, space: &self.space, seconds: SECONDS, threads },
+            &Surroundings {
+                terrain: &self.terrain,
+                space: &self.space,
+                physics: &Default::default(),
+                seconds: SECONDS,
+                threads,
+            },
             &moves,
             &mut ended,
         );
@@ -117,6 +129,8 @@ proptest! {
             for (ActorId(id), _, end) in ended {
                 let ((aim, to, other, within, _), here) = (walkers.remove(&id).unwrap(), field.position(id));
                 let (there, was_there) = (field.position(other), before.position(ActorId(other)).unwrap());
+                // A steered follower needs room beside its target.
+                let within = if id % 2 == 0 && matches!(aim, Aim::Follow(_)) { within.max(0.92) } else { within };
                 let reaches = |point| Goal { point, within: within + 2e-3, nearest: false }.is_reached(&field.terrain, here, &mut 0);
                 let can_reach = |point| {
                     let goal = Goal { point, within: within * 0.99, nearest: false };

@@ -20,7 +20,13 @@ fn tick(walks: &mut Walks, terrain: &Terrain) -> (Moved, Ended) {
 /// One tick of plain walks.
 pub fn advance(walks: &mut Walks, terrain: &Terrain, threads: usize) -> (Moves, Ended) {
     let (mut moves, mut ended) = Default::default();
-    let around = Surroundings { terrain, space: &SpatialIndex::default(), seconds: SECONDS, threads };
+    let around = Surroundings {
+        terrain,
+        space: &SpatialIndex::default(),
+        physics: &Default::default(),
+        seconds: SECONDS,
+        threads,
+    };
     walks.advance(&around, &mut PathFinder::default(), &mut moves, &mut ended);
     (moves, ended)
 }

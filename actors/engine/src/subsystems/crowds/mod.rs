@@ -9,7 +9,7 @@ use greenroom_script::BodyField;
 use greenroom_world::{AgentSpec, Avoiders, Crowd, CrowdSurroundings, Ground};
 use prometheus::{IntGauge, Registry};
 
-pub(crate) use self::api::{avoids_others, least_reach};
+pub(crate) use self::api::avoids_others;
 use crate::runtime::{Batch, Context, Encoding, Interests, NoJob, Phase, Subsystem, encode};
 use crate::telemetry::register_gauge;
 

@@ -84,7 +84,7 @@ impl Navigation {
 
 fn surroundings<'a, 'world: 'a>(ground: &'a Ground, context: &Context<'world>) -> Surroundings<'a> {
     let (seconds, threads) = (1.0 / context.program().rules.tick_rate, context.threads());
-    Surroundings { terrain: &ground.terrain, space: context.view(), seconds, threads }
+    Surroundings { terrain: &ground.terrain, space: context.view(), physics: context.view(), seconds, threads }
 }
 
 impl Subsystem for Navigation {

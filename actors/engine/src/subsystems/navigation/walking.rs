@@ -12,7 +12,7 @@ use greenroom_world::{
 
 use super::own_mover;
 use super::search_budget::search;
-use crate::subsystems::crowds::{avoids_others, least_reach};
+use crate::subsystems::crowds::avoids_others;
 use crate::subsystems::physics::push_body;
 use crate::subsystems::space::{actor_argument, own_position};
 
@@ -47,7 +47,7 @@ pub(super) fn follow(turn: &mut Turn<'_, '_>, stack: &mut Stack<'_>, phase: Call
         let given = argument(2).options(stack, &["within", "speed", "stay", "lose"])?;
         let within = distance(stack, given, "within", FOLLOW_WITHIN_DEFAULT, FOLLOW_WITHIN_MAX)?;
         let options = FollowOptions {
-            within: within.max(target.map_or(0.0, |(target, _)| least_reach(turn, target))),
+            within,
             stay: flag(stack, given, "stay")?,
             lose: distance(stack, given, "lose", f64::INFINITY, f64::INFINITY)?,
             radius: turn.body_spec().radius,

@@ -3,8 +3,8 @@
 use greenroom_kernel::{ActorId, Random};
 use greenroom_world::{Aim, Follow, FollowOptions, Point, WalkEnd};
 
-use super::plaza::{NPC, Npc, Plaza};
-use super::{for_seeds, walled};
+use super::plaza::{LEAVER, NPC, Npc, Plaza};
+use super::{cross, for_seeds, rooms, walled};
 use crate::common::{at, centre};
 
 pub fn follow(plaza: &mut Plaza, npc: Npc, from: Point, target: ActorId, stay: bool) -> ActorId {
@@ -239,4 +239,16 @@ fn walkers_do_not_give_up_as_a_long_jam_clears() {
     }
     (0..600).for_each(|_| _ = plaza.tick());
     assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
+}
+
+#[test]
+fn dynamic_walkers_keep_their_distance_while_they_wait_for_each_other() {
+    for skipped in [0, 100, 200] {
+        let mut plaza = rooms(1, 6).skipping_ids(skipped);
+        cross(&mut plaza, Npc { is_dynamic: true, ..LEAVER }, [6, 6]);
+        while !plaza.walks.is_empty() {
+            plaza.tick();
+            assert!(plaza.nearest_pair() >= 0.7 && plaza.time < 90.0, "{} at {}", plaza.nearest_pair(), plaza.time);
+        }
+    }
 }

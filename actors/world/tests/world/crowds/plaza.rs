@@ -124,7 +124,7 @@ impl Plaza {
         self.time += seconds;
         let space = &self.space;
         self.walks.advance(
-            &Surroundings { terrain, space, seconds, threads },
+            &Surroundings { terrain, space, physics: &self.physics, seconds, threads },
             &mut PathFinder::default(),
             &mut moves,
             &mut ended,
@@ -135,7 +135,8 @@ impl Plaza {
         self.check(&moves);
         self.space.shift_all(&moves.ends, threads);
         moves.facings.iter().for_each(|&(actor, facing)| self.space.face(actor, facing));
-        let around = Surroundings { terrain: &self.terrain, space: &self.space, seconds, threads };
+        let around =
+            Surroundings { terrain: &self.terrain, space: &self.space, physics: &self.physics, seconds, threads };
         self.walks.settle(&around, &moves, &mut ended);
         for (actor, _, end) in ended {
             self.ends.insert(actor, end);
@@ -149,7 +150,7 @@ impl Plaza {
     /// How another crowd would move the bodies in the next tick.
     pub fn moves_of(&self, crowd: &mut Crowd) -> Moves {
         let (terrain, space, seconds, mut moves) = (&self.terrain, &self.space, 1.0 / self.tick_rate, Moves::default());
-        let around = Surroundings { terrain, space, seconds, threads: 1 };
+        let around = Surroundings { terrain, space, physics: &self.physics, seconds, threads: 1 };
         self.walks.clone().advance(&around, &mut PathFinder::default(), &mut moves, &mut Vec::new());
         crowd.advance(&CrowdSurroundings { terrain, space, physics: &self.physics, seconds, threads: 1 }, &mut moves);
         moves
