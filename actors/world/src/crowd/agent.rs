@@ -22,6 +22,8 @@ const TRUST_IN_WISHES: f32 = 0.8;
 /// A walker keeps in line for a corner or a door however long that takes. On its last leg those beside it may well be
 /// going elsewhere, so it keeps in line only until it has made no progress for so long.
 const LAST_LEG_IN_LINE_SECONDS: f32 = 1.5;
+/// A pause lasts no longer than this, which is a little more than a tick at one tick a second.
+const PAUSE_SECONDS_MAX: f32 = 1.2;
 
 /// What a behaviour's `body` says about an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,9 +66,15 @@ pub(super) struct Agent {
     pub is_settled: bool,
     /// For how many steps in a row it has stood because a step had no work to spare for it.
     pub deferrals: u16,
+    /// A walker that is stopped in a jam **pauses**: it keeps its turn for a moment, in case it walks on. This counts
+    /// the steps of the pause, from 1. Otherwise it is 0.
+    pub paused_steps: u16,
     pub state: State,
     pub motion: Motion,
 }
+
+// Steering is quick only while an agent fits in four cache lines.
+const _: () = assert!(size_of::<Agent>() == 256);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum State {
@@ -163,6 +171,7 @@ impl Agent {
             goal: 0,
             is_settled: false,
             deferrals: 0,
+            paused_steps: 0,
             state: State::Asleep,
             motion,
         }
@@ -187,6 +196,7 @@ impl Agent {
             && [self.motion.heading, self.motion.course, self.motion.way_out]
                 .iter()
                 .all(|direction| direction.length() <= 2.0)
+            && self.motion.in_line_seconds >= 0.0
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()
             && self.motion.progress.is_sound()
@@ -198,11 +208,7 @@ impl Agent {
     pub fn begin_tick(&mut self, at: Point, wish: Option<&Wish>) {
         let walks = wish.is_some_and(|wish| wish.towards != at);
         if walks != (self.state == State::Walking) {
-            // A follower that is pushed out of reach again and again, and steps back each time, must stiffen too.
-            let restless_seconds =
-                if wish.is_some_and(|wish| wish.is_following) { self.motion.restless_seconds } else { 0.0 };
-            self.motion = Motion { scattering: self.motion.scattering, restless_seconds, ..Motion::default() };
-            self.state = if walks { State::Walking } else { State::Standing };
+            self.begin_or_end_walk(walks, wish);
         }
         match wish {
             Some(wish) => {
@@ -219,6 +225,35 @@ impl Agent {
                 }
             }
             None => self.speed = self.speed.min(self.spec.speed),
+        }
+    }
+
+    fn begin_or_end_walk(&mut self, walks: bool, wish: Option<&Wish>) {
+        let Motion { right_of_way, progress, retreat, scattering, restless_seconds, .. } = self.motion;
+        let is_in_jam = (right_of_way.priority > 0.0 || retreat.is_any()) && !self.is_settled;
+        let keeps_turn = if walks { self.paused_steps > 0 } else { wish.is_none() && is_in_jam };
+        // A follower that is pushed out of reach again and again, and steps back each time, must stiffen too.
+        let restless_seconds = if wish.is_some_and(|wish| wish.is_following) { restless_seconds } else { 0.0 };
+        self.motion = Motion { scattering, restless_seconds, ..Motion::default() };
+        if keeps_turn {
+            self.motion = Motion { right_of_way, progress, retreat, ..self.motion };
+        }
+        self.paused_steps = u16::from(keeps_turn && !walks);
+        self.state = if walks { State::Walking } else { State::Standing };
+    }
+
+    /// Whether it is about to walk on, for an agent that does not walk in this step. It has paused, or it has reached a
+    /// waypoint in an earlier step of this tick.
+    #[inline(always)]
+    pub fn will_walk_on(&self) -> bool {
+        self.state == State::Walking || self.paused_steps > 0
+    }
+
+    /// Counts a step of that length towards a pause, and ends a pause that has lasted long enough.
+    pub fn note_pause(&mut self, seconds: f32) {
+        self.paused_steps = self.paused_steps.wrapping_add(1);
+        if self.paused_steps == 0 || f32::from(self.paused_steps) * seconds > PAUSE_SECONDS_MAX {
+            (self.paused_steps, self.motion.right_of_way, self.motion.progress) = Default::default();
         }
     }
 
@@ -289,4 +324,22 @@ pub(super) fn fraction_of(ActorId(id): ActorId, draw: u8) -> f32 {
     let factor: u64 = if draw.is_multiple_of(2) { 0xc13f_a9a9_02a6_328f } else { 0x91e1_0da5_c79e_7b1c };
     let bits = if draw < 2 { id.wrapping_mul(factor) } else { Random::new(id, draw.into()).bits() };
     (bits >> 40) as f32 / (1 << 24) as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn motion_out_of_range_is_not_sound() {
+        let is_sound_with = |change: fn(&mut Motion)| {
+            let mut agent = Agent::new(ActorId(1), AgentSpec::new(&BodySpec::default(), 3.0, Mover::default()));
+            change(&mut agent.motion);
+            agent.is_sound()
+        };
+        assert!(is_sound_with(|motion| (motion.in_line_seconds, motion.retreat.urgency) = (f32::INFINITY, 64)));
+        assert!(!is_sound_with(|motion| motion.retreat.urgency = 65));
+        assert!(!is_sound_with(|motion| motion.in_line_seconds = f32::NAN));
+        assert!(!is_sound_with(|motion| motion.in_line_seconds = -1.0));
+    }
 }

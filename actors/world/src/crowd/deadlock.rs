@@ -7,7 +7,15 @@ use super::grid::FoundList;
 use super::lookahead::DETOUR_SECONDS;
 use super::step::{Company, Step};
 use super::vector::{Vector, greater, lesser, pick};
-use super::wish::Wish;
+use super::wish::{Halt, Wish};
+
+/// A walker gives up if it gets no further for so long: against standing bodies alone, and among other walkers. Large
+/// bodies need longer to make way, so the first time is multiplied by a radius of more than 1.
+const BLOCKED_SECONDS: f32 = 20.0;
+const JAMMED_SECONDS: f32 = 120.0;
+/// Retreating and skirting do not count towards those times, and being pushed to and fro can look like progress. So a
+/// walker also gives up once its delays at one place add up to this.
+const DELAYED_SECONDS_MAX: f32 = 300.0;
 
 /// The seconds without progress after which a walker goes through a body that does not avoid others.
 const PASS_THROUGH_SECONDS: f32 = 1.5;
@@ -59,6 +67,21 @@ const CREEPING: f32 = 0.001;
 const RESTLESS_SECONDS_MAX: f32 = 60.0;
 
 impl Step<'_> {
+    /// `is_backing_out` tells that the walker is on its way to a refuge.
+    #[inline(always)]
+    pub fn give_up_if_blocked(&mut self, wish: &Wish, is_backing_out: bool) -> Option<Halt> {
+        let progress = &mut self.agent.motion.progress;
+        let is_jammed = (progress.is_delayed() | is_backing_out) && {
+            let delay = progress.note_delay(Vector::between(self.me.at, wish.goal), self.me.radius, self.seconds);
+            progress.fruitless > JAMMED_SECONDS || delay > DELAYED_SECONDS_MAX
+        };
+        let blocked = progress.stalled.max(progress.wedged);
+        (is_jammed || blocked > BLOCKED_SECONDS && blocked > BLOCKED_SECONDS * self.me.radius).then(|| {
+            *progress = Default::default();
+            Halt::Blocked
+        })
+    }
+
     /// Whether the agent is to go through the bodies that do not avoid others.
     #[inline(always)]
     pub fn must_pass_through(&self, company: &Company, contacts: &Contacts) -> bool {
@@ -133,7 +156,8 @@ impl Step<'_> {
                 let tiles =
                     (0..=if company.is_opposed { OPEN_TILES_IF_OPPOSED } else { OPEN_TILES }).step_by(TEST_SPACING);
                 let ahead = tiles.map(|tiles| at.plus((wish.course * f32::from(tiles).min(end)).into()));
-                let is_in_the_open = ahead.chain([wish.towards]).all(|point| terrain.is_open_around(point));
+                let is_in_the_open =
+                    ahead.chain([wish.towards]).all(|point| self.agent.spec.mover.has_room_around(terrain, point));
                 motion.skirting_seconds = if is_in_the_open { motion.knotted_seconds - KNOTTED_SECONDS } else { 0.0 };
             }
         }

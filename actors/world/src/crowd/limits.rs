@@ -2,6 +2,7 @@
 
 use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all};
 use super::vector::{Vector, greater, lesser, pick};
+use crate::path::Mover;
 use crate::point::{Point, Tile, floor};
 use crate::terrain::Terrain;
 
@@ -107,6 +108,7 @@ impl Hull {
 }
 
 /// One step of a body whose centre is on a free tile.
+#[derive(Clone, Copy)]
 pub(super) struct WallQuery {
     pub at: Point,
     pub hull: Hull,
@@ -117,19 +119,45 @@ pub(super) struct WallQuery {
     pub towards: Option<Point>,
 }
 
-/// Adds the limits that keep the body out of all walls.
+impl WallQuery {
+    /// How far from the body's centre a wall can matter, along either axis.
+    #[inline(always)]
+    fn extent(&self) -> f64 {
+        match self.hull {
+            Hull::Round(radius) => f64::from(radius + self.reach),
+            Hull::Box(half) => half.x.max(half.y) + f64::from(self.reach),
+        }
+    }
+}
+
+/// Adds the limits that keep the body out of all walls, and off the tiles that are closed to it.
+#[inline]
+pub(super) fn add_walls(terrain: &Terrain, mover: &Mover, query: &WallQuery, limits: &mut Vec<Limit>) {
+    let own = query.at.tile();
+    add_rows(query, |y| terrain.walls_from(Tile { x: own.x - 32, y }), limits);
+    if mover.has_costs(terrain) {
+        add_closed_tiles(terrain, mover, query, limits);
+    }
+}
+
+#[inline(never)]
+fn add_closed_tiles(terrain: &Terrain, mover: &Mover, query: &WallQuery, limits: &mut Vec<Limit>) {
+    let Some(closed) = mover.closed_tiles(terrain, query.at) else { return };
+    let query = WallQuery { hull: closed.wide_box().map_or(query.hull, Hull::Box), ..*query };
+    let (first, extent) = (query.at.tile().x - 32, query.extent());
+    let columns = floor(query.at.x - extent).max(first)..=floor(query.at.x + extent).min(first + 63);
+    let row = |y| columns.clone().map(|x| u64::from(closed.contains(Tile { x, y })) << (x - first)).sum();
+    add_rows(&query, row, limits);
+}
+
+/// `row` gives a bit for each wall of a row. Bit 32 is the body's own column.
 ///
 /// A wall's limit also covers every wall that is further off along both axes. So only the nearest wall of a row on
 /// either side counts, and only if it is nearer than those of the rows before.
-#[inline]
-pub(super) fn add_walls(terrain: &Terrain, query: &WallQuery, limits: &mut Vec<Limit>) {
-    let (at, own) = (query.at, query.at.tile());
-    let extent = match query.hull {
-        Hull::Round(radius) => f64::from(radius + query.reach),
-        Hull::Box(half) => half.x.max(half.y) + f64::from(query.reach),
-    };
-    // Bit 32 of a row is the body's own column. These give the number of columns to the nearest wall on each side.
-    let row = |y: i32| terrain.walls_from(Tile { x: own.x - 32, y });
+#[inline(always)]
+fn add_rows(query: &WallQuery, row: impl Fn(i32) -> u64, limits: &mut Vec<Limit>) {
+    let (at, own, extent) = (query.at, query.at.tile(), query.extent());
+    // The number of columns to the nearest wall on each side.
     let nearest = |walls: u64| [((walls << 31).leading_zeros() as i32), ((walls >> 32).trailing_zeros() as i32)];
     let mut beside = [own.x - floor(at.x - extent) + 1, floor(at.x + extent) - own.x + 1];
     let mut add_row = |y: i32, nearer_than: &mut [i32; 2]| {

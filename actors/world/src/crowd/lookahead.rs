@@ -14,6 +14,7 @@ use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all, each};
 use super::step::{Heading, SAME_STREAM, Scene};
 use super::vector::{Vector, cosine_and_sine};
 use super::wish::Wish;
+use crate::path::Mover;
 
 /// How many neighbours a walker minds, and how many tiles ahead one of ordinary size looks.
 const NEIGHBOURS: usize = 6;
@@ -72,6 +73,7 @@ pub(super) struct Lookout<'a> {
     pub me: &'a Figure,
     /// Where `me` is among the scene's figures.
     pub index: u32,
+    pub mover: &'a Mover,
     pub motion: &'a Motion,
     pub wish: &'a Wish,
     pub heading: Heading,
@@ -112,7 +114,7 @@ impl Lookout<'_> {
         plan.is_dodging = dodged.any();
         let may_detour =
             (plan.wariness == 0) & (self.motion.progress.stalled < DETOUR_SECONDS) & standing.any() & !gathered.any()
-                && self.scene.terrain.is_open_around(me.at);
+                && self.mover.has_room_around(self.scene.terrain, me.at);
         let last = self.motion.plan;
         let is_committed = may_detour && last.is_detour && last.turn.abs() > 0.25;
         let fan = if is_committed { &DETOUR_FANS[usize::from(last.turn > 0.0)] } else { &USUAL_FAN };
@@ -241,12 +243,18 @@ impl Lookout<'_> {
             - CHANGE_PENALTY * (angle - self.motion.plan.turn).abs()
     }
 
-    /// About how far the walker can go that way, if a wall is nearer than `length`.
+    /// About how far the walker can go that way, if a wall or a closed tile is nearer than `length`.
     fn distance_to_wall(&self, way: Vector, length: f32) -> Option<f32> {
         let (radius, at) = (self.me.radius, self.me.at);
         let (spacing, margin) = if radius > 0.5 { (radius.max(1.0) / 2.0, radius) } else { (0.4, 0.1) };
         let mut samples = (0..(length / spacing) as u32).map(|count| count as f32 * spacing);
-        samples.find(|free| self.scene.terrain.blocked(at.plus((way * (free + spacing + margin)).into())))
+        let (terrain, ahead) = (self.scene.terrain, |length: f32| at.plus((way * length).into()));
+        let Some(closed) = self.mover.closed_tiles(terrain, at) else {
+            return samples.find(|free| terrain.blocked(ahead(free + spacing + margin)));
+        };
+        // A wide body may overhang closed tiles.
+        let is_closed = |free: f32| closed.contains(ahead(free + spacing + margin.min(0.5)).tile());
+        samples.find(|&free| terrain.blocked(ahead(free + spacing + margin)) || is_closed(free))
     }
 }
 

@@ -237,7 +237,7 @@ impl Step<'_> {
         let towards = self.wish.filter(|_| self.heading.distance < 1.0).map(|wish| wish.towards);
         let query = WallQuery { at: self.me.at, hull: self.hull(), wanted, reach: self.span.reach, towards };
         walls.clear();
-        add_walls(self.scene.terrain, &query, walls);
+        add_walls(self.scene.terrain, &self.agent.spec.mover, &query, walls);
     }
 
     /// How much of a move the agent can make and never come nearer to another agent than [`NEAREST`], whatever else has

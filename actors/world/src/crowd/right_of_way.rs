@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::fraction_of;
 use super::lanes::{Floats, LANES, Lanewise, Mask, all};
-use super::vector::{greater, lesser, pick};
+use super::vector::{Vector, greater, lesser, pick};
 
 /// A walker is held up while it goes at less than this share of the speed that it wants.
 const HELD_UP_SHARE: f32 = 0.3;
@@ -21,12 +21,18 @@ const CALM_SECONDS: f32 = 1.0;
 const TURN_SECONDS: f32 = 2.0;
 /// A shared priority lasts this long after the walker that it came from has gone or given it up.
 const LEASE_SECONDS: f32 = 12.0;
+/// A walker that takes the right of way gets ahead by so much. It is more than any glide adds to a priority.
+const OUTRANKING_SECONDS: f32 = 2.0;
 /// So much of the time in which a walker demands the way does not count towards its lease.
 const PROLONGING: f32 = 0.8;
 /// Going as far as this many seconds take, or as far as the body's radius, counts as progress.
 const PROGRESS_SECONDS: f32 = 0.125;
 /// How much longer a walker tries to get into a throng if it keeps moving along the edge.
 const CIRCLING_SECONDS: f32 = 5.0;
+/// A walker is **delayed** while it has got no further for more than so many seconds.
+const DELAYED_AFTER_SECONDS: f32 = 2.0;
+/// Delays are at one place if they begin within so many tiles of each other, and the body's width.
+const DELAY_DISTANCE: f32 = 1.5;
 
 /// Rounds down to a time that adds up without rounding errors, so that a priority stays equal wherever it is passed.
 #[inline(always)]
@@ -72,6 +78,13 @@ impl RightOfWay {
         let highest = greater(others.priority.greatest(), self.priority);
         let lease = others.priority.equals(all(highest)).pick(others.lease, all(f32::MIN)).greatest();
         (self.priority, self.lease) = (highest, greater(lease, pick(highest == self.priority, self.lease, f32::MIN)));
+    }
+
+    /// Begins a turn with a higher priority than that.
+    pub fn outrank(&mut self, priority: f32, progress: &mut Progress) {
+        let seniority = greater(priority, self.priority) + OUTRANKING_SECONDS;
+        *self = Self { seniority, priority: seniority, lease: LEASE_SECONDS };
+        (progress.wasted, progress.calm) = (0.0, 0.0);
     }
 
     /// Prolongs the turn of a walker that has demanded the way for so many seconds, since clearing a passage takes long.
@@ -163,6 +176,9 @@ pub(super) struct Progress {
     wedged_setback: f32,
     /// For how long it has touched bodies that do not avoid others, since it was first held up.
     pub obstructed: f32,
+    /// The sum of its delays at one place, and the way from that place to its goal.
+    delay: f32,
+    delay_place: Vector,
 }
 
 /// One step of a walker.
@@ -189,6 +205,8 @@ impl Progress {
             wedged,
             obstructed,
             self.wedged_setback,
+            self.delay,
+            self.delay_place.length(),
         ]
         .iter()
         .all(|value| value.is_finite())
@@ -218,9 +236,27 @@ impl Progress {
         self.wedged += seconds;
     }
 
+    #[inline(always)]
+    pub fn is_delayed(&self) -> bool {
+        self.fruitless > DELAYED_AFTER_SECONDS
+    }
+
+    /// Counts seconds of a delay, and returns the sum of the delays at this place.
+    #[inline]
+    pub fn note_delay(&mut self, to_goal: Vector, radius: f32, seconds: f32) -> f32 {
+        // A walker that is driven back stays in the same delay, wherever it gets to.
+        let is_at_furthest = self.setback < radius;
+        if self.delay == 0.0 || is_at_furthest && (to_goal - self.delay_place).length() > DELAY_DISTANCE + 2.0 * radius
+        {
+            (self.delay, self.delay_place) = (0.0, to_goal);
+        }
+        self.delay += seconds;
+        self.delay
+    }
+
     /// Takes back seconds in which the walker was expected to stand.
     pub fn take_back(&mut self, seconds: f32) {
-        for time in [&mut self.stalled, &mut self.wasted, &mut self.fruitless] {
+        for time in [&mut self.stalled, &mut self.wasted, &mut self.fruitless, &mut self.delay] {
             *time = greater(*time - seconds, 0.0);
         }
     }

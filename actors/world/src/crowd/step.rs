@@ -55,10 +55,7 @@ const SLEEP_SECONDS: f32 = 0.25;
 /// stops in a throng that is out of sight of its goal.
 const TAKEN_GOAL_SECONDS: f32 = 0.25;
 const HIDDEN_GOAL_SECONDS: f32 = 3.0;
-/// A walker gives up if it gets no further for so long: against standing bodies alone, and among other walkers.
-const BLOCKED_SECONDS: f32 = 20.0;
-const JAMMED_SECONDS: f32 = 120.0;
-/// No more of a wait among walkers counts towards `BLOCKED_SECONDS`. It is longer than every other wait for progress.
+/// No more of a wait among walkers counts towards giving up as blocked. It is longer than every other wait for progress.
 const QUEUED_SECONDS_MAX: f32 = 6.0;
 
 /// What all agents read in a step.
@@ -243,7 +240,7 @@ pub(super) fn step(
         | (scratch.contacts.tangles > 0)
         | step.agent.motion.retreat.is_any()
         | step.is_wedged()
-        | step.is_plugged(&company);
+        | step.is_plugged_or_starved(&company);
     let retreat = if may_retreat { step.retreat(track.step, &company, scratch) } else { None };
     let wait = if retreat.is_none() { step.wait(&company, &scratch.contacts) } else { None };
     step.agent.motion.is_waiting = wait.is_some();
@@ -353,8 +350,9 @@ impl<'a> Step<'a> {
             // The second look comes early by a share of the agent's own, so that two never react to each other in step.
             let share = if motion.facing == Vector::ZERO { 0.3 + 0.7 * fraction_of(me.actor, 1) } else { 1.0 };
             let is_hemmed_in = scratch.contacts.len >= HEMMED_IN;
-            motion.plan =
-                Lookout { scene, me, index, motion, wish, heading, speed }.plan(is_hemmed_in, &mut scratch.found);
+            let mover = &self.agent.spec.mover;
+            motion.plan = Lookout { scene, me, index, mover, motion, wish, heading, speed }
+                .plan(is_hemmed_in, &mut scratch.found);
             let is_in_throng = wish.is_steady & (is_hemmed_in | self.span.is_slow);
             let seconds =
                 pick(is_in_throng, THRONG_LOOK_SECONDS, pick(self.span.is_slow, SLOW_LOOK_SECONDS, LOOK_SECONDS));
@@ -398,16 +396,22 @@ impl<'a> Step<'a> {
             motion.velocity = Vector::ZERO;
         }
         let Some(wish) = self.wish else {
-            if self.agent.state == State::Walking {
-                // It has reached a waypoint in an earlier step of this tick. Its right of way must age as all others do.
+            if self.agent.will_walk_on() {
+                // Its right of way must age as all others do.
+                let motion = &mut self.agent.motion;
                 motion.right_of_way.update(me.actor, &mut motion.progress, false, self.scene.aging, self.span.steps);
+                if self.agent.paused_steps > 0 {
+                    self.agent.note_pause(seconds);
+                }
             }
+            let motion = &mut self.agent.motion;
             motion.note_push(moved.length() / speed, seconds, company, contacts);
             let is_still = moved.length() <= STILL * speed * seconds;
             motion.still_seconds = if is_still { motion.still_seconds + seconds } else { 0.0 };
             let is_alone = is_still && !contacts.any(|group| group.is_within(RELAXED));
             let is_untangled = contacts.tangles == 0 && motion.scattering == 0 || self.scene.terrain.blocked(end);
             if self.agent.state == State::Standing
+                && self.agent.paused_steps == 0
                 && is_untangled
                 && !motion.retreat.is_on
                 && (is_alone || motion.still_seconds >= SLEEP_SECONDS)
@@ -432,7 +436,8 @@ impl<'a> Step<'a> {
         };
         motion.progress.update(attempt, me.radius, speed, seconds);
         // Backing out of a long passage takes long, which is no reason to give up.
-        if motion.retreat.is_under_way() {
+        let is_backing_out = motion.retreat.is_under_way();
+        if is_backing_out {
             motion.progress.fruitless = greater(motion.progress.fruitless - seconds, 0.0);
         }
         motion.progress.jostled += if company.persistence.is_some() || company.is_outside_pack { seconds } else { 0.0 };
@@ -458,11 +463,6 @@ impl<'a> Step<'a> {
         }
         self.note_obstacles(company, contacts);
         self.note_knot(wish, company);
-        let motion = &mut self.agent.motion;
-        let is_blocked = motion.progress.stalled.max(motion.progress.wedged) > BLOCKED_SECONDS;
-        (is_blocked || motion.progress.fruitless > JAMMED_SECONDS).then(|| {
-            motion.progress = Default::default();
-            Halt::Blocked
-        })
+        self.give_up_if_blocked(wish, is_backing_out)
     }
 }

@@ -127,6 +127,11 @@ impl<'a> Footing<'a> {
         self.least == self.most && self.threat.is_none()
     }
 
+    /// Whether any tile may be closed to the mover.
+    pub fn has_closed_tiles(&self) -> bool {
+        self.most == CLOSED
+    }
+
     /// Whether the mover can go wherever the terrain's regions say that tiles are connected.
     pub fn goes_anywhere(&self) -> bool {
         !self.is_wide() && self.most != CLOSED
@@ -287,7 +292,7 @@ impl<'a> Footing<'a> {
     }
 
     #[inline]
-    fn tile_price(&self, tile: Tile) -> Price {
+    pub fn tile_price(&self, tile: Tile) -> Price {
         match self.terrain.set_costs_by_tile().starting_at(tile) {
             Some(&[price, ..]) if price != UNSET => price,
             _ if self.stack_prices.is_empty() => PLAIN,

@@ -7,6 +7,7 @@
 //! - `random_point` picks a place to wander to, and `refuge` a place that is out of another body's path.
 
 mod buckets;
+mod closed;
 mod fleeing;
 mod footing;
 mod goal;

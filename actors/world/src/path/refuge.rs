@@ -11,6 +11,8 @@ const VISITS_MAX: usize = 200;
 const SIDE: i32 = 64;
 /// A leg cuts across no more anchors of the path.
 const LEG_ANCHORS_MAX: usize = 6;
+/// A body without a refuge is cornered if its longest way has no more anchors than this, with its own.
+const CORNER_ANCHORS_MAX: usize = 3;
 /// A place lies behind the body if the cosine between the direction to it and [`Pursuit::away`] is less than this.
 const BEHIND: f64 = -0.5;
 
@@ -23,14 +25,23 @@ pub(crate) struct Pursuit {
     pub away: Point,
     /// How far behind the body the pursuer bars the way.
     pub depth: f64,
-    /// How far from the pursuer's path a refuge is.
+    /// How far from the pursuer's path a refuge is, and how far a place is that will do if there is no refuge.
     pub clearance: f64,
+    pub least_clearance: f64,
+}
+
+/// What a search for a refuge finds.
+pub(crate) struct Escape {
+    /// The end of the first leg to the nearest refuge, or to a far place if no refuge is near. `None` if the body cannot
+    /// walk to either.
+    pub end: Option<Point>,
+    /// There is no refuge, and the body is at the end of the room that it has.
+    pub is_cornered: bool,
 }
 
 impl Mover {
-    /// The end of the first leg to the nearest refuge, or to a far place if no refuge is near. `None` if the body is
-    /// cornered. `draw` picks between refuges that are equally near.
-    pub(crate) fn way_to_refuge(&self, terrain: &Terrain, at: Point, pursuit: &Pursuit, draw: usize) -> Option<Point> {
+    /// `draw` picks between refuges that are equally near.
+    pub(crate) fn way_to_refuge(&self, terrain: &Terrain, at: Point, pursuit: &Pursuit, draw: usize) -> Escape {
         let footing = Footing::new(terrain, self, &mut 0);
         let start = footing.anchor(at);
         let is_barred = |place: Point| {
@@ -38,7 +49,7 @@ impl Mover {
             offset.length() <= pursuit.depth && offset.dot(pursuit.away) < BEHIND * offset.length()
         };
         let across = Point { x: -pursuit.heading.y, y: pursuit.heading.x };
-        let is_refuge = |place: Point| place.minus(pursuit.at).dot(across).abs() >= pursuit.clearance;
+        let clearance = |place: Point| place.minus(pursuit.at).dot(across).abs();
 
         // The search is breadth-first. Each anchor is listed with the index of the anchor before it.
         let (mut visited, mut seen, mut next) = (vec![(start, 0)], [0u64; SIDE as usize], 0);
@@ -52,7 +63,7 @@ impl Mover {
                 *row |= 1 << cell.x;
                 if is_new && !is_barred(place) && footing.is_open(anchor, &mut 0) {
                     visited.push((anchor, next));
-                    if is_refuge(place) {
+                    if clearance(place) >= pursuit.clearance {
                         next = VISITS_MAX;
                         break;
                     }
@@ -60,9 +71,18 @@ impl Mover {
             }
             next += 1;
         }
-        let back = std::iter::successors(Some(visited.len() - 1), |&index| (index > 0).then(|| visited[index].1));
+        let has_no_refuge = next == visited.len();
+        // In a cramped room, the place that is furthest off the path must do.
+        let clearances =
+            visited.iter().filter(|_| has_no_refuge).map(|&(anchor, _)| clearance(footing.centre(anchor))).enumerate();
+        let tight = clearances.filter(|&(index, clearance)| index > 0 && clearance >= pursuit.least_clearance);
+        let tight = tight.max_by(|one, other| one.1.total_cmp(&other.1)).map(|(index, _)| index);
+        let back = std::iter::successors(Some(tight.unwrap_or(visited.len() - 1)), |&index| {
+            (index > 0).then(|| visited[index].1)
+        });
         let path: Vec<_> = back.map(|index| footing.centre(visited[index].0)).collect();
         let ends = &path[path.len().saturating_sub(LEG_ANCHORS_MAX + 1)..];
-        ends.iter().copied().find(|&end| path.len() > 1 && footing.can_walk(at, end, &mut 0))
+        let end = ends.iter().copied().find(|&end| path.len() > 1 && footing.can_walk(at, end, &mut 0));
+        Escape { end, is_cornered: has_no_refuge && tight.is_none() && path.len() <= CORNER_ANCHORS_MAX }
     }
 }

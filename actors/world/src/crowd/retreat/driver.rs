@@ -22,8 +22,11 @@ const QUEUED_SECONDS: f32 = 8.0;
 /// plug once it has got no further for so many seconds. Those further back in the queue keep their places.
 const ARCH_DISTANCE: f32 = 2.0;
 const ARCH_SECONDS: f32 = 15.0;
-/// A walker is in a corridor if walls take up so many of the eight tiles round it. A door has fewer.
-const CORRIDOR_WALLS: u32 = 4;
+/// Bodies that fit in a tile squeeze past each other as a rule, but at a crossing the streams can sweep a walker back
+/// again and again. A walker that has got no further for so many seconds is **starved**, and acts as a wide body does.
+const STARVED_SECONDS: f32 = 30.0;
+/// A walker is in a corridor if walls or closed tiles take up so many of the eight tiles round it. A door has fewer.
+const CORRIDOR_WALLS: usize = 4;
 /// A walker of any size demands the way once only standing bodies or walls have held it up for so many seconds.
 const WEDGED_SECONDS: f32 = 4.0;
 /// A retreating body drives another back if the cosine between its way and the direction to the other is more than
@@ -66,13 +69,24 @@ impl Step<'_> {
         self.agent.motion.progress.wedged > WEDGED_SECONDS
     }
 
+    #[inline(always)]
+    pub(in crate::crowd) fn is_plugged_or_starved(&self, company: &Company) -> bool {
+        self.agent.motion.progress.fruitless > STUCK_SECONDS
+            && (self.is_starved() && company.has_walker || self.is_plugged(company))
+    }
+
     /// Two bodies that each fit in a tile can squeeze past each other anywhere, but two files of them can **plug** a
     /// corridor. A walker in a plug is stuck there, and an oncoming walker presses on it.
     #[inline(always)]
-    pub(in crate::crowd) fn is_plugged(&self, company: &Company) -> bool {
+    pub(super) fn is_plugged(&self, company: &Company) -> bool {
         let walls = || {
-            let Tile { x, y } = self.me.at.tile().offset(-1);
-            (y..y + 3).map(|y| (self.scene.terrain.walls_from(Tile { x, y }) & 0b111).count_ones()).sum::<u32>()
+            let (terrain, own) = (self.scene.terrain, self.me.at.tile());
+            let closed = self.agent.spec.mover.closed_tiles(terrain, self.me.at);
+            let is_closed = |tile: Tile| closed.as_ref().is_some_and(|closed| closed.contains(tile));
+            own.offset(-1)
+                .up_to(own.offset(1))
+                .filter(|&tile| terrain.blocked(tile.centre()) || is_closed(tile))
+                .count()
         };
         let fruitless = self.agent.motion.progress.fruitless;
         let is_at_corner = || self.heading.distance < ARCH_DISTANCE && self.wish.is_some_and(|wish| !wish.is_last_leg);
@@ -84,6 +98,14 @@ impl Step<'_> {
     #[inline(always)]
     fn either_is_wide(&self, group: &Group) -> Mask {
         Mask::all(self.me.radius > WIDE_RADIUS) | group.radii.above(all(self.me.radius + WIDE_RADIUS))
+    }
+
+    fn cannot_squeeze_past(&self, group: &Group) -> Mask {
+        self.either_is_wide(group) | Mask::all(self.is_starved())
+    }
+
+    fn is_starved(&self) -> bool {
+        self.agent.motion.progress.fruitless > STARVED_SECONDS
     }
 
     /// Whether the agent is a walker that has to get past others. A walker among the bodies at its goal has not.
@@ -115,7 +137,7 @@ impl Step<'_> {
             let is_oncoming = is_opposed & (self.is_of_other_stream(group) | is_overdue);
             let is_followed = Mask::all(motion.retreat.is_any()) & group.has(Manner::IS_RETREATING);
             let bars = Mask::all(self.is_stuck()) & is_oncoming | is_followed;
-            let bars = bars & self.either_is_wide(group);
+            let bars = bars & self.cannot_squeeze_past(group);
             (bars & group.is_within(TOUCHING)).lanes().any(|lane| self.has_wall_within(group.radii.lane(lane), walls))
         };
         motion.right_of_way.priority > 0.0 && (self.is_wedged() || contacts.groups.iter().any(is_barred_in_passage))
@@ -145,8 +167,9 @@ impl Step<'_> {
                     let is_outranked = (rank, group.right_of_way.seniority.lane(lane)) > (own.priority, own.seniority);
                     let is_stuck = retreat.is_on || must_get_through && self.is_stuck();
                     let is_in_passage = self.has_wall_within(radii, walls);
-                    let is_rival =
-                        holds(group.is(Role::Walker) & self.is_of_other_stream(group) & self.either_is_wide(group));
+                    let is_rival = holds(
+                        group.is(Role::Walker) & self.is_of_other_stream(group) & self.cannot_squeeze_past(group),
+                    );
                     let is_asked = urgency == URGENCY_MAX && (is_in_passage || !must_get_through)
                         || is_stuck && is_rival && is_in_passage;
                     is_asked && holds(self.is_opposed(group)) && is_outranked
@@ -164,7 +187,7 @@ impl Step<'_> {
     pub(super) fn has_wall_within(&self, reach: f32, walls: &mut Vec<Limit>) -> bool {
         walls.clear();
         let query = WallQuery { at: self.me.at, hull: self.hull(), wanted: Vector::ZERO, reach, towards: None };
-        add_walls(self.scene.terrain, &query, walls);
+        add_walls(self.scene.terrain, &self.agent.spec.mover, &query, walls);
         !walls.is_empty()
     }
 }

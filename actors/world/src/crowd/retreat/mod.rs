@@ -5,7 +5,9 @@
 //! the map for the nearest **refuge** off the walker's path, and goes there. A retreating body takes on the walker's
 //! priority as its **rank**, and becomes the `driver` of the bodies in its own way.
 //!
-//! When that gets a body nowhere, its last resort is a `withdrawal`.
+//! A walker that has no refuge, as in a dead end, is **cornered**. It takes the right of way, and demands the way in turn.
+//!
+//! When all that gets a body nowhere, its last resort is a `withdrawal`.
 
 mod driver;
 mod withdrawal;
@@ -13,7 +15,6 @@ mod withdrawal;
 use serde::{Deserialize, Serialize};
 
 use self::driver::Driver;
-use super::agent::State;
 use super::contacts::{Contacts, NEAREST, TOUCHING};
 use super::figure::{Manner, Role};
 use super::lanes::{Lanewise, Mask, all};
@@ -87,6 +88,7 @@ impl Retreat {
     pub fn is_sound(&self) -> bool {
         [self.rank, self.leg.length(), self.idle_seconds].iter().all(|value| value.is_finite())
             && self.idle_at.is_valid()
+            && self.urgency <= URGENCY_MAX
     }
 }
 
@@ -94,8 +96,8 @@ impl Step<'_> {
     /// Begins, continues or ends a retreat or a demand. Returns where the step ends, if the agent retreats.
     #[cold]
     pub fn retreat(&mut self, last_step: Vector, company: &Company, scratch: &mut Scratch) -> Option<Point> {
-        if self.wish.is_none() && self.agent.state == State::Walking && !self.agent.motion.retreat.is_on {
-            // It has reached a waypoint in an earlier step of this tick, and is no standing body.
+        if self.wish.is_none() && self.agent.will_walk_on() && !self.agent.motion.retreat.is_on {
+            // It is no standing body.
             return None;
         }
         let Scratch { contacts, limits, walls, woken, roused, .. } = scratch;
@@ -129,7 +131,7 @@ impl Step<'_> {
         Some(end)
     }
 
-    fn next_retreat(&self, company: &Company, contacts: &Contacts, walls: &mut Vec<Limit>) -> Retreat {
+    fn next_retreat(&mut self, company: &Company, contacts: &Contacts, walls: &mut Vec<Limit>) -> Retreat {
         let (last, aging, pause) = (self.agent.motion.retreat, self.scene.aging, self.steps_in(PAUSE_SECONDS));
         let (search_steps, is_leg_done) = (last.search_steps.saturating_sub(1), last.leg.length() < 0.01 * self.stride);
         if let Some(driver) = self.find_driver(company, contacts, walls) {
@@ -140,7 +142,17 @@ impl Step<'_> {
                 return driven;
             }
             let search_steps = self.steps_in(SEARCH_SECONDS * self.slowness);
-            Retreat { is_withdrawal: false, search_steps, leg: self.find_leg(driver, walls), ..driven }
+            let (leg, is_cornered) = self.find_leg(driver, walls);
+            if is_cornered && self.must_get_through(company) && self.heading.direction.dot(driver.offset) < 0.0 {
+                let motion = &mut self.agent.motion;
+                motion.right_of_way.outrank(rank, &mut motion.progress);
+                return Retreat {
+                    urgency: URGENCY_MAX,
+                    steps_left: self.steps_in(DEMAND_SECONDS),
+                    ..Retreat::default()
+                };
+            }
+            Retreat { is_withdrawal: false, search_steps, leg, ..driven }
         } else if last.is_on && last.steps_left > pause && !is_leg_done {
             // Its urgency fades, or two bodies could go on driving each other long after the walker has gone.
             let urgency = last.urgency - u8::from(last.urgency > LOW_URGENCY && !last.is_withdrawal);
@@ -162,11 +174,15 @@ impl Step<'_> {
         (seconds / self.scene.seconds).ceil() as u16
     }
 
-    /// The first leg of the way to a refuge. A body that is cornered backs away as far as the walls let it. In the
-    /// open, a body that is driven by a retreating body only makes room.
-    fn find_leg(&self, Driver { offset, heading, radii, rank, urgency }: Driver, walls: &mut Vec<Limit>) -> Vector {
+    /// The first leg of the way to a refuge, and whether the body is cornered. Without a refuge it backs away as far as
+    /// the walls let it. In the open, a body that is driven by a retreating body only makes room.
+    fn find_leg(
+        &self,
+        Driver { offset, heading, radii, rank, urgency }: Driver,
+        walls: &mut Vec<Limit>,
+    ) -> (Vector, bool) {
         if urgency <= LOW_URGENCY || urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
-            return offset.unit() * (MAKING_ROOM * radii - offset.length());
+            return (offset.unit() * (MAKING_ROOM * radii - offset.length()), false);
         }
         let (at, mut draws) = (self.me.at, self.draws(rank));
         let pursuit = Pursuit {
@@ -174,10 +190,11 @@ impl Step<'_> {
             heading: heading.into(),
             away: (offset.unit() + heading).unit().into(),
             depth: f64::from(2.0 * radii + 2.0),
+            least_clearance: f64::from(radii * SQUEEZED),
             clearance: f64::from(radii * (TOUCHING + withdrawal::growth(rank, &mut draws))),
         };
-        let end = self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, draws.up_to(3) as usize);
-        end.map_or(offset, |end| Vector::between(at, end))
+        let escape = self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, draws.up_to(3) as usize);
+        (escape.end.map_or(offset, |end| Vector::between(at, end)), escape.is_cornered)
     }
 
     /// The nearest step to `wanted` that walls and bodies allow. It leaves the limits of the walls in `walls`.

@@ -4,6 +4,7 @@
 
 mod flights;
 mod glides;
+mod jams;
 mod packs;
 mod passages;
 mod plaza;
