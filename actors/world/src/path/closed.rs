@@ -14,25 +14,33 @@ impl Mover {
     /// `None` if no tile is closed to the mover, or if it stands on a closed tile at `at` and so must be free to leave.
     #[inline(always)]
     pub(crate) fn closed_tiles<'a>(&self, terrain: &'a Terrain, at: Point) -> Option<ClosedTiles<'a>> {
-        if self.has_costs(terrain) { ClosedTiles::find(terrain, self, at) } else { None }
+        if self.has_costs(terrain) {
+            ClosedTiles::find(terrain, self).filter(|closed| !closed.lie_under(at))
+        } else {
+            None
+        }
     }
 
     /// Whether no wall and no closed tile is within two tiles of the point's tile.
     pub(crate) fn has_room_around(&self, terrain: &Terrain, at: Point) -> bool {
-        let has_closed_tile = || {
-            let (footing, mut tiles) =
-                (Footing::new(terrain, self, &mut 0), at.tile().offset(-2).up_to(at.tile().offset(2)));
-            footing.has_closed_tiles() && tiles.any(|tile| footing.tile_price(tile) == CLOSED)
-        };
-        terrain.is_open_around(at) && !(self.has_costs(terrain) && has_closed_tile())
+        let is_near =
+            |closed: ClosedTiles<'_>| at.tile().offset(-2).up_to(at.tile().offset(2)).any(|tile| closed.contains(tile));
+        terrain.is_open_around(at)
+            && !(self.has_costs(terrain) && ClosedTiles::find(terrain, self).is_some_and(is_near))
     }
 }
 
 impl<'a> ClosedTiles<'a> {
     #[inline(never)]
-    fn find(terrain: &'a Terrain, mover: &Mover, at: Point) -> Option<Self> {
-        let footing = Footing::new(terrain, mover, &mut 0);
-        (footing.has_closed_tiles() && footing.price(footing.anchor(at)) != CLOSED).then_some(Self(footing))
+    fn find(terrain: &'a Terrain, mover: &Mover) -> Option<Self> {
+        // Pricing the classes takes far longer than this test.
+        let is_any_set = terrain.set_costs_by_tile().summary().is_some_and(|set| set.most == CLOSED);
+        let is_any = is_any_set || mover.costs().iter().any(|costs| costs.iter().any(|(_, cost)| cost.is_infinite()));
+        is_any.then(|| Self(Footing::new(terrain, mover, &mut 0)))
+    }
+
+    fn lie_under(&self, at: Point) -> bool {
+        self.0.price(self.0.anchor(at)) == CLOSED
     }
 
     pub fn contains(&self, tile: Tile) -> bool {

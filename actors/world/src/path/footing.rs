@@ -127,11 +127,6 @@ impl<'a> Footing<'a> {
         self.least == self.most && self.threat.is_none()
     }
 
-    /// Whether any tile may be closed to the mover.
-    pub fn has_closed_tiles(&self) -> bool {
-        self.most == CLOSED
-    }
-
     /// Whether the mover can go wherever the terrain's regions say that tiles are connected.
     pub fn goes_anywhere(&self) -> bool {
         !self.is_wide() && self.most != CLOSED

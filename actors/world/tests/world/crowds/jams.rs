@@ -79,8 +79,6 @@ fn bodies_swap_ends_of_a_bridge_between_closed_tiles() {
 fn bodies_on_closed_tiles_can_leave_them() {
     for radius in [0.4, 0.9] {
         let mut plaza = bridged(&[]);
-        let places = [14.0, 14.0 + 2.0 * radius].map(|x| at(x, 8.0));
-        places.into_iter().for_each(|place| _ = plaza.stand(Npc { radius, ..NPC }, place));
         plaza.walk(Npc { radius, ..NPC }, at(14.0, 4.0), at(3.0, 4.0));
         plaza.stand(Npc { radius, ..NPC }, at(14.0 - 2.0 * radius, 4.1));
         plaza.arrive(20.0);
@@ -96,6 +94,28 @@ fn walker_that_is_cornered_in_a_dead_end_gets_the_right_of_way() {
         (0..20 + random.up_to(60)).for_each(|_| _ = plaza.tick());
         assert!(plaza.aim(leaver, goal(at(3.0, 3.0))));
         plaza.arrive(30.0);
+    });
+}
+
+#[test]
+fn several_walkers_visit_a_dead_end_and_come_back() {
+    for_seeds(3, &[], |seed| {
+        let (mut plaza, mut random) = (dug(&[WEST, [13, 7, 14, 2]]).skipping_ids(seed), Random::new(seed, 0));
+        let mut errands = [2.5, 5.0, 7.5, 10.0, 12.5].map(|y| {
+            let (home, end) = (at(2.0 + 8.0 * random.fraction(), y), at(26.0, 8.0));
+            let npc = Npc { radius: [0.4, 0.9][random.up_to(1) as usize], ..NPC };
+            (plaza.walk(npc, home, end), vec![home, end, home])
+        });
+        while !plaza.walks.is_empty() {
+            plaza.tick();
+            for (walker, goals) in &mut errands {
+                let Some(end) = plaza.ends.remove(walker) else { continue };
+                assert_eq!(end, WalkEnd::Arrived);
+                assert!(goals.pop().is_none_or(|point| plaza.aim(*walker, goal(point))));
+            }
+            assert!(plaza.time < 300.0, "they are still in the jam");
+        }
+        println!("{:.1} s of 300", plaza.time);
     });
 }
 
