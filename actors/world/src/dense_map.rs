@@ -13,6 +13,14 @@ use crate::parallel::{parts_for_lookups, run_in_parallel};
 /// runs so many visits before the next.
 const VISITS_AHEAD: usize = 5;
 
+/// For how many passes [`DenseActorMap::retain_unpaused`] need not read a value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pause {
+    pub passes: u8,
+    /// Whether those passes tell their caller that they skip the value.
+    pub is_reported: bool,
+}
+
 /// The values are in one vector, sorted by id. A removed actor keeps its slot for a while, since it is likely to be
 /// added again.
 #[derive(Clone)]
@@ -23,6 +31,8 @@ pub(crate) struct DenseActorMap<T> {
     taken: Vec<u64>,
     /// For each slot, how many more passes of [`Self::retain_unpaused`] skip its value.
     pauses: Vec<u8>,
+    /// A bit for each slot whose pause is reported. It means nothing once the pause is over.
+    reported: Vec<u64>,
     /// The entries that have no slot yet.
     unslotted: BTreeMap<ActorId, T>,
     /// How many visits such entries have had since the last rebuild. Each costs about as much as rebuilding a slot.
@@ -32,8 +42,8 @@ pub(crate) struct DenseActorMap<T> {
 
 impl<T> Default for DenseActorMap<T> {
     fn default() -> Self {
-        let (ids, values, taken, pauses, unslotted) = Default::default();
-        Self { ids, values, taken, pauses, unslotted, unslotted_visits: 0, len: 0 }
+        let (ids, values, taken, pauses, reported, unslotted) = Default::default();
+        Self { ids, values, taken, pauses, reported, unslotted, unslotted_visits: 0, len: 0 }
     }
 }
 
@@ -96,7 +106,8 @@ impl<T> DenseActorMap<T> {
         let mut entries: Vec<_> = entries.into_iter().map(|(id, value)| (id, Some(value))).collect();
         let mut replaced: Vec<Vec<T>> = (0..parts_for_lookups(entries.len(), threads)).map(|_| Vec::new()).collect();
         let (ids, values, taken, pauses) = (&self.ids, &mut self.values, &mut self.taken, &mut self.pauses);
-        let (mut slots, mut rest) = (Chunk { ids, values, taken, pauses, unslotted: &mut [] }, &mut entries[..]);
+        let mut slots = Chunk { ids, values, taken, pauses, reported: &mut self.reported, unslotted: &mut [] };
+        let mut rest = &mut entries[..];
         let parts = (1..=replaced.len()).rev().map(|left| {
             let chunk = slots.split_off(slots.taken.len() / left);
             let count = rest.partition_point(|(id, _)| chunk.ids.last().is_some_and(|last| id <= last));
@@ -154,16 +165,16 @@ impl<T> DenseActorMap<T> {
         });
     }
 
-    /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a number of passes that need not read
-    /// it. Those passes may call any `skip` in place of `keep`, so the two must then do the same. `prefetch` is given each
-    /// value a little before `keep` is.
+    /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a pause. While a reported pause lasts,
+    /// passes call any `skip` in place of `keep`. A pause can be forgotten, so `keep` must do for a paused value just
+    /// what the pass would. `prefetch` is given each value a little before `keep` is.
     #[inline]
     pub fn retain_unpaused<N: Send>(
         &mut self,
         notes: &mut [N],
         prefetch: impl Fn(&T) + Sync,
         skip: Option<impl Fn(ActorId, &mut N) + Sync>,
-        keep: impl Fn(ActorId, &mut T, &mut N) -> Option<u8> + Sync,
+        keep: impl Fn(ActorId, &mut T, &mut N) -> Option<Pause> + Sync,
     ) where
         T: Send,
     {
@@ -185,6 +196,7 @@ impl<T> DenseActorMap<T> {
             values: &mut self.values,
             taken: &mut self.taken,
             pauses: &mut self.pauses,
+            reported: &mut self.reported,
             unslotted: &mut unslotted,
         };
         let mut gone = vec![Removals::default(); notes.len()];
@@ -223,6 +235,7 @@ impl<T> DenseActorMap<T> {
         let bits =
             |values: &[Option<T>]| values.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some()));
         self.taken = self.values.chunks(64).map(bits).collect();
+        self.reported = vec![0; self.taken.len()];
     }
 
     /// The entries from `first` upward, and then the entries before `first`.
@@ -265,6 +278,7 @@ struct Chunk<'a, 'v, T> {
     values: &'a mut [Option<T>],
     taken: &'a mut [u64],
     pauses: &'a mut [u8],
+    reported: &'a mut [u64],
     unslotted: &'a mut [(ActorId, &'v mut T)],
 }
 
@@ -286,6 +300,7 @@ impl<T> Chunk<'_, '_, T> {
             values: self.values.split_off_mut(..places).unwrap_or_default(),
             taken: self.taken.split_off_mut(..words).unwrap_or_default(),
             pauses: self.pauses.split_off_mut(..places).unwrap_or_default(),
+            reported: self.reported.split_off_mut(..words).unwrap_or_default(),
             unslotted: self.unslotted.split_off_mut(..unslotted).unwrap_or_default(),
         }
     }
@@ -332,7 +347,7 @@ impl<T> Chunk<'_, '_, T> {
         notes: &mut N,
         prefetch: &impl Fn(&T),
         skip: Option<&impl Fn(ActorId, &mut N)>,
-        keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<u8>,
+        keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<Pause>,
     ) -> Removals {
         let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
         let dues: Vec<u64> =
@@ -341,10 +356,9 @@ impl<T> Chunk<'_, '_, T> {
         let places_of = |(first, &due): (usize, &u64)| set_bits(due).map(move |bit| first + bit as usize);
         let due_places: Vec<usize> = (0..).step_by(64).zip(&dues).flat_map(places_of).collect();
         let mut coming = due_places.windows(2 * VISITS_AHEAD + 1);
-        for (((first, bits), pauses), &due) in
-            (0..).step_by(64).zip(self.taken).zip(self.pauses.chunks_mut(64)).zip(&dues)
-        {
-            for bit in set_bits(if skip.is_some() { *bits } else { due }) {
+        for (word, &due) in dues.iter().enumerate() {
+            let (first, bits, reported) = (64 * word, &mut self.taken[word], &mut self.reported[word]);
+            for bit in set_bits(if skip.is_some() { due | *bits & *reported } else { due }) {
                 let id = self.ids[first + bit as usize];
                 while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
                     gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id));
@@ -358,7 +372,8 @@ impl<T> Chunk<'_, '_, T> {
                 }
                 let place = &mut self.values[first + bit as usize];
                 if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
-                    pauses[bit as usize] = pause;
+                    self.pauses[first + bit as usize] = pause.passes;
+                    *reported = *reported & !(1 << bit) | u64::from(pause.is_reported) << bit;
                 } else {
                     (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
                 }
@@ -427,10 +442,11 @@ mod tests {
                 Some(skip),
                 |ActorId(id), pause, seen| {
                     seen.push((id, true));
-                    (id < 190).then_some(*pause)
+                    (id < 190).then_some(Pause { passes: *pause, is_reported: id % 3 == 0 })
                 },
             );
             let expected = (0..if pass == 0 { 200 } else { 190 }).map(|id| (id, id == 3 || pass % (id % 4 + 1) == 0));
+            let expected = expected.filter(|&(id, is_visited)| is_visited || id % 3 == 0);
             assert!(seen.into_iter().flatten().eq(expected), "pass {pass}");
         }
     }

@@ -14,7 +14,7 @@ pub struct Moves {
     /// The new facing of each body that has turned, in any order. Only bodies in `ends` can turn.
     pub facings: Vec<(ActorId, f64)>,
     /// The walkers that are left for the crowd to move, sorted by actor, each with whether it has made a wish. Those
-    /// that have not are gliding.
+    /// that have not are gliding. A walker that only stands in its glide is left out.
     pub steered: Vec<(ActorId, bool)>,
     /// Their wishes, in the same order.
     pub wishes: Vec<Wish>,
@@ -55,7 +55,8 @@ impl Moves {
         self.ends.binary_search_by_key(&actor, |&(mover, _)| mover).ok().map(|index| self.ends[index].1)
     }
 
-    /// Whether the crowd has moved the body in this tick, or has had it stand in mid-walk.
+    /// Whether the crowd moves the body in this tick, or has it stand in mid-walk. It is for dynamic bodies, which never
+    /// glide.
     pub(crate) fn is_steered(&self, actor: ActorId) -> bool {
         self.steered.binary_search_by_key(&actor, |&(walker, _)| walker).is_ok()
     }

@@ -50,13 +50,18 @@ impl Track {
         (self.role == Role::Walker) | (self.role == Role::Stander)
     }
 
+    /// This is `step != Vector::ZERO` without a branch. The shift drops the sign bits, so -0.0 counts as zero too.
+    #[inline(always)]
+    pub fn has_step(&self) -> bool {
+        (self.step.x.to_bits() | self.step.y.to_bits()) << 1 != 0
+    }
+
     /// Takes a step of its glide, if any is left.
     #[inline(always)]
     pub fn glide(&mut self) {
         let glides = self.glide_steps > 0;
         let step = *std::hint::select_unpredictable(glides, &self.step, &Vector::ZERO);
-        // This is `step != Vector::ZERO` without a branch. The shift drops the sign bits, so -0.0 counts as zero too.
-        self.has_moved |= (step.x.to_bits() | step.y.to_bits()) << 1 != 0;
+        self.has_moved |= glides & self.has_step();
         (self.at, self.glide_steps) = (self.at.plus(step.into()).made_valid(), self.glide_steps - u8::from(glides));
     }
 }

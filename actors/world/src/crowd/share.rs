@@ -99,16 +99,21 @@ impl Turn {
     /// `index` is that of the agent's wish. The answer is looked up, since this is asked of every agent in every tick.
     #[inline(always)]
     fn of(track: &Track, index: u32) -> Self {
-        /// By role; by whether the agent has a wish, is [`GLIDING`] or has [`NONE`]; and by whether it has a glide left.
-        static TURNS: [[[Turn; 2]; 3]; 5] = {
-            let mut turns = [[[Turn { glides: false, is_due: false, is_usual: false }; 2]; 3]; 5];
+        const GLIDES: Turn = Turn { glides: true, is_due: false, is_usual: true };
+        /// By role; by whether the agent has a wish, is [`GLIDING`] or has [`NONE`]; and by whether it has no glide left,
+        /// stands in its glide or moves in it.
+        static TURNS: [[[Turn; 3]; 3]; 5] = {
+            let mut turns = [[[Turn { glides: false, is_due: false, is_usual: false }; 3]; 3]; 5];
             turns[Role::Walker as usize][0][0] = Turn { glides: false, is_due: true, is_usual: true };
-            turns[Role::Walker as usize][1][1] = Turn { glides: true, is_due: false, is_usual: true };
-            turns[Role::Stander as usize][2][1] = Turn { glides: true, is_due: false, is_usual: true };
+            (turns[Role::Walker as usize][1][1], turns[Role::Walker as usize][1][2]) = (GLIDES, GLIDES);
+            // A walker that waits hears nothing from its walk. If that walk has ended, it still waits out its glide.
+            turns[Role::Walker as usize][2][1] = GLIDES;
+            (turns[Role::Stander as usize][2][1], turns[Role::Stander as usize][2][2]) = (GLIDES, GLIDES);
             turns[Role::Sleeper as usize][2][0] = Turn { glides: false, is_due: false, is_usual: true };
             turns
         };
-        TURNS[track.role as usize][index.saturating_sub(GLIDING - 1) as usize][usize::from(track.glide_steps > 0)]
+        let glide = usize::from(track.glide_steps > 0) << usize::from(track.has_step());
+        TURNS[track.role as usize][index.saturating_sub(GLIDING - 1) as usize][glide]
     }
 }
 

@@ -16,7 +16,8 @@ use crate::moves::Moves;
 use crate::parallel::{parts_for, run_in_parallel};
 use crate::point::Point;
 
-/// In place of the index of a wish: the agent has no walk, or its walk is waiting for a glide to end.
+/// In place of the index of a wish: the agent has no walk or waits in a queue, or its walk is waiting for a moving glide
+/// to end.
 pub(super) const NONE: u32 = u32::MAX;
 pub(super) const GLIDING: u32 = u32::MAX - 1;
 /// So many walkers at a time are copied from one order to the other, in a loop in which the cache misses overlap.

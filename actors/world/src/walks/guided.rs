@@ -11,6 +11,7 @@ use super::walk::Walk;
 use super::waypoints::Waypoints;
 use super::{Surroundings, WalkEnd, WalkResults, Way};
 use crate::crowd::{Halt, Vector, Wish};
+use crate::dense_map::Pause;
 use crate::path::{Goal, Mover, NoPath, PathFinder, Route};
 use crate::point::Point;
 use crate::space::{SlotHint, SpatialIndex};
@@ -164,9 +165,11 @@ impl GuidedWalk {
     }
 
     /// How many passes over the walks, from the one with that number on, leave this walk out because its body glides.
+    /// The crowd is told of the pause only if the body moves meanwhile.
     #[inline(always)]
-    pub fn pause(&self, pass: u64) -> u8 {
-        self.steering.as_ref().map_or(0, |steering| steering.pause(pass))
+    pub fn pause(&self, pass: u64) -> Pause {
+        let of = |steering: &Steering| Pause { passes: steering.pause(pass), is_reported: steering.is_glide_moving() };
+        self.steering.as_ref().map_or_else(Pause::default, of)
     }
 
     /// The crowd moves the body on for so many ticks, which begin with the pass that has that number.

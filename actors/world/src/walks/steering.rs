@@ -237,6 +237,12 @@ impl Steering {
         self.glide_end.saturating_sub(pass).min(u8::MAX.into()) as u8
     }
 
+    /// Whether the body moves in its latest glide, and does not just wait.
+    #[inline(always)]
+    pub fn is_glide_moving(&self) -> bool {
+        self.glide_step != Vector::ZERO
+    }
+
     /// About where the body is before that pass.
     pub fn position(&self, pass: u64) -> Point {
         let ticks = f64::from(self.pause(pass)) / PASSES_PER_TICK as f64;

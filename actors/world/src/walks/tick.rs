@@ -9,6 +9,7 @@ use super::guided::{GuidedWalk, Request};
 use super::ring::{Claim, Rings};
 use super::walk::WAYPOINT_BYTES;
 use super::{Arrival, EndedWalk, Surroundings, WalkEnd, Walks};
+use crate::dense_map::Pause;
 use crate::moves::Moves;
 use crate::parallel::parts_for;
 use crate::path::PathFinder;
@@ -67,7 +68,7 @@ impl Walks {
         let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
         let skip = None::<fn(ActorId, &mut WalkResults)>;
         self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, skip, |actor, guided, results| {
-            if guided.pause(pass) == 0 {
+            if guided.pause(pass).passes == 0 {
                 let halt = read_on(&moves.halts, &mut results.next_halt, actor);
                 if let Some(end) = guided.settle(actor, halt, around, results) {
                     results.ended.push((actor, guided.walk.ticket, end));
@@ -181,8 +182,10 @@ impl Walks {
         let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
         std::mem::swap(moves, &mut self.parts[0].moves);
         self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, Some(skip), |actor, guided, results| {
-            if guided.pause(pass) > 0 {
-                skip(actor, results);
+            if let Pause { passes: 1.., is_reported } = guided.pause(pass) {
+                if is_reported {
+                    skip(actor, results);
+                }
                 return Some(guided.pause(pass + 1));
             }
             results.bytes_freed += guided.bytes();
@@ -191,7 +194,7 @@ impl Walks {
                 Some(end) => results.ended.push((actor, guided.walk.ticket, end)),
                 None => results.bytes_gained += guided.bytes(),
             }
-            end.is_none().then_some(0)
+            end.is_none().then(Pause::default)
         });
         std::mem::swap(moves, &mut self.parts[0].moves);
         self.gather(moves, ended);
