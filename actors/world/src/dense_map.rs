@@ -74,19 +74,11 @@ impl<T> DenseActorMap<T> {
         }
     }
 
-    /// Starts to fetch the slot that the id most likely has.
-    pub fn prefetch(&self, id: ActorId) {
-        if let Some(place) = likely_slot(&self.ids, id) {
-            prefetch_item(&self.ids, place);
-            prefetch_item(&self.values, place);
+    /// Has the next pass of [`Self::retain_unpaused`] visit the value.
+    pub fn unpause(&mut self, id: ActorId) {
+        if let Some(place) = self.slot_of(id) {
+            self.pauses[place] = 0;
         }
-    }
-
-    /// Like [`Self::get_mut`], and [`Self::retain_unpaused`] skips the value no longer.
-    pub fn unpause(&mut self, id: ActorId) -> Option<&mut T> {
-        let Some(place) = self.slot_of(id) else { return self.unslotted.get_mut(&id) };
-        self.pauses[place] = 0;
-        self.values[place].as_mut()
     }
 
     pub fn insert(&mut self, id: ActorId, value: T) {
@@ -221,6 +213,10 @@ impl<T> DenseActorMap<T> {
         }
         // The slots move up in place, the last first, since fresh memory would cost more than all the rest.
         let (mut unmoved, mut free) = (self.ids.len(), self.ids.len() + self.unslotted.len());
+        if free > self.values.capacity() {
+            // A few large steps copy less than many small ones. Room that is never used is never touched.
+            self.values.reserve_exact(4 * free - self.values.len());
+        }
         self.ids.resize(free, ActorId(0));
         self.values.resize_with(free, || None);
         for (id, value) in std::mem::take(&mut self.unslotted).into_iter().rev() {

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use greenroom_kernel::prefetch_item;
+
 use super::Crowd;
 use super::agent::{Agent, State};
 use super::cast::Cast;
@@ -28,7 +30,7 @@ pub(super) const STEPS_MAX: f64 = 32.0;
 /// With fewer agents than this, a thread costs more to start than it saves.
 const AGENTS_FOR_A_THREAD: usize = 1024;
 /// Each of several threads gets up to so many shares of the cast, so that all threads finish at about the same time.
-const SHARES_FOR_A_THREAD: usize = 8;
+const SHARES_FOR_A_THREAD: usize = 16;
 /// The work that is spent on costly moves for each simulated second. Testing a figure in a search counts 1.
 const COSTLY_WORK_PER_SECOND: f32 = 1.2e8;
 /// The agents are sorted by place again once they have moved for so many seconds, on average.
@@ -181,6 +183,11 @@ impl Crowd {
         for part in parts.iter_mut() {
             moves.corners.append(&mut part.corners);
             self.awake.extend(&part.awake);
+            for &slot in &part.scratch.roused {
+                prefetch_item(&self.manners, slot as usize);
+                prefetch_item(&self.tracks, slot as usize);
+            }
+            part.scratch.woken.iter().for_each(|&(slot, _)| prefetch_item(&self.agents, slot as usize));
             for slot in part.scratch.roused.drain(..).map(|slot| slot as usize) {
                 let manner = &self.manners[slot];
                 let is_waiting = manner.marks & Manner::IS_WAITING != 0 && self.tracks[slot].glide_steps > 0;

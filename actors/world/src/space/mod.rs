@@ -18,6 +18,8 @@ use crate::spare_room::is_mostly_spare;
 
 /// The side of a cell, in tiles. A block is eight cells by eight.
 const CELL_SIDE: f64 = 4.0;
+/// A loop over facings prefetches the body that it will turn so many facings later.
+const FACINGS_AHEAD: usize = 16;
 const STEPS_PER_LOOKUP: u64 = 2;
 /// What a vacant slot has in place of an actor.
 const NOBODY: ActorId = ActorId(u64::MAX);
@@ -60,10 +62,15 @@ struct SlotCursor {
 }
 
 impl SlotCursor {
+    #[inline(always)]
+    fn guess(&self, actor: ActorId) -> usize {
+        actor.0.wrapping_add(self.offset) as usize
+    }
+
     /// `bodies` begins at the slot `first`.
     #[inline(always)]
     fn find(&mut self, actor: ActorId, slots: &Places, first: usize, bodies: &[Body]) -> Option<u32> {
-        let guess = actor.0.wrapping_add(self.offset) as usize;
+        let guess = self.guess(actor);
         if bodies.get(guess.wrapping_sub(first)).is_some_and(|body| body.actor == actor && actor != NOBODY) {
             return Some(guess as u32);
         }
@@ -212,7 +219,9 @@ impl SpatialIndex {
     /// Turns many bodies, fastest if they are sorted by id.
     pub fn face_all(&mut self, facings: &[(ActorId, f64)]) {
         let mut cursor = SlotCursor::default();
-        for &(actor, facing) in facings {
+        for (place, &(actor, facing)) in facings.iter().enumerate() {
+            let (later, _) = facings[(place + FACINGS_AHEAD).min(facings.len() - 1)];
+            prefetch_item(&self.bodies, cursor.guess(later));
             if let Some(slot) = cursor.find(actor, &self.slots, 0, &self.bodies) {
                 self.bodies[slot as usize].facing = facing;
             }

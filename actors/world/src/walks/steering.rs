@@ -310,7 +310,10 @@ fn test_way(walk: &mut Walk, stride: &mut Stride<'_>) -> bool {
 #[inline]
 fn is_off_the_line(walk: &Walk, at: Point) -> bool {
     let (from, next) = (walk.route.from, walk.route.next);
-    nearest_on_leg(from, next, at).distance_squared(at) > ON_THE_LINE * ON_THE_LINE
+    let (leg, offset, near) = (next.minus(from), at.minus(from), ON_THE_LINE * ON_THE_LINE);
+    // Nearly every body in a crowd is well to one side of the line, and this finds that out without a division.
+    let aside = leg.x * offset.y - leg.y * offset.x;
+    aside * aside > 4.0 * near * leg.dot(leg) || nearest_on_leg(from, next, at).distance_squared(at) > near
 }
 
 #[inline]

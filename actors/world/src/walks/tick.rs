@@ -28,9 +28,10 @@ pub(super) struct WalkResults {
     pub arrivals: Vec<Arrival>,
     pub requests: Vec<(ActorId, Request)>,
     pub claims: Vec<Claim>,
-    /// How far it has read in the lists of halts and of glides.
+    /// How far it has read in the lists of halts, of glides and of roused walkers.
     next_halt: usize,
     next_glide: usize,
+    next_roused: usize,
     pub bytes_gained: usize,
     pub bytes_freed: usize,
 }
@@ -64,8 +65,11 @@ impl Walks {
             return;
         }
         let parts = self.split(self.guided.len(), around.threads);
-        self.parts.iter_mut().for_each(|results| (results.next_halt, results.next_glide) = (0, 0));
+        self.parts
+            .iter_mut()
+            .for_each(|results| (results.next_halt, results.next_glide, results.next_roused) = (0, 0, 0));
         let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
+        moves.roused.iter().for_each(|&actor| self.guided.unpause(actor));
         let skip = None::<fn(ActorId, &mut WalkResults)>;
         self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, skip, |actor, guided, results| {
             if guided.pause(pass).passes == 0 {
@@ -78,12 +82,13 @@ impl Walks {
                     guided.begin_glide(pass + 1, ticks, around.seconds);
                 }
             }
+            results.next_roused +=
+                moves.roused[results.next_roused..].iter().take_while(|&&other| other < actor).count();
+            if moves.roused.get(results.next_roused) == Some(&actor) {
+                guided.end_wait(pass + 1, around.seconds);
+            }
             Some(guided.pause(pass + 1))
         });
-        moves.roused.iter().for_each(|&actor| self.guided.prefetch(actor));
-        for &actor in &moves.roused {
-            self.guided.unpause(actor).into_iter().for_each(|guided| guided.end_wait(pass + 1, around.seconds));
-        }
         self.gather(&mut Moves::default(), ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
     }
