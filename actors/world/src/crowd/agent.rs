@@ -36,9 +36,8 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
-    /// A box counts as the circle that is as wide as its longer side.
     pub fn new(body: &BodySpec, speed: f64, mover: Mover) -> Self {
-        let radius = body.size.map_or(body.radius, |(width, height)| width.max(height) / 2.0);
+        let radius = body.steering_radius();
         Self { radius: radius as f32, speed: bounded_speed(speed as f32), is_dynamic: body.dynamic, mover }
     }
 
