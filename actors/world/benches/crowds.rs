@@ -14,8 +14,8 @@ use std::time::Instant;
 
 use greenroom_kernel::{ActorId, KindId, Random, Ticket};
 use greenroom_world::{
-    AgentSpec, Aim, BodySpec, Crowd, CrowdSurroundings, Map, Mover, Moves, Order, PathFinder, PhysicsWorld, Point,
-    SpatialIndex, Surroundings, Terrain, Walks, WallRules,
+    AgentSpec, Aim, BodySpec, Crowd, Map, Mover, Moves, Order, PathFinder, PhysicsWorld, Point, SpatialIndex,
+    Surroundings, Terrain, Walks, WallRules,
 };
 
 use self::clock::cpu_seconds;
@@ -78,7 +78,7 @@ impl Town {
             walks.advance(&Surroundings { terrain, space, physics, seconds, threads }, finder, moves, &mut ended)
         });
         self.spent[0] +=
-            timed(threads, || crowd.advance(&CrowdSurroundings { terrain, space, physics, seconds, threads }, moves));
+            timed(threads, || crowd.advance(&Surroundings { terrain, space, physics, seconds, threads }, moves));
         self.spent[1] += timed(threads, || {
             space.shift_all(&moves.ends, threads);
             space.face_all(&moves.facings);

@@ -6,7 +6,7 @@
 //! - `map` loads map files. `terrain` has the walls as they are now, in a `grid`, and `path` finds routes around them.
 //! - `level` is what a map brings into a world, and `description` is what scripts read of it.
 //! - `space` is the spatial index of the bodies. `walks` and `physics` move them, and list their `moves` for `zones`.
-//! - `crowd` moves the walkers that avoid each other.
+//! - `crowd` moves the walkers that avoid each other. It reads the same `surroundings` as the walks.
 //! - `sight` finds the bodies that a body sees.
 //! - `point`, `dense_map`, `parallel` and `spare_room` are helpers.
 
@@ -24,11 +24,12 @@ mod point;
 mod sight;
 mod space;
 mod spare_room;
+mod surroundings;
 mod terrain;
 mod walks;
 mod zones;
 
-pub use crowd::{AgentSpec, Avoiders, Crowd, CrowdSurroundings, Halt, Wish};
+pub use crowd::{AgentSpec, Avoiders, Crowd, Halt, Wish};
 pub use description::{Description, OBJECT_KEYS};
 pub use grid::MAP_SIDE_MAX;
 pub use level::{Ground, Level};
@@ -45,9 +46,10 @@ pub use physics::{BodySpec, PhysicsWorld, Push, RADIUS_MAX, SPEED_MAX};
 pub use point::{COORDINATE_MAX, Point};
 pub use sight::{FieldOfView, Look, LookReport, Observer, SEEN_MAX, SIGHT_RADIUS_MAX, SightChange, Watchers};
 pub use space::SpatialIndex;
+pub use surroundings::Surroundings;
 pub use terrain::{COST_PATCH_BYTES, OPEN_WALL_MAX, Terrain};
 pub use walks::{
-    Aim, Arrival, EndedWalk, FOLLOW_WITHIN_MAX, Flee, Follow, FollowOptions, Order, Surroundings, WAYPOINTS_MAX,
-    WalkEnd, Walks, Way, Waypoints,
+    Aim, Arrival, EndedWalk, FOLLOW_WITHIN_MAX, Flee, Follow, FollowOptions, Order, WAYPOINTS_MAX, WalkEnd, Walks, Way,
+    Waypoints,
 };
 pub use zones::{Crossing, CrossingKind, ZONE_CORNERS_MAX, Zone, ZoneMode, ZoneSet};

@@ -6,11 +6,12 @@ use super::Crowd;
 use super::agent::SPEED_MAX;
 use super::figure::{Manner, Role, Track};
 use super::step::STEP_MAX;
-use super::tick::{CrowdSurroundings, STEPS_MAX};
+use super::tick::STEPS_MAX;
 use super::vector::Vector;
 use crate::moves::Moves;
 use crate::physics::{LARGE_RADIUS, PhysicsWorld};
 use crate::point::{Point, Tile};
+use crate::surroundings::Surroundings;
 
 /// If at least one body in so many is awake, taking all bodies costs less than searching for those that are near.
 const TAKE_ALL_RATIO: usize = 16;
@@ -28,7 +29,7 @@ pub(super) struct Cast {
 }
 
 impl Cast {
-    pub fn gather(&mut self, crowd: &Crowd, around: &CrowdSurroundings<'_>, moves: &Moves) {
+    pub fn gather(&mut self, crowd: &Crowd, around: &Surroundings<'_>, moves: &Moves) {
         self.slots.clear();
         self.outsiders.clear();
         let is_busy = TAKE_ALL_RATIO * moves.wishes.len().max(crowd.awake.len()) >= around.space.len();
@@ -40,8 +41,8 @@ impl Cast {
     }
 
     /// Returns false if there would be more squares to search than bodies.
-    fn gather_near(&mut self, crowd: &Crowd, around: &CrowdSurroundings<'_>, moves: &Moves) -> bool {
-        let &CrowdSurroundings { space, physics, seconds, .. } = around;
+    fn gather_near(&mut self, crowd: &Crowd, around: &Surroundings<'_>, moves: &Moves) -> bool {
+        let &Surroundings { space, physics, seconds, .. } = around;
         let wishers = moves.wishes.iter().filter_map(|wish| Some((crowd.avoiders.0.get(wish.actor)?, wish.speed)));
         let mut squares = Vec::new();
         for (slot, speed) in wishers.chain(crowd.awake.iter().map(|&slot| (slot, 0.0))) {
@@ -78,7 +79,7 @@ impl Cast {
 
     /// Adds the tracks and manners of the bodies that are no agents, after the crowd's own.
     /// `placed` is how many of the cast's agents have a body.
-    pub fn add_outsiders(&mut self, crowd: &mut Crowd, placed: usize, around: &CrowdSurroundings<'_>, moves: &Moves) {
+    pub fn add_outsiders(&mut self, crowd: &mut Crowd, placed: usize, around: &Surroundings<'_>, moves: &Moves) {
         if self.is_everyone && placed < around.space.len() {
             self.outsiders.clear();
             self.outsiders.extend(around.space.iter().filter(|(actor, _)| !crowd.avoiders.contains(*actor)));

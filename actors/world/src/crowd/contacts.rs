@@ -232,6 +232,12 @@ impl Contacts {
         }
     }
 
+    /// Whether any contact is a walker, touching or not.
+    #[inline(always)]
+    pub fn has_walker(&self) -> bool {
+        self.any(|group| group.is(Role::Walker) & group.is_filled())
+    }
+
     /// Whether the test holds for any contact. It must not hold for an empty lane.
     #[inline(always)]
     pub fn any(&self, test: impl Fn(&Group) -> Mask) -> bool {

@@ -76,7 +76,7 @@ impl Step<'_> {
             progress.fruitless > JAMMED_SECONDS || delay > DELAYED_SECONDS_MAX
         };
         let blocked = progress.stalled.max(progress.wedged);
-        (is_jammed || blocked > BLOCKED_SECONDS && blocked > BLOCKED_SECONDS * self.me.radius).then(|| {
+        (is_jammed || blocked > BLOCKED_SECONDS * self.me.radius.max(1.0)).then(|| {
             *progress = Default::default();
             Halt::Blocked
         })
@@ -174,11 +174,7 @@ impl Step<'_> {
         // Sliding to and fro along the bodies can bring a walker a little further, without freeing it.
         let has_got_on = progress.fruitless == 0.0 && progress.stalled < SLIDING_SECONDS;
         // A walker that veers round a body can end up pressing straight into the corner of a wall, touching nobody.
-        let is_held_by_wall = || {
-            progress.is_impatient()
-                && !company.has_outsider
-                && !contacts.any(|group| group.is(Role::Walker) & group.is_filled())
-        };
+        let is_held_by_wall = || progress.is_impatient() && !company.has_outsider && !contacts.has_walker();
         if has_got_on || company.has_walker || company.persistence.is_some() {
             progress.wedged = 0.0;
         } else if must_get_on && (company.has_stander || is_held_by_wall()) || is_wedged {

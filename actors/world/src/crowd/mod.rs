@@ -51,7 +51,6 @@ pub use self::agent::AgentSpec;
 use self::agent::{Agent, Motion, State};
 use self::figure::{Manner, Track};
 use self::step::STEP_MAX;
-pub use self::tick::CrowdSurroundings;
 use self::tick::Workspace;
 pub(crate) use self::vector::Vector;
 pub use self::wish::{Halt, Wish};

@@ -6,11 +6,11 @@ use super::agent::{Agent, Motion, State};
 use super::cast::outsider;
 use super::figure::{Manner, Role, Track};
 use super::step::{Scene, Scratch, step};
-use super::tick::CrowdSurroundings;
 use super::vector::Vector;
 use super::walkers::{GLIDING, NONE, Wishes};
 use super::wish::{Halt, Wish};
 use crate::point::Point;
+use crate::surroundings::Surroundings;
 
 /// A loop over agents prefetches what it will need so many agents later.
 const AGENTS_AHEAD: usize = 4;
@@ -36,6 +36,8 @@ pub(super) struct Part {
     pub newcomers: Vec<u32>,
     /// The places in `due` of the agents that may not be due after all.
     unusual: Vec<u32>,
+    /// The slots of the agents that have moved without a walk.
+    unled: Vec<u32>,
     /// What the agents that have steered will show once the step is over.
     changes: Vec<(u32, Track)>,
     changed_manners: Vec<Manner>,
@@ -128,7 +130,7 @@ pub(super) struct Share<'a> {
 
 impl Share<'_> {
     /// Begins the tick: finds the agents that are due to steer, and brings up to date those whose roles change.
-    pub fn begin(mut self, around: &CrowdSurroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool, aging: f32) {
+    pub fn begin(mut self, around: &Surroundings<'_>, wishes: Wishes<'_>, has_new_walls: bool, aging: f32) {
         let (mut due, mut unusual) = (std::mem::take(&mut self.part.due), std::mem::take(&mut self.part.unusual));
         let (mut due_count, mut unusual_count, mut has_gliders) = (0, 0, false);
         due.resize(self.slots.len(), 0);
@@ -162,7 +164,7 @@ impl Share<'_> {
 
     /// Ends any glide of the agent, and changes its role if need be. Returns whether the agent is due to steer.
     #[inline(never)]
-    fn begin_afresh(&mut self, around: &CrowdSurroundings<'_>, slot: u32, wishes: Wishes<'_>, aging: f32) -> bool {
+    fn begin_afresh(&mut self, around: &Surroundings<'_>, slot: u32, wishes: Wishes<'_>, aging: f32) -> bool {
         let (agent, track, index) = (self.agents.at(slot), self.tracks.at(slot), wishes.index(slot));
         let glide_steps = std::mem::take(&mut track.glide_steps);
         if glide_steps > 0 && agent.motion.is_waiting {
@@ -183,7 +185,7 @@ impl Share<'_> {
 
     /// A glider that would run into a wall stands for the rest of its glide.
     #[inline(never)]
-    fn check_glide(&mut self, around: &CrowdSurroundings<'_>, slot: u32) {
+    fn check_glide(&mut self, around: &Surroundings<'_>, slot: u32) {
         let (track, mover) = (self.tracks.at(slot), &self.agents.at(slot).spec.mover);
         let mut ahead = *track;
         while ahead.glide_steps > 0 {
@@ -196,7 +198,7 @@ impl Share<'_> {
     }
 
     #[inline(never)]
-    fn change_role(&mut self, around: &CrowdSurroundings<'_>, slot: u32, wish: Option<&Wish>) {
+    fn change_role(&mut self, around: &Surroundings<'_>, slot: u32, wish: Option<&Wish>) {
         let (agent, track, manner) = (self.agents.at(slot), self.tracks.at(slot), self.manners.at(slot));
         let at = match wish {
             Some(wish) => Some(wish.from),
@@ -224,7 +226,7 @@ impl Share<'_> {
 
     /// Ends a step: the gliders move, and the agents that have steered show what they have done.
     pub fn end_step(mut self, wishes: Wishes<'_>, is_last: bool) {
-        let Part { due, awake, pushed, held_up, changes, changed_manners, unusual, .. } = self.part;
+        let Part { due, awake, pushed, held_up, changes, changed_manners, unled, .. } = self.part;
         for &slot in self.slots {
             self.tracks.at(slot).glide();
         }
@@ -238,8 +240,7 @@ impl Share<'_> {
         changed_manners.clear();
         let (list, mut count, mut held_up_count) = (if is_last { awake } else { due }, 0, 0);
         list.resize(self.slots.len(), 0);
-        // The agents that have moved without a walk.
-        let (unled, mut unled_count) = (unusual, 0);
+        let mut unled_count = 0;
         unled.resize(self.slots.len(), 0);
         for &slot in self.slots {
             let track = *self.tracks.at(slot);

@@ -457,7 +457,7 @@ impl<'a> Step<'a> {
             self.span.steps,
         );
         // A walker that gives way to another keeps further off than a touch.
-        let has_walker = || company.has_walker || contacts.any(|group| group.is(Role::Walker) & group.is_filled());
+        let has_walker = || company.has_walker || contacts.has_walker();
         if motion.progress.stalled > QUEUED_SECONDS_MAX && has_walker() {
             motion.progress.stalled = QUEUED_SECONDS_MAX;
         }

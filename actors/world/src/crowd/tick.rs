@@ -19,10 +19,8 @@ use super::vector::Vector;
 use super::walkers::{Walkers, Wishes};
 use crate::moves::Moves;
 use crate::parallel::run_on_threads;
-use crate::physics::PhysicsWorld;
 use crate::point::Point;
-use crate::space::SpatialIndex;
-use crate::terrain::Terrain;
+use crate::surroundings::Surroundings;
 
 /// A longer tick is split into steps, but into no more than so many.
 const STEP_SECONDS_MAX: f64 = 0.051;
@@ -35,17 +33,6 @@ const SHARES_FOR_A_THREAD: usize = 16;
 const COSTLY_WORK_PER_SECOND: f32 = 1.2e8;
 /// The agents are sorted by place again once they have moved for so many seconds, on average.
 const SORT_SECONDS: f64 = 2.5;
-
-/// What the crowd reads in a tick.
-#[derive(Clone, Copy)]
-pub struct CrowdSurroundings<'a> {
-    pub terrain: &'a Terrain,
-    pub space: &'a SpatialIndex,
-    pub physics: &'a PhysicsWorld,
-    /// The length of the tick.
-    pub seconds: f64,
-    pub threads: usize,
-}
 
 /// What a tick works with. None of it outlives the tick, but for the memory.
 #[derive(Default)]
@@ -67,7 +54,7 @@ fn steps_in(seconds: f64) -> f64 {
 impl Crowd {
     /// One tick, from the places in `space`. `moves` holds the wishes, and the ends of the walkers that avoid nobody.
     /// Adds the agents that move or turn, the glides that begin, and the walks that will get no further.
-    pub fn advance(&mut self, around: &CrowdSurroundings<'_>, moves: &mut Moves) {
+    pub fn advance(&mut self, around: &Surroundings<'_>, moves: &mut Moves) {
         self.forget_removed();
         if self.awake.is_empty() && moves.wishes.is_empty() || !around.seconds.is_normal() || around.seconds < 0.0 {
             return;
@@ -97,7 +84,7 @@ impl Crowd {
         slots.iter().zip(parts).zip(lists).map(share).collect()
     }
 
-    fn run(&mut self, workspace: &mut Workspace, around: &CrowdSurroundings<'_>, moves: &Moves) {
+    fn run(&mut self, workspace: &mut Workspace, around: &Surroundings<'_>, moves: &Moves) {
         let Workspace { cast, walkers, answers, figures, grid, parts } = workspace;
         let (members, terrain) = (std::mem::take(&mut cast.slots), around.terrain);
         let threads = around.threads.min(members.len() / AGENTS_FOR_A_THREAD).max(1);
@@ -165,7 +152,7 @@ impl Crowd {
     }
 
     /// Adds the tick's results to `moves`, and wakes the sleepers that were pressed on.
-    fn collect(&mut self, workspace: &mut Workspace, around: &CrowdSurroundings<'_>, moves: &mut Moves) {
+    fn collect(&mut self, workspace: &mut Workspace, around: &Surroundings<'_>, moves: &mut Moves) {
         let Workspace { walkers, answers, parts, .. } = workspace;
         // Those that moved without a walk: agents that made room, and bodies that avoid nobody.
         let mut others = std::mem::take(&mut moves.ends);

@@ -27,10 +27,8 @@ use self::walk::Walk;
 pub use self::waypoints::{WAYPOINTS_MAX, Waypoints};
 use crate::dense_map::DenseActorMap;
 use crate::path::Route;
-use crate::physics::PhysicsWorld;
 use crate::point::Point;
-use crate::space::SpatialIndex;
-use crate::terrain::Terrain;
+use crate::surroundings::Surroundings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WalkEnd {
@@ -65,17 +63,6 @@ pub struct Order {
     pub aim: Aim,
     /// Whether the walk only says how it wishes to move, and leaves moving the body to the crowd.
     pub is_steered: bool,
-}
-
-/// What walks read in a tick.
-#[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
-    pub terrain: &'a Terrain,
-    pub space: &'a SpatialIndex,
-    pub physics: &'a PhysicsWorld,
-    /// The length of the tick.
-    pub seconds: f64,
-    pub threads: usize,
 }
 
 /// A walk as operators see it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use greenroom_kernel::ActorId;
 use greenroom_script::BodyField;
-use greenroom_world::{AgentSpec, Avoiders, Crowd, CrowdSurroundings, Ground};
+use greenroom_world::{AgentSpec, Avoiders, Crowd, Ground, Surroundings};
 use prometheus::{IntGauge, Registry};
 
 pub(crate) use self::api::avoids_others;
@@ -66,7 +66,7 @@ impl Subsystem for Crowds {
     /// Navigation has made the wishes by now, and physics will take these moves as those of walkers.
     fn step(&mut self, phase: Phase, context: &mut Context<'_>) {
         if phase == Phase::Move {
-            let around = CrowdSurroundings {
+            let around = Surroundings {
                 terrain: &context.view::<Ground>().terrain,
                 space: context.view(),
                 physics: context.view(),

@@ -5,8 +5,8 @@ use std::f64::consts::{PI, TAU};
 
 use greenroom_kernel::{ActorId, KindId, Ticket};
 use greenroom_world::{
-    AgentSpec, Aim, BodySpec, Crowd, CrowdSurroundings, Goal, Mover, Moves, Order, PathFinder, PhysicsWorld, Point,
-    SpatialIndex, Surroundings, Terrain, WalkEnd, Walks,
+    AgentSpec, Aim, BodySpec, Crowd, Goal, Mover, Moves, Order, PathFinder, PhysicsWorld, Point, SpatialIndex,
+    Surroundings, Terrain, WalkEnd, Walks,
 };
 
 use crate::common::at;
@@ -129,7 +129,7 @@ impl Plaza {
             &mut moves,
             &mut ended,
         );
-        self.crowd.advance(&CrowdSurroundings { terrain, space, physics: &self.physics, seconds, threads }, &mut moves);
+        self.crowd.advance(&Surroundings { terrain, space, physics: &self.physics, seconds, threads }, &mut moves);
         self.physics.step(terrain, space, seconds, &mut moves, &mut Vec::new());
         assert!(moves.ends.is_sorted_by(|one, next| one.0 < next.0));
         self.check(&moves);
@@ -152,7 +152,7 @@ impl Plaza {
         let (terrain, space, seconds, mut moves) = (&self.terrain, &self.space, 1.0 / self.tick_rate, Moves::default());
         let around = Surroundings { terrain, space, physics: &self.physics, seconds, threads: 1 };
         self.walks.clone().advance(&around, &mut PathFinder::default(), &mut moves, &mut Vec::new());
-        crowd.advance(&CrowdSurroundings { terrain, space, physics: &self.physics, seconds, threads: 1 }, &mut moves);
+        crowd.advance(&Surroundings { terrain, space, physics: &self.physics, seconds, threads: 1 }, &mut moves);
         moves
     }
 
