@@ -147,6 +147,10 @@ impl Standby {
         self.note_working();
         tracing::info!("following {} from tick {}", last.header.address, follower.status().tick);
         loop {
+            if self.scripts.has_missed_reload(&follower.program()) {
+                let files = self.read_scripts().await;
+                self.scripts.note_reload(files, &follower.program());
+            }
             match self.next_step(&mut mirror).await {
                 Ok(Step::Run(messages)) => {
                     follower = self.take_messages(follower, messages, &mut mirror).await?;

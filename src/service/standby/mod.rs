@@ -36,7 +36,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use greenroom_engine::{Engine, FolderHistory, was_recovery_interrupted};
+use greenroom_engine::{Engine, FolderHistory, Scripts, was_recovery_interrupted};
 use prometheus::Registry;
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
@@ -248,8 +248,14 @@ impl Standby {
     pub async fn step_down(&mut self, engine: Engine) {
         self.service.stand_by(None);
         engine.release_folder().await;
+        let files = self.read_scripts().await;
+        self.scripts.note_term_ended(files);
+    }
+
+    /// The scripts on disk, or `None` if they cannot be read.
+    fn read_scripts(&self) -> impl Future<Output = Option<Scripts>> + use<> {
         let launch = self.launch.clone();
-        self.scripts.note_term_ended(blocking(move || launch.read().ok().map(|(_, sources)| sources.scripts)).await);
+        blocking(move || launch.read().ok().map(|(_, sources)| sources.scripts))
     }
 
     fn note_working(&mut self) {

@@ -9,29 +9,34 @@ use super::past::{Past, limits_fingerprint};
 
 const OLD_SCRIPTS: &str = "this process has scripts that the world has run and left, so a takeover does not apply \
     them; update its files, or reload once it leads to go back to them";
+const OVERTAKEN_SCRIPTS: &str = "the world has been reloaded to other scripts than this process has, so a takeover \
+    applies its files only if they are edited again";
 const OLD_LIMITS: &str = "this process has limits that the world has run and left";
 
 #[derive(Clone)]
 pub struct ScriptChoice {
-    /// The process's files, as they were when it started or last led.
+    /// The process's files, as they were when it started, last led or last saw a reload.
     files: Scripts,
+    /// Whether a takeover should apply `files` even if nobody edits them. It should until the process leads or sees a
+    /// reload.
+    are_files_pending: bool,
     rules: Rules,
-    /// The version that the world ran when this process first caught up with it.
-    first_version: Option<String>,
-    has_led: bool,
+    /// The version of the world's scripts that this process has last seen as a follower.
+    seen_version: Option<String>,
 }
 
 impl ScriptChoice {
     pub fn new(files: Scripts, rules: Rules) -> Self {
-        Self { files, rules, first_version: None, has_led: false }
+        Self { files, are_files_pending: true, rules, seen_version: None }
     }
 
     /// Call when the process has caught up. The first call logs what a takeover would change.
     pub fn note_running(&mut self, running: &Program, past: &Past) {
-        if self.first_version.is_some() || self.has_led {
+        let is_first = self.seen_version.is_none() && self.are_files_pending;
+        self.seen_version.get_or_insert_with(|| running.version.clone());
+        if !is_first {
             return;
         }
-        self.first_version = Some(running.version.clone());
         if past.has_left_scripts(&self.files, running) {
             tracing::warn!("{OLD_SCRIPTS}");
         } else if self.files != running.scripts {
@@ -44,16 +49,36 @@ impl ScriptChoice {
         }
     }
 
+    /// Whether the world has been reloaded, and [`Self::note_reload`] has not been called for that.
+    pub fn has_missed_reload(&self, running: &Program) -> bool {
+        self.seen_version.as_ref().is_some_and(|seen| *seen != running.version)
+    }
+
+    /// The reload overtakes every earlier edit of the files. `files` is `None` if they cannot be read now.
+    pub fn note_reload(&mut self, files: Option<Scripts>, running: &Program) {
+        self.retire(files);
+        self.seen_version = Some(running.version.clone());
+        if self.files != running.scripts {
+            tracing::warn!("{OVERTAKEN_SCRIPTS}");
+        }
+    }
+
     /// `files` is `None` if they cannot be read now.
     pub fn note_term_ended(&mut self, files: Option<Scripts>) {
+        self.retire(files);
+        self.seen_version = None;
+    }
+
+    /// From now on, a takeover applies the files only if they are edited again.
+    fn retire(&mut self, files: Option<Scripts>) {
         self.files = files.unwrap_or_else(|| self.files.clone());
-        self.has_led = true;
+        self.are_files_pending = false;
     }
 
     /// `is_handover` says that the last leader was stopped on purpose.
     pub fn choose(self, files: Option<Scripts>, running: &Program, past: &Past, is_handover: bool) -> (Rules, Scripts) {
-        let is_unapplied = !self.has_led && self.first_version.is_none_or(|first| first == running.version);
-        let is_wanted = is_unapplied || files.as_ref().is_some_and(|files| *files != self.files);
+        let is_edited = files.as_ref().is_some_and(|files| *files != self.files);
+        let is_wanted = (self.are_files_pending || is_edited) && !self.has_missed_reload(running);
         let (mut rules, files) = (self.rules, files.unwrap_or(self.files));
         let are_files_old = past.has_left_scripts(&files, running);
         if are_files_old {

@@ -82,6 +82,23 @@ fn takeover_does_not_undo_a_reload() {
 }
 
 #[test]
+fn takeover_applies_only_the_edits_that_came_after_the_last_reload() {
+    for (later_edit, wanted) in [(None, 3), (Some(4), 4)] {
+        let site = Site::new();
+        let leader = site.start(&[]);
+        let (files, follower) = start_with_edition(&site, 1);
+        let edition = |number: u32| BANK.replace("return 1", &format!("return {number}"));
+        files.write("main.lua", edition(2));
+        site.world.write("main.lua", edition(3));
+        leader.post("/v1/reload", "").ok();
+        follower.process.stderr.wait_for("only if they are edited again");
+        later_edit.into_iter().for_each(|number| files.write("main.lua", edition(number)));
+        drop(leader);
+        assert_eq!(follower.once("leader").ask("main", "edition"), wanted);
+    }
+}
+
+#[test]
 fn follower_does_not_keep_a_sighup_for_its_takeover() {
     let site = Site::new();
     let leader = site.start(&[]);
