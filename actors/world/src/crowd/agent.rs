@@ -22,8 +22,8 @@ const TRUST_IN_WISHES: f32 = 0.8;
 /// A walker keeps in line for a corner or a door however long that takes. On its last leg those beside it may well be
 /// going elsewhere, so it keeps in line only until it has made no progress for so long.
 const LAST_LEG_IN_LINE_SECONDS: f32 = 1.5;
-/// A pause lasts no longer than this, which is a little more than a tick at one tick a second.
-const PAUSE_SECONDS_MAX: f32 = 1.2;
+/// A grace period lasts no longer than this, which is a little more than a tick at one tick a second.
+const GRACE_SECONDS: f32 = 1.2;
 
 /// What a behaviour's `body` says about an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,9 +65,9 @@ pub(super) struct Agent {
     pub is_settled: bool,
     /// For how many steps in a row it has stood because a step had no work to spare for it.
     pub deferrals: u16,
-    /// A walker that is stopped in a jam **pauses**: it keeps its turn for a moment, in case it walks on. This counts
-    /// the steps of the pause, from 1. Otherwise it is 0.
-    pub paused_steps: u16,
+    /// A walker that is stopped in a jam has a **grace period**: it keeps its turn for a moment, in case it walks on. This
+    /// counts the steps of that period, from 1. Otherwise it is 0.
+    pub grace_steps: u16,
     pub state: State,
     pub motion: Motion,
 }
@@ -170,7 +170,7 @@ impl Agent {
             goal: 0,
             is_settled: false,
             deferrals: 0,
-            paused_steps: 0,
+            grace_steps: 0,
             state: State::Asleep,
             motion,
         }
@@ -230,29 +230,29 @@ impl Agent {
     fn begin_or_end_walk(&mut self, walks: bool, wish: Option<&Wish>) {
         let Motion { right_of_way, progress, retreat, scattering, restless_seconds, .. } = self.motion;
         let is_in_jam = (right_of_way.priority > 0.0 || retreat.is_any()) && !self.is_settled;
-        let keeps_turn = if walks { self.paused_steps > 0 } else { wish.is_none() && is_in_jam };
+        let keeps_turn = if walks { self.grace_steps > 0 } else { wish.is_none() && is_in_jam };
         // A follower that is pushed out of reach again and again, and steps back each time, must stiffen too.
         let restless_seconds = if wish.is_some_and(|wish| wish.is_following) { restless_seconds } else { 0.0 };
         self.motion = Motion { scattering, restless_seconds, ..Motion::default() };
         if keeps_turn {
             self.motion = Motion { right_of_way, progress, retreat, ..self.motion };
         }
-        self.paused_steps = u16::from(keeps_turn && !walks);
+        self.grace_steps = u16::from(keeps_turn && !walks);
         self.state = if walks { State::Walking } else { State::Standing };
     }
 
-    /// Whether it is about to walk on, for an agent that does not walk in this step. It has paused, or it has reached a
-    /// waypoint in an earlier step of this tick.
+    /// Whether it is about to walk on, for an agent that does not walk in this step. It is in its grace period, or it
+    /// has reached a waypoint in an earlier step of this tick.
     #[inline(always)]
     pub fn will_walk_on(&self) -> bool {
-        self.state == State::Walking || self.paused_steps > 0
+        self.state == State::Walking || self.grace_steps > 0
     }
 
-    /// Counts a step of that length towards a pause, and ends a pause that has lasted long enough.
-    pub fn note_pause(&mut self, seconds: f32) {
-        self.paused_steps = self.paused_steps.wrapping_add(1);
-        if self.paused_steps == 0 || f32::from(self.paused_steps) * seconds > PAUSE_SECONDS_MAX {
-            (self.paused_steps, self.motion.right_of_way, self.motion.progress) = Default::default();
+    /// Counts a step of that length towards a grace period, and ends a period that has lasted long enough.
+    pub fn note_grace(&mut self, seconds: f32) {
+        self.grace_steps = self.grace_steps.wrapping_add(1);
+        if self.grace_steps == 0 || f32::from(self.grace_steps) * seconds > GRACE_SECONDS {
+            (self.grace_steps, self.motion.right_of_way, self.motion.progress) = Default::default();
         }
     }
 

@@ -72,7 +72,7 @@ impl Span {
             Some(wish) if wish.is_steady && agent.state == State::Walking => {
                 heading.distance.min(Vector::between(at, wish.goal).length() - wish.within) - MARGIN
             }
-            None if agent.paused_steps > 0 => 0.0,
+            None if agent.grace_steps > 0 => 0.0,
             None if motion.still_seconds > 0.0 || motion.scattering == 0 && !motion.retreat.is_on => f32::MAX,
             _ => 0.0,
         };

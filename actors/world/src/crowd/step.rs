@@ -400,8 +400,8 @@ impl<'a> Step<'a> {
                 // Its right of way must age as all others do.
                 let motion = &mut self.agent.motion;
                 motion.right_of_way.update(me.actor, &mut motion.progress, false, self.scene.aging, self.span.steps);
-                if self.agent.paused_steps > 0 {
-                    self.agent.note_pause(seconds);
+                if self.agent.grace_steps > 0 {
+                    self.agent.note_grace(seconds);
                 }
             }
             let motion = &mut self.agent.motion;
@@ -411,7 +411,7 @@ impl<'a> Step<'a> {
             let is_alone = is_still && !contacts.any(|group| group.is_within(RELAXED));
             let is_untangled = contacts.tangles == 0 && motion.scattering == 0 || self.scene.terrain.blocked(end);
             if self.agent.state == State::Standing
-                && self.agent.paused_steps == 0
+                && self.agent.grace_steps == 0
                 && is_untangled
                 && !motion.retreat.is_on
                 && (is_alone || motion.still_seconds >= SLEEP_SECONDS)

@@ -30,9 +30,9 @@ pub(super) const WIDE_RADIUS: f32 = 0.5001;
 /// A demand lasts so many seconds after a body last barred the walker's way.
 const DEMAND_SECONDS: f32 = 3.0;
 /// When nobody drives it back any more, a body goes on towards its refuge for at most so many seconds. The retreat then
-/// ends with a pause.
+/// ends with a **cooldown**, in which the body stands.
 const COASTING_SECONDS: f32 = 1.0;
-const PAUSE_SECONDS: f32 = 0.7;
+const COOLDOWN_SECONDS: f32 = 0.7;
 /// A body that is driven back searches for a refuge this often, in seconds.
 const SEARCH_SECONDS: f32 = 0.5;
 /// The urgency of a demand. Almost so many bodies in a row can retreat.
@@ -132,11 +132,11 @@ impl Step<'_> {
     }
 
     fn next_retreat(&mut self, company: &Company, contacts: &Contacts, walls: &mut Vec<Limit>) -> Retreat {
-        let (last, aging, pause) = (self.agent.motion.retreat, self.scene.aging, self.steps_in(PAUSE_SECONDS));
+        let (last, aging, cooldown) = (self.agent.motion.retreat, self.scene.aging, self.steps_in(COOLDOWN_SECONDS));
         let (search_steps, is_leg_done) = (last.search_steps.saturating_sub(1), last.leg.length() < 0.01 * self.stride);
         if let Some(driver) = self.find_driver(company, contacts, walls) {
             let (urgency, rank) = (driver.urgency - 1, driver.rank + aging);
-            let steps_left = pause.saturating_add(self.steps_in(COASTING_SECONDS));
+            let steps_left = cooldown.saturating_add(self.steps_in(COASTING_SECONDS));
             let driven = Retreat { urgency, is_on: true, steps_left, search_steps, rank, ..last };
             if search_steps > 0 && !is_leg_done {
                 return driven;
@@ -153,12 +153,12 @@ impl Step<'_> {
                 };
             }
             Retreat { is_withdrawal: false, search_steps, leg, ..driven }
-        } else if last.is_on && last.steps_left > pause && !is_leg_done {
+        } else if last.is_on && last.steps_left > cooldown && !is_leg_done {
             // Its urgency fades, or two bodies could go on driving each other long after the walker has gone.
             let urgency = last.urgency - u8::from(last.urgency > LOW_URGENCY && !last.is_withdrawal);
             Retreat { urgency, steps_left: last.steps_left - 1, search_steps, rank: last.rank + aging, ..last }
         } else if last.is_on && last.steps_left > 1 {
-            Retreat { is_on: true, steps_left: pause.min(last.steps_left - 1), ..Retreat::default() }
+            Retreat { is_on: true, steps_left: cooldown.min(last.steps_left - 1), ..Retreat::default() }
         } else {
             let steps_left = match self.must_get_through(company) {
                 true if self.is_barred(contacts, walls) => self.steps_in(DEMAND_SECONDS),

@@ -8,7 +8,7 @@ use std::f32::consts::TAU;
 
 use greenroom_kernel::Random;
 
-use super::{LOW_URGENCY, PAUSE_SECONDS, PLUG_URGENCY, Retreat};
+use super::{COOLDOWN_SECONDS, LOW_URGENCY, PLUG_URGENCY, Retreat};
 use crate::crowd::contacts::{Contacts, own_direction};
 use crate::crowd::limits::{Limit, Limits};
 use crate::crowd::step::Step;
@@ -73,7 +73,7 @@ impl Step<'_> {
             is_on: true,
             is_withdrawal: true,
             urgency: if is_in_plug { LOW_URGENCY } else { retreat.urgency },
-            steps_left: steps.saturating_add(self.steps_in(PAUSE_SECONDS)),
+            steps_left: steps.saturating_add(self.steps_in(COOLDOWN_SECONDS)),
             search_steps: steps,
             rank,
             idle_seconds: 0.0,
