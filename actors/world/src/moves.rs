@@ -22,6 +22,8 @@ pub struct Moves {
     pub glides: Vec<(ActorId, u8)>,
     /// The walkers that stood waiting in a queue, and should make a wish in the next tick after all. Sorted.
     pub roused: Vec<ActorId>,
+    /// The walkers whose walks were stopped in mid-glide since the last tick, in any order.
+    pub stopped: Vec<ActorId>,
     /// The walkers that the crowd lets get no further, sorted by actor.
     pub halts: Vec<(ActorId, Halt)>,
 }
@@ -36,6 +38,7 @@ impl Moves {
         self.wishes.clear();
         self.glides.clear();
         self.roused.clear();
+        self.stopped.clear();
         self.halts.clear();
     }
 
@@ -48,6 +51,7 @@ impl Moves {
         self.wishes.append(&mut other.wishes);
         self.glides.append(&mut other.glides);
         self.roused.append(&mut other.roused);
+        self.stopped.append(&mut other.stopped);
         self.halts.append(&mut other.halts);
     }
 

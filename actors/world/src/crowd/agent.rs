@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::figure::{Manner, Role, Track};
 use super::retreat::Retreat;
 use super::right_of_way::{Progress, RightOfWay};
+use super::tick::steps_in;
 use super::vector::Vector;
 use super::wish::Wish;
 use crate::path::Mover;
@@ -80,6 +81,8 @@ pub(super) enum State {
     Walking,
     /// It is not walking, and may have to make room.
     Standing,
+    /// A dynamic body in its grace period. Physics moves it, and the crowd only counts the time.
+    Released,
     /// It stays where it is, at no cost, until a neighbour presses on it.
     Asleep,
     /// The slot of an agent that has been removed.
@@ -177,7 +180,7 @@ impl Agent {
     }
 
     pub fn is_awake(&self) -> bool {
-        matches!(self.state, State::Walking | State::Standing)
+        matches!(self.state, State::Walking | State::Standing | State::Released)
     }
 
     pub fn is_sound(&self) -> bool {
@@ -219,7 +222,7 @@ impl Agent {
                 let in_line_seconds = if wish.is_last_leg { LAST_LEG_IN_LINE_SECONDS } else { f32::INFINITY };
                 (self.motion.course, self.motion.in_line_seconds) =
                     (wish.course, if wish.is_steady { in_line_seconds } else { 0.0 });
-                if self.state == State::Asleep {
+                if matches!(self.state, State::Asleep | State::Released) {
                     self.state = State::Standing;
                 }
             }
@@ -256,6 +259,27 @@ impl Agent {
         }
     }
 
+    /// Accounts for a tick of so many `seconds` in which the crowd does not move the body. The agent falls asleep, unless
+    /// it is in its grace period. `aging` is the length of a step, as right of way counts it.
+    pub fn release(&mut self, seconds: f64, aging: f32) {
+        if self.state == State::Walking {
+            self.begin_or_end_walk(false, None);
+        }
+        let steps = steps_in(seconds);
+        for _ in 0..steps as u8 {
+            if self.grace_steps > 0 {
+                self.motion.right_of_way.update(self.actor, &mut self.motion.progress, false, aging, 1);
+                self.motion.retreat.rank += if self.motion.retreat.rank > 0.0 { aging } else { 0.0 };
+                self.note_grace((seconds / steps) as f32);
+            }
+        }
+        if self.is_located && self.grace_steps > 0 {
+            self.state = State::Released;
+        } else {
+            (self.state, self.motion, self.grace_steps) = (State::Asleep, Motion::default(), 0);
+        }
+    }
+
     #[inline(always)]
     fn walks(&self) -> bool {
         (self.state == State::Walking) & !self.motion.is_crowded_out
@@ -267,6 +291,7 @@ impl Agent {
         let role = match self.state {
             _ if !self.is_located => Role::Absent,
             State::Asleep if self.spec.is_dynamic => Role::Outsider,
+            State::Released => Role::Outsider,
             State::Asleep => Role::Sleeper,
             _ if self.walks() => Role::Walker,
             _ => Role::Stander,

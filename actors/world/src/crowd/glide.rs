@@ -4,9 +4,15 @@
 //! **glides** through the rest. Its neighbours keep clear of the whole line that it has yet to glide along, so a glide
 //! needs no checks, and is safe to break off anywhere.
 
+use greenroom_kernel::ActorId;
+
+use super::Crowd;
 use super::agent::{Agent, State};
+use super::figure::{Manner, Track};
 use super::lanes::{Floats, Lanewise, all};
+use super::right_of_way::exact_seconds;
 use super::step::{Heading, Scene};
+use super::tick::steps_in;
 use super::vector::{Vector, pick};
 use super::wish::Wish;
 use crate::point::Point;
@@ -95,5 +101,27 @@ impl Span {
         }
         let steps = scene.fit(steps_in(USUAL_SECONDS).min((length_max + stride).min(room) / stride) as u8);
         Self { steps, least_steps: 1, reach: stride * f32::from(steps), is_slow: false }
+    }
+}
+
+impl Crowd {
+    /// Ends the glides of walkers whose walks were stopped. `seconds` is the length of a tick.
+    pub(super) fn end_glides(&mut self, stopped: &[ActorId], seconds: f64) {
+        let aging = exact_seconds((seconds / steps_in(seconds)) as f32);
+        for slot in stopped.iter().filter_map(|&actor| Some(self.avoiders.0.get(actor)? as usize)) {
+            self.agents[slot].end_glide(&mut self.tracks[slot], &mut self.manners[slot], aging);
+        }
+    }
+}
+
+impl Agent {
+    /// Ends any glide before its time. `aging` is the length of a step, as right of way counts it.
+    #[inline]
+    pub fn end_glide(&mut self, track: &mut Track, manner: &mut Manner, aging: f32) {
+        let glide_steps = std::mem::take(&mut track.glide_steps);
+        if glide_steps > 0 && self.motion.is_waiting {
+            self.motion.cut_wait(f32::from(glide_steps) * aging);
+            *manner = self.manner();
+        }
     }
 }

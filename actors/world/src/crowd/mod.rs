@@ -99,6 +99,9 @@ impl Crowd {
             let agent = &mut self.agents[slot as usize];
             if agent.spec != spec {
                 (agent.speed, agent.spec, agent.is_located) = (spec.speed, spec, false);
+                if agent.state == State::Released {
+                    agent.state = State::Standing;
+                }
                 agent.motion.restless_seconds = 0.0;
                 self.wake(slot);
             }

@@ -2,7 +2,7 @@
 
 use greenroom_kernel::{ActorId, prefetch_item};
 
-use super::agent::{Agent, Motion, State};
+use super::agent::{Agent, State};
 use super::cast::outsider;
 use super::figure::{Manner, Role, Track};
 use super::step::{Scene, Scratch, step};
@@ -45,6 +45,8 @@ pub(super) struct Part {
     pub pushed: Vec<(ActorId, Point)>,
     pub corners: Vec<(ActorId, Point)>,
     pub awake: Vec<u32>,
+    /// The agents that are awake although their tracks are not: see [`State::Released`].
+    pub released: Vec<u32>,
     pub held_up: usize,
 }
 
@@ -108,7 +110,7 @@ impl Turn {
             let mut turns = [[[Turn { glides: false, is_due: false, is_usual: false }; 3]; 3]; 5];
             turns[Role::Walker as usize][0][0] = Turn { glides: false, is_due: true, is_usual: true };
             (turns[Role::Walker as usize][1][1], turns[Role::Walker as usize][1][2]) = (GLIDES, GLIDES);
-            // A walker that waits hears nothing from its walk. If that walk has ended, it still waits out its glide.
+            // A walker that waits hears nothing from its walk.
             turns[Role::Walker as usize][2][1] = GLIDES;
             (turns[Role::Stander as usize][2][1], turns[Role::Stander as usize][2][2]) = (GLIDES, GLIDES);
             turns[Role::Sleeper as usize][2][0] = Turn { glides: false, is_due: false, is_usual: true };
@@ -166,11 +168,7 @@ impl Share<'_> {
     #[inline(never)]
     fn begin_afresh(&mut self, around: &Surroundings<'_>, slot: u32, wishes: Wishes<'_>, aging: f32) -> bool {
         let (agent, track, index) = (self.agents.at(slot), self.tracks.at(slot), wishes.index(slot));
-        let glide_steps = std::mem::take(&mut track.glide_steps);
-        if glide_steps > 0 && agent.motion.is_waiting {
-            agent.motion.cut_wait(f32::from(glide_steps) * aging);
-            *self.manners.at(slot) = agent.manner();
-        }
+        agent.end_glide(track, self.manners.at(slot), aging);
         let keeps_role = match track.role {
             Role::Walker => index < GLIDING,
             Role::Stander => index == NONE && !agent.spec.is_dynamic,
@@ -178,7 +176,7 @@ impl Share<'_> {
             Role::Outsider | Role::Absent => false,
         };
         if !keeps_role {
-            self.change_role(around, slot, wishes.of(slot));
+            self.change_role(around, slot, wishes.of(slot), aging);
         }
         self.tracks.at(slot).is_awake()
     }
@@ -198,7 +196,7 @@ impl Share<'_> {
     }
 
     #[inline(never)]
-    fn change_role(&mut self, around: &Surroundings<'_>, slot: u32, wish: Option<&Wish>) {
+    fn change_role(&mut self, around: &Surroundings<'_>, slot: u32, wish: Option<&Wish>, aging: f32) {
         let (agent, track, manner) = (self.agents.at(slot), self.tracks.at(slot), self.manners.at(slot));
         let at = match wish {
             Some(wish) => Some(wish.from),
@@ -217,7 +215,8 @@ impl Share<'_> {
             return;
         }
         if agent.is_awake() {
-            (agent.state, agent.motion) = (State::Asleep, Motion::default());
+            agent.release(around.seconds, aging);
+            self.part.released.extend(agent.is_awake().then_some(slot));
         }
         (*track, *manner) =
             at.map_or((Track::ABSENT, agent.manner()), |at| outsider(agent.actor, at, None, around.physics));

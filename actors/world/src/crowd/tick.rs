@@ -47,7 +47,7 @@ pub(super) struct Workspace {
     parts: Vec<Part>,
 }
 
-fn steps_in(seconds: f64) -> f64 {
+pub(super) fn steps_in(seconds: f64) -> f64 {
     (seconds / STEP_SECONDS_MAX).ceil().clamp(1.0, STEPS_MAX)
 }
 
@@ -59,6 +59,7 @@ impl Crowd {
         if self.awake.is_empty() && moves.wishes.is_empty() || !around.seconds.is_normal() || around.seconds < 0.0 {
             return;
         }
+        self.end_glides(&moves.stopped, around.seconds);
         let mut workspace = std::mem::take(&mut self.workspace);
         workspace.cast.gather(self, around, moves);
         if !workspace.cast.slots.is_empty() {
@@ -170,6 +171,7 @@ impl Crowd {
         for part in parts.iter_mut() {
             moves.corners.append(&mut part.corners);
             self.awake.extend(&part.awake);
+            self.awake.append(&mut part.released);
             for &slot in &part.scratch.roused {
                 prefetch_item(&self.manners, slot as usize);
                 prefetch_item(&self.tracks, slot as usize);

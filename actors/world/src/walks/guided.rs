@@ -223,7 +223,11 @@ impl GuidedWalk {
         };
         match end {
             Some(WalkEnd::Arrived) => self.walk.go_straight(around.terrain, at, at),
-            Some(_) => return end,
+            Some(_) => {
+                // The body may still be in a glide of the walk that this one has replaced.
+                results.moves.stopped.extend(stride.is_steered.then_some(actor));
+                return end;
+            }
             None => {}
         }
         if self.steering.is_some() {

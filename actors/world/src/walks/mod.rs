@@ -90,6 +90,8 @@ pub struct Walks {
     arrivals: Vec<Arrival>,
     /// How many passes over the guided walks there have been.
     passes: u64,
+    /// See [`Moves::stopped`](crate::Moves::stopped).
+    stopped: Vec<ActorId>,
     /// The fingerprint of a terrain on which every plain walk's route is known to be open. It is only a cache.
     #[serde(skip)]
     all_checked_on: Option<u64>,
@@ -174,7 +176,8 @@ impl Walks {
     }
 
     pub fn stop(&mut self, actor: ActorId) {
-        self.take(actor);
+        let is_gliding = self.take(actor).is_some_and(|guided| guided.pause(self.passes).passes > 0);
+        self.stopped.extend(is_gliding.then_some(actor));
     }
 
     /// Changes [`Order::is_steered`] for a walk that is under way.
@@ -234,7 +237,7 @@ impl Walks {
 
     /// Whether [`Self::advance`] would change nothing.
     pub fn is_idle(&self) -> bool {
-        self.is_empty() && self.arrivals.is_empty()
+        self.is_empty() && self.arrivals.is_empty() && self.stopped.is_empty()
     }
 
     /// Whether [`Self::settle`] may have anything to do.
@@ -257,11 +260,12 @@ struct SavedWalks(
     #[serde(default)] ActorId,
     #[serde(default)] Vec<Arrival>,
     #[serde(default)] u64,
+    #[serde(default)] Vec<ActorId>,
 );
 
 impl<'de> Deserialize<'de> for Walks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let SavedWalks(plain, next_review, guided, next_served, arrivals, passes) =
+        let SavedWalks(plain, next_review, guided, next_served, arrivals, passes, stopped) =
             SavedWalks::deserialize(deserializer)?;
         let is_sound = guided.iter().all(|(actor, guided)| guided.is_sound() && plain.get(actor).is_none())
             && passes < u64::MAX / 2
@@ -271,6 +275,6 @@ impl<'de> Deserialize<'de> for Walks {
         }
         let sizes = plain.iter().map(|(_, walk)| walk.bytes()).chain(guided.iter().map(|(_, guided)| guided.bytes()));
         let bytes = sizes.sum();
-        Ok(Self { plain, next_review, guided, next_served, arrivals, passes, bytes, ..Self::default() })
+        Ok(Self { plain, next_review, guided, next_served, arrivals, passes, stopped, bytes, ..Self::default() })
     }
 }

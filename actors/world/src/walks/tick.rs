@@ -48,6 +48,7 @@ impl Walks {
     ) {
         let first_ended = ended.len();
         self.arrivals.clear();
+        moves.stopped.append(&mut self.stopped);
         if self.all_checked_on != Some(around.terrain.fingerprint()) {
             self.review(around.terrain, finder, ended);
         }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use greenroom_kernel::ActorId;
-use greenroom_world::{Aim, Point};
+use greenroom_world::{Aim, Point, Push};
 
 use super::plaza::{NPC, Npc, Plaza};
 use super::walled;
-use crate::common::{at, centre, reloaded};
+use crate::common::{at, centre, reloaded, saved};
 
 /// A walker that has gone east for that many ticks, and where it is. Successive numbers try each part of a glide.
 fn under_way(ticks: u32) -> (Plaza, ActorId, Point) {
@@ -108,6 +108,42 @@ fn queue_moves_off_soon_after_its_way_is_free_whatever_the_saves() {
             assert!(plaza.tick() == twin.tick());
         }
         assert!(plaza.position(*last).x > place.x + 1.0, "from {place:?} to {:?}", plaza.position(*last));
+    }
+}
+
+#[test]
+fn walker_that_is_stopped_in_a_queue_makes_room_at_once_whatever_the_saves() {
+    for ticks in [0, 7, 14, 21] {
+        let (mut plaza, _, file) = queue();
+        (0..ticks).for_each(|_| _ = plaza.tick());
+        let place = plaza.position(file[7]);
+        plaza.walks.stop(file[7]);
+        (plaza.crowd, plaza.walks) = (reloaded(&plaza.crowd), reloaded(&plaza.walks));
+        plaza.stand(Npc { speed: 1e-3, ..NPC }, at(place.x - 0.6, place.y + if place.y > 0.5 { -0.25 } else { 0.25 }));
+        (0..2).for_each(|_| _ = plaza.tick());
+        assert_ne!(plaza.position(file[7]), place, "after {ticks} ticks");
+    }
+}
+
+#[test]
+fn dynamic_walker_that_is_stopped_in_a_jam_is_left_to_physics_whatever_the_saves() {
+    let mut twins = [(); 2].map(|()| {
+        let (mut plaza, ogre) = (Plaza::new(walled(14, 2, |_, _| false)), Npc { radius: 0.9, is_dynamic: true, ..NPC });
+        let walkers = [(4.0, 13.0), (10.0, 1.0)].map(|(from, to)| plaza.walk(ogre, at(from, 1.0), at(to, 1.0)));
+        (0..40).for_each(|_| _ = plaza.tick());
+        plaza.remove(walkers[1]);
+        plaza.walks.stop(walkers[0]);
+        plaza.physics.push(walkers[0], Push::Impulse(at(-1.0, 0.0)));
+        (plaza, walkers[0])
+    });
+    let [(plaza, ogre), (twin, _)] = &mut twins;
+    for tick in 0..30 {
+        let place = plaza.position(*ogre);
+        twin.crowd = reloaded(&twin.crowd);
+        assert!(plaza.tick() == twin.tick() && saved(&plaza.crowd) == saved(&twin.crowd));
+        assert!(plaza.position(*ogre).x < place.x);
+        // It keeps its turn for 1.2 s.
+        assert!((20..26).contains(&tick) || plaza.crowd.is_restless() == (tick < 20), "in tick {tick}");
     }
 }
 

@@ -5,7 +5,8 @@ use greenroom_world::{Aim, Goal, Point, WalkEnd};
 
 use super::plaza::{NPC, Npc, Plaza};
 use super::{for_seeds, walled};
-use crate::common::{at, centre};
+use crate::common::{at, centre, terrain};
+use crate::movers::costs;
 
 /// The left, top, width and height of a rectangle of tiles.
 type Room = [i32; 4];
@@ -24,11 +25,31 @@ fn dug(rooms: &[Room]) -> Plaza {
     Plaza::new(walled(40, 40, |x, y| !is_in(rooms, x, y)))
 }
 
+/// How the tiles of a river are closed.
+#[derive(Clone, Copy)]
+enum River {
+    SetCosts,
+    ClassCosts,
+}
+
 /// The west room and the east room. The tiles between them are closed, but for the bridge.
-fn bridged(bridge: &[Room]) -> Plaza {
-    let mut plaza = dug(&[[1, 1, 34, 14]]);
-    let river = (13..23).flat_map(|x| (1..15).map(move |y| (x, y))).filter(|&(x, y)| !is_in(bridge, x, y));
-    plaza.terrain.set_costs(&river.map(|(x, y)| (centre(x, y), Some(f64::INFINITY))).collect::<Vec<_>>());
+fn bridged(bridge: &[Room], river: River) -> Plaza {
+    let is_bank = |x, y| is_in(&[WEST, EAST], x, y) || is_in(bridge, x, y);
+    let is_river = |x, y| is_in(&[[13, 1, 10, 14]], x, y) && !is_bank(x, y);
+    let symbol = |x, y| match (is_river(x, y), is_bank(x, y)) {
+        (true, _) => 'S',
+        (_, true) => '.',
+        _ => '@',
+    };
+    let row = |y| (0..40).map(|x| symbol(x, y)).collect::<String>();
+    let mut plaza = Plaza::new(terrain(&(0..40).map(row).collect::<Vec<_>>()));
+    match river {
+        River::SetCosts => {
+            let tiles = (0..40).flat_map(|x| (0..40).map(move |y| (x, y))).filter(|&(x, y)| is_river(x, y));
+            plaza.terrain.set_costs(&tiles.map(|(x, y)| (centre(x, y), Some(f64::INFINITY))).collect::<Vec<_>>());
+        }
+        River::ClassCosts => plaza.costs = costs(&[("swamp", f64::INFINITY)]),
+    }
     plaza
 }
 
@@ -57,28 +78,38 @@ fn send(plaza: &mut Plaza, rooms: &[Room], count: usize, radii: &[f64], random: 
     }
 }
 
+fn swap_ends_of_a_bridge(seed: u64, river: River) {
+    let (bridge, count, radii): (&[Room], _, &[f64]) = match seed % 6 {
+        0 => (&[[13, 7, 10, 2]], 2, &[0.7]),
+        1 => (&[[13, 7, 10, 2]], 2, &[0.9]),
+        2 => (&BENT_PASSAGE, 8, &[0.4, 0.9]),
+        3 => (&[[13, 7, 10, 1]], 16, &[0.4, 0.5]),
+        // These overhang the bridge.
+        4 => (&[[13, 7, 10, 1]], 2, &[1.2]),
+        _ => (&BENT_PASSAGE, 4, &[0.7, 1.2, 1.7]),
+    };
+    let mut plaza = bridged(bridge, river).skipping_ids(seed);
+    assert!(!plaza.mover(NPC.radius).can_stand(&plaza.terrain, centre(15, 14)), "the river is open");
+    send(&mut plaza, &[WEST, EAST], count, radii, &mut Random::new(seed, 0));
+    plaza.arrive_by_zigzags(if count == 2 { 50.0 } else { 200.0 });
+}
+
 #[test]
 fn bodies_swap_ends_of_a_bridge_between_closed_tiles() {
-    for_seeds(9, &[], |seed| {
-        let (bridge, count, radii): (&[Room], _, &[f64]) = match seed % 6 {
-            0 => (&[[13, 7, 10, 2]], 2, &[0.7]),
-            1 => (&[[13, 7, 10, 2]], 2, &[0.9]),
-            2 => (&BENT_PASSAGE, 8, &[0.4, 0.9]),
-            3 => (&[[13, 7, 10, 1]], 16, &[0.4, 0.5]),
-            // These overhang the bridge.
-            4 => (&[[13, 7, 10, 1]], 2, &[1.2]),
-            _ => (&BENT_PASSAGE, 4, &[0.7, 1.2, 1.7]),
-        };
-        let mut plaza = bridged(bridge).skipping_ids(seed);
-        send(&mut plaza, &[WEST, EAST], count, radii, &mut Random::new(seed, 0));
-        plaza.arrive_by_zigzags(if count == 2 { 50.0 } else { 200.0 });
-    });
+    for_seeds(9, &[], |seed| swap_ends_of_a_bridge(seed, River::SetCosts));
+}
+
+#[test]
+fn bodies_swap_ends_of_a_bridge_between_tiles_of_a_closed_class() {
+    for_seeds(6, &[], |seed| swap_ends_of_a_bridge(seed, River::ClassCosts));
 }
 
 #[test]
 fn bodies_on_closed_tiles_can_leave_them() {
-    for radius in [0.4, 0.9] {
-        let mut plaza = bridged(&[]);
+    for (radius, river) in
+        [0.4, 0.9].into_iter().flat_map(|radius| [(radius, River::SetCosts), (radius, River::ClassCosts)])
+    {
+        let mut plaza = bridged(&[], river);
         plaza.walk(Npc { radius, ..NPC }, at(14.0, 4.0), at(3.0, 4.0));
         plaza.stand(Npc { radius, ..NPC }, at(14.0 - 2.0 * radius, 4.1));
         plaza.arrive(20.0);
@@ -157,17 +188,18 @@ fn walkers_that_drive_each_other_to_and_fro_give_up() {
 
 #[test]
 fn walkers_that_stop_for_a_moment_again_and_again_clear_a_jam() {
-    for_seeds(4, &[], |seed| {
+    for_seeds(8, &[], |seed| {
+        let ogre = Npc { radius: 0.9, is_dynamic: seed % 4 >= 2, ..NPC };
         let (mut plaza, mut random) =
             (dug(&[&[WEST, EAST], &BENT_PASSAGE[..]].concat()).skipping_ids(seed), Random::new(seed, 0));
         let mut walkers = [[8.0, 32.0], [29.0, 4.0]].map(|ends| {
             let [from, to] = ends.map(|x| at(x, 2.0 + 12.0 * random.fraction()));
-            (plaza.walk(Npc { radius: 0.9, ..NPC }, from, to), to, random.up_to(10))
+            (plaza.walk(ogre, from, to), to, random.up_to(10))
         });
-        let pause = 1 + seed % 2;
+        let stopped_ticks = 1 + seed % 2;
         while plaza.ends.len() < 2 {
             for (walker, to, ticks) in &mut walkers {
-                *ticks = (*ticks + 1) % (10 + pause);
+                *ticks = (*ticks + 1) % (10 + stopped_ticks);
                 if *ticks == 10 {
                     plaza.walks.stop(*walker);
                 } else if *ticks == 0 && !plaza.ends.contains_key(walker) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::f64::consts::{PI, TAU};
 
-use greenroom_kernel::{ActorId, KindId, Ticket};
+use greenroom_kernel::{ActorId, Costs, KindId, Ticket};
 use greenroom_world::{
     AgentSpec, Aim, BodySpec, Crowd, Goal, Mover, Moves, Order, PathFinder, PhysicsWorld, Point, SpatialIndex,
     Surroundings, Terrain, WalkEnd, Walks,
@@ -38,6 +38,8 @@ pub struct Plaza {
     pub walks: Walks,
     pub crowd: Crowd,
     pub physics: PhysicsWorld,
+    /// What the classes of tiles cost every body.
+    pub costs: Costs,
     pub tick_rate: f64,
     pub threads: usize,
     /// Whether each tick checks the distances between bodies.
@@ -62,6 +64,7 @@ impl Plaza {
             walks: Walks::default(),
             crowd: Crowd::default(),
             physics: PhysicsWorld::default(),
+            costs: Costs::default(),
             tick_rate: 20.0,
             threads: 1,
             checks_pairs: true,
@@ -89,6 +92,10 @@ impl Plaza {
         self.space.position(actor).unwrap()
     }
 
+    pub fn mover(&self, radius: f64) -> Mover {
+        Mover::with_radius(radius).with_costs(&self.costs)
+    }
+
     pub fn stand(&mut self, npc: Npc, place: Point) -> ActorId {
         let (actor, body) =
             (ActorId(self.next_id), BodySpec { radius: npc.radius, dynamic: npc.is_dynamic, ..BodySpec::default() });
@@ -96,7 +103,7 @@ impl Plaza {
         self.space.place(actor, KindId(0), place);
         self.physics.describe(actor, body);
         if npc.avoids {
-            self.crowd.describe(actor, AgentSpec::new(&body, npc.speed, Mover::of(&body)));
+            self.crowd.describe(actor, AgentSpec::new(&body, npc.speed, self.mover(npc.radius)));
         }
         self.bodies.insert(actor, Tracked { npc, step: at(0.0, 0.0), turn: 0.0 });
         actor
@@ -105,7 +112,7 @@ impl Plaza {
     /// Returns whether there is a route.
     pub fn aim(&mut self, actor: ActorId, mut aim: Aim) -> bool {
         let (Npc { radius, speed, avoids, .. }, from) = (self.bodies[&actor].npc, self.position(actor));
-        let (finder, mover) = (&mut PathFinder::default(), Mover::with_radius(radius));
+        let (finder, mover) = (&mut PathFinder::default(), self.mover(radius));
         let route = aim.first_route(finder, &self.terrain, &mover, from, speed / self.tick_rate, &mut 0);
         let order = |route| Order { ticket: Ticket(1), from, route, speed, aim, is_steered: avoids };
         route.map(|route| self.walks.begin(actor, order(route))).is_ok()
@@ -173,7 +180,7 @@ impl Plaza {
         let mut near = Vec::new();
         for (&actor, &end) in ends.iter().filter(|(actor, _)| is_agent(&self.bodies[actor].npc)) {
             let (Npc { radius, speed, .. }, start) = (self.bodies[&actor].npc, self.position(actor));
-            let mover = Mover::with_radius(radius);
+            let mover = self.mover(radius);
             assert!(start.distance(end) <= 2.0 * speed / self.tick_rate, "{actor:?} is too fast at {time}");
             let fits = |place| mover.can_stand(&self.terrain, place);
             assert!(fits(end) || !fits(start), "{actor:?} went from {start:?} into a wall at {end:?}, at {time}");
