@@ -208,7 +208,9 @@ impl Share<'_> {
         self.part.located -= usize::from(at.is_none());
         if let Some(at) = at.filter(|_| !agent.spec.is_dynamic || wish.is_some()) {
             agent.begin_tick(at, wish);
-            agent.motion.heading = wish.map_or(Vector::ZERO, |wish| Vector::between(at, wish.towards).unit());
+            // A body that is still in a retreat would seem to retreat along its route, and drive back whoever is there.
+            let walk = wish.filter(|_| !agent.motion.retreat.is_on);
+            agent.motion.heading = walk.map_or(Vector::ZERO, |wish| Vector::between(at, wish.towards).unit());
             let step = if is_new { Vector::ZERO } else { track.step };
             (*track, *manner) = (agent.track(Track { at, step, ..Track::ABSENT }), agent.manner());
             self.part.newcomers.extend(is_new.then_some(slot));
