@@ -1,7 +1,7 @@
 //! What an agent does when ordinary steering gets it nowhere.
 
 use super::agent::{Motion, Plan};
-use super::contacts::Contacts;
+use super::contacts::{Contacts, TOUCHING, takes_goal};
 use super::figure::Role;
 use super::grid::FoundList;
 use super::lookahead::DETOUR_SECONDS;
@@ -16,6 +16,10 @@ const JAMMED_SECONDS: f32 = 120.0;
 /// Retreating and skirting do not count towards those times, and being pushed to and fro can look like progress. So a
 /// walker also gives up once its delays at one place add up to this.
 const DELAYED_SECONDS_MAX: f32 = 300.0;
+
+/// A standing body can cover the only place from which a walker is within reach of its goal. If that body has not made
+/// way after so many seconds, the walker stops beside it, as it does beside a body on the goal itself.
+const TAKEN_END_SECONDS: f32 = 8.0;
 
 /// The seconds without progress after which a walker goes through a body that does not avoid others.
 const PASS_THROUGH_SECONDS: f32 = 1.5;
@@ -69,7 +73,10 @@ const RESTLESS_SECONDS_MAX: f32 = 60.0;
 impl Step<'_> {
     /// `is_backing_out` tells that the walker is on its way to a refuge.
     #[inline(always)]
-    pub fn give_up_if_blocked(&mut self, wish: &Wish, is_backing_out: bool) -> Option<Halt> {
+    pub fn give_up_if_blocked(&mut self, wish: &Wish, contacts: &Contacts, is_backing_out: bool) -> Option<Halt> {
+        if self.agent.motion.progress.wedged > TAKEN_END_SECONDS && self.is_end_of_route_taken(wish, contacts) {
+            return Some(Halt::CrowdedOut);
+        }
         let progress = &mut self.agent.motion.progress;
         let is_jammed = (progress.is_delayed() | is_backing_out) && {
             let delay = progress.note_delay(Vector::between(self.me.at, wish.goal), self.me.radius, self.seconds);
@@ -80,6 +87,16 @@ impl Step<'_> {
             *progress = Default::default();
             Halt::Blocked
         })
+    }
+
+    /// Whether the walker touches a standing body that covers the last point of its route.
+    #[cold]
+    fn is_end_of_route_taken(&self, wish: &Wish, contacts: &Contacts) -> bool {
+        let end = Wish { goal: wish.towards, within: 0.0, ..*wish };
+        let mut touching = contacts.groups.iter().flat_map(|group| group.figures_of(group.is_within(TOUCHING)));
+        wish.is_steady
+            && wish.is_last_leg
+            && touching.any(|figure| takes_goal(self.me, &self.scene.figure(figure), &end))
     }
 
     /// Whether the agent is to go through the bodies that do not avoid others.
@@ -168,8 +185,7 @@ impl Step<'_> {
     pub fn note_obstacles(&mut self, company: &Company, contacts: &Contacts) {
         // A follower that stays is content to wait behind others.
         let must_get_on = self.wish.is_some_and(|wish| wish.is_steady || wish.persistence.is_infinite());
-        // The time runs on while the walker withdraws from the bodies.
-        let is_wedged = self.is_wedged();
+        let (is_wedged, is_backing_out) = (self.is_wedged(), self.agent.motion.retreat.is_under_way());
         let (is_held_up, progress) = (self.agent.motion.right_of_way.seniority > 0.0, &mut self.agent.motion.progress);
         // Sliding to and fro along the bodies can bring a walker a little further, without freeing it.
         let has_got_on = progress.fruitless == 0.0 && progress.stalled < SLIDING_SECONDS;
@@ -178,7 +194,9 @@ impl Step<'_> {
         if has_got_on || company.has_walker || company.persistence.is_some() {
             progress.wedged = 0.0;
         } else if must_get_on && (company.has_stander || is_held_by_wall()) || is_wedged {
-            progress.note_wedged(self.seconds, 2.0 * self.me.radius);
+            // The time runs on while the walker withdraws. It stops while the walker is driven back, or walks freely.
+            let is_elsewhere = is_wedged && (is_backing_out || !progress.is_impatient());
+            progress.note_wedged(if is_elsewhere { 0.0 } else { self.seconds }, 2.0 * self.me.radius);
         }
         if !is_held_up {
             progress.obstructed = 0.0;

@@ -6,8 +6,10 @@ use super::contacts::{Contacts, Group, NEAREST, PILE, TOUCHING, own_direction};
 use super::figure::{Manner, Role};
 use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all};
 use super::limits::{Hull, Limit, Limits, WallQuery, add_walls, nearest_within};
+use super::retreat::WIDE_RADIUS;
 use super::step::{Company, STILL, Scratch, Step};
 use super::vector::{Vector, greater};
+use super::wish::Wish;
 use crate::point::Point;
 
 /// Distances between two bodies, as shares of the sum of their radii. A walker stops at 1 unless it has the right of
@@ -19,8 +21,9 @@ pub(super) const RELAXED: f32 = 0.97;
 const POLITE: f32 = 0.93;
 /// Walkers that are held up in one stream close up to this.
 const IN_LINE: f32 = 0.9;
-/// An agent keeps this far from a walker that retreats. That walker can then get out of the corner of a bend.
-pub(super) const ROOM_TO_RETREAT: f32 = 1.07;
+/// An agent keeps this far from a body that retreats. That body can then get out of the corner of a bend. With a wider
+/// gap, a few large bodies would fill a room, and never clear its door.
+pub(super) const ROOM_TO_RETREAT: f32 = 0.8;
 /// An agent keeps this far from a body that it gives way to.
 const GIVING_WAY: f32 = 1.3;
 
@@ -52,13 +55,23 @@ const CRAWL: f32 = 0.15;
 /// Two bodies keep pace if their velocities differ by less than this share of that speed.
 const SAME_PACE: f32 = 0.03;
 
+/// A resting follower is pushed no further from its target than this share of its reach.
+const TETHER: f32 = 0.98;
+
 /// Glides are rounded, so a waypoint can be further than a whole number of steps by this factor.
 const ARRIVAL_SLACK: f64 = 1.0001;
 
 impl Step<'_> {
-    /// Where the move ends, and whether it goes straight along the route. It may shorten the span.
+    /// Where the move ends, and whether it goes straight along the route. It may shorten the span. `wish` is given
+    /// for an agent that walks or rests.
     #[inline(always)]
-    pub fn go(&mut self, wanted: Vector, company: &Company, scratch: &mut Scratch) -> (Point, bool) {
+    pub fn go(
+        &mut self,
+        wanted: Vector,
+        wish: Option<&Wish>,
+        company: &Company,
+        scratch: &mut Scratch,
+    ) -> (Point, bool) {
         let (Scratch { contacts, limits, walls, .. }, at, seconds) = (scratch, self.me.at, self.seconds);
         if contacts.tangles >= PILE || self.agent.motion.scattering > 0 {
             return (self.scatter(contacts, limits, walls), false);
@@ -97,8 +110,15 @@ impl Step<'_> {
         // First comes the move that the neighbours call for. In a short span the agent then goes only part of the way
         // from its last move to that one. At last it keeps to the limits that must hold.
         self.find_walls(wanted + push, walls);
+        if let (None, Some(wish)) = (self.wish, wish) {
+            walls.extend(self.tether(wish, contacts));
+        }
         let wall_count = walls.len();
         let inertia = greater(INERTIA_SECONDS - (seconds - self.scene.seconds) / self.slowness, 0.0);
+        if self.me.radius > WIDE_RADIUS {
+            // Without its walls, a wide body would try to slide round a neighbour into one, and shake along that wall.
+            limits.extend(walls.chunks(LANES).map(Limits::new));
+        }
         let called_for = if is_allowed { wanted } else { nearest_within(limits, wanted) } + push;
         let last = wanted + motion.hindrance * seconds;
         let smoothed = last.towards(called_for, self.blend(inertia)).at_most(self.stride * f32::from(self.span.steps));
@@ -118,6 +138,21 @@ impl Step<'_> {
         let is_gone = push == Vector::ZERO && is_allowed && hindrance.dot(hindrance) < still * still;
         self.agent.motion.hindrance = if is_gone { Vector::ZERO } else { hindrance };
         (end, false)
+    }
+
+    /// The limit that keeps a resting follower within reach of its target. If its pack could push it out, it would step
+    /// back in again and again. The limit does not hold against a walker that is going elsewhere.
+    #[cold]
+    fn tether(&self, wish: &Wish, contacts: &Contacts) -> Option<Limit> {
+        let outwards = Vector::between(wish.goal, self.me.at);
+        let is_passed =
+            |group: &Group| group.is_within(TOUCHING) & group.is(Role::Walker) & !group.has_goal(self.me.goal);
+        let holds =
+            wish.is_following && outwards.length() <= wish.within && contacts.tangles == 0 && !contacts.any(is_passed);
+        holds.then(|| Limit {
+            normal: outwards.unit(),
+            distance: greater(TETHER * wish.within - outwards.length(), 0.0),
+        })
     }
 
     /// A wish tells whether the line was open as the tick began. A wide body may have been pushed off it in a step

@@ -253,7 +253,7 @@ pub(super) fn step(
         (Vector::ZERO, (end, false))
     } else {
         let (way, wanted) = step.steer(index, &company, scratch);
-        let (end, is_straight) = step.go(wanted, &company, scratch);
+        let (end, is_straight) = step.go(wanted, wish, &company, scratch);
         step.rouse(Vector::between(at, end), &scratch.contacts, &mut scratch.roused);
         (way, (end, is_straight))
     };
@@ -463,6 +463,6 @@ impl<'a> Step<'a> {
         }
         self.note_obstacles(company, contacts);
         self.note_knot(wish, company);
-        self.give_up_if_blocked(wish, is_backing_out)
+        self.give_up_if_blocked(wish, contacts, is_backing_out)
     }
 }
