@@ -218,6 +218,10 @@ impl Agent {
                 if goal != self.goal {
                     (self.goal, self.is_settled, self.motion.progress) = (goal, false, Progress::default());
                 }
+                if self.motion.plan.is_detour && Vector::between(at, wish.towards).dot(self.motion.heading) < 0.0 {
+                    // The detour has led so far off the route that the walk heads back. Its angle no longer makes sense.
+                    (self.motion.plan, self.motion.turn) = (Plan::default(), 0.0);
+                }
                 self.speed = bounded_speed(wish.speed);
                 let in_line_seconds = if wish.is_last_leg { LAST_LEG_IN_LINE_SECONDS } else { f32::INFINITY };
                 (self.motion.course, self.motion.in_line_seconds) =

@@ -22,7 +22,7 @@ const TURN_SECONDS: f32 = 2.0;
 /// A shared priority lasts this long after the walker that it came from has gone or given it up.
 const LEASE_SECONDS: f32 = 12.0;
 /// A walker that takes the right of way gets ahead by so much. It is more than any glide adds to a priority.
-const OUTRANKING_SECONDS: f32 = 2.0;
+pub(super) const OUTRANKING_SECONDS: f32 = 2.0;
 /// So much of the time in which a walker demands the way does not count towards its lease.
 const PROLONGING: f32 = 0.8;
 /// Going as far as this many seconds take, or as far as the body's radius, counts as progress.

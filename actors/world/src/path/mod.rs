@@ -27,7 +27,7 @@ pub use self::fleeing::{Daring, Threat};
 use self::footing::Footing;
 pub use self::goal::Goal;
 pub use self::mover::Mover;
-pub(crate) use self::refuge::Pursuit;
+pub(crate) use self::refuge::{Bar, Escape, Pursuit};
 pub use self::route::Route;
 pub use self::step_out::STEP_OUT_MAX;
 use crate::point::{Point, Tile};

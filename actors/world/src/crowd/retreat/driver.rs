@@ -40,6 +40,7 @@ const HEAD_ON: f32 = -0.5;
 /// A body that drives the agent back.
 #[derive(Clone, Copy)]
 pub(super) struct Driver {
+    pub figure: u32,
     /// From the body to the agent.
     pub offset: Vector,
     pub heading: Vector,
@@ -161,7 +162,7 @@ impl Step<'_> {
                     false
                 } else if self.wish.is_none() {
                     // A standing body does not make way for its own followers.
-                    urgency == URGENCY_MAX && other.goal != goal_digest(self.me.at, true)
+                    urgency == URGENCY_MAX && rank >= own_rank && other.goal != goal_digest(self.me.at, true)
                 } else {
                     let holds = |mask: Mask| mask.bits() >> lane & 1 == 1;
                     let is_outranked = (rank, group.right_of_way.seniority.lane(lane)) > (own.priority, own.seniority);
@@ -177,7 +178,14 @@ impl Step<'_> {
                 let urgency = if is_retreating { urgency } else { URGENCY_MAX };
                 if drives && best.is_none_or(|best| (rank, urgency) > (best.rank, best.urgency)) {
                     let offset = away * group.distance.lane(lane);
-                    best = Some(Driver { offset, heading: other.heading, radii, rank, urgency });
+                    best = Some(Driver {
+                        figure: group.figures[lane],
+                        offset,
+                        heading: other.heading,
+                        radii,
+                        rank,
+                        urgency,
+                    });
                 }
             }
         }

@@ -6,6 +6,7 @@
 //! priority as its **rank**, and becomes the `driver` of the bodies in its own way.
 //!
 //! A walker that has no refuge, as in a dead end, is **cornered**. It takes the right of way, and demands the way in turn.
+//! A standing body that is cornered drives the walker back instead, and **breaks out** along the walker's route.
 //!
 //! When all that gets a body nowhere, its last resort is a `withdrawal`.
 
@@ -22,7 +23,7 @@ use super::limits::{Limit, Limits, nearest_within};
 use super::moving::{ROOM_TO_RETREAT, SQUEEZED};
 use super::step::{Company, Scratch, Step};
 use super::vector::Vector;
-use crate::path::Pursuit;
+use crate::path::{Bar, Escape, Pursuit};
 use crate::point::Point;
 
 /// A body with a greater radius does not fit in a tile. The margin allows for rounding.
@@ -43,6 +44,10 @@ const PLUG_URGENCY: u8 = 1;
 const LOW_URGENCY: u8 = 4;
 /// A body that makes room backs off to this distance from a retreating body, as a share of their radii.
 const MAKING_ROOM: f32 = 1.25;
+/// The way to a refuge keeps this far from other bodies if it can, as a share of the two radii. It may always lead so
+/// many tiles nearer to a body than the agent is, since it runs through the centres of tiles.
+const BERTH: f32 = 0.75;
+const BERTH_SLACK: f32 = 0.3;
 /// A retreat is held up once the body has been idle for so many seconds.
 const HELD_UP_SECONDS: f32 = 1.0;
 
@@ -142,7 +147,14 @@ impl Step<'_> {
                 return driven;
             }
             let search_steps = self.steps_in(SEARCH_SECONDS * self.slowness);
-            let (leg, is_cornered) = self.find_leg(driver, walls);
+            let (leg, is_cornered) = self.find_leg(driver, contacts, walls);
+            let is_held_up = last.idle_seconds > HELD_UP_SECONDS;
+            if (is_cornered || is_held_up)
+                && let Some(breakout) = self.break_out(driver, driven, contacts)
+            {
+                self.agent.motion.retreat.idle_seconds = 0.0;
+                return breakout;
+            }
             if is_cornered && self.must_get_through(company) && self.heading.direction.dot(driver.offset) < 0.0 {
                 let motion = &mut self.agent.motion;
                 motion.right_of_way.outrank(rank, &mut motion.progress);
@@ -152,6 +164,8 @@ impl Step<'_> {
                     ..Retreat::default()
                 };
             }
+            // A standing body that cannot get on along its leg may be wedged beside its driver, so it backs away first.
+            let leg = if is_held_up && self.wish.is_none() { driver.offset } else { leg };
             Retreat { is_withdrawal: false, search_steps, leg, ..driven }
         } else if last.is_on && last.steps_left > cooldown && !is_leg_done {
             // Its urgency fades, or two bodies could go on driving each other long after the walker has gone.
@@ -176,25 +190,38 @@ impl Step<'_> {
 
     /// The first leg of the way to a refuge, and whether the body is cornered. Without a refuge it backs away as far as
     /// the walls let it. In the open, a body that is driven by a retreating body only makes room.
-    fn find_leg(
-        &self,
-        Driver { offset, heading, radii, rank, urgency }: Driver,
-        walls: &mut Vec<Limit>,
-    ) -> (Vector, bool) {
+    fn find_leg(&self, driver: Driver, contacts: &Contacts, walls: &mut Vec<Limit>) -> (Vector, bool) {
+        let Driver { offset, heading, radii, urgency, .. } = driver;
         if urgency <= LOW_URGENCY || urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
             return (offset.unit() * (MAKING_ROOM * radii - offset.length()), false);
         }
-        let (at, mut draws) = (self.me.at, self.draws(rank));
+        let escape = self.find_escape(driver, Bar::BehindBody((offset.unit() + heading).unit().into()), contacts);
+        (escape.end.map_or(offset, |end| Vector::between(self.me.at, end)), escape.is_cornered)
+    }
+
+    fn find_escape(
+        &self,
+        Driver { figure, offset, heading, radii, rank, .. }: Driver,
+        bar: Bar,
+        contacts: &Contacts,
+    ) -> Escape {
+        let (at, mut bystanders) = (self.me.at, Vec::new());
+        for group in &contacts.groups {
+            for lane in group.is_within(TOUCHING).lanes().filter(|&lane| group.figures[lane] != figure) {
+                let berth = (BERTH * group.radii.lane(lane)).min(group.distance.lane(lane) - BERTH_SLACK);
+                bystanders.push((self.scene.tracks[group.figures[lane] as usize].at, f64::from(berth)));
+            }
+        }
         let pursuit = Pursuit {
             at: at.minus(offset.into()),
             heading: heading.into(),
-            away: (offset.unit() + heading).unit().into(),
+            bar,
             depth: f64::from(2.0 * radii + 2.0),
             least_clearance: f64::from(radii * SQUEEZED),
-            clearance: f64::from(radii * (TOUCHING + withdrawal::growth(rank, &mut draws))),
+            clearance: f64::from(radii * TOUCHING),
+            bystanders,
         };
-        let escape = self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, draws.up_to(3) as usize);
-        (escape.end.map_or(offset, |end| Vector::between(at, end)), escape.is_cornered)
+        self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, self.draws(rank).up_to(3) as usize)
     }
 
     /// The nearest step to `wanted` that walls and bodies allow. It leaves the limits of the walls in `walls`.

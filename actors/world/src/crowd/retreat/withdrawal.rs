@@ -8,11 +8,14 @@ use std::f32::consts::TAU;
 
 use greenroom_kernel::Random;
 
-use super::{COOLDOWN_SECONDS, LOW_URGENCY, PLUG_URGENCY, Retreat};
+use super::driver::Driver;
+use super::{COOLDOWN_SECONDS, LOW_URGENCY, PLUG_URGENCY, Retreat, URGENCY_MAX};
 use crate::crowd::contacts::{Contacts, own_direction};
 use crate::crowd::limits::{Limit, Limits};
+use crate::crowd::right_of_way::OUTRANKING_SECONDS;
 use crate::crowd::step::Step;
 use crate::crowd::vector::Vector;
+use crate::path::Bar;
 
 /// A body is idle while it stays this near to one place, in tiles or in its radii, whichever is more.
 const IDLE_DISTANCE: f32 = 0.3;
@@ -35,8 +38,8 @@ const PLUG_SHARE: f32 = 0.5;
 /// A tangled body shoves once it has stood still for so many seconds.
 const CAGED_SECONDS: f32 = 1.0;
 
-/// By how much a body goes further than it must, as a share of the least distance.
-pub(super) fn growth(rank: f32, draws: &mut Random) -> f32 {
+/// By how much a withdrawal is longer than the shortest, as a share of that.
+fn growth(rank: f32, draws: &mut Random) -> f32 {
     draws.fraction() as f32 * (rank / GROWTH_SECONDS).clamp(0.0, GROWTH_MAX)
 }
 
@@ -55,7 +58,10 @@ impl Step<'_> {
     ) -> Retreat {
         let (me, motion) = (self.me, &self.agent.motion);
         let Retreat { idle_seconds, idle_at, .. } = motion.retreat;
-        if retreat.urgency == 0 || idle_at.distance(me.at) >= f64::from(IDLE_DISTANCE * me.radius.max(1.0)) {
+        if retreat.is_on && retreat.urgency == 0 {
+            // Two bodies that are wedged can drive each other by turns, so a cooldown must not clear the idle time.
+            return Retreat { idle_seconds, idle_at, ..retreat };
+        } else if retreat.urgency == 0 || idle_at.distance(me.at) >= f64::from(IDLE_DISTANCE * me.radius.max(1.0)) {
             return Retreat { idle_seconds: 0.0, idle_at: me.at, ..retreat };
         }
         // The time runs more slowly for a body that needs long to get that far even at full speed.
@@ -93,6 +99,22 @@ impl Step<'_> {
             }
         }
         withdrawal
+    }
+
+    /// A standing body can be trapped in a niche that is too shallow to let the walker by. If a refuge lies further along
+    /// the walker's route, the body outranks the walker and withdraws towards that refuge. `driven` is its retreat so far.
+    pub(super) fn break_out(&self, driver: Driver, driven: Retreat, contacts: &Contacts) -> Option<Retreat> {
+        let (figure, stands) = (driver.figure as usize, self.wish.is_none() && !self.agent.will_walk_on());
+        let is_in_the_way = driver.urgency == URGENCY_MAX && self.scene.tracks[figure].is_held_up;
+        // The walker may be held up by something else, so it is left alone for half of the time.
+        if !stands || !is_in_the_way || self.draws(driven.rank).bits().is_multiple_of(2) {
+            return None;
+        }
+        let escape = self.find_escape(driver, Bar::BehindPursuer(self.scene.manners[figure].course.into()), contacts);
+        let leg = Vector::between(self.me.at, escape.end.filter(|_| escape.has_refuge)?);
+        let seconds = WITHDRAWAL_SECONDS + leg.length() / self.agent.speed + COOLDOWN_SECONDS;
+        let (rank, steps_left) = (driven.rank + OUTRANKING_SECONDS, self.steps_in(seconds));
+        Some(Retreat { is_withdrawal: true, leg, rank, steps_left, ..driven })
     }
 
     /// An agent that must get out of a wall or a pile does not retreat. But the bodies round it can form a cage, in

@@ -57,6 +57,16 @@ fn pack_of_any_size_fills_its_ring_and_rests_without_moving_its_target() {
 }
 
 #[test]
+fn pack_pushes_no_resting_follower_out_of_reach() {
+    for skipped in [0, 5630] {
+        let mut plaza = Plaza::open().skipping_ids(skipped);
+        let deer = plaza.stand(NPC, centre(5, 0));
+        let wolves = pack(&mut plaza, deer, 30, 1.0);
+        assert!(settle(&mut plaza, deer, &wolves, 1.0).len() >= 6);
+    }
+}
+
+#[test]
 fn pack_rests_where_walls_leave_little_of_the_ring() {
     let corridor = walled(20, 5, |x, y| (5..13).contains(&x) && y != 2);
     let room = || walled(20, 8, |_, _| false);
@@ -166,7 +176,9 @@ fn settle_large_mixed_pack(seed: u64, skipped: u64) {
 fn large_mixed_pack_gets_at_its_target_and_rests() {
     for_seeds(4, &[13, 48], |seed| settle_large_mixed_pack(seed, 0));
     // The others keep pushing one follower just out of reach.
-    settle_large_mixed_pack(48, 14_247);
+    for skipped in [11_831, 14_247] {
+        settle_large_mixed_pack(48, skipped);
+    }
 }
 
 #[test]
