@@ -84,7 +84,7 @@ impl Town {
             space.face_all(&moves.facings);
             walks.settle(&Surroundings { terrain, space, physics, seconds, threads }, moves, &mut ended);
         });
-        self.counts = [self.counts[0] + moves.steered.len(), self.counts[1] + moves.wishes.len()];
+        self.counts = [self.counts[0] + moves.steered.walker_count(), self.counts[1] + moves.steered.wish_count()];
         moves.clear();
         ended.into_iter().map(|(actor, ..)| actor).collect()
     }

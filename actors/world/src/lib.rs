@@ -29,7 +29,7 @@ mod terrain;
 mod walks;
 mod zones;
 
-pub use crowd::{AgentSpec, Avoiders, Crowd, Halt, Wish};
+pub use crowd::{AgentSpec, Avoiders, Crowd, Halt, Steered, Wish};
 pub use description::{Description, OBJECT_KEYS};
 pub use grid::MAP_SIDE_MAX;
 pub use level::{Ground, Level};

@@ -2,7 +2,7 @@
 
 use greenroom_kernel::ActorId;
 
-use crate::crowd::{Halt, Wish};
+use crate::crowd::{Halt, Steered};
 use crate::point::Point;
 
 /// Each body went from where it was, through its corners, to its end. `ends` and `corners` are sorted by actor.
@@ -13,11 +13,7 @@ pub struct Moves {
     pub corners: Vec<(ActorId, Point)>,
     /// The new facing of each body that has turned, in any order. Only bodies in `ends` can turn.
     pub facings: Vec<(ActorId, f64)>,
-    /// The walkers that are left for the crowd to move, sorted by actor, each with whether it has made a wish. Those
-    /// that have not are gliding. A walker that only stands in its glide is left out.
-    pub steered: Vec<(ActorId, bool)>,
-    /// Their wishes, in the same order.
-    pub wishes: Vec<Wish>,
+    pub steered: Steered,
     /// The walkers that have begun to glide, with the number of ticks in which they need make no wish. Sorted by actor.
     pub glides: Vec<(ActorId, u8)>,
     /// The walkers that stood waiting in a queue, and should make a wish in the next tick after all. Sorted.
@@ -35,20 +31,17 @@ impl Moves {
         self.corners.clear();
         self.facings.clear();
         self.steered.clear();
-        self.wishes.clear();
         self.glides.clear();
         self.roused.clear();
         self.stopped.clear();
         self.halts.clear();
     }
 
-    /// Empties `other`.
+    /// Empties `other`, which has no steered walkers.
     pub(crate) fn append(&mut self, other: &mut Self) {
         self.ends.append(&mut other.ends);
         self.corners.append(&mut other.corners);
         self.facings.append(&mut other.facings);
-        self.steered.append(&mut other.steered);
-        self.wishes.append(&mut other.wishes);
         self.glides.append(&mut other.glides);
         self.roused.append(&mut other.roused);
         self.stopped.append(&mut other.stopped);
@@ -57,12 +50,6 @@ impl Moves {
 
     pub(crate) fn end_of(&self, actor: ActorId) -> Option<Point> {
         self.ends.binary_search_by_key(&actor, |&(mover, _)| mover).ok().map(|index| self.ends[index].1)
-    }
-
-    /// Whether the crowd moves the body in this tick, or has it stand in mid-walk. It is for dynamic bodies, which never
-    /// glide.
-    pub(crate) fn is_steered(&self, actor: ActorId) -> bool {
-        self.steered.binary_search_by_key(&actor, |&(walker, _)| walker).is_ok()
     }
 
     /// Restores the sort order after entries were appended.

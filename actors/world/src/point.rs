@@ -184,6 +184,26 @@ impl Tile {
 /// Saturates, and gives zero for NaN. `f64::floor` is a library call on baseline x86-64.
 #[inline]
 pub(crate) fn floor(value: f64) -> i32 {
-    let truncated = value as i32;
-    truncated.saturating_sub(i32::from(f64::from(truncated) > value))
+    // Between 2^52 and 2^53, the low bits of an `f64` count whole numbers, so adding this rounds to the nearest.
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    let value = if value.is_nan() { 0.0 } else { value };
+    let value = if value > i32::MIN.into() { value } else { i32::MIN.into() };
+    let value = if value < i32::MAX.into() { value } else { i32::MAX.into() };
+    let rounded = value + SHIFT;
+    rounded.to_bits() as i32 - i32::from(rounded - SHIFT > value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floor_agrees_with_the_library() {
+        let wholes = [0.0, 1.0, 2.0, 7.0, 1e9, i32::MAX.into(), -f64::from(i32::MIN), 1e18, f64::INFINITY, f64::NAN];
+        for whole in wholes.into_iter().flat_map(|whole: f64| [whole, -whole]) {
+            for value in [whole.next_down(), whole, whole.next_up(), whole + 0.25, whole + 0.5, whole + 0.75] {
+                assert_eq!(floor(value), value.floor() as i32, "{value}");
+            }
+        }
+    }
 }

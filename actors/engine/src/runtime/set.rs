@@ -135,7 +135,8 @@ impl SubsystemSet {
     pub fn take_step(&mut self, place: usize, phase: Phase, tick: Tick) -> Option<(usize, Work)> {
         let Running { schedule, interests, .. } = &mut self.all[place];
         let moves = if interests.moves == Some(phase) { self.bodies.moves.ends.len() } else { 0 };
-        let moves = moves + if interests.wishes && phase == Phase::Move { self.bodies.moves.wishes.len() } else { 0 };
+        let moves =
+            moves + if interests.wishes && phase == Phase::Move { self.bodies.moves.steered.wish_count() } else { 0 };
         let is_due = schedule.wakes[phase as usize] <= tick;
         if is_due {
             schedule.wakes[phase as usize] = Tick::NEVER;

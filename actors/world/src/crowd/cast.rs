@@ -32,7 +32,7 @@ impl Cast {
     pub fn gather(&mut self, crowd: &Crowd, around: &Surroundings<'_>, moves: &Moves) {
         self.slots.clear();
         self.outsiders.clear();
-        let is_busy = TAKE_ALL_RATIO * moves.wishes.len().max(crowd.awake.len()) >= around.space.len();
+        let is_busy = TAKE_ALL_RATIO * moves.steered.wish_count().max(crowd.awake.len()) >= around.space.len();
         self.is_everyone = is_busy || !self.gather_near(crowd, around, moves);
         if self.is_everyone {
             self.slots.clear();
@@ -43,7 +43,7 @@ impl Cast {
     /// Returns false if there would be more squares to search than bodies.
     fn gather_near(&mut self, crowd: &Crowd, around: &Surroundings<'_>, moves: &Moves) -> bool {
         let &Surroundings { space, physics, seconds, .. } = around;
-        let wishers = moves.wishes.iter().filter_map(|wish| Some((crowd.avoiders.0.get(wish.actor)?, wish.speed)));
+        let wishers = moves.steered.wishes().filter_map(|wish| Some((crowd.avoiders.0.get(wish.actor)?, wish.speed)));
         let mut squares = Vec::new();
         for (slot, speed) in wishers.chain(crowd.awake.iter().map(|&slot| (slot, 0.0))) {
             self.slots.push(slot);

@@ -26,9 +26,5 @@ pub(super) fn face(motion: &mut Motion, me: &Figure, wish: &Wish, way: Vector, s
         facing = if turned.dot(motion.facing) > facing.dot(motion.facing) { turned } else { facing };
     }
     motion.facing = facing;
-    if is_exact {
-        me.at.angle_to(wish.towards)
-    } else {
-        Some(f64::from(libm::atan2f(facing.y, facing.x)).clamp(-PI, PI))
-    }
+    if is_exact { me.at.angle_to(wish.towards) } else { Some(f64::from(facing.angle()).clamp(-PI, PI)) }
 }

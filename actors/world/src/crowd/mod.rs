@@ -1,6 +1,6 @@
 //! Bodies that keep out of each other's way. They are called **agents**.
 //!
-//! A walk makes a `wish`, and the crowd moves the body. A `tick` gathers its `cast`, matches it with the `walkers`, and
+//! A walk makes a `wish` and joins the `steered`, and the crowd moves the body. A `tick` gathers its `cast`, matches it with the `walkers`, and
 //! gives each thread a `share` at a time. It is one or more steps. In most steps an `agent` sleeps, or `glide`s on with
 //! the move that it last chose. In a `step` in which it steers, it sees each of the others as a `figure` in a `grid`,
 //! and does three things:
@@ -35,6 +35,7 @@ mod moving;
 mod retreat;
 mod right_of_way;
 mod share;
+mod steered;
 mod step;
 mod tick;
 mod vector;
@@ -50,6 +51,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use self::agent::AgentSpec;
 use self::agent::{Agent, Motion, State};
 use self::figure::{Manner, Track};
+pub use self::steered::Steered;
+pub(crate) use self::steered::SteeredStretch;
 use self::step::STEP_MAX;
 use self::tick::Workspace;
 pub(crate) use self::vector::Vector;

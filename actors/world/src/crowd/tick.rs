@@ -56,14 +56,17 @@ impl Crowd {
     /// Adds the agents that move or turn, the glides that begin, and the walks that will get no further.
     pub fn advance(&mut self, around: &Surroundings<'_>, moves: &mut Moves) {
         self.forget_removed();
-        if self.awake.is_empty() && moves.wishes.is_empty() || !around.seconds.is_normal() || around.seconds < 0.0 {
+        if self.awake.is_empty() && moves.steered.wish_count() == 0
+            || !around.seconds.is_normal()
+            || around.seconds < 0.0
+        {
             return;
         }
         self.end_glides(&moves.stopped, around.seconds);
         let mut workspace = std::mem::take(&mut self.workspace);
         workspace.cast.gather(self, around, moves);
         if !workspace.cast.slots.is_empty() {
-            workspace.walkers.match_up(&self.avoiders.0, self.agents.len(), moves, around.threads);
+            workspace.walkers.match_up(&self.avoiders.0, self.agents.len(), moves);
             workspace.answers.resize(self.agents.len(), Answer::default());
             self.run(&mut workspace, around, moves);
             self.collect(&mut workspace, around, moves);

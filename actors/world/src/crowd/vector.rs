@@ -1,5 +1,6 @@
 //! Directions, velocities and short distances.
 
+use std::f32::consts::{FRAC_PI_4, PI};
 use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,19 @@ impl Vector {
     #[inline(always)]
     pub fn towards(self, other: Self, fraction: f32) -> Self {
         self + (other - self) * fraction
+    }
+
+    /// The direction of a vector that is not zero, in radians from the x axis. It is as quick as [`cosine_and_sine`], and
+    /// the error is under 0.000 1.
+    #[inline(always)]
+    pub fn angle(self) -> f32 {
+        let (x, y) = (self.x.abs(), self.y.abs());
+        // This is the tangent of the angle from the diagonal, which is from -1 to 1.
+        let tangent = (y - x) / (y + x);
+        let square = tangent * tangent;
+        let series = 0.999_214 + square * (-0.321_175 + square * (0.146_264 - square * 0.038_986));
+        let angle = FRAC_PI_4 + tangent * series;
+        pick(self.x < 0.0, PI - angle, angle).copysign(self.y)
     }
 
     /// Turned to the right by an angle of at most 2.3 radians.
@@ -143,5 +157,18 @@ impl Mul<f32> for Vector {
     #[inline(always)]
     fn mul(self, factor: f32) -> Self {
         Self { x: self.x * factor, y: self.y * factor }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_angle_is_nearly_exact() {
+        for exact in (-3141..=3141).map(|thousandths| thousandths as f32 / 1000.0) {
+            let angle = (Vector { x: exact.cos(), y: exact.sin() } * 3.0).angle();
+            assert!((angle - exact).abs() < 1e-4, "{angle} for {exact}");
+        }
     }
 }

@@ -11,9 +11,10 @@ use greenroom_kernel::{ActorId, Places, prefetch_item};
 
 use super::figure::Track;
 use super::share::Answer;
+use super::steered::SteeredStretch;
 use super::wish::Wish;
 use crate::moves::Moves;
-use crate::parallel::{parts_for, run_in_parallel};
+use crate::parallel::run_in_parallel;
 use crate::point::Point;
 
 /// In place of the index of a wish: the agent has no walk or waits in a queue, or its walk is waiting for a moving glide
@@ -30,22 +31,21 @@ pub(super) struct Walkers {
     stretches: Vec<Stretch>,
 }
 
-/// One thread's part of [`Moves::steered`]. It is aligned so that threads share no cache line.
+/// What goes with one stretch of [`Moves::steered`]. It is aligned so that threads share no cache line.
 #[derive(Default)]
 #[repr(align(128))]
 struct Stretch {
     /// The slots of the walkers' agents, and of those among them that have made a wish. [`NONE`] stands for no agent.
     slots: Vec<u32>,
     wishers: Vec<u32>,
-    first_walker: usize,
-    first_wish: usize,
     results: Moves,
 }
 
 /// The tick's wishes, by slot.
 #[derive(Clone, Copy)]
 pub(super) struct Wishes<'a> {
-    list: &'a [Wish],
+    stretches: &'a [SteeredStretch],
+    stretch_bits: u32,
     indexes: &'a [AtomicU32],
 }
 
@@ -58,32 +58,48 @@ impl<'a> Wishes<'a> {
 
     #[inline(always)]
     pub fn of(self, slot: u32) -> Option<&'a Wish> {
-        self.list.get(self.index(slot) as usize)
+        let (list, place) = self.locate(slot);
+        list.get(place)
+    }
+
+    /// The place is past the list's end if the agent has no wish.
+    #[inline(always)]
+    fn locate(self, slot: u32) -> (&'a [Wish], usize) {
+        let index = self.index(slot) as usize;
+        let stretch =
+            self.stretches.get((index % (1 << self.stretch_bits)).min(self.stretches.len().saturating_sub(1)));
+        (stretch.map_or(&[], |stretch| &stretch.wishes), index >> self.stretch_bits)
     }
 
     #[inline(always)]
     pub fn prefetch(self, slot: u32) {
-        prefetch_item(self.list, (self.index(slot) as usize).min(self.list.len()));
+        let (list, place) = self.locate(slot);
+        prefetch_item(list, place.min(list.len()));
     }
+}
+
+/// So many low bits of a wish's index are the number of its stretch. The other bits are its place in that stretch.
+fn stretch_bits(moves: &Moves) -> u32 {
+    moves.steered.stretches.len().next_power_of_two().ilog2()
 }
 
 impl Walkers {
     /// Finds the agent of each steered walk. `places` has the agents' slots, which are below `slots`.
-    pub fn match_up(&mut self, places: &Places, slots: usize, moves: &Moves, threads: usize) {
+    pub fn match_up(&mut self, places: &Places, slots: usize, moves: &Moves) {
         self.indexes.resize_with(slots, || NONE.into());
-        self.stretches.resize_with(parts_for(moves.steered.len(), threads), Stretch::default);
-        let (indexes, count) = (&self.indexes[..], self.stretches.len());
-        run_in_parallel(self.stretches.iter_mut().enumerate().collect(), |(number, stretch)| {
-            let [first, end] = [number, number + 1].map(|number| moves.steered.len() * number / count);
-            let (steered, mut wishes) = (&moves.steered[first..end], 0);
-            let is_earlier = |wish: &Wish| steered.first().is_some_and(|&(actor, _)| wish.actor < actor);
-            (stretch.first_walker, stretch.first_wish) = (first, moves.wishes.partition_point(is_earlier));
+        self.stretches.resize_with(moves.steered.stretches.len(), Stretch::default);
+        let (indexes, stretch_bits) = (&self.indexes[..], stretch_bits(moves));
+        run_in_parallel((0..).zip(&mut self.stretches).collect(), |(number, stretch): (usize, _)| {
+            let (steered, mut wishes) = (&moves.steered.stretches[number].walkers, 0);
             stretch.slots.clear();
             stretch.slots.extend(places.of(steered.iter().map(|&(actor, _)| actor)).map(|slot| slot.unwrap_or(NONE)));
             stretch.wishers.resize(steered.len(), NONE);
             for (&slot, &(_, has_wish)) in stretch.slots.iter().zip(steered) {
                 if let Some(index) = indexes.get(slot as usize) {
-                    index.store(select_unpredictable(has_wish, (stretch.first_wish + wishes) as u32, GLIDING), Relaxed);
+                    index.store(
+                        select_unpredictable(has_wish, (wishes << stretch_bits | number) as u32, GLIDING),
+                        Relaxed,
+                    );
                 }
                 stretch.wishers[wishes] = slot;
                 wishes += usize::from(has_wish);
@@ -93,7 +109,7 @@ impl Walkers {
     }
 
     pub fn wishes<'a>(&'a self, moves: &'a Moves) -> Wishes<'a> {
-        Wishes { list: &moves.wishes, indexes: &self.indexes }
+        Wishes { stretches: &moves.steered.stretches, stretch_bits: stretch_bits(moves), indexes: &self.indexes }
     }
 
     /// Adds to `moves` what has become of the walkers in a tick of so many steps. `moves.ends` is empty, and gets
@@ -105,21 +121,24 @@ impl Walkers {
         steps: u8,
         moves: &mut Moves,
     ) {
+        if self.stretches.is_empty() {
+            return moves.ends.extend_from_slice(other_ends);
+        }
         // The first stretch writes straight into the caller's list.
         std::mem::swap(&mut moves.ends, &mut self.stretches[0].results.ends);
         let mut work = Vec::new();
-        for stretch in &mut self.stretches {
-            let next = moves.steered.get(stretch.first_walker + stretch.slots.len());
+        for (number, stretch) in self.stretches.iter_mut().enumerate() {
+            let next = moves.steered.stretches[number + 1..].iter().find_map(|later| later.walkers.first());
             let count = other_ends.partition_point(|(actor, _)| next.is_none_or(|(next, _)| actor < next));
-            work.push((stretch, other_ends.split_off(..count).unwrap_or_default()));
+            work.push((stretch, &moves.steered.stretches[number], other_ends.split_off(..count).unwrap_or_default()));
         }
-        run_in_parallel(work, |(stretch, other_ends)| {
-            stretch.report_ends(&moves.steered[stretch.first_walker..], tracks, other_ends);
-            stretch.report_answers(&moves.wishes[stretch.first_wish..], answers, steps);
+        run_in_parallel(work, |(stretch, steered, other_ends)| {
+            stretch.report_ends(&steered.walkers, tracks, other_ends);
+            stretch.report_answers(&steered.wishes, answers, steps);
         });
         std::mem::swap(&mut moves.ends, &mut self.stretches[0].results.ends);
         self.stretches.iter_mut().for_each(|stretch| moves.append(&mut stretch.results));
-        if 8 * moves.steered.len() > self.indexes.len() {
+        if 8 * moves.steered.walker_count() > self.indexes.len() {
             self.indexes.fill_with(|| NONE.into());
         } else {
             let slots = self.stretches.iter().flat_map(|stretch| &stretch.slots);

@@ -90,7 +90,7 @@ impl ActiveBodies {
             let Some(start) = position(actor) else { continue };
             let mut piece = active.kinematic(actor, body.spec, start, walked);
             if body.spec.dynamic {
-                let is_walking = !piece.trail.is_empty() || walked.is_steered(actor);
+                let is_walking = !piece.trail.is_empty() || walked.steered.contains(actor);
                 piece.is_free = !is_walking && !body.is_frozen && !terrain.blocked(start);
             }
             if piece.is_free {

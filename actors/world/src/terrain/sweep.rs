@@ -86,14 +86,18 @@ impl Terrain {
         let most = floor(start.1.max(end.1)).min(corner.1 + size.1 - 1);
         let rise = end.0 - start.0;
         let along = |across: f64| start.1 + (end.1 - start.1) * ((across - start.0) / rise).clamp(0.0, 1.0);
-        for line in floor(start.0).max(corner.0)..=floor(end.0).min(corner.0 + size.0 - 1) {
+        for line in floor(start.0).max(corner.0)..floor(end.0).min(corner.0 + size.0 - 1) + 1 {
+            *steps += 1;
+            // Most lines have no wall anywhere in the rectangle, which is quicker to find out.
+            if (0..64).contains(&(most - least)) && !lines.any(line - corner.0, least - corner.1, most - corner.1) {
+                continue;
+            }
             let (enters, leaves) = match rise > 0.0 {
                 true => (along(f64::from(line) - margin), along(f64::from(line) + 1.0 + margin)),
                 false => (start.1, end.1),
             };
             let first = floor(enters.min(leaves) - margin).max(least);
             let last = floor(enters.max(leaves) + margin).min(most);
-            *steps += 1;
             if first <= last {
                 *steps += (last - first) as u64 / 512;
                 if lines.any(line - corner.0, first - corner.1, last - corner.1) {

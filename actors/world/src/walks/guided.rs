@@ -321,8 +321,8 @@ impl GuidedWalk {
     fn wish(&mut self, actor: ActorId, stride: &mut Stride<'_>, results: &mut WalkResults) {
         let gaze = self.gaze(stride.at).map_or(Vector::ZERO, Vector::from);
         let Some(steering) = &mut self.steering else { return };
-        results.moves.steered.push((actor, true));
-        results.moves.wishes.push(Wish { gaze, ..steering.wish(actor, &mut self.walk, &mut self.aim, stride) });
+        results.steered.walkers.push((actor, true));
+        results.steered.wishes.push(Wish { gaze, ..steering.wish(actor, &mut self.walk, &mut self.aim, stride) });
     }
 
     /// How the walk has ended, if it has, judged by where the bodies are after the tick's moves.

@@ -9,6 +9,7 @@ use super::guided::{GuidedWalk, Request};
 use super::ring::{Claim, Rings};
 use super::walk::WAYPOINT_BYTES;
 use super::{Arrival, EndedWalk, Surroundings, WalkEnd, Walks};
+use crate::crowd::SteeredStretch;
 use crate::dense_map::Pause;
 use crate::moves::Moves;
 use crate::parallel::parts_for;
@@ -24,6 +25,7 @@ const REVIEW_STEPS_PER_TICK: u64 = 500_000;
 #[repr(align(128))]
 pub(super) struct WalkResults {
     pub moves: Moves,
+    pub steered: SteeredStretch,
     pub ended: Vec<EndedWalk>,
     pub arrivals: Vec<Arrival>,
     pub requests: Vec<(ActorId, Request)>,
@@ -70,26 +72,31 @@ impl Walks {
             .iter_mut()
             .for_each(|results| (results.next_halt, results.next_glide, results.next_roused) = (0, 0, 0));
         let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
-        moves.roused.iter().for_each(|&actor| self.guided.unpause(actor));
         let skip = None::<fn(ActorId, &mut WalkResults)>;
-        self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, skip, |actor, guided, results| {
-            if guided.pause(pass).passes == 0 {
-                let halt = read_on(&moves.halts, &mut results.next_halt, actor);
-                if let Some(end) = guided.settle(actor, halt, around, results) {
-                    results.ended.push((actor, guided.walk.ticket, end));
-                    results.bytes_freed += guided.bytes();
-                    return None;
-                } else if let Some(ticks) = read_on(&moves.glides, &mut results.next_glide, actor) {
-                    guided.begin_glide(pass + 1, ticks, around.seconds);
+        self.guided.retain_unpaused(
+            &mut self.parts[..parts],
+            &moves.roused,
+            prefetch,
+            skip,
+            |actor, guided, results| {
+                if guided.pause(pass).passes == 0 {
+                    let halt = read_on(&moves.halts, &mut results.next_halt, actor);
+                    if let Some(end) = guided.settle(actor, halt, around, results) {
+                        results.ended.push((actor, guided.walk.ticket, end));
+                        results.bytes_freed += guided.bytes();
+                        return None;
+                    } else if let Some(ticks) = read_on(&moves.glides, &mut results.next_glide, actor) {
+                        guided.begin_glide(pass + 1, ticks, around.seconds);
+                    }
                 }
-            }
-            results.next_roused +=
-                moves.roused[results.next_roused..].iter().take_while(|&&other| other < actor).count();
-            if moves.roused.get(results.next_roused) == Some(&actor) {
-                guided.end_wait(pass + 1, around.seconds);
-            }
-            Some(guided.pause(pass + 1))
-        });
+                results.next_roused +=
+                    moves.roused[results.next_roused..].iter().take_while(|&&other| other < actor).count();
+                if moves.roused.get(results.next_roused) == Some(&actor) {
+                    guided.end_wait(pass + 1, around.seconds);
+                }
+                Some(guided.pause(pass + 1))
+            },
+        );
         self.gather(&mut Moves::default(), ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
     }
@@ -185,9 +192,9 @@ impl Walks {
     ) {
         let (parts, is_mixed) = (self.split(self.guided.len(), around.threads), !moves.ends.is_empty());
         let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
-        let skip = |actor, results: &mut WalkResults| results.moves.steered.push((actor, false));
+        let skip = |actor, results: &mut WalkResults| results.steered.walkers.push((actor, false));
         std::mem::swap(moves, &mut self.parts[0].moves);
-        self.guided.retain_unpaused(&mut self.parts[..parts], prefetch, Some(skip), |actor, guided, results| {
+        self.guided.retain_unpaused(&mut self.parts[..parts], &[], prefetch, Some(skip), |actor, guided, results| {
             if let Pause { passes: 1.., is_reported } = guided.pause(pass) {
                 if is_reported {
                     skip(actor, results);
@@ -203,6 +210,10 @@ impl Walks {
             end.is_none().then(Pause::default)
         });
         std::mem::swap(moves, &mut self.parts[0].moves);
+        moves.steered.stretches.resize_with(parts, SteeredStretch::default);
+        for (stretch, results) in moves.steered.stretches.iter_mut().zip(&mut self.parts) {
+            std::mem::swap(stretch, &mut results.steered);
+        }
         self.gather(moves, ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
         if is_mixed {

@@ -54,10 +54,11 @@ impl Field {
         };
         self.walks.advance(&around, &mut PathFinder::default(), &mut moves, &mut ended);
         assert!(
-            moves.ends.is_sorted_by(|one, next| one.0 < next.0) && moves.wishes.is_sorted_by_key(|wish| wish.actor)
+            moves.ends.is_sorted_by(|one, next| one.0 < next.0)
+                && moves.steered.wishes().is_sorted_by_key(|wish| wish.actor)
         );
         self.space.shift_all(&moves.ends, threads);
-        for wish in &moves.wishes {
+        for wish in moves.steered.wishes() {
             let from = self.space.position(wish.actor).unwrap();
             let (to, share) = (wish.towards, wish.stride / from.distance(wish.towards));
             let wished =
@@ -174,7 +175,7 @@ fn walk_goes_on_when_its_body_begins_or_ceases_to_be_steered() {
         let is_steered = tick / 5 % 2 == 1;
         field.walks.set_steered(ActorId(1), is_steered);
         let (moves, ended) = field.tick(at(0.0, 0.0));
-        assert_eq!((moves.wishes.len(), moves.ends.len()), if is_steered { (1, 0) } else { (0, 1) });
+        assert_eq!((moves.steered.wish_count(), moves.ends.len()), if is_steered { (1, 0) } else { (0, 1) });
         if !ended.is_empty() {
             return assert!(field.position(1).distance(centre(0, 2)) < 1e-3);
         }

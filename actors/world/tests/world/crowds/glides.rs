@@ -26,7 +26,7 @@ fn walker_moves_in_every_tick_and_steers_in_few() {
         let mut wishes = 0;
         for _ in 0..4 * tick_rate as u32 {
             let before = plaza.position(walker);
-            wishes += plaza.tick().wishes.len();
+            wishes += plaza.tick().steered.wish_count();
             let place = plaza.position(walker);
             assert!((place.x - before.x - NPC.speed / tick_rate).abs() < 1e-6 && place.y == before.y);
             assert!(plaza.walks.velocity(walker).unwrap().distance(at(NPC.speed, 0.0)) < 1e-4);
@@ -86,7 +86,7 @@ fn walkers_in_a_queue_stand_and_seldom_steer() {
     let (mut plaza, _, file) = queue();
     let (mut wishes, mut moves) = (0, 0);
     for tick in (0..20).map(|_| plaza.tick()) {
-        wishes += tick.wishes.iter().filter(|wish| file[4..].contains(&wish.actor)).count();
+        wishes += tick.steered.wishes().filter(|wish| file[4..].contains(&wish.actor)).count();
         moves += tick.ends.iter().filter(|(actor, _)| file[4..].contains(actor)).count();
     }
     assert!(wishes <= 6 && moves <= 10, "{wishes} wishes and {moves} moves");

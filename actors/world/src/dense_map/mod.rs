@@ -1,17 +1,14 @@
 //! A map from actor ids to values, for data that is iterated far more often than it changes.
 
+mod chunk;
+
 use std::collections::BTreeMap;
 
-use greenroom_kernel::{ActorId, prefetch_item};
+use greenroom_kernel::ActorId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use wide::u8x16;
 
-use crate::grid::set_bits;
+use self::chunk::{Chunk, Removals};
 use crate::parallel::{parts_for_lookups, run_in_parallel};
-
-/// A pass that skips most values prefetches in two stages: first a value, and then what that value leads to. Each stage
-/// runs so many visits before the next.
-const VISITS_AHEAD: usize = 5;
 
 /// For how many passes [`DenseActorMap::retain_unpaused`] need not read a value.
 #[derive(Clone, Copy, Default)]
@@ -71,13 +68,6 @@ impl<T> DenseActorMap<T> {
         match self.slot_of(id) {
             Some(place) => self.values[place].as_mut(),
             None => self.unslotted.get_mut(&id),
-        }
-    }
-
-    /// Has the next pass of [`Self::retain_unpaused`] visit the value.
-    pub fn unpause(&mut self, id: ActorId) {
-        if let Some(place) = self.slot_of(id) {
-            self.pauses[place] = 0;
         }
     }
 
@@ -159,18 +149,23 @@ impl<T> DenseActorMap<T> {
 
     /// Like [`Self::retain`], but `keep` gives `None` to remove a value, or else a pause. While a reported pause lasts,
     /// passes call any `skip` in place of `keep`. A pause can be forgotten, so `keep` must do for a paused value just
-    /// what the pass would. `prefetch` is given each value a little before `keep` is.
+    /// what the pass would. `prefetch` is given each value a little before `keep` is. The pauses of the sorted ids in
+    /// `roused` end before this pass.
     #[inline]
     pub fn retain_unpaused<N: Send>(
         &mut self,
         notes: &mut [N],
+        roused: &[ActorId],
         prefetch: impl Fn(&T) + Sync,
         skip: Option<impl Fn(ActorId, &mut N) + Sync>,
         keep: impl Fn(ActorId, &mut T, &mut N) -> Option<Pause> + Sync,
     ) where
         T: Send,
     {
-        self.in_chunks(notes, |chunk, notes| chunk.retain_unpaused(notes, &prefetch, skip.as_ref(), &keep));
+        self.in_chunks(notes, |mut chunk, notes| {
+            chunk.end_pauses(roused);
+            chunk.retain_unpaused(notes, &prefetch, skip.as_ref(), &keep)
+        });
     }
 
     #[inline]
@@ -268,127 +263,6 @@ fn likely_slot(ids: &[ActorId], id: ActorId) -> Option<usize> {
     Some((share * (ids.len() - 1) as f64 + 0.5) as usize)
 }
 
-/// A range of the map's slots, and the new entries whose ids fall in that range.
-struct Chunk<'a, 'v, T> {
-    ids: &'a [ActorId],
-    values: &'a mut [Option<T>],
-    taken: &'a mut [u64],
-    pauses: &'a mut [u8],
-    reported: &'a mut [u64],
-    unslotted: &'a mut [(ActorId, &'v mut T)],
-}
-
-/// How many slots a chunk has emptied, and the new entries that are yet to be removed.
-#[derive(Clone, Default)]
-struct Removals {
-    placed: usize,
-    unslotted: Vec<ActorId>,
-}
-
-impl<T> Chunk<'_, '_, T> {
-    /// Splits off the slots that the first `words` words of `taken` cover.
-    fn split_off(&mut self, words: usize) -> Self {
-        let places = self.ids.len().min(64 * words);
-        let next = self.ids.get(places);
-        let unslotted = self.unslotted.partition_point(|(id, _)| next.is_none_or(|next| id < next));
-        Self {
-            ids: self.ids.split_off(..places).unwrap_or_default(),
-            values: self.values.split_off_mut(..places).unwrap_or_default(),
-            taken: self.taken.split_off_mut(..words).unwrap_or_default(),
-            pauses: self.pauses.split_off_mut(..places).unwrap_or_default(),
-            reported: self.reported.split_off_mut(..words).unwrap_or_default(),
-            unslotted: self.unslotted.split_off_mut(..unslotted).unwrap_or_default(),
-        }
-    }
-
-    /// Moves the value of each entry that has a slot into that slot, and returns the values that were there.
-    fn fill(self, entries: &mut [(ActorId, Option<T>)]) -> Vec<T> {
-        let mut replaced = Vec::new();
-        for batch in entries.chunks_mut(32) {
-            // Reading ahead, in a loop whose iterations do not depend on each other, lets the cache misses overlap.
-            let likely = batch.iter().filter_map(|(id, _)| likely_slot(self.ids, *id));
-            let read = |place: usize| self.ids[place].0 ^ u64::from(self.values[place].is_some());
-            std::hint::black_box(likely.fold(0, |sum, place| sum ^ read(place)));
-            for (id, value) in batch {
-                let Some(place) = slot_among(self.ids, *id) else { continue };
-                self.taken[place / 64] |= 1 << (place % 64);
-                self.pauses[place] = 0;
-                replaced.extend(std::mem::replace(&mut self.values[place], value.take()));
-            }
-        }
-        replaced
-    }
-
-    #[inline(always)]
-    fn retain(self, mut keep: impl FnMut(ActorId, &mut T) -> bool) -> Removals {
-        let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
-        for (first, bits) in (0..).step_by(64).zip(self.taken) {
-            for bit in set_bits(*bits) {
-                let (id, place) = (self.ids[first + bit as usize], &mut self.values[first + bit as usize]);
-                while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
-                    gone.unslotted.extend((!keep(*id, value)).then_some(*id));
-                }
-                if place.as_mut().is_some_and(|value| !keep(id, value)) {
-                    (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
-                }
-            }
-        }
-        unslotted.for_each(|(id, value)| gone.unslotted.extend((!keep(*id, value)).then_some(*id)));
-        gone
-    }
-
-    #[inline(always)]
-    fn retain_unpaused<N>(
-        self,
-        notes: &mut N,
-        prefetch: &impl Fn(&T),
-        skip: Option<&impl Fn(ActorId, &mut N)>,
-        keep: &impl Fn(ActorId, &mut T, &mut N) -> Option<Pause>,
-    ) -> Removals {
-        let (mut unslotted, mut gone) = (self.unslotted.iter_mut().peekable(), Removals::default());
-        let dues: Vec<u64> =
-            self.taken.iter().zip(self.pauses.chunks(64)).map(|(bits, pauses)| bits & zeros_among(pauses)).collect();
-        self.pauses.iter_mut().for_each(|pause| *pause = pause.saturating_sub(1));
-        let places_of = |(first, &due): (usize, &u64)| set_bits(due).map(move |bit| first + bit as usize);
-        let due_places: Vec<usize> = (0..).step_by(64).zip(&dues).flat_map(places_of).collect();
-        let mut coming = due_places.windows(2 * VISITS_AHEAD + 1);
-        for (word, &due) in dues.iter().enumerate() {
-            let (first, bits, reported) = (64 * word, &mut self.taken[word], &mut self.reported[word]);
-            for bit in set_bits(if skip.is_some() { due | *bits & *reported } else { due }) {
-                let id = self.ids[first + bit as usize];
-                while let Some((id, value)) = unslotted.next_if(|(newcomer, _)| *newcomer < id) {
-                    gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id));
-                }
-                if due >> bit & 1 == 0 {
-                    skip.inspect(|skip| skip(id, notes));
-                    continue;
-                } else if let Some(places) = coming.next() {
-                    prefetch_item(self.values, places[2 * VISITS_AHEAD]);
-                    self.values[places[VISITS_AHEAD]].iter().for_each(prefetch);
-                }
-                let place = &mut self.values[first + bit as usize];
-                if let Some(pause) = place.as_mut().and_then(|value| keep(id, value, notes)) {
-                    self.pauses[first + bit as usize] = pause.passes;
-                    *reported = *reported & !(1 << bit) | u64::from(pause.is_reported) << bit;
-                } else {
-                    (*place, *bits, gone.placed) = (None, *bits & !(1 << bit), gone.placed + 1);
-                }
-            }
-        }
-        unslotted.for_each(|(id, value)| gone.unslotted.extend(keep(*id, value, notes).is_none().then_some(*id)));
-        gone
-    }
-}
-
-/// A bit for each of up to 64 bytes, which is set if that byte is 0.
-#[inline]
-fn zeros_among(bytes: &[u8]) -> u64 {
-    let (sixteens, rest) = bytes.as_chunks::<16>();
-    let last = rest.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte == 0));
-    let zeros = |bytes: &[u8; 16]| u64::from(u8x16::new(*bytes).simd_eq(u8x16::ZERO).to_bitmask());
-    sixteens.iter().rev().fold(last, |bits, bytes| bits << 16 | zeros(bytes))
-}
-
 fn merge<T>(
     one: impl Iterator<Item = (ActorId, T)>,
     other: impl Iterator<Item = (ActorId, T)>,
@@ -425,7 +299,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_paused_value_is_skipped_until_its_pause_ends_or_it_is_replaced() {
+    fn a_paused_value_is_skipped_until_its_pause_ends_or_it_is_replaced_or_roused() {
         let mut map = DenseActorMap::default();
         (0..200).for_each(|id| map.insert(ActorId(id), (id % 4) as u8));
         for pass in 0..9 {
@@ -434,6 +308,7 @@ mod tests {
             let skip = |ActorId(id), seen: &mut Vec<_>| seen.push((id, false));
             map.retain_unpaused(
                 &mut seen,
+                &[ActorId(7), ActorId(131), ActorId(500)],
                 |_| {},
                 Some(skip),
                 |ActorId(id), pause, seen| {
@@ -441,7 +316,8 @@ mod tests {
                     (id < 190).then_some(Pause { passes: *pause, is_reported: id % 3 == 0 })
                 },
             );
-            let expected = (0..if pass == 0 { 200 } else { 190 }).map(|id| (id, id == 3 || pass % (id % 4 + 1) == 0));
+            let expected = (0..if pass == 0 { 200 } else { 190 })
+                .map(|id| (id, [3, 7, 131].contains(&id) || pass % (id % 4 + 1) == 0));
             let expected = expected.filter(|&(id, is_visited)| is_visited || id % 3 == 0);
             assert!(seen.into_iter().flatten().eq(expected), "pass {pass}");
         }
