@@ -102,7 +102,7 @@ impl Point {
         if self.is_valid() { self } else { Self { x: valid(self.x), y: valid(self.y) } }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tile(self) -> Tile {
         Tile { x: floor(self.x), y: floor(self.y) }
     }

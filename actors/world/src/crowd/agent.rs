@@ -206,7 +206,7 @@ impl Agent {
     }
 
     /// Takes up this tick's wish, or the lack of any. Doing so twice changes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn begin_tick(&mut self, at: Point, wish: Option<&Wish>) {
         let walks = wish.is_some_and(|wish| wish.towards != at);
         if walks != (self.state == State::Walking) {

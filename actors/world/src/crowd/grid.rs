@@ -1,8 +1,7 @@
 //! Finds the figures near a point. It is built anew for each step.
 
-use std::hint::select_unpredictable;
-
 use greenroom_kernel::prefetch_item;
+use wide::{i16x8, i32x4};
 
 use super::figure::{Manner, Role, Track};
 use crate::grid::set_bits;
@@ -25,6 +24,9 @@ const TALL_BITS: u32 = 2;
 const QUARTERS: usize = 1 << TALL_BITS;
 /// A stripe has at most so many buckets, so that it is sorted within the CPU's cache.
 const STRIPE_BUCKETS_MAX: usize = 1 << 14;
+/// A search sifts up to so many rows, each of up to so many figures, with SIMD instructions.
+const SIFTED_ROWS: usize = 3;
+const SIFTED_SPOTS: usize = 16;
 
 /// Figures of very different sizes are in different layers, so that one giant does not widen every search.
 ///
@@ -50,6 +52,8 @@ struct Layer {
     /// Where each bucket begins in `spots`, and then where the last one ends.
     starts: Vec<u32>,
     spots: Vec<Spot>,
+    /// The low 16 bits of each spot's coordinates, and then [`SIFTED_SPOTS`] more entries that mean nothing.
+    digests: Vec<[i16; 2]>,
 }
 
 /// One thread's share of the figures, by layer, stripe and quarter. It is aligned so that threads share no cache line.
@@ -64,21 +68,28 @@ struct Deal {
 struct Stripe<'a> {
     /// In the order of the quarters.
     unsorted: Vec<&'a [Spot]>,
-    /// The stripe's parts of the layer's two lists, and where its part of `spots` begins.
+    /// The stripe's parts of the layer's lists, and where its part of `spots` begins.
     starts: &'a mut [u32],
     spots: &'a mut [Spot],
+    digests: &'a mut [[i16; 2]],
     first_spot: usize,
 }
 
-/// The low bits of a figure's position in units, its index, the number of its bucket within the stripe, and its
-/// quarter.
+/// The low bits of a figure's position in units, its index, and the number of its quarter within the stripe.
 #[derive(Clone, Copy, Default)]
 struct Spot {
     x: i32,
     y: i32,
     figure: u32,
-    bucket: u16,
-    quarter: u16,
+    square: u32,
+}
+
+impl Spot {
+    /// The number of its bucket within the stripe.
+    #[inline(always)]
+    fn bucket(&self) -> usize {
+        self.square as usize / QUARTERS
+    }
 }
 
 /// The figures that a search has found.
@@ -135,6 +146,7 @@ impl Grid {
             let dealt = || self.deals.iter().map(|deal| &deal.stripes[number]);
             let count = dealt().flatten().flatten().map(Vec::len).sum();
             layer.spots.resize(count, Spot::default());
+            layer.digests.resize(count + SIFTED_SPOTS, [0; 2]);
             if count == 0 {
                 continue;
             }
@@ -143,13 +155,14 @@ impl Grid {
             (layer.cell_bits, layer.row_length) = (LAYERS[number].1, row_length);
             layer.starts.resize(buckets + 1, 0);
             layer.starts[buckets] = count as u32;
-            let mut rest = &mut layer.spots[..];
+            let (mut rest, mut other_digests) = (&mut layer.spots[..], &mut layer.digests[..]);
             for (stripe, starts) in layer.starts.chunks_exact_mut(stripe_buckets).enumerate() {
                 let quarter = |quarter: usize| dealt().map(move |stripes| &stripes[stripe][quarter][..]);
                 let unsorted: Vec<_> = (0..QUARTERS).flat_map(quarter).collect();
                 let (first_spot, length) = (count - rest.len(), unsorted.iter().map(|spots| spots.len()).sum());
                 let spots = rest.split_off_mut(..length).unwrap_or_default();
-                stripes.push(Stripe { unsorted, starts, spots, first_spot });
+                let digests = other_digests.split_off_mut(..length).unwrap_or_default();
+                stripes.push(Stripe { unsorted, starts, spots, digests, first_spot });
             }
         }
         run_on_threads(threads, stripes, |stripe| stripe.sort(manners));
@@ -180,7 +193,8 @@ impl Grid {
     pub fn prefetch_spots(&self, centre: Point) {
         self.for_buckets_near(centre, |layer, bucket| {
             let start = layer.starts[bucket] as usize;
-            [0, 4].into_iter().for_each(|offset| prefetch_item(&layer.spots, start + offset));
+            prefetch_item(&layer.spots, start);
+            prefetch_item(&layer.digests, start);
         });
     }
 
@@ -209,24 +223,23 @@ impl Deal {
                 spots.clear();
             }
         }
-        // Most figures have the radius of the one before.
-        let (mut last_radius, mut layer) = (f32::NAN, 0);
-        for &figure in figures {
-            let Track { at, radius, role, .. } = tracks[figure as usize];
-            if role == Role::Absent {
-                continue;
-            } else if radius != last_radius {
-                (last_radius, layer) = (radius, LAYERS.iter().filter(|(radius_max, _)| radius > *radius_max).count());
-                self.radius_max[layer] = self.radius_max[layer].max(radius);
+        let is_present = |(_, track): &(u32, &Track)| track.role != Role::Absent;
+        let mut present = figures.iter().map(|&figure| (figure, &tracks[figure as usize])).filter(is_present);
+        let mut next = present.next();
+        while let Some((_, &Track { radius, .. })) = next {
+            let layer = LAYERS.iter().filter(|(radius_max, _)| radius > *radius_max).count();
+            self.radius_max[layer] = self.radius_max[layer].max(radius);
+            let (lists, cell_bits) = (self.stripes[layer].as_flattened_mut(), LAYERS[layer].1);
+            // Most figures have the radius of the one before.
+            while let Some((figure, track)) = next.filter(|(_, track)| track.radius.to_bits() == radius.to_bits()) {
+                let (x, y) = units(track.at);
+                let (column, line) = ((x >> cell_bits) as usize, (y >> cell_bits) as usize);
+                let bucket = ((line >> TALL_BITS).wrapping_mul(row_length) + column) & (buckets - 1);
+                let (stripe, quarter) = (bucket / STRIPE_BUCKETS_MAX, line % QUARTERS);
+                let square = (bucket % STRIPE_BUCKETS_MAX * QUARTERS + quarter) as u32;
+                lists[stripe * QUARTERS + quarter].push(Spot { x: x as i32, y: y as i32, figure, square });
+                next = present.next();
             }
-            let ((x, y), cell_bits) = (units(at), LAYERS[layer].1);
-            let bucket = (((y >> (cell_bits + TALL_BITS)) as usize).wrapping_mul(row_length)
-                + (x >> cell_bits) as usize)
-                & (buckets - 1);
-            let quarter = (y >> cell_bits) as usize % QUARTERS;
-            let spots = &mut self.stripes[layer][bucket / STRIPE_BUCKETS_MAX][quarter];
-            let (bucket, quarter) = ((bucket % STRIPE_BUCKETS_MAX) as u16, quarter as u16);
-            spots.push(Spot { x: x as i32, y: y as i32, figure, bucket, quarter });
         }
     }
 }
@@ -234,56 +247,54 @@ impl Deal {
 impl Stripe<'_> {
     /// A counting sort. The order within a bucket follows from positions and ids, and not from the figures' order.
     fn sort(self, manners: &[Manner]) {
-        let Self { unsorted, starts, spots, first_spot } = self;
+        let Self { unsorted, starts, spots, digests, first_spot } = self;
         starts.fill(0);
-        unsorted.iter().copied().flatten().for_each(|spot| starts[spot.bucket as usize] += 1);
+        unsorted.iter().copied().flatten().for_each(|spot| starts[spot.bucket()] += 1);
         let mut sum = first_spot as u32;
         for start in starts.iter_mut() {
             sum += *start;
             *start = sum;
         }
         unsorted.iter().copied().flatten().for_each(|&spot| {
-            let start = &mut starts[spot.bucket as usize];
+            let start = &mut starts[spot.bucket()];
             *start -= 1;
             spots[*start as usize - first_spot] = spot;
         });
-        for quarter in spots.chunk_by_mut(|one, next| (one.bucket == next.bucket) & (one.quarter == next.quarter)) {
-            if quarter.len() > 1 {
-                quarter.sort_unstable_by_key(|spot| (spot.x, spot.y, manners[spot.figure as usize].actor));
-            }
+        let mut sorted = 0;
+        while let Some(offset) = spots[sorted..].array_windows().position(|[one, next]| one.square == next.square) {
+            let (first, square) = (sorted + offset, spots[sorted + offset].square);
+            sorted = first + spots[first..].iter().take_while(|spot| spot.square == square).count();
+            spots[first..sorted].sort_unstable_by_key(|spot| (spot.x, spot.y, manners[spot.figure as usize].actor));
         }
-    }
-}
-
-/// The spots of up to three rows of cells, as one list. A loop for each row would cost more, since the CPU cannot guess
-/// where a loop ends.
-struct Rows {
-    /// What takes a place in the list to a spot, for each row; and the places at which the later two rows begin.
-    offsets: [usize; 3],
-    seams: [usize; 2],
-    len: usize,
-}
-
-impl Rows {
-    #[inline(always)]
-    fn spot(&self, place: usize) -> usize {
-        let later = select_unpredictable(place < self.seams[1], self.offsets[1], self.offsets[2]);
-        place.wrapping_add(select_unpredictable(place < self.seams[0], self.offsets[0], later))
+        digests.iter_mut().zip(spots).for_each(|(digest, spot)| *digest = [spot.x as i16, spot.y as i16]);
     }
 }
 
 impl Layer {
-    /// The rows that begin with the bucket `first`, unless there are more than three or they go past the table's end.
+    /// Where each of the rows that begin with the bucket `first` starts in `spots`, and its length. `None` if the rows
+    /// are too many or too long to sift, or go past the table's end.
     #[inline(always)]
-    fn three_rows(&self, first: usize, width: usize, height: usize) -> Option<Rows> {
-        let starts = self.starts.get(first..=first + 2 * self.row_length + width).filter(|_| height <= 3)?;
+    fn short_rows(&self, first: usize, width: usize, height: usize) -> Option<[(usize, usize); SIFTED_ROWS]> {
+        let starts = self.starts.get(first..=first + (SIFTED_ROWS - 1) * self.row_length + width)?;
         let row = |number: usize| {
             let start = number * self.row_length;
             (starts[start] as usize, (starts[start + width] - starts[start]) as usize * usize::from(number < height))
         };
-        let [(top, above), (middle, between), (bottom, below)] = [row(0), row(1), row(2)];
-        let offsets = [top, middle.wrapping_sub(above), bottom.wrapping_sub(above + between)];
-        Some(Rows { offsets, seams: [above, above + between], len: above + between + below })
+        let rows = [row(0), row(1), row(2)];
+        let longest = rows.iter().fold(0, |longest, &(_, length)| length.max(longest));
+        ((height <= SIFTED_ROWS) & (longest <= SIFTED_SPOTS)).then_some(rows)
+    }
+
+    /// A bit for each spot of a row that may be in range, going by its digest. `range` is less than 2 to the 15th.
+    #[inline(always)]
+    fn sift(&self, (start, length): (usize, usize), (x, y): (i64, i64), range: u32) -> u64 {
+        let ([x, y], limit) = ([x as i16, y as i16], i32x4::splat(range.pow(2) as i32 + 1));
+        let (eights, _) = self.digests[start..start + SIFTED_SPOTS].as_flattened().as_chunks::<8>();
+        let bits = eights.iter().rev().fold(0, |bits, &digests| {
+            let offsets = i16x8::new(digests) - i16x8::new([x, y, x, y, x, y, x, y]);
+            bits << 4 | offsets.dot(offsets).simd_lt(limit).to_bitmask()
+        });
+        u64::from(bits) & !(u64::MAX << length)
     }
 
     /// `centre` and `range` are in units.
@@ -304,14 +315,19 @@ impl Layer {
             let squared = |one: i32, other: i64| i64::from(one.wrapping_sub(other as i32)).pow(2) as u64;
             (squared(spot.x, x) + squared(spot.y, y) <= u64::from(range).pow(2)) & (spot.figure != own)
         };
-        if let Some(rows) = self.three_rows(first & (buckets - 1), width, height)
-            && rows.len <= found_max.saturating_sub(len)
+        if let Some(rows @ [top, middle, bottom]) = self.short_rows(first & (buckets - 1), width, height)
+            && (len + SIFTED_ROWS * SIFTED_SPOTS <= found_max) & (range < 1 << 15)
         {
-            for spot in (0..rows.len).map(|place| &self.spots[rows.spot(place)]) {
+            // One loop serves all the rows, since the CPU cannot guess where a loop ends.
+            let sifted = self.sift(top, (x, y), range)
+                | self.sift(middle, (x, y), range) << SIFTED_SPOTS
+                | self.sift(bottom, (x, y), range) << (2 * SIFTED_SPOTS);
+            for bit in set_bits(sifted).map(|bit| bit as usize) {
+                let spot = &self.spots[rows[bit / SIFTED_SPOTS].0 + bit % SIFTED_SPOTS];
                 found.items[len % FOUND_MAX] = spot.figure;
                 len += usize::from(is_in_range(spot));
             }
-            (found.len, found.work) = (len, found.work + rows.len + height);
+            (found.len, found.work) = (len, found.work + top.1 + middle.1 + bottom.1 + height);
             return true;
         }
         // The buckets that are left of a row that goes past the table's end.

@@ -183,7 +183,9 @@ impl Crowd {
             let Track { at, step, glide_steps, .. } = self.tracks[slot];
             SavedAgent(self.agents[slot].clone(), at, step, glide_steps)
         };
-        SavedCrowd(self.slots_by(|slot| self.agents[slot].actor).into_iter().map(saved).collect(), self.checked_on)
+        let mut slots: Vec<_> = self.avoiders.0.values().map(|slot| (self.agents[slot as usize].actor, slot)).collect();
+        slots.sort_unstable();
+        SavedCrowd(slots.into_iter().map(|(_, slot)| saved(slot as usize)).collect(), self.checked_on)
     }
 
     /// Wakes the agent if it is asleep, and brings its track and its manner up to date.
@@ -203,30 +205,30 @@ impl Crowd {
         }
     }
 
-    /// The slots that are not vacant, in the order of their keys.
-    fn slots_by<K: Ord>(&self, key: impl Fn(usize) -> K) -> Vec<usize> {
-        let mut keyed: Vec<_> = self.avoiders.0.values().map(|slot| (key(slot as usize), slot)).collect();
-        keyed.sort_unstable();
-        keyed.into_iter().map(|(_, slot)| slot as usize).collect()
-    }
-
     /// Drops the vacant slots, and puts the agents in bands of eight rows of tiles.
     fn sort(&mut self) {
-        let band = |tile: Tile| (tile.y >> 3, tile.x);
-        let slots = self.slots_by(|slot| band(self.tracks[slot].at.tile()));
-        self.tracks = slots.iter().map(|&slot| self.tracks[slot]).collect();
+        // The coordinates wrap round, which only makes the order a little worse in a huge world.
+        let key = |slot: u32| {
+            let Tile { x, y } = self.tracks[slot as usize].at.tile();
+            u64::from((y >> 3) as u16) << 48 | u64::from(x as u16) << 32 | u64::from(slot)
+        };
+        let mut keys: Vec<_> = self.avoiders.0.values().map(key).collect();
+        keys.sort_unstable();
         // The agents are swapped into place, since fresh memory for them would cost more than all the rest.
         let mut targets = vec![usize::MAX; self.agents.len()];
-        slots.iter().enumerate().for_each(|(target, &slot)| targets[slot] = target);
+        keys.iter().enumerate().for_each(|(target, &key)| targets[key as u32 as usize] = target);
         for slot in 0..targets.len() {
             while targets[slot] != slot && targets[slot] != usize::MAX {
                 let target = targets[slot];
                 self.agents.swap(slot, target);
+                self.tracks.swap(slot, target);
                 targets.swap(slot, target);
             }
         }
-        self.agents.truncate(slots.len());
-        self.agents.shrink_to(2 * slots.len());
+        self.agents.truncate(keys.len());
+        self.agents.shrink_to(2 * keys.len());
+        self.tracks.truncate(keys.len());
+        self.tracks.shrink_to(2 * keys.len());
         self.disorder = 0.0;
         self.index();
     }

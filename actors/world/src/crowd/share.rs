@@ -1,5 +1,7 @@
 //! What one thread does in a tick, with its share of the cast.
 
+use std::ops::Range;
+
 use greenroom_kernel::{ActorId, prefetch_item};
 
 use super::agent::{Agent, State};
@@ -62,15 +64,20 @@ pub(super) struct Answer {
 }
 
 /// The entries of a list by slot that belong to one thread.
-pub(super) struct Range<'a, T> {
+pub(super) struct Portion<'a, T> {
     first: u32,
     items: &'a mut [T],
 }
 
-impl<T> Range<'_, T> {
+impl<T> Portion<'_, T> {
     #[inline(always)]
     fn at(&mut self, slot: u32) -> &mut T {
         &mut self.items[(slot - self.first) as usize]
+    }
+
+    #[inline(always)]
+    fn run(&mut self, slots: &Range<u32>) -> &mut [T] {
+        &mut self.items[(slots.start - self.first) as usize..(slots.end - self.first) as usize]
     }
 
     #[inline(always)]
@@ -80,13 +87,28 @@ impl<T> Range<'_, T> {
 }
 
 /// Splits a list by slot between the shares of the cast, none of which is empty.
-pub(super) fn ranges<'a, T>(
+pub(super) fn portions<'a, T>(
     shares: &[&[u32]],
     mut items: &'a mut [T],
-) -> impl Iterator<Item = Range<'a, T>> + use<'a, T> {
-    let split =
-        |slots: &&[u32]| Range { first: slots[0], items: items.split_off_mut(slots[0] as usize..).unwrap_or_default() };
+) -> impl Iterator<Item = Portion<'a, T>> + use<'a, T> {
+    let split = |slots: &&[u32]| Portion {
+        first: slots[0],
+        items: items.split_off_mut(slots[0] as usize..).unwrap_or_default(),
+    };
     shares.iter().rev().map(split).collect::<Vec<_>>().into_iter().rev()
+}
+
+/// Splits sorted slots into runs of consecutive slots. In a busy crowd they are all one run.
+fn runs(mut slots: &[u32]) -> impl Iterator<Item = Range<u32>> {
+    std::iter::from_fn(move || {
+        let (&first, &last) = slots.first().zip(slots.last())?;
+        let count = match (last - first) as usize + 1 == slots.len() {
+            true => slots.len(),
+            false => (first..).zip(slots).take_while(|&(expected, &slot)| slot == expected).count(),
+        };
+        slots = &slots[count..];
+        Some(first..first + count as u32)
+    })
 }
 
 /// What an agent does as a tick begins.
@@ -124,9 +146,9 @@ impl Turn {
 /// A share of the cast, with all that there is of its agents.
 pub(super) struct Share<'a> {
     pub slots: &'a [u32],
-    pub agents: Range<'a, Agent>,
-    pub tracks: Range<'a, Track>,
-    pub manners: Range<'a, Manner>,
+    pub agents: Portion<'a, Agent>,
+    pub tracks: Portion<'a, Track>,
+    pub manners: Portion<'a, Manner>,
     pub part: &'a mut Part,
 }
 
@@ -138,17 +160,20 @@ impl Share<'_> {
         due.resize(self.slots.len(), 0);
         unusual.resize(self.slots.len(), 0);
         (self.part.located, self.part.has_moving_outsiders) = (self.slots.len(), false);
-        for &slot in self.slots {
-            let track = self.tracks.at(slot);
-            let Turn { glides, is_due, is_usual } = Turn::of(track, wishes.index(slot));
-            (track.has_moved, has_gliders) = (false, has_gliders | glides);
-            (due[due_count], unusual[unusual_count]) = (slot, due_count as u32);
-            if has_new_walls & glides {
+        for run in runs(self.slots) {
+            for ((track, index), slot) in self.tracks.run(&run).iter_mut().zip(wishes.indexes(&run)).zip(run) {
+                let Turn { glides, is_due, is_usual } = Turn::of(track, index);
+                (track.has_moved, has_gliders) = (false, has_gliders | glides);
+                (due[due_count], unusual[unusual_count]) = (slot, due_count as u32);
+                let is_unusual = !glides & (!is_usual | has_new_walls);
+                due_count += usize::from(is_due | is_unusual);
+                unusual_count += usize::from(is_unusual);
+            }
+        }
+        for &slot in if has_new_walls { self.slots } else { &[] } {
+            if Turn::of(self.tracks.at(slot), wishes.index(slot)).glides {
                 self.check_glide(around, slot);
             }
-            let is_unusual = !glides & (!is_usual | has_new_walls);
-            due_count += usize::from(is_due | is_unusual);
-            unusual_count += usize::from(is_unusual);
         }
         due.truncate(due_count);
         for (number, &place) in unusual[..unusual_count].iter().enumerate() {
@@ -228,9 +253,7 @@ impl Share<'_> {
     /// Ends a step: the gliders move, and the agents that have steered show what they have done.
     pub fn end_step(mut self, wishes: Wishes<'_>, is_last: bool) {
         let Part { due, awake, pushed, held_up, changes, changed_manners, unled, .. } = self.part;
-        for &slot in self.slots {
-            self.tracks.at(slot).glide();
-        }
+        runs(self.slots).for_each(|run| self.tracks.run(&run).iter_mut().for_each(Track::glide));
         for (place, (&(slot, track), &manner)) in changes.iter().zip(&*changed_manners).enumerate() {
             let (later, _) = changes[(place + 8 * AGENTS_AHEAD).min(changes.len() - 1)];
             self.tracks.prefetch(later);
@@ -243,13 +266,15 @@ impl Share<'_> {
         list.resize(self.slots.len(), 0);
         let mut unled_count = 0;
         unled.resize(self.slots.len(), 0);
-        for &slot in self.slots {
-            let track = *self.tracks.at(slot);
-            list[count] = slot;
-            count += usize::from(track.is_awake() & (is_last | (track.glide_steps == 0)));
-            held_up_count += usize::from(track.is_held_up);
-            unled[unled_count] = slot;
-            unled_count += usize::from(track.has_moved & (wishes.index(slot) == NONE));
+        let (listed, unled) = (&mut list[..], &mut unled[..]);
+        for run in runs(self.slots) {
+            for ((track, index), slot) in self.tracks.run(&run).iter().zip(wishes.indexes(&run)).zip(run) {
+                listed[count] = slot;
+                count += usize::from(track.is_awake() & (is_last | (track.glide_steps == 0)));
+                held_up_count += usize::from(track.is_held_up);
+                unled[unled_count] = slot;
+                unled_count += usize::from(track.has_moved & (index == NONE));
+            }
         }
         for &slot in unled[..unled_count].iter().filter(|_| is_last) {
             pushed.push((self.manners.at(slot).actor, self.tracks.at(slot).at));
@@ -265,8 +290,8 @@ impl Part {
         &mut self,
         scene: &Scene<'_>,
         wishes: Wishes<'_>,
-        mut agents: Range<'_, Agent>,
-        mut answers: Range<'_, Answer>,
+        mut agents: Portion<'_, Agent>,
+        mut answers: Portion<'_, Answer>,
     ) {
         let due = std::mem::take(&mut self.due);
         self.scratch.found.is_thorough = false;
@@ -294,7 +319,7 @@ impl Part {
     }
 
     /// Returns false, without moving the agent, if the searches are brief and that is not enough.
-    #[inline]
+    #[inline(always)]
     pub fn steer(
         &mut self,
         scene: &Scene<'_>,

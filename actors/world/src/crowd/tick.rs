@@ -13,7 +13,7 @@ use super::glide::glide_length_max;
 use super::grid::Grid;
 use super::lanes::{Lanewise, all};
 use super::right_of_way::exact_seconds;
-use super::share::{Answer, Part, Share, ranges};
+use super::share::{Answer, Part, Share, portions};
 use super::step::Scene;
 use super::vector::Vector;
 use super::walkers::{Walkers, Wishes};
@@ -28,7 +28,7 @@ pub(super) const STEPS_MAX: f64 = 32.0;
 /// With fewer agents than this, a thread costs more to start than it saves.
 const AGENTS_FOR_A_THREAD: usize = 1024;
 /// Each of several threads gets up to so many shares of the cast, so that all threads finish at about the same time.
-const SHARES_FOR_A_THREAD: usize = 16;
+const SHARES_FOR_A_THREAD: usize = 32;
 /// The work that is spent on costly moves for each simulated second. Testing a figure in a search counts 1.
 const COSTLY_WORK_PER_SECOND: f32 = 1.2e8;
 /// The agents are sorted by place again once they have moved for so many seconds, on average.
@@ -82,8 +82,9 @@ impl Crowd {
     }
 
     fn shares<'a>(&'a mut self, slots: &[&'a [u32]], parts: &'a mut [Part]) -> Vec<Share<'a>> {
-        let lists =
-            ranges(slots, &mut self.agents).zip(ranges(slots, &mut self.tracks)).zip(ranges(slots, &mut self.manners));
+        let lists = portions(slots, &mut self.agents)
+            .zip(portions(slots, &mut self.tracks))
+            .zip(portions(slots, &mut self.manners));
         let share = |((&slots, part), ((agents, tracks), manners))| Share { slots, agents, tracks, manners, part };
         slots.iter().zip(parts).zip(lists).map(share).collect()
     }
@@ -116,7 +117,7 @@ impl Crowd {
             let (tracks, manners) = (&self.tracks[..], &self.manners[..]);
             let scene =
                 Scene { terrain, tracks, manners, grid, seconds, aging, steps, steps_left, has_moving_outsiders };
-            let work = parts.iter_mut().zip(ranges(&shares, &mut self.agents)).zip(ranges(&shares, answers));
+            let work = parts.iter_mut().zip(portions(&shares, &mut self.agents)).zip(portions(&shares, answers));
             run_on_threads(threads, work.collect(), |((part, agents), answers)| {
                 part.steer_due(&scene, wishes, agents, answers)
             });

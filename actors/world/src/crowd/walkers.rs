@@ -5,6 +5,7 @@
 //! ends, [`Walkers::report`] lists what the agents did, by actor id again.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use greenroom_kernel::{ActorId, Places, prefetch_item};
@@ -54,6 +55,12 @@ impl<'a> Wishes<'a> {
     #[inline(always)]
     pub fn index(self, slot: u32) -> u32 {
         self.indexes[slot as usize].load(Relaxed)
+    }
+
+    /// [`Self::index`] for each of those slots.
+    #[inline(always)]
+    pub fn indexes(self, slots: &Range<u32>) -> impl Iterator<Item = u32> + use<'a> {
+        self.indexes[slots.start as usize..slots.end as usize].iter().map(|index| index.load(Relaxed))
     }
 
     #[inline(always)]

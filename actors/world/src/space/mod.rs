@@ -175,7 +175,7 @@ impl SpatialIndex {
     }
 
     /// Like [`Self::position`], but faster if `hint` is from an earlier call for the same actor.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(&self, actor: ActorId, hint: &mut SlotHint) -> Option<Point> {
         if self.bodies.get(hint.0 as usize).is_none_or(|body| body.actor != actor) || actor == NOBODY {
             hint.0 = self.slots.get(actor)?;
