@@ -4,7 +4,7 @@ use greenroom_kernel::{ActorId, Random};
 use serde::{Deserialize, Serialize};
 
 use super::figure::{Manner, Role, Track};
-use super::retreat::Retreat;
+use super::retreat::{Retreat, WIDE_RADIUS};
 use super::right_of_way::{Progress, RightOfWay};
 use super::tick::steps_in;
 use super::vector::Vector;
@@ -218,8 +218,8 @@ impl Agent {
                 if goal != self.goal {
                     (self.goal, self.is_settled, self.motion.progress) = (goal, false, Progress::default());
                 }
-                if self.motion.plan.is_detour && Vector::between(at, wish.towards).dot(self.motion.heading) < 0.0 {
-                    // The detour has led so far off the route that the walk heads back. Its angle no longer makes sense.
+                if self.spec.radius > WIDE_RADIUS && Vector::between(at, wish.towards).dot(self.motion.heading) < 0.0 {
+                    // The body has veered so far that its walk heads back to the route. It must not veer from that too.
                     (self.motion.plan, self.motion.turn) = (Plan::default(), 0.0);
                 }
                 self.speed = bounded_speed(wish.speed);

@@ -123,7 +123,9 @@ fn standing_bodies_make_way_out_of_a_corridor() {
     let wedged = [23, 29, 39, 50, 101_512];
     // A body is nudged into a niche that is too shallow, or the walker follows a body down a staircase of walls.
     let (trapped, zigzagging) = ([1632, 4410, 9006], [6350, 11_390, 20_216]);
-    for_seeds(6, &[&wedged[..], &trapped, &zigzagging].concat(), |seed| {
+    // The walker veers round a body until its walk heads back to the route.
+    let veering = [70_901];
+    for_seeds(6, &[&wedged[..], &trapped, &zigzagging, &veering].concat(), |seed| {
         let mut random = Random::new(seed, 0);
         let width = 2 + random.up_to(2) as i32;
         let mut plaza = winding_corridor(width, &mut random);
