@@ -1,7 +1,8 @@
 //! Finds the figures near a point. It is built anew for each step.
 
+use std::hint::select_unpredictable;
+
 use greenroom_kernel::prefetch_item;
-use wide::{i16x8, i32x4};
 
 use super::figure::{Manner, Role, Track};
 use crate::grid::set_bits;
@@ -24,9 +25,6 @@ const TALL_BITS: u32 = 2;
 const QUARTERS: usize = 1 << TALL_BITS;
 /// A stripe has at most so many buckets, so that it is sorted within the CPU's cache.
 const STRIPE_BUCKETS_MAX: usize = 1 << 14;
-/// A search sifts up to so many rows, each of up to so many figures, with SIMD instructions.
-const SIFTED_ROWS: usize = 3;
-const SIFTED_SPOTS: usize = 16;
 
 /// Figures of very different sizes are in different layers, so that one giant does not widen every search.
 ///
@@ -52,8 +50,6 @@ struct Layer {
     /// Where each bucket begins in `spots`, and then where the last one ends.
     starts: Vec<u32>,
     spots: Vec<Spot>,
-    /// The low 16 bits of each spot's coordinates, and then [`SIFTED_SPOTS`] more entries that mean nothing.
-    digests: Vec<[i16; 2]>,
 }
 
 /// One thread's share of the figures, by layer, stripe and quarter. It is aligned so that threads share no cache line.
@@ -68,10 +64,9 @@ struct Deal {
 struct Stripe<'a> {
     /// In the order of the quarters.
     unsorted: Vec<&'a [Spot]>,
-    /// The stripe's parts of the layer's lists, and where its part of `spots` begins.
+    /// The stripe's parts of the layer's two lists, and where its part of `spots` begins.
     starts: &'a mut [u32],
     spots: &'a mut [Spot],
-    digests: &'a mut [[i16; 2]],
     first_spot: usize,
 }
 
@@ -146,7 +141,6 @@ impl Grid {
             let dealt = || self.deals.iter().map(|deal| &deal.stripes[number]);
             let count = dealt().flatten().flatten().map(Vec::len).sum();
             layer.spots.resize(count, Spot::default());
-            layer.digests.resize(count + SIFTED_SPOTS, [0; 2]);
             if count == 0 {
                 continue;
             }
@@ -155,14 +149,13 @@ impl Grid {
             (layer.cell_bits, layer.row_length) = (LAYERS[number].1, row_length);
             layer.starts.resize(buckets + 1, 0);
             layer.starts[buckets] = count as u32;
-            let (mut rest, mut other_digests) = (&mut layer.spots[..], &mut layer.digests[..]);
+            let mut rest = &mut layer.spots[..];
             for (stripe, starts) in layer.starts.chunks_exact_mut(stripe_buckets).enumerate() {
                 let quarter = |quarter: usize| dealt().map(move |stripes| &stripes[stripe][quarter][..]);
                 let unsorted: Vec<_> = (0..QUARTERS).flat_map(quarter).collect();
                 let (first_spot, length) = (count - rest.len(), unsorted.iter().map(|spots| spots.len()).sum());
                 let spots = rest.split_off_mut(..length).unwrap_or_default();
-                let digests = other_digests.split_off_mut(..length).unwrap_or_default();
-                stripes.push(Stripe { unsorted, starts, spots, digests, first_spot });
+                stripes.push(Stripe { unsorted, starts, spots, first_spot });
             }
         }
         run_on_threads(threads, stripes, |stripe| stripe.sort(manners));
@@ -193,8 +186,7 @@ impl Grid {
     pub fn prefetch_spots(&self, centre: Point) {
         self.for_buckets_near(centre, |layer, bucket| {
             let start = layer.starts[bucket] as usize;
-            prefetch_item(&layer.spots, start);
-            prefetch_item(&layer.digests, start);
+            [0, 4].into_iter().for_each(|offset| prefetch_item(&layer.spots, start + offset));
         });
     }
 
@@ -247,7 +239,7 @@ impl Deal {
 impl Stripe<'_> {
     /// A counting sort. The order within a bucket follows from positions and ids, and not from the figures' order.
     fn sort(self, manners: &[Manner]) {
-        let Self { unsorted, starts, spots, digests, first_spot } = self;
+        let Self { unsorted, starts, spots, first_spot } = self;
         starts.fill(0);
         unsorted.iter().copied().flatten().for_each(|spot| starts[spot.bucket()] += 1);
         let mut sum = first_spot as u32;
@@ -266,35 +258,38 @@ impl Stripe<'_> {
             sorted = first + spots[first..].iter().take_while(|spot| spot.square == square).count();
             spots[first..sorted].sort_unstable_by_key(|spot| (spot.x, spot.y, manners[spot.figure as usize].actor));
         }
-        digests.iter_mut().zip(spots).for_each(|(digest, spot)| *digest = [spot.x as i16, spot.y as i16]);
+    }
+}
+
+/// The spots of up to three rows of cells, as one list. A loop for each row would cost more, since the CPU cannot guess
+/// where a loop ends.
+struct Rows {
+    /// What takes a place in the list to a spot, for each row; and the places at which the later two rows begin.
+    offsets: [usize; 3],
+    seams: [usize; 2],
+    len: usize,
+}
+
+impl Rows {
+    #[inline(always)]
+    fn spot(&self, place: usize) -> usize {
+        let later = select_unpredictable(place < self.seams[1], self.offsets[1], self.offsets[2]);
+        place.wrapping_add(select_unpredictable(place < self.seams[0], self.offsets[0], later))
     }
 }
 
 impl Layer {
-    /// Where each of the rows that begin with the bucket `first` starts in `spots`, and its length. `None` if the rows
-    /// are too many or too long to sift, or go past the table's end.
+    /// The rows that begin with the bucket `first`, unless there are more than three or they go past the table's end.
     #[inline(always)]
-    fn short_rows(&self, first: usize, width: usize, height: usize) -> Option<[(usize, usize); SIFTED_ROWS]> {
-        let starts = self.starts.get(first..=first + (SIFTED_ROWS - 1) * self.row_length + width)?;
+    fn three_rows(&self, first: usize, width: usize, height: usize) -> Option<Rows> {
+        let starts = self.starts.get(first..=first + 2 * self.row_length + width).filter(|_| height <= 3)?;
         let row = |number: usize| {
             let start = number * self.row_length;
             (starts[start] as usize, (starts[start + width] - starts[start]) as usize * usize::from(number < height))
         };
-        let rows = [row(0), row(1), row(2)];
-        let longest = rows.iter().fold(0, |longest, &(_, length)| length.max(longest));
-        ((height <= SIFTED_ROWS) & (longest <= SIFTED_SPOTS)).then_some(rows)
-    }
-
-    /// A bit for each spot of a row that may be in range, going by its digest. `range` is less than 2 to the 15th.
-    #[inline(always)]
-    fn sift(&self, (start, length): (usize, usize), (x, y): (i64, i64), range: u32) -> u64 {
-        let ([x, y], limit) = ([x as i16, y as i16], i32x4::splat(range.pow(2) as i32 + 1));
-        let (eights, _) = self.digests[start..start + SIFTED_SPOTS].as_flattened().as_chunks::<8>();
-        let bits = eights.iter().rev().fold(0, |bits, &digests| {
-            let offsets = i16x8::new(digests) - i16x8::new([x, y, x, y, x, y, x, y]);
-            bits << 4 | offsets.dot(offsets).simd_lt(limit).to_bitmask()
-        });
-        u64::from(bits) & !(u64::MAX << length)
+        let [(top, above), (middle, between), (bottom, below)] = [row(0), row(1), row(2)];
+        let offsets = [top, middle.wrapping_sub(above), bottom.wrapping_sub(above + between)];
+        Some(Rows { offsets, seams: [above, above + between], len: above + between + below })
     }
 
     /// `centre` and `range` are in units.
@@ -315,19 +310,14 @@ impl Layer {
             let squared = |one: i32, other: i64| i64::from(one.wrapping_sub(other as i32)).pow(2) as u64;
             (squared(spot.x, x) + squared(spot.y, y) <= u64::from(range).pow(2)) & (spot.figure != own)
         };
-        if let Some(rows @ [top, middle, bottom]) = self.short_rows(first & (buckets - 1), width, height)
-            && (len + SIFTED_ROWS * SIFTED_SPOTS <= found_max) & (range < 1 << 15)
+        if let Some(rows) = self.three_rows(first & (buckets - 1), width, height)
+            && rows.len <= found_max.saturating_sub(len)
         {
-            // One loop serves all the rows, since the CPU cannot guess where a loop ends.
-            let sifted = self.sift(top, (x, y), range)
-                | self.sift(middle, (x, y), range) << SIFTED_SPOTS
-                | self.sift(bottom, (x, y), range) << (2 * SIFTED_SPOTS);
-            for bit in set_bits(sifted).map(|bit| bit as usize) {
-                let spot = &self.spots[rows[bit / SIFTED_SPOTS].0 + bit % SIFTED_SPOTS];
+            for spot in (0..rows.len).map(|place| &self.spots[rows.spot(place)]) {
                 found.items[len % FOUND_MAX] = spot.figure;
                 len += usize::from(is_in_range(spot));
             }
-            (found.len, found.work) = (len, found.work + top.1 + middle.1 + bottom.1 + height);
+            (found.len, found.work) = (len, found.work + rows.len + height);
             return true;
         }
         // The buckets that are left of a row that goes past the table's end.

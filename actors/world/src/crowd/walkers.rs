@@ -99,7 +99,7 @@ impl Walkers {
         run_in_parallel((0..).zip(&mut self.stretches).collect(), |(number, stretch): (usize, _)| {
             let (steered, mut wishes) = (&moves.steered.stretches[number].walkers, 0);
             stretch.slots.clear();
-            stretch.slots.extend(places.of(steered.iter().map(|&(actor, _)| actor)).map(|slot| slot.unwrap_or(NONE)));
+            places.look_up_all(steered, |&(actor, _)| actor, |slot| stretch.slots.push(slot.unwrap_or(NONE)));
             stretch.wishers.resize(steered.len(), NONE);
             for (&slot, &(_, has_wish)) in stretch.slots.iter().zip(steered) {
                 if let Some(index) = indexes.get(slot as usize) {
