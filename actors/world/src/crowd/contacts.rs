@@ -10,7 +10,7 @@ use super::glide::glide_length_max;
 use super::grid::FoundList;
 use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all, each};
 use super::right_of_way::RightsOfWay;
-use super::step::Scene;
+use super::scene::Scene;
 use super::vector::Vector;
 use super::wish::Wish;
 

@@ -1,11 +1,12 @@
 //! What an agent does when ordinary steering gets it nowhere.
 
 use super::agent::{Motion, Plan};
+use super::company::Company;
 use super::contacts::{Contacts, TOUCHING, takes_goal};
 use super::figure::Role;
 use super::grid::FoundList;
 use super::lookahead::DETOUR_SECONDS;
-use super::step::{Company, Step};
+use super::step::Step;
 use super::vector::{Vector, greater, lesser, pick};
 use super::wish::{Halt, Wish};
 

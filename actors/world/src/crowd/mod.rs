@@ -2,8 +2,8 @@
 //!
 //! A walk makes a `wish` and joins the `steered`, and the crowd moves the body. A `tick` gathers its `cast`, matches it with the `walkers`, and
 //! gives each thread a `share` at a time. It is one or more steps. In most steps an `agent` sleeps, or `glide`s on with
-//! the move that it last chose. In a `step` in which it steers, it sees each of the others as a `figure` in a `grid`,
-//! and does three things:
+//! the move that it last chose. In a `step` in which it steers, it sees each of the others as a `figure` in the `grid`
+//! of a `scene`. The bodies that touch it are its `company`. It then does three things:
 //!
 //! 1. Now and then it picks a heading that passes its neighbours, in `lookahead`.
 //! 2. It leaves room to its `contacts`, unless it has the `right_of_way`, and backs away from those that press on it.
@@ -22,6 +22,7 @@
 
 mod agent;
 mod cast;
+mod company;
 mod contacts;
 mod deadlock;
 mod facing;
@@ -34,6 +35,7 @@ mod lookahead;
 mod moving;
 mod retreat;
 mod right_of_way;
+mod scene;
 mod share;
 mod steered;
 mod step;

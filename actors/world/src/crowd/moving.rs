@@ -2,12 +2,14 @@
 //! that press on it, and keeps out of walls.
 
 use super::agent::{DRAWS_MAX, fraction_of, goal_digest};
+use super::company::Company;
 use super::contacts::{Contacts, Group, NEAREST, PILE, TOUCHING, own_direction};
 use super::figure::{Manner, Role};
 use super::lanes::{Floats, LANES, Lanewise, Mask, Vectors, all};
 use super::limits::{Hull, Limit, Limits, WallQuery, add_walls, nearest_within};
 use super::retreat::WIDE_RADIUS;
-use super::step::{Company, STILL, Scratch, Step};
+use super::scene::Scratch;
+use super::step::{STILL, Step};
 use super::vector::{Vector, greater};
 use super::wish::Wish;
 use crate::point::Point;

@@ -1,30 +1,24 @@
 //! How one agent steers. It reads only the figures as they were before the step, so agents can steer in any order.
 
 use super::agent::{Agent, Motion, State, fraction_of};
-use super::contacts::{Contacts, TOUCHING, takes_goal};
+use super::company::Company;
+use super::contacts::Contacts;
 use super::facing::face;
-use super::figure::{Figure, Manner, Role, Track};
+use super::figure::{Figure, Track};
 use super::glide::Span;
-use super::grid::{FoundList, Grid};
-use super::lanes::{Lanewise, Mask, all};
-use super::limits::{Limit, Limits};
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
 use super::retreat::WIDE_RADIUS;
-use super::right_of_way::{Attempt, RightOfWay, RightsOfWay};
+use super::right_of_way::{Attempt, RightOfWay};
+use super::scene::{Scene, Scratch};
 use super::vector::{Vector, greater, lesser, pick};
 use super::wish::{Halt, Wish};
 use crate::point::Point;
-use crate::terrain::Terrain;
 
 /// No step is longer, in tiles.
 pub(super) const STEP_MAX: f32 = 8.0;
 
-/// Distances between two bodies, as shares of the sum of their radii. A sleeping body wakes if another presses this
-/// near.
-const WAKING: f32 = 0.9;
-/// While an oncoming walker is this near, a span is cut to so many seconds.
-const CONTESTED: f32 = 0.9;
+/// While an oncoming walker presses on an agent, a span is cut to so many seconds.
 const CONTESTED_SECONDS: f32 = 0.15;
 /// Walkers are in the same stream if the cosine between their courses is more than this.
 pub(super) const SAME_STREAM: f32 = 0.3;
@@ -51,64 +45,8 @@ pub(super) const STILL: f32 = 0.03;
 
 /// A standing agent falls asleep once it has been still for this many seconds.
 const SLEEP_SECONDS: f32 = 0.25;
-/// The seconds without progress after which a walker stops beside a body that has taken its goal, and after which it
-/// stops in a throng that is out of sight of its goal.
-const TAKEN_GOAL_SECONDS: f32 = 0.25;
-const HIDDEN_GOAL_SECONDS: f32 = 3.0;
 /// No more of a wait among walkers counts towards giving up as blocked. It is longer than every other wait for progress.
 const QUEUED_SECONDS_MAX: f32 = 6.0;
-
-/// What all agents read in a step.
-pub(super) struct Scene<'a> {
-    pub terrain: &'a Terrain,
-    pub tracks: &'a [Track],
-    pub manners: &'a [Manner],
-    pub grid: &'a Grid,
-    /// The length of a step, and the same as right of way counts it.
-    pub seconds: f32,
-    pub aging: f32,
-    /// How many steps the tick has, and how many of those are left, with this one.
-    pub steps: f64,
-    pub steps_left: u8,
-    /// Whether any figure moves that the crowd does not move.
-    pub has_moving_outsiders: bool,
-}
-
-impl Scene<'_> {
-    #[inline(always)]
-    pub fn figure(&self, index: u32) -> Figure {
-        Figure::new(&self.tracks[index as usize], &self.manners[index as usize], self.aging)
-    }
-
-    #[inline(always)]
-    pub fn is_first_step(&self) -> bool {
-        f64::from(self.steps_left) == self.steps
-    }
-
-    /// The longest span of at most so many steps that ends within this tick, or at the end of a later tick. A walk
-    /// makes its wish as a tick begins.
-    #[inline(always)]
-    pub fn fit(&self, steps: u8) -> u8 {
-        if self.steps == 1.0 {
-            steps.max(1)
-        } else {
-            (steps - steps.saturating_sub(self.steps_left) % self.steps as u8).max(1)
-        }
-    }
-}
-
-/// Lists that are kept only to save allocating them.
-#[derive(Default)]
-pub(super) struct Scratch {
-    pub found: FoundList,
-    pub contacts: Contacts,
-    pub limits: Vec<Limits>,
-    pub walls: Vec<Limit>,
-    /// The figures of the sleepers that steps have pressed on, each with the `restless_seconds` of the agent that did so.
-    pub woken: Vec<(u32, f32)>,
-    /// The figures of the walkers that should wait no longer.
-    pub roused: Vec<u32>,
-}
 
 /// The straight way to the point that a walker is heading for.
 #[derive(Clone, Copy, Default)]
@@ -135,47 +73,6 @@ pub(super) struct Outcome {
     pub is_straight: bool,
     pub facing: Option<f64>,
     pub halt: Option<Halt>,
-}
-
-/// What the bodies that touch an agent mean for it.
-#[derive(Default)]
-pub(super) struct Company {
-    is_any: bool,
-    /// An oncoming walker presses on it.
-    pub is_contested: bool,
-    pub has_walker: bool,
-    pub has_stander: bool,
-    pub has_outsider: bool,
-    /// A walker with more seniority touches it.
-    pub has_senior: bool,
-    /// It may have to retreat from a walker that touches it.
-    may_drive_back: bool,
-    /// A standing or oncoming body touches its front.
-    pub is_opposed: bool,
-    /// It is at its goal, as good as, and a walker with the same goal touches it.
-    pub has_rival: bool,
-    /// It follows a body, and touches a nearer follower that has got there, whether that stands or not.
-    is_outside_pack: bool,
-    /// For how many seconds it tries to get past those that stand on its goal or have stopped for it.
-    pub persistence: Option<f32>,
-}
-
-impl Company {
-    /// Notes what a body that touches the walker means for the walker's goal.
-    fn note_body_near_goal(&mut self, me: &Figure, other: &Figure, wish: &Wish, is_at_goal: bool, is_ahead: bool) {
-        let has_settled_there = other.has(Manner::IS_SETTLED) && other.goal == me.goal;
-        let is_nearer = || other.at.distance_squared(wish.goal) < me.at.distance_squared(wish.goal);
-        self.has_rival |= (other.role == Role::Walker) & (other.goal == me.goal) & is_at_goal;
-        self.is_outside_pack |= wish.is_following && has_settled_there && is_nearer();
-        if other.role != Role::Walker {
-            if wish.is_last_leg && takes_goal(me, other, wish) && wish.persistence.is_finite() {
-                self.persistence = Some(TAKEN_GOAL_SECONDS);
-            } else if has_settled_there && (is_ahead || is_nearer()) {
-                let least = if wish.is_last_leg { 0.0 } else { HIDDEN_GOAL_SECONDS };
-                self.persistence.get_or_insert(wish.persistence.max(least));
-            }
-        }
-    }
 }
 
 pub(super) struct Step<'a> {
@@ -281,55 +178,6 @@ impl<'a> Step<'a> {
     #[inline(always)]
     pub fn blend(&self, delay: f32) -> f32 {
         self.seconds / (self.seconds + delay * self.slowness)
-    }
-
-    /// Looks at the bodies that touch the agent: it shares their priority, and wakes those that it presses on.
-    #[inline(always)]
-    fn meet(&mut self, contacts: &Contacts, woken: &mut Vec<(u32, f32)>) -> Company {
-        let (me, mut company, mut right_of_way) = (self.me, Company::default(), self.agent.motion.right_of_way);
-        // A body that has just woken has not moved yet. If it woke its neighbours, they could take turns at that for ever.
-        let is_moving = self.agent.motion.still_seconds == 0.0 && self.agent.motion.velocity != Vector::ZERO;
-        let presses = match self.wish {
-            Some(_) => me.right_of_way.priority > 0.0,
-            None => is_moving || contacts.tangles > 0 && !self.is_in_wall,
-        };
-        let is_at_goal = self.heading.distance < me.radius && self.wish.is_some_and(|wish| wish.is_last_leg);
-        let ([mut touches_any, mut walker, mut stander, mut outsider], zero) = ([Mask::default(); 4], all(0.0));
-        let [mut senior, mut opposed, mut contested, mut drives_back] = [Mask::default(); 4];
-        let mut shared = RightsOfWay::default();
-        for group in &contacts.groups {
-            let (touches, is_walker, is_sleeper) =
-                (group.is_within(TOUCHING), group.is(Role::Walker), group.is(Role::Sleeper));
-            let wakes = is_sleeper & (Mask::all(presses) & group.is_within(WAKING) | group.is_tangled());
-            if wakes.any() {
-                woken.extend(group.figures_of(wakes).map(|figure| (figure, self.agent.motion.restless_seconds)));
-            }
-            walker |= touches & is_walker;
-            outsider |= touches & group.is(Role::Outsider);
-            drives_back |= touches & self.may_drive_back(group);
-            let Some(wish) = self.wish else { continue };
-            let is_ahead = group.normal.along(self.heading.direction).above(zero);
-            touches_any |= touches;
-            stander |= touches & (group.is(Role::Stander) | is_sleeper);
-            senior |= touches & group.right_of_way.seniority.above(all(me.right_of_way.seniority));
-            opposed |= touches & is_ahead & !group.agreement.above(zero);
-            contested |= group.agreement.below(zero) & group.is_within(CONTESTED);
-            shared.share(touches & group.agreement.above(all(SAME_STREAM)), &group.right_of_way);
-            let shares_goal = group.has_goal(me.goal) & (group.has(Manner::IS_SETTLED) | Mask::all(is_at_goal));
-            for lane in (touches & (Mask::all(wish.is_last_leg) & !is_walker | shares_goal)).lanes() {
-                let (other, is_ahead) = (self.scene.figure(group.figures[lane]), is_ahead.bits() >> lane & 1 == 1);
-                company.note_body_near_goal(me, &other, wish, is_at_goal, is_ahead);
-            }
-        }
-        (company.is_any, company.is_contested, company.is_opposed) =
-            (touches_any.any(), contested.any(), opposed.any());
-        (company.has_walker, company.has_stander) = (walker.any(), stander.any());
-        (company.has_outsider, company.has_senior) = (outsider.any(), senior.any());
-        company.may_drive_back = drives_back.any();
-        right_of_way.share(&shared);
-        self.agent.motion.right_of_way = right_of_way;
-        self.agent.motion.is_passing_through = self.must_pass_through(&company, contacts);
-        company
     }
 
     /// The direction in which a walker goes, and the step that it wants if it meets nothing.

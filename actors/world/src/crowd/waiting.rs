@@ -3,11 +3,12 @@
 //! A walker that is close behind a held-up walker of its own stream **waits**: it stands still for a long span. It is
 //! **roused** before that span ends if the walker in front moves on, or if another body presses on it.
 
+use super::company::Company;
 use super::contacts::{Contacts, Group};
 use super::figure::{Manner, Role};
 use super::glide::SPAN_MAX;
 use super::lanes::{Floats, Lanewise, Mask, Vectors, all};
-use super::step::{Company, SAME_STREAM, Step};
+use super::step::{SAME_STREAM, Step};
 use super::vector::Vector;
 
 /// How long a walker waits if nothing rouses it. The wait is shorter for a walker that is faster than usual.

@@ -2,12 +2,13 @@
 
 use super::{PLUG_URGENCY, URGENCY_MAX, WIDE_RADIUS};
 use crate::crowd::agent::{Motion, goal_digest};
+use crate::crowd::company::Company;
 use crate::crowd::contacts::{Contacts, Group, TOUCHING};
 use crate::crowd::figure::{Manner, Role};
 use crate::crowd::lanes::{Lanewise, Mask, all};
 use crate::crowd::limits::{Limit, WallQuery, add_walls};
 use crate::crowd::right_of_way::RightOfWay;
-use crate::crowd::step::{Company, SAME_STREAM, Step};
+use crate::crowd::step::{SAME_STREAM, Step};
 use crate::crowd::vector::Vector;
 use crate::point::Tile;
 

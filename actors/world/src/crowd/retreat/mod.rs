@@ -16,12 +16,14 @@ mod withdrawal;
 use serde::{Deserialize, Serialize};
 
 use self::driver::Driver;
+use super::company::Company;
 use super::contacts::{Contacts, NEAREST, TOUCHING};
 use super::figure::{Manner, Role};
 use super::lanes::{Lanewise, Mask, all};
 use super::limits::{Limit, Limits, nearest_within};
 use super::moving::{ROOM_TO_RETREAT, SQUEEZED};
-use super::step::{Company, Scratch, Step};
+use super::scene::Scratch;
+use super::step::Step;
 use super::vector::Vector;
 use crate::path::{Bar, Escape, Pursuit};
 use crate::point::Point;
