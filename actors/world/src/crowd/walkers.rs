@@ -36,9 +36,10 @@ pub(super) struct Walkers {
 #[derive(Default)]
 #[repr(align(128))]
 struct Stretch {
-    /// The slots of the walkers' agents, and of those among them that have made a wish. [`NONE`] stands for no agent.
+    /// The slots of the walkers' agents. [`NONE`] stands for no agent.
     slots: Vec<u32>,
-    wishers: Vec<u32>,
+    /// The walkers that have made a wish, with their slots.
+    wishers: Vec<(ActorId, u32)>,
     results: Moves,
 }
 
@@ -100,15 +101,15 @@ impl Walkers {
             let (steered, mut wishes) = (&moves.steered.stretches[number].walkers, 0);
             stretch.slots.clear();
             places.look_up_all(steered, |&(actor, _)| actor, |slot| stretch.slots.push(slot.unwrap_or(NONE)));
-            stretch.wishers.resize(steered.len(), NONE);
-            for (&slot, &(_, has_wish)) in stretch.slots.iter().zip(steered) {
+            stretch.wishers.resize(steered.len(), (ActorId(0), NONE));
+            for (&slot, &(actor, has_wish)) in stretch.slots.iter().zip(steered) {
                 if let Some(index) = indexes.get(slot as usize) {
                     index.store(
                         select_unpredictable(has_wish, (wishes << stretch_bits | number) as u32, GLIDING),
                         Relaxed,
                     );
                 }
-                stretch.wishers[wishes] = slot;
+                stretch.wishers[wishes] = (actor, slot);
                 wishes += usize::from(has_wish);
             }
             stretch.wishers.truncate(wishes);
@@ -141,7 +142,7 @@ impl Walkers {
         }
         run_in_parallel(work, |(stretch, steered, other_ends)| {
             stretch.report_ends(&steered.walkers, tracks, other_ends);
-            stretch.report_answers(&steered.wishes, answers, steps);
+            stretch.report_answers(answers, steps);
         });
         std::mem::swap(&mut moves.ends, &mut self.stretches[0].results.ends);
         self.stretches.iter_mut().for_each(|stretch| moves.append(&mut stretch.results));
@@ -178,15 +179,15 @@ impl Stretch {
         ends.extend_from_slice(others);
     }
 
-    fn report_answers(&mut self, wishes: &[Wish], answers: &[Answer], steps: u8) {
+    fn report_answers(&mut self, answers: &[Answer], steps: u8) {
         let (results, mut batch) = (&mut self.results, [(ActorId(0), Answer::default()); BATCH]);
         let mut coming = self.wishers.iter().skip(BATCH);
-        for (wishes, slots) in wishes.chunks(BATCH).zip(self.wishers.chunks(BATCH)) {
-            coming.by_ref().take(BATCH).for_each(|&slot| prefetch_item(answers, slot as usize));
-            for ((copy, &slot), wish) in batch.iter_mut().zip(slots).zip(wishes) {
-                *copy = (wish.actor, answers.get(slot as usize).copied().unwrap_or_default());
+        for wishers in self.wishers.chunks(BATCH) {
+            coming.by_ref().take(BATCH).for_each(|&(_, slot)| prefetch_item(answers, slot as usize));
+            for (copy, &(actor, slot)) in batch.iter_mut().zip(wishers) {
+                *copy = (actor, answers.get(slot as usize).copied().unwrap_or_default());
             }
-            let batch = || batch[..slots.len()].iter();
+            let batch = || batch[..wishers.len()].iter();
             let ticks = |answer: &Answer| if steps == 1 { answer.glide_steps } else { answer.glide_steps / steps };
             push_some(
                 &mut results.facings,

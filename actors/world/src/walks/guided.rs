@@ -187,10 +187,16 @@ impl GuidedWalk {
         }
     }
 
-    /// Starts to fetch the body and the next waypoints into the CPU's cache.
+    /// Starts to fetch the body into the CPU's cache.
+    #[inline]
+    pub fn prefetch_body(&self, space: &SpatialIndex) {
+        space.prefetch(self.body);
+    }
+
+    /// Starts to fetch the body and the next waypoints.
     #[inline]
     pub fn prefetch(&self, space: &SpatialIndex) {
-        space.prefetch(self.body);
+        self.prefetch_body(space);
         prefetch_item(&self.walk.route.later, self.walk.route.later.len().saturating_sub(1));
     }
 

@@ -71,32 +71,27 @@ impl Walks {
         self.parts
             .iter_mut()
             .for_each(|results| (results.next_halt, results.next_glide, results.next_roused) = (0, 0, 0));
-        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch(around.space));
+        let (pass, prefetch) = (self.begin_pass(), |guided: &GuidedWalk| guided.prefetch_body(around.space));
         let skip = None::<fn(ActorId, &mut WalkResults)>;
-        self.guided.retain_unpaused(
-            &mut self.parts[..parts],
-            &moves.roused,
-            prefetch,
-            skip,
-            |actor, guided, results| {
-                if guided.pause(pass).passes == 0 {
-                    let halt = read_on(&moves.halts, &mut results.next_halt, actor);
-                    if let Some(end) = guided.settle(actor, halt, around, results) {
-                        results.ended.push((actor, guided.walk.ticket, end));
-                        results.bytes_freed += guided.bytes();
-                        return None;
-                    } else if let Some(ticks) = read_on(&moves.glides, &mut results.next_glide, actor) {
-                        guided.begin_glide(pass + 1, ticks, around.seconds);
-                    }
+        let visit = |actor, guided: &mut GuidedWalk, results: &mut WalkResults| {
+            if guided.pause(pass).passes == 0 {
+                let halt = read_on(&moves.halts, &mut results.next_halt, actor);
+                if let Some(end) = guided.settle(actor, halt, around, results) {
+                    results.ended.push((actor, guided.walk.ticket, end));
+                    results.bytes_freed += guided.bytes();
+                    return None;
+                } else if let Some(ticks) = read_on(&moves.glides, &mut results.next_glide, actor) {
+                    guided.begin_glide(pass + 1, ticks, around.seconds);
                 }
-                results.next_roused +=
-                    moves.roused[results.next_roused..].iter().take_while(|&&other| other < actor).count();
-                if moves.roused.get(results.next_roused) == Some(&actor) {
-                    guided.end_wait(pass + 1, around.seconds);
-                }
-                Some(guided.pause(pass + 1))
-            },
-        );
+            }
+            results.next_roused +=
+                moves.roused[results.next_roused..].iter().take_while(|&&other| other < actor).count();
+            if moves.roused.get(results.next_roused) == Some(&actor) {
+                guided.end_wait(pass + 1, around.seconds);
+            }
+            Some(guided.pause(pass + 1))
+        };
+        self.guided.retain_unpaused(&mut self.parts[..parts], &moves.roused, prefetch, skip, visit);
         self.gather(&mut Moves::default(), ended);
         self.arrivals.sort_by_key(|arrival| arrival.actor);
     }
