@@ -70,6 +70,7 @@ impl Step<'_> {
     pub fn go(
         &mut self,
         wanted: Vector,
+        last_step: Vector,
         wish: Option<&Wish>,
         company: &Company,
         scratch: &mut Scratch,
@@ -117,20 +118,23 @@ impl Step<'_> {
         }
         let wall_count = walls.len();
         let inertia = greater(INERTIA_SECONDS - (seconds - self.scene.seconds) / self.slowness, 0.0);
+        let mut velocity = motion.velocity;
         if self.me.radius > WIDE_RADIUS {
             // Without its walls, a wide body would try to slide round a neighbour into one, and shake along that wall.
             limits.extend(walls.chunks(LANES).map(Limits::new));
+            // It can also slide to and fro between a wall and a neighbour, which its smoothed velocity would hide.
+            velocity = last_step * self.scene.seconds.recip();
         }
         let called_for = if is_allowed { wanted } else { nearest_within(limits, wanted) } + push;
         let last = wanted + motion.hindrance * seconds;
         let smoothed = last.towards(called_for, self.blend(inertia)).at_most(self.stride * f32::from(self.span.steps));
         let still = STILL * self.agent.speed;
         // It comes to rest before it turns back, so that it never shakes.
-        let may_turn_back = is_free | (motion.velocity.dot(motion.velocity) <= still * still);
+        let may_turn_back = is_free | (velocity.dot(velocity) <= still * still);
         let is_within_limits = !is_allowed & (push == Vector::ZERO) & (inertia == 0.0);
         let mut chosen = smoothed;
-        if !(is_within_limits & (may_turn_back | (smoothed.dot(motion.velocity) >= 0.0))) {
-            walls.extend((!may_turn_back).then(|| Limit { normal: -motion.velocity.unit(), distance: 0.0 }));
+        if !(is_within_limits & (may_turn_back | (smoothed.dot(velocity) >= 0.0))) {
+            walls.extend((!may_turn_back).then(|| Limit { normal: -velocity.unit(), distance: 0.0 }));
             self.set_firm_limits(walls, contacts, |_| Mask::default(), limits);
             chosen = nearest_within(limits, smoothed);
         }

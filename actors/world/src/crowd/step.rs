@@ -150,7 +150,7 @@ pub(super) fn step(
         (Vector::ZERO, (end, false))
     } else {
         let (way, wanted) = step.steer(index, &company, scratch);
-        let (end, is_straight) = step.go(wanted, wish, &company, scratch);
+        let (end, is_straight) = step.go(wanted, track.step, wish, &company, scratch);
         step.rouse(Vector::between(at, end), &scratch.contacts, &mut scratch.roused);
         (way, (end, is_straight))
     };
@@ -160,7 +160,8 @@ pub(super) fn step(
         let (left, near) = (Vector::between(end, wish.goal), wish.within + me.radius);
         agent.is_settled = agent.motion.is_crowded_out || left.dot(left) <= near * near;
     }
-    let turning = company.is_any.then_some(lesser(seconds / slowness, HEADWAY_SECONDS.max(scene.seconds / slowness)));
+    let is_gradual = company.is_any || me.radius > WIDE_RADIUS && agent.motion.turn != 0.0;
+    let turning = is_gradual.then_some(lesser(seconds / slowness, HEADWAY_SECONDS.max(scene.seconds / slowness)));
     let facing = wish.and_then(|wish| face(&mut agent.motion, me, wish, way, turning));
     let step = Vector::between(at, end) * f32::from(steps).recip();
     let end = if steps > 1 { at.plus(step.into()) } else { end };
@@ -229,6 +230,8 @@ impl<'a> Step<'a> {
             return (heading.direction, heading.direction * heading.distance);
         }
         let length = length * f32::from(self.span.steps);
+        // A wide body must get right to its waypoint. If it aimed beyond, it would slide to and fro along a body there.
+        let length = if me.radius > WIDE_RADIUS { lesser(length, heading.distance) } else { length };
         let veering = (heading.distance / me.radius).min(1.0);
         let way = heading.direction.turned(motion.turn * veering);
         (way, ((way * (1.0 - motion.braking) + wish.course.right() * motion.drift) * length).at_most(length))

@@ -33,8 +33,8 @@ pub(crate) struct Pursuit {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Bar {
-    /// The places behind the body, which is driven in this direction.
-    BehindBody(Point),
+    /// The places behind the body, which is driven in the direction `away`, and those within `berth` of the pursuer.
+    BehindBody { away: Point, berth: f64 },
     /// The places that lie behind the pursuer, both as the body sees it and along its route, which leads in this
     /// direction.
     BehindPursuer(Point),
@@ -68,7 +68,9 @@ impl Footing<'_> {
                 offset.length() <= pursuit.depth && offset.dot(direction) < cosine * offset.length()
             };
             let is_barred_by_pursuer = match pursuit.bar {
-                Bar::BehindBody(away) => is_behind(self.centre(start), away, BEHIND),
+                Bar::BehindBody { away, berth } => {
+                    is_behind(self.centre(start), away, BEHIND) || place.distance(pursuit.at) < berth
+                }
                 Bar::BehindPursuer(course) => {
                     is_behind(pursuit.at, course, 0.0) && is_behind(pursuit.at, at.minus(pursuit.at), 0.0)
                 }

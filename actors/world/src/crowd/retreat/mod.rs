@@ -6,7 +6,7 @@
 //! priority as its **rank**, and becomes the `driver` of the bodies in its own way.
 //!
 //! A walker that has no refuge, as in a dead end, is **cornered**. It takes the right of way, and demands the way in turn.
-//! A standing body that is cornered drives the walker back instead, and **breaks out** along the walker's route.
+//! A standing body that is cornered drives its driver back instead, and **breaks out** along that body's way.
 //!
 //! When all that gets a body nowhere, its last resort is a `withdrawal`.
 
@@ -16,6 +16,7 @@ mod withdrawal;
 use serde::{Deserialize, Serialize};
 
 use self::driver::Driver;
+use self::withdrawal::growth;
 use super::company::Company;
 use super::contacts::{Contacts, NEAREST, TOUCHING};
 use super::figure::{Manner, Role};
@@ -50,6 +51,8 @@ const MAKING_ROOM: f32 = 1.25;
 /// many tiles nearer to a body than the agent is, since it runs through the centres of tiles.
 const BERTH: f32 = 0.75;
 const BERTH_SLACK: f32 = 0.3;
+/// The way keeps clear of the driver, but may lead so many tiles too near, to allow for rounding.
+const DRIVER_SLACK: f32 = 0.01;
 /// A retreat is held up once the body has been idle for so many seconds.
 const HELD_UP_SECONDS: f32 = 1.0;
 
@@ -151,7 +154,7 @@ impl Step<'_> {
             let search_steps = self.steps_in(SEARCH_SECONDS * self.slowness);
             let (leg, is_cornered) = self.find_leg(driver, contacts, walls);
             let is_held_up = last.idle_seconds > HELD_UP_SECONDS;
-            if (is_cornered || is_held_up)
+            if (is_cornered || is_held_up && driver.urgency == URGENCY_MAX)
                 && let Some(breakout) = self.break_out(driver, driven, contacts)
             {
                 self.agent.motion.retreat.idle_seconds = 0.0;
@@ -166,8 +169,8 @@ impl Step<'_> {
                     ..Retreat::default()
                 };
             }
-            // A standing body that cannot get on along its leg may be wedged beside its driver, so it backs away first.
-            let leg = if is_held_up && self.wish.is_none() { driver.offset } else { leg };
+            // A body that cannot get on along its leg may be wedged beside its driver, so it backs away first.
+            let leg = if is_held_up { driver.offset } else { leg };
             Retreat { is_withdrawal: false, search_steps, leg, ..driven }
         } else if last.is_on && last.steps_left > cooldown && !is_leg_done {
             // Its urgency fades, or two bodies could go on driving each other long after the walker has gone.
@@ -193,18 +196,31 @@ impl Step<'_> {
     /// The first leg of the way to a refuge, and whether the body is cornered. Without a refuge it backs away as far as
     /// the walls let it. In the open, a body that is driven by a retreating body only makes room.
     fn find_leg(&self, driver: Driver, contacts: &Contacts, walls: &mut Vec<Limit>) -> (Vector, bool) {
-        let Driver { offset, heading, radii, urgency, .. } = driver;
+        let Driver { offset, heading, radii, urgency, rank, .. } = driver;
         if urgency <= LOW_URGENCY || urgency < URGENCY_MAX && !self.has_wall_within(radii / 2.0, walls) {
             return (offset.unit() * (MAKING_ROOM * radii - offset.length()), false);
         }
-        let escape = self.find_escape(driver, Bar::BehindBody((offset.unit() + heading).unit().into()), contacts);
+        // The search tries the middle of each block of tiles. The body can keep this far to one side of the middle.
+        let radius = self.me.radius;
+        let slack =
+            if radius > WIDE_RADIUS { (2.0 * radius).ceil() / 2.0 - radius + DRIVER_SLACK } else { BERTH_SLACK };
+        let berth = (SQUEEZED * radii).min(offset.length()) - slack;
+        // The nearest refuge can be a niche in which the body is in the way again once its driver turns a corner. So
+        // the longer a jam lasts, the further off the path a standing body may draw its refuge.
+        let factor = if self.wish.is_none() { 1.0 + growth(rank, &mut self.draws(rank)) } else { 1.0 };
+        let away = (offset.unit() + heading).unit().into();
+        let search = |berth| self.find_escape(driver, Bar::BehindBody { away, berth }, TOUCHING * factor, contacts);
+        // If the only way leads close by the driver, the body tries that way, since the driver may yield a little.
+        let escape = Some(search(berth.into())).filter(|escape| !escape.is_cornered).unwrap_or_else(|| search(0.0));
         (escape.end.map_or(offset, |end| Vector::between(self.me.at, end)), escape.is_cornered)
     }
 
+    /// `clearance` is how far a refuge lies from the driver's path, as a share of the two radii.
     fn find_escape(
         &self,
         Driver { figure, offset, heading, radii, rank, .. }: Driver,
         bar: Bar,
+        clearance: f32,
         contacts: &Contacts,
     ) -> Escape {
         let (at, mut bystanders) = (self.me.at, Vec::new());
@@ -220,7 +236,7 @@ impl Step<'_> {
             bar,
             depth: f64::from(2.0 * radii + 2.0),
             least_clearance: f64::from(radii * SQUEEZED),
-            clearance: f64::from(radii * TOUCHING),
+            clearance: f64::from(radii * clearance),
             bystanders,
         };
         self.agent.spec.mover.way_to_refuge(self.scene.terrain, at, &pursuit, self.draws(rank).up_to(3) as usize)

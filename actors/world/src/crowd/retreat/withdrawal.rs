@@ -10,7 +10,7 @@ use greenroom_kernel::Random;
 
 use super::driver::Driver;
 use super::{COOLDOWN_SECONDS, LOW_URGENCY, PLUG_URGENCY, Retreat, URGENCY_MAX};
-use crate::crowd::contacts::{Contacts, own_direction};
+use crate::crowd::contacts::{Contacts, TOUCHING, own_direction};
 use crate::crowd::limits::{Limit, Limits};
 use crate::crowd::right_of_way::OUTRANKING_SECONDS;
 use crate::crowd::step::Step;
@@ -38,8 +38,8 @@ const PLUG_SHARE: f32 = 0.5;
 /// A tangled body shoves once it has stood still for so many seconds.
 const CAGED_SECONDS: f32 = 1.0;
 
-/// By how much a withdrawal is longer than the shortest, as a share of that.
-fn growth(rank: f32, draws: &mut Random) -> f32 {
+/// By how much a withdrawal is longer than the shortest, or a refuge further off than the nearest, as a share of that.
+pub(super) fn growth(rank: f32, draws: &mut Random) -> f32 {
     draws.fraction() as f32 * (rank / GROWTH_SECONDS).clamp(0.0, GROWTH_MAX)
 }
 
@@ -101,16 +101,20 @@ impl Step<'_> {
         withdrawal
     }
 
-    /// A standing body can be trapped in a niche that is too shallow to let the walker by. If a refuge lies further along
-    /// the walker's route, the body outranks the walker and withdraws towards that refuge. `driven` is its retreat so far.
+    /// A standing body can be trapped in a niche that is too shallow to let its driver by. If a refuge lies further
+    /// along the driver's way, the body outranks the driver and withdraws towards that refuge. `driven` is its retreat
+    /// so far.
     pub(super) fn break_out(&self, driver: Driver, driven: Retreat, contacts: &Contacts) -> Option<Retreat> {
         let (figure, stands) = (driver.figure as usize, self.wish.is_none() && !self.agent.will_walk_on());
-        let is_in_the_way = driver.urgency == URGENCY_MAX && self.scene.tracks[figure].is_held_up;
-        // The walker may be held up by something else, so it is left alone for half of the time.
+        let (is_in_the_way, way) = match driver.urgency {
+            URGENCY_MAX => (self.scene.tracks[figure].is_held_up, self.scene.manners[figure].course),
+            _ => (driven.urgency > LOW_URGENCY, driver.heading),
+        };
+        // The driver may be held up by something else, so it is left alone for half of the time.
         if !stands || !is_in_the_way || self.draws(driven.rank).bits().is_multiple_of(2) {
             return None;
         }
-        let escape = self.find_escape(driver, Bar::BehindPursuer(self.scene.manners[figure].course.into()), contacts);
+        let escape = self.find_escape(driver, Bar::BehindPursuer(way.into()), TOUCHING, contacts);
         let leg = Vector::between(self.me.at, escape.end.filter(|_| escape.has_refuge)?);
         let seconds = WITHDRAWAL_SECONDS + leg.length() / self.agent.speed + COOLDOWN_SECONDS;
         let (rank, steps_left) = (driven.rank + OUTRANKING_SECONDS, self.steps_in(seconds));

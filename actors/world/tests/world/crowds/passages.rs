@@ -117,6 +117,33 @@ fn long_files_of_small_bodies_swap_ends_of_a_corridor() {
     });
 }
 
+/// A walker goes through a winding corridor in which up to three bodies stand.
+fn pass_standing_bodies(seed: u64, skipped_ids: u64) {
+    let mut random = Random::new(seed, 0);
+    let width = 2 + random.up_to(2) as i32;
+    let mut plaza = winding_corridor(width, &mut random).skipping_ids(skipped_ids);
+    let npc = |random: &mut Random| {
+        let radius = f64::from(width) * (0.1 + 0.4 * random.fraction().sqrt());
+        Npc { radius, speed: 1.5 + 4.0 * random.fraction(), ..NPC }
+    };
+    let mut taken: Vec<(Point, f64)> = Vec::new();
+    for _ in 0..1 + random.up_to(2) {
+        let npc = npc(&mut random);
+        let mut places = (0..200).map(|_| at(14.0 + random.up_to(24) as f64 / 2.0, random.up_to(48) as f64 / 2.0));
+        let is_free = |place: &Point| {
+            Mover::with_radius(npc.radius).can_stand(&plaza.terrain, *place)
+                && taken.iter().all(|(other, radius)| other.distance(*place) > radius + npc.radius)
+        };
+        if let Some(place) = places.find(is_free) {
+            plaza.stand(npc, place);
+            taken.push((place, npc.radius));
+        }
+    }
+    plaza.walk(npc(&mut random), at(3.0, 3.0), at(37.0, 3.0));
+    plaza.arrive_by_zigzags(200.0);
+    plaza.come_to_rest(30.0);
+}
+
 #[test]
 fn standing_bodies_make_way_out_of_a_corridor() {
     // The walker is wedged beside a body until it withdraws, or keeps going back to rejoin its route.
@@ -125,31 +152,26 @@ fn standing_bodies_make_way_out_of_a_corridor() {
     let (trapped, zigzagging) = ([1632, 4410, 9006], [6350, 11_390, 20_216]);
     // The walker veers round a body until its walk heads back to the route.
     let veering = [70_901];
-    for_seeds(6, &[&wedged[..], &trapped, &zigzagging, &veering].concat(), |seed| {
-        let mut random = Random::new(seed, 0);
-        let width = 2 + random.up_to(2) as i32;
-        let mut plaza = winding_corridor(width, &mut random);
-        let npc = |random: &mut Random| {
-            let radius = f64::from(width) * (0.1 + 0.4 * random.fraction().sqrt());
-            Npc { radius, speed: 1.5 + 4.0 * random.fraction(), ..NPC }
-        };
-        let mut taken: Vec<(Point, f64)> = Vec::new();
-        for _ in 0..1 + random.up_to(2) {
-            let npc = npc(&mut random);
-            let mut places = (0..200).map(|_| at(14.0 + random.up_to(24) as f64 / 2.0, random.up_to(48) as f64 / 2.0));
-            let is_free = |place: &Point| {
-                Mover::with_radius(npc.radius).can_stand(&plaza.terrain, *place)
-                    && taken.iter().all(|(other, radius)| other.distance(*place) > radius + npc.radius)
-            };
-            if let Some(place) = places.find(is_free) {
-                plaza.stand(npc, place);
-                taken.push((place, npc.radius));
-            }
-        }
-        plaza.walk(npc(&mut random), at(3.0, 3.0), at(37.0, 3.0));
-        plaza.arrive_by_zigzags(200.0);
-        plaza.come_to_rest(30.0);
-    });
+    // The walker slides to and fro at a corner, or weaves from one waypoint to the next.
+    let (sliding, weaving) = ([50_190, 69_159], [27_404, 50_986, 78_197, 205_218]);
+    let hard_seeds = [&wedged[..], &trapped, &zigzagging, &veering, &sliding, &weaving].concat();
+    for_seeds(6, &hard_seeds, |seed| pass_standing_bodies(seed, 0));
+}
+
+#[test]
+fn standing_bodies_get_out_of_shallow_niches() {
+    // Each scene has a seed and a number of ids to skip.
+    // The shortest way to a refuge leads through the body that drives the other back.
+    let through_the_driver = [(14_515, 172), (21_328, 207)];
+    // The body in the niche is driven by another standing body.
+    let in_a_row = [(39_948, 169), (201_532, 1), (402_374, 0)];
+    // The nearest refuge is the niche that the body has just left.
+    let back_again = [(319_899, 0)];
+    // The only way out leads close by the walker.
+    let close_by = [(500_216, 0)];
+    for (seed, skipped_ids) in [&through_the_driver[..], &in_a_row, &back_again, &close_by].concat() {
+        (0..3).for_each(|more| pass_standing_bodies(seed, skipped_ids + more));
+    }
 }
 
 /// A tick is then several steps. A body can be pushed off its line in one step, and meet nothing in the next.
