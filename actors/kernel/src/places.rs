@@ -32,7 +32,8 @@ impl Places {
     /// Calls `visit` with the place of each item's id, in order. Sorted ids are quickest.
     #[inline]
     pub fn look_up_all<T>(&self, items: &[T], id_of: impl Fn(&T) -> ActorId, mut visit: impl FnMut(Option<u32>)) {
-        // Each run of a batch is looked up once, in a loop of its own, so that the cache misses overlap.
+        // Each run of a batch is looked up once, in a loop of its own, so that the cache misses overlap. No index
+        // reaches `BATCH`: the remainders only spare the bounds checks.
         let (mut numbers, mut runs) = ([0; BATCH], [&[NONE; RUN as usize]; BATCH]);
         for batch in items.chunks(BATCH) {
             let (mut count, mut last) = (0, u64::MAX);

@@ -31,7 +31,7 @@ const GRACE_SECONDS: f32 = 1.2;
 pub struct AgentSpec {
     pub(super) radius: f32,
     pub(super) speed: f32,
-    /// Physics moves such a body while it is not walking.
+    /// Physics moves such a body while it is asleep or released.
     pub(super) is_dynamic: bool,
     pub(super) mover: Mover,
 }
@@ -81,7 +81,7 @@ pub(super) enum State {
     Walking,
     /// It is not walking, and may have to make room.
     Standing,
-    /// A dynamic body in its grace period. Physics moves it, and the crowd only counts the time.
+    /// A dynamic body that has been pushed or frozen in its grace period. Physics moves it, and the crowd only counts the time.
     Released,
     /// It stays where it is, at no cost, until a neighbour presses on it.
     Asleep,
@@ -314,7 +314,8 @@ impl Agent {
         if motion.retreat.is_on {
             return self.retreating_manner(manner);
         } else if !self.walks() {
-            return Manner { marks: marks | Manner::STANDS, ..manner };
+            let is_pushable = self.spec.is_dynamic & (self.state == State::Asleep);
+            return Manner { marks: marks | Manner::STANDS | mark(is_pushable, Manner::IS_PUSHABLE), ..manner };
         }
         let velocity = velocity.towards(heading * self.speed, TRUST_IN_WISHES);
         let marks = marks

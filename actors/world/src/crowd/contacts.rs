@@ -115,6 +115,12 @@ impl Group {
         Mask::matching(self.marks, mark, mark)
     }
 
+    /// Whether the other body does not avoid others, so that an agent may go through it as a last resort.
+    #[inline(always)]
+    pub fn is_passable(&self) -> Mask {
+        self.is(Role::Outsider) & !self.has(Manner::IS_PUSHABLE)
+    }
+
     #[inline(always)]
     pub fn has_goal(&self, goal: u32) -> Mask {
         Mask::matching(self.goals, u32::MAX, goal)
@@ -217,9 +223,11 @@ impl Contacts {
                 return !holds(is_beyond(group));
             }
             // A body that does not avoid others may stand where it likes.
-            let is_agent = !holds(group.is(Role::Outsider));
-            self.tangles += usize::from(is_agent);
-            is_agent && self.tangles <= PILE
+            if holds(group.is(Role::Outsider)) {
+                return holds(group.has(Manner::IS_PUSHABLE));
+            }
+            self.tangles += 1;
+            self.tangles <= PILE
         });
         self.groups.clear();
         for figures in found.as_slice().chunks(LANES) {

@@ -26,6 +26,10 @@ const IN_LINE: f32 = 0.9;
 /// An agent keeps this far from a body that retreats. That body can then get out of the corner of a bend. With a wider
 /// gap, a few large bodies would fill a room, and never clear its door.
 pub(super) const ROOM_TO_RETREAT: f32 = 0.8;
+/// An agent pushes a dynamic body from this distance. That leaves a margin for physics to press the body against others.
+const PUSHING: f32 = 0.92;
+/// A follower keeps this far from a dynamic target, so that physics sees no contact.
+const CLEAR: f32 = 1.05;
 /// An agent keeps this far from a body that it gives way to.
 const GIVING_WAY: f32 = 1.3;
 
@@ -197,7 +201,15 @@ impl Step<'_> {
     /// Whether the agent goes through the other body as if it were not there.
     #[inline(always)]
     pub fn ignores(&self, group: &Group) -> Mask {
-        group.is(Role::Outsider) & Mask::all(self.agent.motion.is_passing_through)
+        group.is_passable() & Mask::all(self.agent.motion.is_passing_through)
+    }
+
+    /// The least distance from each of the bodies, if it would otherwise be `usual`. It is greater for a body that physics
+    /// would push.
+    #[inline(always)]
+    fn least_distance(&self, group: &Group, usual: Floats) -> Floats {
+        let from_pushable = group.has_goal(self.me.goal).pick(all(CLEAR), all(PUSHING));
+        usual.at_least(group.has(Manner::IS_PUSHABLE).keep(from_pushable))
     }
 
     /// Adds the limits by which the agent leaves its neighbours their room, and returns the step by which it backs away
@@ -224,7 +236,9 @@ impl Step<'_> {
             let gives_way = is_outranked & is_obliging;
             let usual = (is_in_line & !is_opposed & Mask::all(own.priority > 0.0)).pick(all(IN_LINE), one);
             let usual = retreats.pick(all(ROOM_TO_RETREAT), usual);
-            let room = self.room(group, squeezes.pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual)));
+            let pushes = group.has(Manner::IS_PUSHABLE) & Mask::all(self.agent.motion.is_passing_through);
+            let least = (squeezes | pushes).pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual));
+            let room = self.room(group, self.least_distance(group, least));
             limits.push(Limits { normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
 
             let overlap = (gives_way.pick(all(GIVING_WAY), usual * RELAXED) * radii - distance).at_least(zero);
@@ -260,7 +274,8 @@ impl Step<'_> {
         }
         let is_polite = Mask::all(self.wish.is_some() && self.me.right_of_way.priority == 0.0);
         for group in &contacts.groups {
-            let room = self.room(group, (is_polite & group.has(Manner::STANDS)).pick(all(POLITE), all(SQUEEZED)));
+            let least = (is_polite & group.has(Manner::STANDS)).pick(all(POLITE), all(SQUEEZED));
+            let room = self.room(group, self.least_distance(group, least));
             // Standing bodies that are tangled may slip past each other, or a corner could wedge them.
             let is_free =
                 self.ignores(group) | Mask::all(self.wish.is_none()) & group.is_tangled() | is_left_out(group);
@@ -313,7 +328,7 @@ impl Step<'_> {
     #[inline(always)]
     fn minds(&self, group: &Group, contacts: &Contacts) -> Mask {
         let is_in_pile = Mask::all(self.me.has(Manner::IS_SCATTERING) & (contacts.tangles > 0));
-        !(group.is(Role::Outsider) | is_in_pile & group.has(Manner::IS_SCATTERING))
+        !(group.is_passable() | is_in_pile & group.has(Manner::IS_SCATTERING))
     }
 
     /// Where a step ends, once it is cut down to what the agent must never do.

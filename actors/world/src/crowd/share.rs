@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use greenroom_kernel::{ActorId, prefetch_item};
 
-use super::agent::{Agent, State};
+use super::agent::{Agent, State, goal_digest};
 use super::cast::outsider;
 use super::figure::{Manner, Role, Track};
 use super::scene::{Scene, Scratch};
@@ -232,7 +232,10 @@ impl Share<'_> {
         let is_new = matches!(track.role, Role::Absent | Role::Outsider);
         agent.is_located = at.is_some();
         self.part.located -= usize::from(at.is_none());
-        if let Some(at) = at.filter(|_| !agent.spec.is_dynamic || wish.is_some()) {
+        // If physics took over a body that has stopped in a squeeze, it would throw that body at the next neighbour. So
+        // the crowd keeps the body until it has fallen asleep, unless its script has pushed or frozen it.
+        let is_kept = || track.is_awake() && agent.is_awake() && around.physics.is_idle(agent.actor);
+        if let Some(at) = at.filter(|_| !agent.spec.is_dynamic || wish.is_some() || is_kept()) {
             agent.begin_tick(at, wish);
             // A body that is still in a retreat would seem to retreat along its route, and drive back whoever is there.
             let walk = wish.filter(|_| !agent.motion.retreat.is_on);
@@ -248,6 +251,9 @@ impl Share<'_> {
         }
         (*track, *manner) =
             at.map_or((Track::ABSENT, agent.manner()), |at| outsider(agent.actor, at, None, around.physics));
+        if track.role == Role::Outsider {
+            (manner.marks, manner.goal) = (manner.marks | Manner::IS_PUSHABLE, goal_digest(track.at, true));
+        }
         self.part.has_moving_outsiders |= track.role == Role::Outsider && manner.velocity != Vector::ZERO;
     }
 
@@ -344,7 +350,9 @@ impl Part {
         (answer.facing, answer.halt) = (outcome.facing.unwrap_or(answer.facing), outcome.halt.or(answer.halt));
         answer.glide_steps = outcome.glide_steps.saturating_sub(scene.steps_left - 1);
         let (step, glide_steps) = (outcome.step, outcome.glide_steps);
-        let has_moved = has_moved | (outcome.end != at) | answer.has_turned;
+        // Physics leaves a dynamic body alone in a tick in which the crowd has moved it, by however little.
+        let is_kept = agent.spec.is_dynamic & wish.is_none();
+        let has_moved = has_moved | (outcome.end != at) | answer.has_turned | is_kept;
         self.show(slot, agent, Track { at: outcome.end, step, glide_steps, has_moved, ..Track::ABSENT });
         true
     }

@@ -36,8 +36,8 @@ impl Steered {
         self.stretches.iter().map(|stretch| stretch.walkers.len()).sum()
     }
 
-    /// Whether the crowd moves the body in this tick, or has it stand in mid-walk. It is for dynamic bodies, which never
-    /// glide.
+    /// Whether a dynamic body is walking, even if it does not move in this tick. It is not for other bodies, since the list
+    /// leaves those out while they wait in a queue.
     pub(crate) fn contains(&self, actor: ActorId) -> bool {
         self.stretches.iter().any(|stretch| stretch.walkers.binary_search_by_key(&actor, |&(walker, _)| walker).is_ok())
     }

@@ -32,7 +32,7 @@ pub enum Push {
 pub(super) struct Body {
     pub spec: BodySpec,
     pub velocity: Point,
-    force: Point,
+    pub force: Point,
     pub is_frozen: bool,
 }
 

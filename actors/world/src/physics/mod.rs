@@ -87,6 +87,12 @@ impl PhysicsWorld {
         self.bodies.get(actor).map_or(Point::ZERO, |body| body.velocity)
     }
 
+    /// Whether the body has no velocity or force, and is not frozen.
+    pub(crate) fn is_idle(&self, actor: ActorId) -> bool {
+        let is_idle = |body: &Body| body.velocity == Point::ZERO && body.force == Point::ZERO && !body.is_frozen;
+        self.bodies.get(actor).is_none_or(is_idle)
+    }
+
     pub fn spec(&self, actor: ActorId) -> BodySpec {
         self.bodies.get(actor).map_or_else(BodySpec::default, |body| body.spec)
     }

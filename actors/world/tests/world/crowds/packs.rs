@@ -264,3 +264,42 @@ fn dynamic_walkers_keep_their_distance_while_they_wait_for_each_other() {
         }
     }
 }
+
+#[test]
+fn dynamic_walkers_that_stop_in_a_jam_keep_their_distance() {
+    for_seeds(6, &[], |seed| {
+        let (mut plaza, mut random) = (rooms(1, 1).skipping_ids(seed), Random::new(seed, 0));
+        let mut walkers = Vec::new();
+        for (row, (from, to)) in (1..7).flat_map(|row| [(row, (3.5, 18.5)), (row, (17.5, 1.5))]) {
+            let [from, to] = [from, to].map(|x| at(x, f64::from(row) + 0.5));
+            walkers.push((plaza.walk(Npc { is_dynamic: true, ..LEAVER }, from, to), to, 0));
+        }
+        while plaza.ends.len() < walkers.len() {
+            for (walker, to, stopped_ticks) in &mut walkers {
+                if plaza.ends.contains_key(walker) {
+                    continue;
+                } else if *stopped_ticks > 0 {
+                    *stopped_ticks -= 1;
+                    assert!(*stopped_ticks > 0 || plaza.aim(*walker, Aim::Point((*to).into())));
+                } else if random.up_to(60) == 1 {
+                    plaza.walks.stop(*walker);
+                    *stopped_ticks = 1 + random.up_to(10);
+                }
+            }
+            plaza.tick();
+            assert!(plaza.nearest_pair() >= 0.7 && plaza.time < 90.0, "{} at {}", plaza.nearest_pair(), plaza.time);
+        }
+        assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
+    });
+}
+
+#[test]
+fn pack_does_not_push_a_dynamic_target_in_a_corner() {
+    for skipped in 0..4 {
+        let mut plaza = Plaza::new(walled(18, 6, |_, _| false)).skipping_ids(skipped);
+        let deer = plaza.stand(Npc { is_dynamic: true, ..NPC }, centre(1, 1));
+        let wolves = pack(&mut plaza, deer, 8, 1.0);
+        assert!(settle(&mut plaza, deer, &wolves, 1.0).len() >= 3);
+        assert_eq!(plaza.position(deer), centre(1, 1));
+    }
+}
