@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::figure::{Manner, Role, Track};
 use super::retreat::{Retreat, WIDE_RADIUS};
+use super::reversals::Reversals;
 use super::right_of_way::{Progress, RightOfWay};
 use super::tick::steps_in;
 use super::vector::Vector;
@@ -69,6 +70,8 @@ pub(super) struct Agent {
     /// A walker that is stopped in a jam has a **grace period**: it keeps its turn for a moment, in case it walks on. This
     /// counts the steps of that period, from 1. Otherwise it is 0.
     pub grace_steps: u16,
+    /// From its latest wish.
+    pub queueing: Queueing,
     pub state: State,
     pub motion: Motion,
 }
@@ -89,15 +92,29 @@ pub(super) enum State {
     Vacant,
 }
 
+/// For how long a walker keeps in line without making progress.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Queueing {
+    Never,
+    Briefly,
+    Always,
+}
+
+impl Queueing {
+    #[inline(always)]
+    fn seconds(self) -> f32 {
+        [0.0, LAST_LEG_IN_LINE_SECONDS, f32::INFINITY][self as usize]
+    }
+}
+
 /// What an agent forgets when its walk ends, or when it falls asleep.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Motion {
     /// Smoothed over the last few steps.
     pub velocity: Vector,
-    /// From its latest wish: the direction in which it heads, [`Wish::course`], and for how long it keeps in line.
+    /// From its latest wish: the direction in which it heads, and [`Wish::course`].
     pub heading: Vector,
     pub course: Vector,
-    pub in_line_seconds: f32,
     /// By how much other bodies made its last velocity differ from the one that it wanted.
     pub hindrance: Vector,
     /// The direction in which the crowd last turned it, or zero.
@@ -134,6 +151,8 @@ pub(super) struct Motion {
     /// It stands in a queue for the rest of its glide, unless a neighbour rouses it.
     pub is_waiting: bool,
     pub retreat: Retreat,
+    /// These outlast the end of a walk, since a script may begin one walk after another.
+    pub reversals: Reversals,
 }
 
 impl Motion {
@@ -174,6 +193,7 @@ impl Agent {
             is_settled: false,
             deferrals: 0,
             grace_steps: 0,
+            queueing: Queueing::Never,
             state: State::Asleep,
             motion,
         }
@@ -198,7 +218,6 @@ impl Agent {
             && [self.motion.heading, self.motion.course, self.motion.way_out]
                 .iter()
                 .all(|direction| direction.length() <= 2.0)
-            && self.motion.in_line_seconds >= 0.0
             && self.motion.scattering <= DRAWS_MAX
             && self.motion.right_of_way.is_sound()
             && self.motion.progress.is_sound()
@@ -223,9 +242,9 @@ impl Agent {
                     (self.motion.plan, self.motion.turn) = (Plan::default(), 0.0);
                 }
                 self.speed = bounded_speed(wish.speed);
-                let in_line_seconds = if wish.is_last_leg { LAST_LEG_IN_LINE_SECONDS } else { f32::INFINITY };
-                (self.motion.course, self.motion.in_line_seconds) =
-                    (wish.course, if wish.is_steady { in_line_seconds } else { 0.0 });
+                let queueing = if wish.is_last_leg { Queueing::Briefly } else { Queueing::Always };
+                (self.motion.course, self.queueing) =
+                    (wish.course, if wish.is_steady { queueing } else { Queueing::Never });
                 if matches!(self.state, State::Asleep | State::Released) {
                     self.state = State::Standing;
                 }
@@ -235,12 +254,12 @@ impl Agent {
     }
 
     fn begin_or_end_walk(&mut self, walks: bool, wish: Option<&Wish>) {
-        let Motion { right_of_way, progress, retreat, scattering, restless_seconds, .. } = self.motion;
+        let Motion { right_of_way, progress, retreat, scattering, restless_seconds, reversals, .. } = self.motion;
         let is_in_jam = (right_of_way.priority > 0.0 || retreat.is_any()) && !self.is_settled;
         let keeps_turn = if walks { self.grace_steps > 0 } else { wish.is_none() && is_in_jam };
         // A follower that is pushed out of reach again and again, and steps back each time, must stiffen too.
         let restless_seconds = if wish.is_some_and(|wish| wish.is_following) { restless_seconds } else { 0.0 };
-        self.motion = Motion { scattering, restless_seconds, ..Motion::default() };
+        self.motion = Motion { scattering, restless_seconds, reversals, ..Motion::default() };
         if keeps_turn {
             self.motion = Motion { right_of_way, progress, retreat, ..self.motion };
         }
@@ -320,7 +339,7 @@ impl Agent {
         let velocity = velocity.towards(heading * self.speed, TRUST_IN_WISHES);
         let marks = marks
             | mark(
-                (motion.progress.stalled < motion.in_line_seconds) & (motion.skirting_seconds <= 0.0),
+                (motion.progress.stalled < self.queueing.seconds()) & (motion.skirting_seconds <= 0.0),
                 Manner::KEEPS_IN_LINE,
             )
             | mark(motion.is_waiting, Manner::IS_WAITING)
@@ -366,9 +385,8 @@ mod tests {
             change(&mut agent.motion);
             agent.is_sound()
         };
-        assert!(is_sound_with(|motion| (motion.in_line_seconds, motion.retreat.urgency) = (f32::INFINITY, 64)));
+        assert!(is_sound_with(|motion| motion.retreat.urgency = 64));
         assert!(!is_sound_with(|motion| motion.retreat.urgency = 65));
-        assert!(!is_sound_with(|motion| motion.in_line_seconds = f32::NAN));
-        assert!(!is_sound_with(|motion| motion.in_line_seconds = -1.0));
+        assert!(!is_sound_with(|motion| motion.next_look = f32::NAN));
     }
 }

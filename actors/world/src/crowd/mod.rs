@@ -11,6 +11,8 @@
 //!    is a half-plane, and two agents split the gap between them. Unlike in ORCA, standing still is within every limit,
 //!    so a jam never forces a limit to be broken.
 //!
+//! Last, `reversals` has it stand still if it has turned back too often.
+//!
 //! A walker in a queue skips all three while it is `waiting`. `deadlock` has what an agent tries when that gets it nowhere.
 //! Where a walker cannot get past other bodies, those must `retreat`.
 //!
@@ -34,6 +36,7 @@ mod limits;
 mod lookahead;
 mod moving;
 mod retreat;
+mod reversals;
 mod right_of_way;
 mod scene;
 mod share;

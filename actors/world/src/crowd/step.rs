@@ -4,7 +4,7 @@ use super::agent::{Agent, Motion, State, fraction_of};
 use super::company::Company;
 use super::contacts::Contacts;
 use super::facing::face;
-use super::figure::{Figure, Track};
+use super::figure::{Figure, Manner, Track};
 use super::glide::Span;
 use super::lookahead::Lookout;
 use super::moving::RELAXED;
@@ -154,6 +154,14 @@ pub(super) fn step(
         step.rouse(Vector::between(at, end), &scratch.contacts, &mut scratch.roused);
         (way, (end, is_straight))
     };
+    // A body that is alone goes wherever its script says, and a pile must spread at any price. A body without a walk is
+    // calmed by friction instead.
+    let is_free = (scratch.contacts.len == 0) | (scratch.contacts.tangles > 0) | is_in_wall | wish.is_none();
+    let unseen = STILL * step.agent.speed * step.seconds;
+    let is_allowed = is_free
+        || me.has(Manner::IS_SCATTERING)
+        || step.agent.motion.reversals.allow(Vector::between(at, end), unseen, step.seconds);
+    let (end, is_straight) = if is_allowed { (end, is_straight) } else { (at, false) };
     let halt = step.take_stock(end, &company, &scratch.contacts);
     let (seconds, steps) = (step.seconds, step.span.steps);
     if let Some(wish) = wish {

@@ -22,6 +22,8 @@ const ON_THE_LINE: f64 = 1e-6;
 /// line.
 const PASSING_DISTANCE: f64 = 0.3;
 const CORNER_DISTANCE: f64 = 2.0;
+/// A body that joins a leg from the side aims so many tiles further along that leg.
+const JOINING_DISTANCE: f64 = 1.0;
 /// A wide body that is this near to its leg tries to slide past the walls in its way.
 const GRAZING_DISTANCE: f64 = 0.5;
 /// The most waypoints that are passed in a tick.
@@ -111,6 +113,9 @@ impl Steering {
         {
             // Others may stand where the route comes within reach of the goal, and any other such place will do.
             walk.route.append(goal.point);
+        }
+        if self.wished == Vector::ZERO && matches!(aim, Aim::Point(_)) {
+            join_second_leg(walk, at, terrain);
         }
         let is_due = self.untested >= 1.0;
         for _ in 0..PASSES_MAX {
@@ -286,6 +291,19 @@ fn destination(walk: &Walk, aim: &Aim) -> (Point, f64, f32) {
             }
         }
         Aim::Flee(_) => (walk.route.next, 0.0, f32::INFINITY),
+    }
+}
+
+/// A new route can begin by going back to the middle of a tile, if others have pushed the body aside. The body then
+/// joins the route further on, or a script that keeps starting new walks would make it go to and fro.
+fn join_second_leg(walk: &mut Walk, at: Point, terrain: &Terrain) {
+    let (next, Some(&after)) = (walk.route.next, walk.route.later.last()) else { return };
+    let abreast = nearest_on_leg(next, after, at);
+    let is_behind = abreast != next && at.distance(next) < CORNER_DISTANCE;
+    if is_behind && !walk.route.is_stepping_out() && !walk.route.mover().has_costs(terrain) {
+        let ahead = along(abreast, after, JOINING_DISTANCE, abreast.distance(after));
+        let can_join = |&joint: &Point| joint != after && walk.can_walk(terrain, at, joint);
+        walk.route.next = [ahead, abreast].into_iter().find(can_join).unwrap_or(next);
     }
 }
 

@@ -215,3 +215,16 @@ fn walkers_that_stop_for_a_moment_again_and_again_clear_a_jam() {
         plaza.come_to_rest(5.0);
     });
 }
+
+#[test]
+fn wide_walker_beside_its_route_does_not_turn_back_for_each_new_walk() {
+    let is_wall = |x, y| (12..16).contains(&x) && !(4..6).contains(&y);
+    let mut plaza = Plaza::new(super::walled(24, 10, is_wall));
+    let (ogre, to) = (plaza.stand(Npc { radius: 1.0, speed: 2.0, ..NPC }, at(4.2, 5.01)), at(21.0, 5.0));
+    while plaza.ends.is_empty() {
+        let before = plaza.position(ogre);
+        assert!(plaza.aim(ogre, goal(to)) && plaza.time < 12.0);
+        plaza.tick();
+        assert!(plaza.position(ogre).x >= before.x, "it went back from {before:?}");
+    }
+}
