@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::throughput::{named, rate};
 
-const RUNS: usize = 9;
+const RUNS: usize = 3;
 
 pub fn measure() -> Result {
     let (town, mut rates) = (named("town").ok_or("there is no town workload")?, [0f64; 2]);
