@@ -238,7 +238,7 @@ impl Agent {
                     (self.goal, self.is_settled, self.motion.progress) = (goal, false, Progress::default());
                 }
                 if self.spec.radius > WIDE_RADIUS && Vector::between(at, wish.towards).dot(self.motion.heading) < 0.0 {
-                    // The body has veered so far that its walk heads back to the route. It must not veer from that too.
+                    // The walk has turned the body back towards its route, so the angle by which it veered is out of date.
                     (self.motion.plan, self.motion.turn) = (Plan::default(), 0.0);
                 }
                 self.speed = bounded_speed(wish.speed);

@@ -109,7 +109,7 @@ impl Group {
         Mask::matching(self.roles, u32::MAX, role as u32)
     }
 
-    /// `mark` is one of [`Manner`]'s.
+    /// `mark` is one of [`Manner`]'s, or several that must all be set.
     #[inline(always)]
     pub fn has(&self, mark: u32) -> Mask {
         Mask::matching(self.marks, mark, mark)

@@ -28,7 +28,7 @@ const IN_LINE: f32 = 0.9;
 pub(super) const ROOM_TO_RETREAT: f32 = 0.8;
 /// An agent pushes a dynamic body from this distance. That leaves a margin for physics to press the body against others.
 const PUSHING: f32 = 0.92;
-/// A follower keeps this far from a dynamic target, so that physics sees no contact.
+/// Otherwise it keeps this far from a dynamic body, so that physics sees no contact.
 const CLEAR: f32 = 1.05;
 /// An agent keeps this far from a body that it gives way to.
 const GIVING_WAY: f32 = 1.3;
@@ -117,7 +117,8 @@ impl Step<'_> {
         // First comes the move that the neighbours call for. In a short span the agent then goes only part of the way
         // from its last move to that one. At last it keeps to the limits that must hold.
         self.find_walls(wanted + push, walls);
-        if let (None, Some(wish)) = (self.wish, wish) {
+        let is_resting = self.wish.is_none();
+        if let Some(wish) = wish.filter(|_| is_resting) {
             walls.extend(self.tether(wish, contacts));
         }
         let wall_count = walls.len();
@@ -204,12 +205,12 @@ impl Step<'_> {
         group.is_passable() & Mask::all(self.agent.motion.is_passing_through)
     }
 
-    /// The least distance from each of the bodies, if it would otherwise be `usual`. It is greater for a body that physics
-    /// would push.
+    /// The least distance from each of the bodies, which is `usual` unless physics moves that body. An agent pushes such a
+    /// body only where it would go through one that avoids nobody, and never if it follows that body.
     #[inline(always)]
     fn least_distance(&self, group: &Group, usual: Floats) -> Floats {
-        let from_pushable = group.has_goal(self.me.goal).pick(all(CLEAR), all(PUSHING));
-        usual.at_least(group.has(Manner::IS_PUSHABLE).keep(from_pushable))
+        let pushes = Mask::all(self.agent.motion.is_passing_through) & !group.has_goal(self.me.goal);
+        group.has(Manner::IS_PUSHABLE).pick(pushes.pick(all(PUSHING), all(CLEAR)), usual)
     }
 
     /// Adds the limits by which the agent leaves its neighbours their room, and returns the step by which it backs away
@@ -236,8 +237,7 @@ impl Step<'_> {
             let gives_way = is_outranked & is_obliging;
             let usual = (is_in_line & !is_opposed & Mask::all(own.priority > 0.0)).pick(all(IN_LINE), one);
             let usual = retreats.pick(all(ROOM_TO_RETREAT), usual);
-            let pushes = group.has(Manner::IS_PUSHABLE) & Mask::all(self.agent.motion.is_passing_through);
-            let least = (squeezes | pushes).pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual));
+            let least = squeezes.pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual));
             let room = self.room(group, self.least_distance(group, least));
             limits.push(Limits { normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
 

@@ -83,7 +83,8 @@ impl Footing<'_> {
         // The search is breadth-first. Each anchor is listed with the index of the anchor before it.
         let (mut visited, mut seen, mut next) = (vec![(start, 0)], [0u64; SIDE as usize], 0);
         seen[SIDE as usize / 2] = 1 << (SIDE / 2);
-        while next < visited.len() && visited.len() < VISITS_MAX {
+        let mut is_found = false;
+        while !is_found && next < visited.len() && visited.len() < VISITS_MAX {
             let from = visited[next].0;
             for anchor in (0..4).map(|turn| from.plus(HEADINGS[(draw + turn) % 4 * 2])) {
                 let (cell, place) = (anchor.minus(start).offset(SIDE / 2), self.centre(anchor));
@@ -93,17 +94,17 @@ impl Footing<'_> {
                 if is_new && !is_barred(place) && self.is_open(anchor, &mut 0) {
                     visited.push((anchor, next));
                     if clearance(place) >= pursuit.clearance {
-                        next = VISITS_MAX;
+                        is_found = true;
                         break;
                     }
                 }
             }
             next += 1;
         }
-        let has_no_refuge = next == visited.len();
+        let is_exhausted = !is_found && next == visited.len();
         // In a cramped room, the place that is furthest off the path must do.
         let clearances =
-            visited.iter().filter(|_| has_no_refuge).map(|&(anchor, _)| clearance(self.centre(anchor))).enumerate();
+            visited.iter().filter(|_| is_exhausted).map(|&(anchor, _)| clearance(self.centre(anchor))).enumerate();
         let tight = clearances.filter(|&(index, clearance)| index > 0 && clearance >= pursuit.least_clearance);
         let tight = tight.max_by(|one, other| one.1.total_cmp(&other.1)).map(|(index, _)| index);
         let back = std::iter::successors(Some(tight.unwrap_or(visited.len() - 1)), |&index| {
@@ -114,7 +115,7 @@ impl Footing<'_> {
         let end = ends.iter().copied().find(|&end| path.len() > 1 && self.can_walk(at, end, &mut 0));
         // Physics can press a dynamic body a little into a wall, so that no line from it is open.
         let end = end.or_else(|| Some(path[path.len().checked_sub(2)?]));
-        let has_refuge = next > VISITS_MAX || tight.is_some();
-        Escape { end, has_refuge, is_cornered: has_no_refuge && tight.is_none() && path.len() <= CORNER_ANCHORS_MAX }
+        let has_refuge = is_found || tight.is_some();
+        Escape { end, has_refuge, is_cornered: is_exhausted && tight.is_none() && path.len() <= CORNER_ANCHORS_MAX }
     }
 }

@@ -110,7 +110,7 @@ impl Step<'_> {
             URGENCY_MAX => (self.scene.tracks[figure].is_held_up, self.scene.manners[figure].course),
             _ => (driven.urgency > LOW_URGENCY, driver.heading),
         };
-        // The driver may be held up by something else, so it is left alone for half of the time.
+        // The driver may be held up by something else, so only half of the draws lead to a breakout.
         if !stands || !is_in_the_way || self.draws(driven.rank).bits().is_multiple_of(2) {
             return None;
         }

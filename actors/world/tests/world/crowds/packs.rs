@@ -303,3 +303,17 @@ fn pack_does_not_push_a_dynamic_target_in_a_corner() {
         assert_eq!(plaza.position(deer), centre(1, 1));
     }
 }
+
+#[test]
+fn dynamic_body_at_rest_makes_way_in_a_passage_that_a_wide_walker_fills() {
+    for skipped in 0..4 {
+        let mut plaza = rooms(2, 6).skipping_ids(skipped);
+        plaza.stand(Npc { is_dynamic: true, ..NPC }, at(12.5, 4.45));
+        plaza.walk(Npc { radius: 0.9, is_dynamic: true, ..NPC }, at(4.0, 5.0), at(22.0, 5.0));
+        while !plaza.walks.is_empty() {
+            plaza.tick();
+            assert!(plaza.nearest_pair() >= 0.7 && plaza.time < 30.0, "{} at {}", plaza.nearest_pair(), plaza.time);
+        }
+        assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
+    }
+}
