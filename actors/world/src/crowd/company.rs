@@ -78,7 +78,7 @@ impl Step<'_> {
                 (group.is_within(TOUCHING), group.is(Role::Walker), group.is(Role::Sleeper));
             let wakes = is_sleeper & (Mask::all(presses) & group.is_within(WAKING) | group.is_tangled());
             // A dynamic body at rest wakes before physics would push it, so that it can make way as any other does.
-            let is_at_rest = group.has(Manner::IS_PUSHABLE | Manner::STANDS) & !group.has_goal(me.goal);
+            let is_at_rest = group.is_dynamic_at_rest() & !group.has_goal(me.goal);
             let wakes = wakes | is_at_rest & touches & Mask::all(presses);
             if wakes.any() {
                 woken.extend(group.figures_of(wakes).map(|figure| (figure, self.agent.motion.restless_seconds)));

@@ -115,6 +115,12 @@ impl Group {
         Mask::matching(self.marks, mark, mark)
     }
 
+    /// Whether the other body is a dynamic agent that physics is not moving, so that it can be woken.
+    #[inline(always)]
+    pub fn is_dynamic_at_rest(&self) -> Mask {
+        self.has(Manner::IS_PUSHABLE | Manner::STANDS)
+    }
+
     /// Whether the other body does not avoid others, so that an agent may go through it as a last resort.
     #[inline(always)]
     pub fn is_passable(&self) -> Mask {

@@ -94,8 +94,8 @@ impl Manner {
     pub const STANDS: u32 = 16;
     /// It is backing out of a passage. `heading` is then the direction in which it does so.
     pub const IS_RETREATING: u32 = 32;
-    /// It is an outsider that avoids others: a dynamic body between two walks. Agents may push it, but never go through
-    /// it. Its `goal` is the goal that its followers have.
+    /// It is an outsider that avoids others: a dynamic body between two walks. Physics would push it if an agent
+    /// touched it, so agents keep clear. Its `goal` is the goal that its followers have.
     pub const IS_PUSHABLE: u32 = 64;
     pub const WARINESS_SHIFT: u32 = 8;
     pub const YIELDING_SHIFT: u32 = 16;

@@ -26,9 +26,8 @@ const IN_LINE: f32 = 0.9;
 /// An agent keeps this far from a body that retreats. That body can then get out of the corner of a bend. With a wider
 /// gap, a few large bodies would fill a room, and never clear its door.
 pub(super) const ROOM_TO_RETREAT: f32 = 0.8;
-/// An agent pushes a dynamic body from this distance. That leaves a margin for physics to press the body against others.
-const PUSHING: f32 = 0.92;
-/// Otherwise it keeps this far from a dynamic body, so that physics sees no contact.
+/// An agent keeps this far from a dynamic body that avoids others. If the two touched, physics could press that body into
+/// a wall or a neighbour.
 const CLEAR: f32 = 1.05;
 /// An agent keeps this far from a body that it gives way to.
 const GIVING_WAY: f32 = 1.3;
@@ -188,9 +187,11 @@ impl Step<'_> {
         if share < 1.0 { at.towards(end, share.into()) } else { end }
     }
 
-    /// How far the move may go towards a neighbour, if the two are to stay that share of their radii apart.
+    /// How far the move may go towards a neighbour, if the two are to stay that share of their radii apart. From a
+    /// body that physics would push, it stays [`CLEAR`] instead.
     #[inline(always)]
     pub fn room(&self, group: &Group, least: Floats) -> Floats {
+        let least = group.has(Manner::IS_PUSHABLE).pick(all(CLEAR), least);
         let (gap, steps) = (group.distance - least * group.radii, f32::from(self.span.steps));
         let share = group.is_committed.pick(all(self.gap_shares[1]), all(self.gap_shares[0]));
         // The neighbour is trusted to go on leaving, and is known to go on coming for as long as it glides.
@@ -203,14 +204,6 @@ impl Step<'_> {
     #[inline(always)]
     pub fn ignores(&self, group: &Group) -> Mask {
         group.is_passable() & Mask::all(self.agent.motion.is_passing_through)
-    }
-
-    /// The least distance from each of the bodies, which is `usual` unless physics moves that body. An agent pushes such a
-    /// body only where it would go through one that avoids nobody, and never if it follows that body.
-    #[inline(always)]
-    fn least_distance(&self, group: &Group, usual: Floats) -> Floats {
-        let pushes = Mask::all(self.agent.motion.is_passing_through) & !group.has_goal(self.me.goal);
-        group.has(Manner::IS_PUSHABLE).pick(pushes.pick(all(PUSHING), all(CLEAR)), usual)
     }
 
     /// Adds the limits by which the agent leaves its neighbours their room, and returns the step by which it backs away
@@ -238,7 +231,7 @@ impl Step<'_> {
             let usual = (is_in_line & !is_opposed & Mask::all(own.priority > 0.0)).pick(all(IN_LINE), one);
             let usual = retreats.pick(all(ROOM_TO_RETREAT), usual);
             let least = squeezes.pick(all(SQUEEZED), gives_way.pick(all(GIVING_WAY), usual));
-            let room = self.room(group, self.least_distance(group, least));
+            let room = self.room(group, least);
             limits.push(Limits { normal, distance: self.ignores(group).pick(all(f32::MAX), room) });
 
             let overlap = (gives_way.pick(all(GIVING_WAY), usual * RELAXED) * radii - distance).at_least(zero);
@@ -275,7 +268,7 @@ impl Step<'_> {
         let is_polite = Mask::all(self.wish.is_some() && self.me.right_of_way.priority == 0.0);
         for group in &contacts.groups {
             let least = (is_polite & group.has(Manner::STANDS)).pick(all(POLITE), all(SQUEEZED));
-            let room = self.room(group, self.least_distance(group, least));
+            let room = self.room(group, least);
             // Standing bodies that are tangled may slip past each other, or a corner could wedge them.
             let is_free =
                 self.ignores(group) | Mask::all(self.wish.is_none()) & group.is_tangled() | is_left_out(group);

@@ -269,10 +269,12 @@ impl<'a> Step<'a> {
             motion.still_seconds = if is_still { motion.still_seconds + seconds } else { 0.0 };
             let is_alone = is_still && !contacts.any(|group| group.is_within(RELAXED));
             let is_untangled = contacts.tangles == 0 && motion.scattering == 0 || self.scene.terrain.blocked(end);
-            // Walkers keep clear of a dynamic body that sleeps, so they could never nudge it.
-            let is_wanted = self.agent.spec.is_dynamic && company.has_walker;
+            // Walkers keep clear of a dynamic body that sleeps, so they could never nudge it. And physics would throw a
+            // squeezed body at a wall.
+            let must_stay_awake = self.agent.spec.is_dynamic
+                && (company.has_walker || contacts.any(|group| group.is_within(RELAXED) & !group.is_passable()));
             if self.agent.state == State::Standing
-                && !is_wanted
+                && !must_stay_awake
                 && self.agent.grace_steps == 0
                 && is_untangled
                 && !motion.retreat.is_on

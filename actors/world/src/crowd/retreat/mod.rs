@@ -121,7 +121,8 @@ impl Step<'_> {
         self.agent.motion.retreat = retreat;
         for group in contacts.groups.iter().filter(|_| retreat.urgency > 0) {
             let touches = group.is_within(TOUCHING);
-            woken.extend(group.figures_of(touches & group.is(Role::Sleeper)).map(|figure| (figure, 0.0)));
+            let wakes = touches & (group.is(Role::Sleeper) | group.is_dynamic_at_rest());
+            woken.extend(group.figures_of(wakes).map(|figure| (figure, 0.0)));
             roused.extend(group.figures_of(touches & group.has(Manner::IS_WAITING) & Mask::all(retreat.is_on)));
         }
         if retreat.is_demand() {

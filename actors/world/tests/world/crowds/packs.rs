@@ -317,3 +317,19 @@ fn dynamic_body_at_rest_makes_way_in_a_passage_that_a_wide_walker_fills() {
         assert!(plaza.ends.values().all(|end| *end == WalkEnd::Arrived), "{:?}", plaza.ends);
     }
 }
+
+#[test]
+fn dynamic_bodies_that_stop_in_a_squeeze_are_not_thrown_into_a_wall() {
+    let (mut plaza, ogre) = (Plaza::new(walled(5, 2, |_, _| false)), Npc { radius: 0.9, is_dynamic: true, ..NPC });
+    let mut ogres = Vec::new();
+    for x in [1.0, 2.5, 4.0] {
+        ogres.push(plaza.walk(ogre, at(x, 1.0), at(2.5, 1.01)));
+    }
+    plaza.tick();
+    ogres.iter().for_each(|&ogre| plaza.walks.stop(ogre));
+    for _ in 0..100 {
+        plaza.tick();
+        let fits = |&ogre: &ActorId| plaza.mover(0.89).can_stand(&plaza.terrain, plaza.position(ogre));
+        assert!(ogres.iter().all(fits) && plaza.nearest_pair() >= 0.7, "at {}", plaza.time);
+    }
+}
