@@ -76,14 +76,14 @@ struct Spot {
     x: i32,
     y: i32,
     figure: u32,
-    square: u32,
+    quarter: u32,
 }
 
 impl Spot {
     /// The number of its bucket within the stripe.
     #[inline(always)]
     fn bucket(&self) -> usize {
-        self.square as usize / QUARTERS
+        self.quarter as usize / QUARTERS
     }
 }
 
@@ -228,8 +228,8 @@ impl Deal {
                 let (column, line) = ((x >> cell_bits) as usize, (y >> cell_bits) as usize);
                 let bucket = ((line >> TALL_BITS).wrapping_mul(row_length) + column) & (buckets - 1);
                 let (stripe, quarter) = (bucket / STRIPE_BUCKETS_MAX, line % QUARTERS);
-                let square = (bucket % STRIPE_BUCKETS_MAX * QUARTERS + quarter) as u32;
-                lists[stripe * QUARTERS + quarter].push(Spot { x: x as i32, y: y as i32, figure, square });
+                let number = (bucket % STRIPE_BUCKETS_MAX * QUARTERS + quarter) as u32;
+                lists[stripe * QUARTERS + quarter].push(Spot { x: x as i32, y: y as i32, figure, quarter: number });
                 next = present.next();
             }
         }
@@ -253,9 +253,9 @@ impl Stripe<'_> {
             spots[*start as usize - first_spot] = spot;
         });
         let mut sorted = 0;
-        while let Some(offset) = spots[sorted..].array_windows().position(|[one, next]| one.square == next.square) {
-            let (first, square) = (sorted + offset, spots[sorted + offset].square);
-            sorted = first + spots[first..].iter().take_while(|spot| spot.square == square).count();
+        while let Some(offset) = spots[sorted..].array_windows().position(|[one, next]| one.quarter == next.quarter) {
+            let (first, quarter) = (sorted + offset, spots[sorted + offset].quarter);
+            sorted = first + spots[first..].iter().take_while(|spot| spot.quarter == quarter).count();
             spots[first..sorted].sort_unstable_by_key(|spot| (spot.x, spot.y, manners[spot.figure as usize].actor));
         }
     }

@@ -1,7 +1,8 @@
 //! Bodies that keep out of each other's way. They are called **agents**.
 //!
-//! A walk makes a `wish` and joins the `steered`, and the crowd moves the body. A `tick` gathers its `cast`, matches it with the `walkers`, and
-//! gives each thread a `share` at a time. It is one or more steps. In most steps an `agent` sleeps, or `glide`s on with
+//! A walk makes a `wish` and joins the `steered`, and the crowd moves the body. A `tick` gathers its `cast`, matches it
+//! with the `walkers`, and gives each thread a `share` at a time.
+//! A tick is one or more steps. In most steps an `agent` sleeps, or `glide`s on with
 //! the move that it last chose. In a `step` in which it steers, it sees each of the others as a `figure` in the `grid`
 //! of a `scene`. The bodies that touch it are its `company`. It then does three things:
 //!

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::vector::{Vector, greater};
 
-/// Each reversal adds so many milliseconds to a debt, which passes with time. A body whose debt is over the second figure
-/// may not turn back. So it can do that twice at once, and then twice a second.
+/// Each reversal adds so many milliseconds to a debt, which passes with time.
 const DEBT_PER_REVERSAL: u16 = 500;
+/// A body with more debt may not turn back. So it can turn back twice at once, and then twice a second.
 const DEBT_MAX: u16 = 500;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
